@@ -1,0 +1,7 @@
+/* The subcommands. Each has a file of its own, which parses, calls the library and prints. */
+#pragma once
+
+#include "cmd/cli/cli.h"
+
+extern const struct cli_command cmd_scan, cmd_add, cmd_remove, cmd_status, cmd_doctor, cmd_bench,
+	cmd_tune, cmd_shim, cmd_hook;

@@ -1,0 +1,41 @@
+#include "base/error.h"
+
+#include "base/escape.h"
+
+void pnr_error_set(struct pnr_error *err, const char *code, const char *what, const char *cause,
+		   const char *remedy)
+{
+	struct pnr_error fresh = { 0 };
+
+	if (!err)
+		return;
+	PNR_COPY(fresh.code, code);
+	pnr_escape(fresh.what, sizeof(fresh.what), what);
+	pnr_escape(fresh.cause, sizeof(fresh.cause), cause);
+	pnr_escape(fresh.remedy, sizeof(fresh.remedy), remedy);
+	*err = fresh;
+}
+
+static const char *usual_remedy(int errnum)
+{
+	switch (errnum) {
+	case EACCES:
+		return "run this as root";
+	case EPERM:
+		return "run this as root, and look for an immutable flag with 'lsattr'";
+	case ENOSPC:
+	case EDQUOT:
+		return "free some space there, then run the same command again";
+	case EROFS:
+		return "make that file system writable, then run the same command again";
+	case EIO:
+		return "look for disk errors with 'dmesg', then run the same command again";
+	default:
+		return "";
+	}
+}
+
+void pnr_error_set_errno(struct pnr_error *err, int errnum, const char *what)
+{
+	pnr_error_set(err, "system", what, strerror(errnum), usual_remedy(errnum));
+}

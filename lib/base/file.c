@@ -1,0 +1,188 @@
+#include "base/file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+
+#include "base/cleanup.h"
+#include "base/path.h"
+
+#define DRAFT_SUFFIX ".pve-nfs-rdma-new"
+
+int pnr_fd_read(int fd, size_t limit, struct pnr_text *ret)
+{
+	char chunk[16384];
+
+	pnr_drop_text(ret);
+	for (;;) {
+		ssize_t length = TEMP_FAILURE_RETRY(read(fd, chunk, sizeof(chunk)));
+
+		if (length < 0)
+			return -errno;
+		if (ret->length + length > limit)
+			return -EFBIG;
+		pnr_text_append(ret, chunk, length);
+		if (ret->failed)
+			return -ENOMEM;
+		if (length == 0)
+			return 0;
+	}
+}
+
+int pnr_file_read(const char *path, size_t limit, struct pnr_text *ret)
+{
+	pnr_drop_text(ret);
+
+	PNR_AUTO(close) int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+
+	return fd < 0 ? -errno : pnr_fd_read(fd, limit, ret);
+}
+
+int pnr_file_read_line(const char *path, char *buffer, size_t size)
+{
+	PNR_AUTO(close) int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+	ssize_t length = fd < 0 ? -1 : read(fd, buffer, size - 1);
+
+	buffer[length < 0 ? 0 : length] = '\0';
+	buffer[strcspn(buffer, "\n")] = '\0';
+	return length < 0 ? -errno : 0;
+}
+
+int pnr_fd_write(int fd, const void *bytes, size_t length)
+{
+	for (size_t done = 0; done < length;) {
+		const char *rest = (const char *)bytes + done;
+		ssize_t written = TEMP_FAILURE_RETRY(write(fd, rest, length - done));
+
+		if (written < 0)
+			return -errno;
+		done += written;
+	}
+	return 0;
+}
+
+static int open_parent(const char *path)
+{
+	char parent[PATH_MAX];
+
+	if (!PNR_COPY(parent, path))
+		return -ENAMETOOLONG;
+
+	int fd = open(pnr_path_to_parent(parent), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+	return fd < 0 ? -errno : fd;
+}
+
+int pnr_sync_parent(const char *path)
+{
+	PNR_AUTO(close) int fd = open_parent(path);
+
+	return fd < 0 ? fd : fsync(fd) < 0 ? -errno : 0;
+}
+
+static int write_draft(const char *draft, const char *original, const struct pnr_text *content,
+		       mode_t mode)
+{
+	struct stat old;
+	bool exists = stat(original, &old) == 0;
+
+	if (!exists && errno != ENOENT)
+		return -errno;
+	if (exists && !S_ISREG(old.st_mode))
+		return S_ISDIR(old.st_mode) ? -EISDIR : -EINVAL;
+	if (unlink(draft) < 0 && errno != ENOENT)
+		return -errno;
+
+	PNR_AUTO(close) int fd = open(draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+	int r = fd < 0 ? -errno : pnr_fd_write(fd, content->data, content->length);
+
+	if (r < 0)
+		return r;
+	if (exists && fchown(fd, old.st_uid, old.st_gid) < 0)
+		return -errno;
+	/* Sync before the rename, or a power cut can leave an empty file. */
+	return fchmod(fd, exists ? old.st_mode & 07777 : mode) < 0 || fsync(fd) < 0 ? -errno : 0;
+}
+
+static int check_content(const char *path, const struct pnr_text *expected)
+{
+	PNR_AUTO(text) struct pnr_text found = { 0 };
+	int r = pnr_file_read(path, expected->length, &found);
+
+	if (r < 0 && r != -ENOENT)
+		return r == -EFBIG ? -ESTALE : r;
+	return pnr_text_equal(&found, expected) ? 0 : -ESTALE;
+}
+
+/*
+ * Editors take no lock, so one may save between our check and our rename. Exchanging the two names
+ * lets us look at the file that we really displaced, and put it back.
+ */
+static int swap_in(const char *draft, const char *path, const struct pnr_text *expected)
+{
+	int r = check_content(path, expected);
+
+	if (r < 0)
+		return r;
+	if (renameat2(AT_FDCWD, draft, AT_FDCWD, path, RENAME_EXCHANGE) < 0) {
+		if (errno != ENOENT && errno != EINVAL)
+			return -errno;
+		return rename(draft, path) < 0 ? -errno : 0;
+	}
+	r = check_content(draft, expected);
+	if (r == -ESTALE && rename(draft, path) < 0)
+		return -errno;
+	return r == -ESTALE ? r : 0;
+}
+
+int pnr_file_replace(const char *path, const struct pnr_text *content, mode_t mode,
+		     const struct pnr_text *expected)
+{
+	char draft[PATH_MAX + 1];
+
+	if (content->failed)
+		return -ENOMEM;
+
+	PNR_AUTO(close) int folder = open_parent(path);
+
+	if (folder < 0)
+		return folder;
+	/* The draft has a fixed name, so a killed run's is cleared by the next. Hence the lock. */
+	flock(folder, LOCK_EX);
+	pnr_format(draft, sizeof(draft), "%s" DRAFT_SUFFIX, path);
+
+	int r = write_draft(draft, path, content, mode);
+
+	if (r == 0 && expected)
+		r = swap_in(draft, path, expected);
+	else if (r == 0 && rename(draft, path) < 0)
+		r = -errno;
+	unlink(draft);
+	return r < 0 ? r : fsync(folder) < 0 ? -errno : 0;
+}
+
+int pnr_make_folders(const char *path)
+{
+	char partial[PATH_MAX];
+
+	if (!*path || !PNR_COPY(partial, path))
+		return *path ? -ENAMETOOLONG : -ENOENT;
+	for (char *end = partial; *end;) {
+		struct stat status;
+
+		end = strchrnul(end + 1, '/');
+
+		char separator = *end;
+
+		*end = '\0';
+		if (stat(partial, &status) == 0) {
+			if (!S_ISDIR(status.st_mode))
+				return -ENOTDIR;
+		} else if (mkdir(partial, 0755) < 0 ? errno != EEXIST : chmod(partial, 0755) < 0) {
+			return -errno;
+		}
+		*end = separator;
+	}
+	return 0;
+}

@@ -1,0 +1,28 @@
+/* Local files. These return 0 or a negative errno, and leave the message to their caller. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/text.h"
+
+/* Replace the content of @ret. -EFBIG past @limit bytes. */
+int pnr_file_read(const char *path, size_t limit, struct pnr_text *ret);
+int pnr_fd_read(int fd, size_t limit, struct pnr_text *ret);
+/* The first line of a small file, such as one in /sys, without its line feed. */
+int pnr_file_read_line(const char *path, char *buffer, size_t size);
+int pnr_fd_write(int fd, const void *bytes, size_t length);
+
+/*
+ * Replaces @path atomically and durably. An existing file keeps its mode and owner; a new one gets
+ * @mode. A symbolic link at @path is itself replaced, so resolve it first.
+ *
+ * With @expected, fails with -ESTALE and leaves the file as it is unless it still holds exactly
+ * that; a missing file counts as empty. Not for /etc/pve, which has rules of its own.
+ */
+int pnr_file_replace(const char *path, const struct pnr_text *content, mode_t mode,
+		     const struct pnr_text *expected);
+
+/* Like mkdir -p, with mode 0755 whatever the umask. */
+int pnr_make_folders(const char *path);
+/* Makes the latest changes to the folder that holds @path survive a power cut. */
+int pnr_sync_parent(const char *path);

@@ -1,0 +1,174 @@
+#include "base/storage.h"
+
+#include <arpa/inet.h>
+
+#include "base/escape.h"
+#include "base/path.h"
+
+#define LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
+#define ALPHANUMERIC LETTERS "0123456789"
+
+static const char *const version_names[] = { "", "3", "4.0", "4.1", "4.2" };
+
+const char *pnr_transport_name(enum pnr_transport transport)
+{
+	return transport == PNR_RDMA ? "rdma" : "tcp";
+}
+
+const char *pnr_nfs_version_name(enum pnr_nfs_version version)
+{
+	return version_names[version];
+}
+
+bool pnr_nfs_version_parse(const char *name, enum pnr_nfs_version *ret)
+{
+	for (enum pnr_nfs_version version = PNR_NFS_3; version <= PNR_NFS_4_2; version++) {
+		if (pnr_equal(name, version_names[version])) {
+			*ret = version;
+			return true;
+		}
+	}
+	return false;
+}
+
+static bool consists_of(const char *string, const char *allowed)
+{
+	return string[strspn(string, allowed)] == '\0';
+}
+
+bool pnr_id_is_valid(const char *id)
+{
+	size_t length = strlen(id);
+
+	return length >= 2 && strchr(LETTERS, id[0]) && strchr(ALPHANUMERIC, id[length - 1]) &&
+	       consists_of(id, ALPHANUMERIC "-_.");
+}
+
+bool pnr_dir_path_is_valid(const char *path)
+{
+	return path[0] == '/' && path[1] && consists_of(path, ALPHANUMERIC "-_.@/");
+}
+
+static bool is_ipv6(const char *server)
+{
+	struct in6_addr address;
+
+	return inet_pton(AF_INET6, server, &address) == 1;
+}
+
+bool pnr_server_is_valid(const char *server)
+{
+	if (is_ipv6(server))
+		return true;
+	for (const char *label = server;; label++) {
+		size_t length = strspn(label, ALPHANUMERIC "-");
+
+		if (!length || label[0] == '-' || label[length - 1] == '-')
+			return false;
+		label += length;
+		if (*label != '.')
+			return *label == '\0';
+	}
+}
+
+static int refuse(struct pnr_error *err, const char *kind, const char *value, const char *cause,
+		  const char *remedy)
+{
+	return pnr_fail(err, EINVAL, PNR_USAGE, PNR_FMT("cannot use '%.150s' as %s", value, kind),
+			cause, remedy);
+}
+
+int pnr_storage_set_id(struct pnr_storage *storage, const char *id, struct pnr_error *err)
+{
+	if (!pnr_id_is_valid(id))
+		return refuse(err, "a storage ID", id, "Proxmox VE would refuse it",
+			      "use two or more letters, digits, '-', '_' and '.', starting with a "
+			      "letter and ending with a letter or digit");
+	if (!PNR_COPY(storage->id, id))
+		return refuse(err, "a storage ID", id,
+			      PNR_FMT("it is longer than %d characters", PNR_ID_MAX), "shorten it");
+	return 0;
+}
+
+int pnr_storage_set_server(struct pnr_storage *storage, const char *server, struct pnr_error *err)
+{
+	size_t length = strlen(server);
+	bool bracketed = length > 2 && server[0] == '[' && server[length - 1] == ']';
+	const char *bare = bracketed ? PNR_FMT("%.*s", (int)length - 2, server + 1) : server;
+
+	if (!pnr_server_is_valid(bare) || !PNR_COPY(storage->server, bare))
+		return refuse(err, "a server", server,
+			      "it is neither a host name nor an IP address",
+			      "give the name or the address alone; a port goes in --port");
+	storage->ipv6 = is_ipv6(bare);
+	return 0;
+}
+
+int pnr_storage_set_source(struct pnr_storage *storage, const char *source, struct pnr_error *err)
+{
+	const char *colon = strstr(source, ":/");
+
+	if (!colon || pnr_after(source, "nfs://"))
+		return refuse(err, "a source", source, "it does not have the form SERVER:/EXPORT",
+			      "write it like 192.0.2.1:/export/vm; 'pve-nfs-rdma scan SERVER' "
+			      "lists the exports");
+	if (!pnr_is_printable(colon))
+		return refuse(err, "a source", source,
+			      "the export holds a control character, or is not UTF-8",
+			      "export it under a plain name");
+	if (!PNR_COPY(storage->export, colon + 1))
+		return refuse(err, "a source", source,
+			      PNR_FMT("the export is longer than %d bytes", PNR_EXPORT_MAX),
+			      "export it under a shorter name");
+	pnr_path_tidy(storage->export);
+	return pnr_storage_set_server(storage, PNR_FMT("%.*s", (int)(colon - source), source), err);
+}
+
+int pnr_storage_set_path(struct pnr_storage *storage, const char *path, struct pnr_error *err)
+{
+	const char *remedy = "choose a folder such as /mnt/pve/ID";
+
+	if (!PNR_COPY(storage->path, path))
+		return refuse(err, "a mount point", path,
+			      PNR_FMT("it is longer than %d bytes", PNR_MOUNT_POINT_MAX), remedy);
+	pnr_path_tidy(storage->path);
+	if (!pnr_dir_path_is_valid(storage->path))
+		return refuse(err, "a mount point", path,
+			      "Proxmox VE accepts only an absolute path of letters, digits, '-', "
+			      "'_', '.' and '@'",
+			      remedy);
+	if (strstr(PNR_FMT("%s/", storage->path), "/../"))
+		return refuse(err, "a mount point", path, "systemd does not accept '..' in one",
+			      remedy);
+	return 0;
+}
+
+char *pnr_storage_source(const struct pnr_storage *storage, char buffer[PNR_SOURCE_SIZE])
+{
+	return pnr_format(buffer, PNR_SOURCE_SIZE,
+			  strchr(storage->server, ':') ? "[%s]:%s" : "%s:%s", storage->server,
+			  storage->export);
+}
+
+unsigned pnr_storage_port(const struct pnr_storage *storage)
+{
+	if (storage->port)
+		return storage->port;
+	return storage->transport == PNR_RDMA ? PNR_RDMA_PORT : PNR_TCP_PORT;
+}
+
+void pnr_storage_mount_options(const struct pnr_storage *storage, struct pnr_text *text)
+{
+	pnr_text_printf(text, "proto=%s%s", pnr_transport_name(storage->transport),
+			storage->ipv6 ? "6" : "");
+	if (storage->transport == PNR_RDMA || storage->port)
+		pnr_text_printf(text, ",port=%u", pnr_storage_port(storage));
+	if (storage->version != PNR_NFS_ANY)
+		pnr_text_printf(text, ",vers=%s", pnr_nfs_version_name(storage->version));
+	if (storage->nconnect)
+		pnr_text_printf(text, ",nconnect=%u", storage->nconnect);
+	if (!pnr_list_has(storage->options, "soft") && !pnr_list_has(storage->options, "softerr"))
+		pnr_text_printf(text, ",hard");
+	if (storage->options[0])
+		pnr_text_printf(text, ",%s", storage->options);
+}

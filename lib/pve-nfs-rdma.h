@@ -1,0 +1,48 @@
+/* libpve-nfs-rdma: shared storage over NFS/RDMA for Proxmox VE. */
+#ifndef PVE_NFS_RDMA_H
+#define PVE_NFS_RDMA_H
+
+#include <stddef.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/*
+ * Functions that can fail return 0, or a negative errno with @err filled in. An output named @ret
+ * is set only on success. The library never prints or exits.
+ *
+ * Whatever may block runs in a child process, so do not ignore SIGCHLD or reap children that are
+ * not yours, and call the library from a process with one thread.
+ */
+
+/* Owned by the caller, with nothing to free. Every field is UTF-8 that is safe to print. */
+struct pnr_error {
+	char code[32];	  /* a stable name for programs, such as "no-quorum" */
+	char what[256];	  /* the step that failed */
+	char cause[512];  /* what was observed */
+	char remedy[512]; /* what to do next; empty when that is not known */
+};
+
+struct pnr_ctx;
+
+/* @priority is syslog's: LOG_WARNING, LOG_INFO for progress, LOG_DEBUG for details. */
+typedef void pnr_log_fn(void *data, int priority, const char *message);
+
+/*
+ * With a NULL @root, calls act on this node. With a folder, they edit the files under it and touch
+ * no server, mount or systemd. Returns 0 or a negative errno.
+ */
+int pnr_ctx_new(const char *root, struct pnr_ctx **ret);
+/* Accepts NULL. */
+void pnr_ctx_free(struct pnr_ctx *ctx);
+/* Messages are dropped until this is called. */
+void pnr_ctx_set_log(struct pnr_ctx *ctx, pnr_log_fn *fn, void *data);
+/* Bounds each wait for a server. 0 restores the defaults. */
+void pnr_ctx_set_timeout(struct pnr_ctx *ctx, unsigned milliseconds);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,15 @@
+"""Ends every run with a plain count, in which a test that did not run has failed."""
+import pytest
+
+pytest.register_assert_rewrite("support")
+
+
+def pytest_unconfigure(config):
+    stats = config.pluginmanager.get_plugin("terminalreporter").stats
+    failed = sum(len(stats.get(kind, [])) for kind in ("failed", "error", "skipped"))
+    print(f"{len(stats.get('passed', []))} passed, {failed} failed")
+
+
+def pytest_sessionfinish(session):
+    if session.config.pluginmanager.get_plugin("terminalreporter").stats.get("skipped"):
+        session.exitstatus = pytest.ExitCode.TESTS_FAILED
