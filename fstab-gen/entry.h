@@ -1,0 +1,28 @@
+/* Between a storage and its one fstab line. */
+#pragma once
+
+#include "fstab-gen/fstab.h"
+
+/* Appends the line, without a line feed. */
+void pnr_entry_format(const struct pnr_storage *storage, struct pnr_text *text);
+
+/*
+ * Reads an NFS entry, ours or hand-made. Options that our line cannot keep, such as bg, are left
+ * out and joined into @dropped, which may be NULL.
+ */
+int pnr_entry_read(const struct pnr_fstab_entry *entry, struct pnr_storage *ret,
+		   struct pnr_text *dropped, struct pnr_error *err);
+
+/*
+ * Takes mount options as people type or paste them. Those with a field of their own (transport,
+ * version, port, nconnect) set it, and the rest replace @storage->options. @dropped is as above.
+ */
+int pnr_entry_set_options(struct pnr_storage *storage, const char *options,
+			  struct pnr_text *dropped, struct pnr_error *err);
+
+/*
+ * Applies one of the flags that describe a mount, by its name: "path", "options", "nfs-version",
+ * "nconnect", "port", "transport" or "boot-wait". -ENOENT, with @err untouched, for another name.
+ */
+int pnr_entry_set(struct pnr_storage *storage, const char *name, const char *value,
+		  struct pnr_text *dropped, struct pnr_error *err);

@@ -1,0 +1,39 @@
+/* What a node asks a server before it mounts. Nothing here mounts, or outlasts its deadline. */
+#pragma once
+
+#include <netinet/in.h>
+
+#include "base/ctx.h"
+#include "base/storage.h"
+
+/* The two ends of a connection that worked. */
+struct pnr_endpoint {
+	char address[INET6_ADDRSTRLEN]; /* the server's */
+	char source[INET6_ADDRSTRLEN];	/* this node's */
+	char adapter[64];		/* "" over TCP */
+	bool ipv6;
+};
+
+/*
+ * Connects with the transport and port of @storage, to the first of its server's addresses that
+ * works, and makes one NULL call. -ETIMEDOUT means silence.
+ */
+int pnr_probe_ping(const struct pnr_ctx *ctx, const struct pnr_storage *storage,
+		   pnr_deadline deadline, struct pnr_endpoint *ret, struct pnr_error *err);
+
+struct pnr_probed_share {
+	struct pnr_endpoint endpoint;
+	enum pnr_nfs_version version;
+	bool read_only;
+};
+
+/*
+ * Proves that @storage could be mounted: its version (or, for PNR_NFS_ANY, the highest there is)
+ * answers on its transport, full frames pass both ways, and its export, or folder inside an export,
+ * is open to this node under that version.
+ */
+int pnr_probe_share(const struct pnr_ctx *ctx, const struct pnr_storage *storage,
+		    pnr_deadline deadline, struct pnr_probed_share *ret, struct pnr_error *err);
+
+/* Whether @err, from a probe, blames the transport rather than the export: TCP might still work. */
+bool pnr_probe_blames_transport(const struct pnr_error *err);

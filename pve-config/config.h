@@ -1,0 +1,45 @@
+/* storage.cfg, read as Proxmox VE reads it. */
+#pragma once
+
+#include "base/storage.h"
+
+/* The version of libpve-storage-perl, which decides what keys and types there are. */
+typedef unsigned pnr_pve_version;
+#define PNR_PVE_VERSION(major, minor, patch) (1000000U * (major) + 1000U * (minor) + (patch))
+#define PNR_PVE_NEWEST PNR_PVE_VERSION(999, 0, 0)
+
+struct pnr_stanza {
+	char *type, *id;
+	unsigned line; /* of the header; 0 for the built-in local */
+	bool broken;   /* PVE can neither use it nor write the file back */
+};
+
+/* The storages that PVE sees, in its order. Start from { 0 }. It points into the parsed text. */
+struct pnr_config {
+	const struct pnr_text *text;
+	pnr_pve_version version;
+	struct pnr_stanza *items;
+	size_t count;
+};
+
+/* Fails only past the limits: whatever PVE would warn about is recorded, not refused. */
+int pnr_config_parse(const struct pnr_text *text, pnr_pve_version version, struct pnr_config *ret,
+		     struct pnr_error *err);
+void pnr_drop_config(struct pnr_config *config);
+
+const struct pnr_stanza *pnr_config_find(const struct pnr_config *config, const char *id);
+/*
+ * The value that PVE uses, with the defaults for content and path filled in, or NULL. Lists are
+ * joined by commas, and booleans are "0" or "1".
+ */
+const char *pnr_stanza_get(const struct pnr_stanza *stanza, const char *key);
+
+/*
+ * Fails, naming the line and the repair, if PVE misreads the file in a way that loses or breaks a
+ * storage: CRLF, a BOM, a missing empty line, a broken stanza.
+ */
+int pnr_config_check(const struct pnr_config *config, struct pnr_error *err);
+
+/* The folder, relative to the path, for a content type; @content_dirs is that key's value or NULL.
+ */
+void pnr_content_folder(const char *type, const char *content_dirs, char *buffer, size_t size);

@@ -1,0 +1,33 @@
+/* Changes to storage.cfg: text in and text out, with every other byte kept. */
+#pragma once
+
+#include "pve-config/config.h"
+
+struct pnr_setting {
+	const char *key;
+	const char *value; /* as typed on a command line; NULL deletes the key */
+};
+
+/* What one stanza shall become. Keys that are not named stay as they are. */
+struct pnr_edit {
+	const char *id;
+	/* NULL removes the stanza. A new type converts it, dropping the keys which that type lacks.
+	 */
+	const char *type;
+	const struct pnr_setting *settings;
+	size_t count;
+};
+
+/* Checks a value as PVE would. Fails with PNR_USAGE, or "pve-too-old" for a key newer than it. */
+int pnr_setting_check(const char *type, const struct pnr_setting *setting, pnr_pve_version version,
+		      struct pnr_error *err);
+
+/*
+ * Gives the whole file after @edit, checked by parsing it again. A value that already means the
+ * same is not rewritten, so the result equals the input when nothing changes.
+ */
+int pnr_config_edit(const struct pnr_config *config, const struct pnr_edit *edit,
+		    struct pnr_text *ret, struct pnr_error *err);
+
+/* Appends the stanza as it stands in the file, or nothing if it is not there. */
+void pnr_config_stanza_text(const struct pnr_config *config, const char *id, struct pnr_text *text);

@@ -1,0 +1,29 @@
+/* The guests and backup jobs that refer to a storage. */
+#pragma once
+
+#include "base/ctx.h"
+#include "base/error.h"
+
+struct pnr_guest {
+	unsigned vmid;
+	bool container;
+	char node[65];
+	bool running; /* on this node; always false for another node's guest */
+	bool locked;
+	bool on_boot;
+};
+
+/* Sorted by VMID. Start from { 0 }. */
+struct pnr_guests {
+	struct pnr_guest *items;
+	size_t count;
+};
+
+/* The guests of the whole cluster whose configuration, snapshots included, names @id or @path. */
+int pnr_guests_using(const struct pnr_ctx *ctx, const char *id, const char *path,
+		     struct pnr_guests *ret, struct pnr_error *err);
+void pnr_drop_guests(struct pnr_guests *guests);
+
+/* Joins into @ret, by ", ", a description of each backup job or default that names @id. */
+int pnr_backup_jobs_using(const struct pnr_ctx *ctx, const char *id, struct pnr_text *ret,
+			  struct pnr_error *err);

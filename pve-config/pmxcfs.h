@@ -1,0 +1,29 @@
+/* /etc/pve: its state, its lock, and storage.cfg in it. */
+#pragma once
+
+#include "base/ctx.h"
+#include "pve-config/edit.h"
+
+#define PNR_CONFIG_PATH "/etc/pve/storage.cfg"
+
+/* Fail with the code "no-pmxcfs", or "no-quorum". Under a root, a plain folder passes both. */
+int pnr_pmxcfs_check_mounted(const struct pnr_ctx *ctx, struct pnr_error *err);
+int pnr_pmxcfs_check_writable(const struct pnr_ctx *ctx, struct pnr_error *err);
+
+/* From dpkg's records under the root. PNR_PVE_NEWEST where PVE is not installed. */
+pnr_pve_version pnr_pve_installed(const struct pnr_ctx *ctx);
+
+/* Reads storage.cfg into @text and parses it. A missing file is an empty one. */
+int pnr_config_load(const struct pnr_ctx *ctx, struct pnr_text *text, struct pnr_config *ret,
+		    struct pnr_error *err);
+
+/* Gives the new text for @config, as it was read under the lock. */
+typedef int pnr_config_change_fn(const struct pnr_config *config, void *data, struct pnr_text *ret,
+				 struct pnr_error *err);
+
+/*
+ * Takes PVE's cluster lock, reads the file again, and writes what @change gives unless that is the
+ * same. Returns 1 if it wrote and 0 if not. No signal that can be blocked leaves the lock behind.
+ */
+int pnr_config_update(const struct pnr_ctx *ctx, pnr_config_change_fn *change, void *data,
+		      struct pnr_error *err);
