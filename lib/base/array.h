@@ -13,7 +13,7 @@
 /* Points @item at each item of *@list in turn. */
 // NOLINTBEGIN(bugprone-macro-parentheses): @item is a declarator
 #define PNR_EACH(item, list)                                                                       \
-	for (__typeof__(&(list)->items[0]) item = (list)->items;                                   \
+	for (__typeof__((list)->items[0]) *item = (list)->items;                                   \
 	     item && item < (list)->items + (list)->count; item++)
 // NOLINTEND(bugprone-macro-parentheses)
 
