@@ -1,0 +1,229 @@
+#include "host/adapter.h"
+
+#include <arpa/inet.h>
+
+#include "base/array.h"
+#include "base/cleanup.h"
+#include "base/file.h"
+
+#define ADAPTERS "/sys/class/infiniband"
+#define INTERFACES "/sys/class/net"
+#define VALUE_SIZE 128
+
+/* The first line of a port's file, or "", until the end of the enclosing block. */
+#define PORT_VALUE(ctx, port, ...)                                                                 \
+	port_value(ctx, port, PNR_FMT(__VA_ARGS__), (char[VALUE_SIZE]){ 0 })
+
+static const char *port_value(const struct pnr_ctx *ctx, const struct pnr_port *port,
+			      const char *name, char value[VALUE_SIZE])
+{
+	pnr_file_read_line(
+		PNR_PATH(ctx, ADAPTERS "/%s/ports/%u/%s", port->adapter, port->number, name), value,
+		VALUE_SIZE);
+	return value;
+}
+
+/* The next name in @folder, which may be NULL, that does not start with a dot. */
+static const char *next_name(DIR *folder)
+{
+	for (const struct dirent *entry; folder && (entry = readdir(folder));)
+		if (entry->d_name[0] != '.')
+			return entry->d_name;
+	return NULL;
+}
+
+/* "4: ACTIVE" gives "ACTIVE". */
+static const char *without_number(const char *value)
+{
+	return value + strspn(value, "0123456789: ");
+}
+
+/* From "100 Gb/sec (4X EDR)" or "2.5 Gb/sec (1X SDR)", whatever the caller's locale. */
+static unsigned parse_rate(const char *value)
+{
+	char *end;
+	unsigned long mbps = 1000 * strtoul(value, &end, 10);
+
+	if (end[0] == '.' && end[1] >= '0' && end[1] <= '9')
+		mbps += 100UL * (end[1] - '0');
+	return mbps <= UINT_MAX ? mbps : 0;
+}
+
+static void read_port(const struct pnr_ctx *ctx, struct pnr_port *port)
+{
+	PNR_COPY(port->state, without_number(PORT_VALUE(ctx, port, "state")));
+	PNR_COPY(port->physical_state, without_number(PORT_VALUE(ctx, port, "phys_state")));
+	port->active = pnr_after(port->state, "ACTIVE");
+	port->rate_mbps = parse_rate(PORT_VALUE(ctx, port, "rate"));
+	if (pnr_equal(without_number(PORT_VALUE(ctx, port, "../../node_type")), "RNIC"))
+		port->fabric = PNR_IWARP;
+	else if (pnr_equal(PORT_VALUE(ctx, port, "link_layer"), "InfiniBand"))
+		port->fabric = PNR_INFINIBAND;
+}
+
+static int read_adapter(const struct pnr_ctx *ctx, const char *adapter, struct pnr_ports *ports)
+{
+	PNR_AUTO(closedir) DIR *folder = opendir(PNR_PATH(ctx, ADAPTERS "/%s/ports", adapter));
+	unsigned number;
+
+	for (const char *name; (name = next_name(folder));) {
+		if (!pnr_parse_number(name, 0, UINT_MAX, &number))
+			continue;
+
+		struct pnr_port *port = PNR_APPEND(ports);
+
+		if (!port)
+			return -ENOMEM;
+		PNR_COPY(port->adapter, adapter);
+		port->number = number;
+		read_port(ctx, port);
+	}
+	return 0;
+}
+
+static int compare_ports(const void *first, const void *second)
+{
+	const struct pnr_port *a = first, *b = second;
+
+	return strverscmp(a->adapter, b->adapter)
+		       ?: (a->number > b->number) - (a->number < b->number);
+}
+
+int pnr_ports_read(const struct pnr_ctx *ctx, struct pnr_ports *ret, struct pnr_error *err)
+{
+	pnr_drop_ports(ret);
+
+	PNR_AUTO(closedir) DIR *folder = opendir(PNR_PATH(ctx, ADAPTERS));
+
+	if (!folder && errno != ENOENT)
+		return pnr_fail_errno(err, errno, "cannot list " ADAPTERS);
+	for (const char *name; (name = next_name(folder));)
+		if (read_adapter(ctx, name, ret) < 0)
+			return pnr_fail_memory(err);
+	if (ret->count)
+		qsort(ret->items, ret->count, sizeof(*ret->items), compare_ports);
+	return 0;
+}
+
+void pnr_drop_ports(struct pnr_ports *ports)
+{
+	free(ports->items);
+	*ports = (struct pnr_ports){ 0 };
+}
+
+const char *pnr_fabric_name(enum pnr_fabric fabric)
+{
+	return fabric == PNR_INFINIBAND ? "InfiniBand" : fabric == PNR_IWARP ? "iWARP" : "RoCE";
+}
+
+/* A RoCE GID is an IPv6 address, or an IPv4 address mapped into one. */
+static bool gid_of_address(const char *address, struct in6_addr *ret)
+{
+	return inet_pton(AF_INET6, address, ret) == 1 ||
+	       inet_pton(AF_INET6, PNR_FMT("::ffff:%s", address), ret) == 1;
+}
+
+/* The 20 bytes of an IPoIB interface's hardware address end with its port's GID. */
+static bool gid_of_ipoib(const struct pnr_ctx *ctx, const char *interface, struct in6_addr *ret)
+{
+	char address[VALUE_SIZE];
+
+	pnr_file_read_line(PNR_PATH(ctx, INTERFACES "/%s/address", interface), address,
+			   sizeof(address));
+	if (strlen(address) != 3 * 20 - 1)
+		return false;
+	for (size_t i = 0; i < sizeof(ret->s6_addr); i++)
+		ret->s6_addr[i] = strtoul(address + 3 * (4 + i), NULL, 16);
+	return true;
+}
+
+/* Tables have holes, so every slot is read. A NULL @gid or @interface matches any. */
+static bool has_gid(const struct pnr_ctx *ctx, const struct pnr_port *port,
+		    const struct in6_addr *gid, const char *interface)
+{
+	const char *path = PNR_PATH(ctx, ADAPTERS "/%s/ports/%u/gids", port->adapter, port->number);
+	PNR_AUTO(closedir) DIR *folder = opendir(path);
+	struct in6_addr found;
+
+	for (const char *slot; (slot = next_name(folder));) {
+		if (gid && (!gid_of_address(PORT_VALUE(ctx, port, "gids/%s", slot), &found) ||
+			    !IN6_ARE_ADDR_EQUAL(gid, &found)))
+			continue;
+		if (!interface ||
+		    pnr_equal(PORT_VALUE(ctx, port, "gid_attrs/ndevs/%s", slot), interface))
+			return true;
+	}
+	return false;
+}
+
+static bool serves(const struct pnr_ctx *ctx, const struct pnr_port *port, const char *interface,
+		   const char *source)
+{
+	struct pnr_interface details;
+	struct in6_addr gid;
+
+	if (port->fabric == PNR_ROCE)
+		return gid_of_address(source, &gid) && has_gid(ctx, port, &gid, interface);
+	if (!interface)
+		return false;
+	if (port->fabric == PNR_INFINIBAND)
+		return gid_of_ipoib(ctx, interface, &gid) && has_gid(ctx, port, &gid, NULL);
+	/* iWARP takes the adapter's own interface, or a VLAN directly on it. */
+	pnr_interface_read(ctx, interface, &details);
+	return has_gid(ctx, port, NULL, *details.lower ? details.lower : interface);
+}
+
+const struct pnr_port *pnr_ports_serving(const struct pnr_ctx *ctx, const struct pnr_ports *ports,
+					 const char *interface, const char *source)
+{
+	const struct pnr_port *best = NULL;
+
+	PNR_EACH(port, ports)
+		if ((!best || (port->active && !best->active)) &&
+		    serves(ctx, port, interface, source))
+			best = port;
+	return best;
+}
+
+bool pnr_port_counter(const struct pnr_ctx *ctx, const struct pnr_port *port, const char *name,
+		      uint64_t *ret)
+{
+	const char *value = PORT_VALUE(ctx, port, "%s", name);
+
+	if (*value < '0' || *value > '9')
+		return false;
+	*ret = strtoull(value, NULL, 10);
+	return true;
+}
+
+static void read_kind(const struct pnr_ctx *ctx, const char *name, struct pnr_interface *interface)
+{
+	PNR_AUTO(text) struct pnr_text uevent = { 0 };
+	const char *kind;
+
+	pnr_file_read(PNR_PATH(ctx, INTERFACES "/%s/uevent", name), 4096, &uevent);
+	for (struct pnr_line line = { 0 }; pnr_text_next_line(&uevent, &line);)
+		if ((kind = pnr_after(line.start, "DEVTYPE=")))
+			pnr_format(interface->kind, sizeof(interface->kind), "%.*s",
+				   (int)strcspn(kind, "\n"), kind);
+}
+
+void pnr_interface_read(const struct pnr_ctx *ctx, const char *name, struct pnr_interface *ret)
+{
+	PNR_AUTO(closedir) DIR *folder = opendir(PNR_PATH(ctx, INTERFACES "/%s", name));
+	char value[PATH_MAX] = "";
+
+	*ret = (struct pnr_interface){ 0 };
+	if (readlink(PNR_PATH(ctx, INTERFACES "/%s/master", name), value, sizeof(value) - 1) > 0)
+		PNR_COPY(ret->master, basename(value));
+	read_kind(ctx, name, ret);
+	for (const char *entry; pnr_equal(ret->kind, "vlan") && (entry = next_name(folder));)
+		if (pnr_after(entry, "lower_"))
+			PNR_COPY(ret->lower, pnr_after(entry, "lower_"));
+	pnr_file_read_line(PNR_PATH(ctx, INTERFACES "/%s/bonding/mode", name), ret->bond_mode,
+			   sizeof(ret->bond_mode));
+	ret->bond_mode[strcspn(ret->bond_mode, " ")] = '\0';
+	pnr_file_read_line(PNR_PATH(ctx, INTERFACES "/%s/speed", name), value, sizeof(value));
+	if (!pnr_parse_number(value, 1, INT_MAX, &ret->speed_mbps))
+		ret->speed_mbps = 0;
+}
