@@ -1,0 +1,178 @@
+#include "cmd/pve-nfs-rdma/prometheus.h"
+
+#include <inttypes.h>
+
+#include "base/array.h"
+
+#define PREFIX "pve_nfs_rdma_"
+
+/* False if the storage has no such value now, so that no zero passes for a measurement. */
+typedef bool value_fn(json_object *storage, const char *key, int64_t *ret);
+
+static bool number(json_object *storage, const char *key, int64_t *ret)
+{
+	*ret = pnr_json_int(storage, key);
+	return pnr_json_get(storage, key);
+}
+
+static bool number_or_zero(json_object *storage, const char *key, int64_t *ret)
+{
+	*ret = pnr_json_int(storage, key);
+	return true;
+}
+
+static bool counter(json_object *storage, const char *key, int64_t *ret)
+{
+	return number(pnr_json_get(storage, "counters"), key, ret);
+}
+
+static bool flag(json_object *storage, const char *key, int64_t *ret)
+{
+	*ret = pnr_json_bool(storage, key);
+	return true;
+}
+
+static bool length(json_object *storage, const char *key, int64_t *ret)
+{
+	*ret = (int64_t)pnr_json_length(pnr_json_get(storage, key));
+	return true;
+}
+
+static bool is_running(json_object *storage, const char *key, int64_t *ret)
+{
+	*ret = pnr_equal(pnr_json_string(storage, key), "running");
+	return true;
+}
+
+static bool is_rdma(json_object *storage, const char *key, int64_t *ret)
+{
+	*ret = pnr_equal(pnr_json_string(storage, key), "rdma");
+	return true;
+}
+
+/* A name that ends in _total is a counter, and any other a gauge. */
+static const struct metric {
+	const char *name;
+	value_fn *value;
+	const char *key;
+	const char *help;
+	bool in_milliseconds;
+} metrics[] = {
+	{ "mounted", flag, "mounted", "Whether the share is mounted." },
+	{ "responding", flag, "responding", "Whether the mount answered in time." },
+	{ "linked", flag, "linked", "Whether the guard link lets Proxmox VE use the storage." },
+	{ "keeper_running", is_running, "keeper", "Whether the storage's keeper runs." },
+	{ "on_rdma", is_rdma, "transport", "Whether every connection of the mount is RDMA." },
+	{ "wants_rdma", is_rdma, "wanted_transport", "Whether fstab asks for RDMA." },
+	{ "drift", length, "drift", "Differences among fstab, units, stanza and live mount." },
+	{ "connections", number_or_zero, "connections", "Connections to the server." },
+	{ "size_bytes", number, "size_bytes", "Size of the share." },
+	{ "used_bytes", number, "used_bytes", "Space in use on the share." },
+	{ "available_bytes", number, "available_bytes", "Space left on the share." },
+	{ "check_duration_seconds", number, "check_milliseconds", "Time that the check took.",
+	  true },
+	{ "state_since_timestamp_seconds", number, "since", "When the present state began." },
+	{ "last_success_timestamp_seconds", number, "last_success",
+	  "When the mount last answered." },
+	{ "connects_total", counter, "connects", "Connection attempts of the mount's client." },
+	{ "sends_total", counter, "sends", "Calls sent on the client's connections." },
+	{ "receives_total", counter, "receives", "Replies received on the client's connections." },
+	{ "bad_xids_total", counter, "bad_xids", "Replies that matched no call." },
+	{ "marshal_failures_total", counter, "marshal_failures",
+	  "Calls that could not be prepared for RDMA." },
+	{ "bad_replies_total", counter, "bad_replies", "RDMA replies that were faulty or errors." },
+	{ "recycled_mrs_total", counter, "recycled_mrs",
+	  "Memory regions replaced after a failure." },
+	{ "orphaned_mrs_total", counter, "orphaned_mrs", "Memory regions lost after a failure." },
+	{ "operations_total", counter, "operations", "NFS operations of this mount." },
+	{ "transmissions_total", counter, "transmissions",
+	  "Times that those operations were sent, repeats included." },
+	{ "timeouts_total", counter, "timeouts", "Operations that ran into a major timeout." },
+	{ "read_bytes_total", counter, "bytes_read", "Data read from the server." },
+	{ "written_bytes_total", counter, "bytes_written", "Data written to the server." },
+};
+
+static const char *const states[] = {
+	"ok", "degraded", "unmounted", "hung", "stale", "wrong-export",
+};
+
+static void begin_family(struct pnr_text *text, const char *name, const char *help)
+{
+	bool is_counter = pnr_equal(strrchr(name, '_'), "_total");
+
+	pnr_text_printf(text, "# HELP " PREFIX "%s %s\n# TYPE " PREFIX "%s %s\n", name, help, name,
+			is_counter ? "counter" : "gauge");
+}
+
+static void put_label(struct pnr_text *text, char opener, const char *name, const char *value)
+{
+	pnr_text_printf(text, "%c%s=\"", opener, name);
+	for (; *value; value++) {
+		if (strchr("\\\"\n", *value))
+			pnr_text_append(text, "\\", 1);
+		pnr_text_append(text, *value == '\n' ? "n" : value, 1);
+	}
+	pnr_text_append(text, "\"", 1);
+}
+
+/* Leaves the braces open for more labels. */
+static void begin_sample(struct pnr_text *text, const char *name, json_object *storage)
+{
+	pnr_text_printf(text, PREFIX "%s", name);
+	put_label(text, '{', "storage", pnr_json_string(storage, "id"));
+}
+
+static void put_info(struct pnr_text *text, json_object *storages)
+{
+	static const char *const labels[] = { "source", "path", "version", "adapter", "address" };
+
+	begin_family(text, "info", "Where the storage comes from, in labels.");
+	PNR_JSON_EACH(storage, storages) {
+		begin_sample(text, "info", storage);
+		for (size_t i = 0; i < PNR_COUNT(labels); i++)
+			put_label(text, ',', labels[i], pnr_json_string(storage, labels[i]));
+		pnr_text_printf(text, "} 1\n");
+	}
+}
+
+static void put_states(struct pnr_text *text, json_object *storages)
+{
+	begin_family(text, "state", "1 for the storage's present state, and 0 for the others.");
+	PNR_JSON_EACH(storage, storages) {
+		for (size_t i = 0; i < PNR_COUNT(states); i++) {
+			begin_sample(text, "state", storage);
+			put_label(text, ',', "state", states[i]);
+			pnr_text_printf(text, "} %d\n",
+					pnr_equal(pnr_json_string(storage, "state"), states[i]));
+		}
+	}
+}
+
+static void put_metric(struct pnr_text *text, const struct metric *metric, json_object *storages)
+{
+	int64_t value;
+
+	begin_family(text, metric->name, metric->help);
+	PNR_JSON_EACH(storage, storages) {
+		if (!metric->value(storage, metric->key, &value))
+			continue;
+		begin_sample(text, metric->name, storage);
+		if (metric->in_milliseconds)
+			pnr_text_printf(text, "} %.3f\n", (double)value / 1000);
+		else
+			pnr_text_printf(text, "} %" PRId64 "\n", value);
+	}
+}
+
+void status_format_prometheus(json_object *status, struct pnr_text *text)
+{
+	json_object *storages = pnr_json_get(status, "storages");
+
+	begin_family(text, "checked_timestamp_seconds", "When these values were gathered.");
+	pnr_text_printf(text, PREFIX "checked_timestamp_seconds %" PRId64 "\n",
+			pnr_json_int(status, "checked_at"));
+	put_info(text, storages);
+	put_states(text, storages);
+	for (size_t i = 0; i < PNR_COUNT(metrics); i++)
+		put_metric(text, &metrics[i], storages);
+}

@@ -1,0 +1,73 @@
+groups:
+  - name: pve-nfs-rdma
+    rules:
+      - alert: NfsRdmaStorageDown
+        # Summed, so that a change from one bad state to another does not restart the wait.
+        expr: >-
+          sum without (state) (pve_nfs_rdma_state{state!~"ok|degraded"}) > 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.storage }} is down on {{ $labels.instance }}"
+          description: "Run 'pve-nfs-rdma status {{ $labels.storage }}' there."
+
+      - alert: NfsRdmaOnTcp
+        expr: >-
+          pve_nfs_rdma_wants_rdma == 1 and pve_nfs_rdma_mounted == 1 and pve_nfs_rdma_on_rdma == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.storage }} runs over TCP on {{ $labels.instance }}"
+          description: "Run 'pve-nfs-rdma doctor {{ $labels.storage }}' there."
+
+      - alert: NfsRdmaDrift
+        expr: >-
+          pve_nfs_rdma_drift > 0
+          or sum without (state) (pve_nfs_rdma_state{state="degraded"}) > 0
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.storage }} is not as configured on {{ $labels.instance }}"
+          description: "Run 'pve-nfs-rdma add {{ $labels.storage }} --dry-run' there."
+
+      - alert: NfsRdmaKeeperStopped
+        expr: pve_nfs_rdma_keeper_running == 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "Nothing watches {{ $labels.storage }} on {{ $labels.instance }}"
+          description: "Run 'systemctl start pve-nfs-rdma@{{ $labels.storage }}' there."
+
+      - alert: NfsRdmaReconnecting
+        # One restart of the server does not keep this true for longer than the window.
+        expr: increase(pve_nfs_rdma_connects_total[10m]) > 2 * pve_nfs_rdma_connections
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.storage }} keeps reconnecting on {{ $labels.instance }}"
+          description: "Run 'pve-nfs-rdma doctor {{ $labels.storage }}' there, under load."
+
+      - alert: NfsRdmaTransportErrors
+        expr: >-
+          increase(pve_nfs_rdma_bad_replies_total[10m])
+          + increase(pve_nfs_rdma_marshal_failures_total[10m]) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.storage }} sees RDMA errors on {{ $labels.instance }}"
+          description: "Run 'pve-nfs-rdma doctor {{ $labels.storage }}' there, under load."
+
+      - alert: NfsRdmaAlmostFull
+        expr: pve_nfs_rdma_available_bytes / pve_nfs_rdma_size_bytes < 0.1
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.storage }} has less than a tenth of its space left"
+          description: "Guests with thin disks pause or see errors when the share is full."
+
+      - alert: NfsRdmaMetricsOld
+        expr: time() - pve_nfs_rdma_checked_timestamp_seconds > 300
+        labels: {severity: warning}
+        annotations:
+          summary: "The storage metrics of {{ $labels.instance }} are no longer written"
+          description: "Run 'systemctl status pve-nfs-rdma-metrics' there."
