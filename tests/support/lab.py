@@ -1,0 +1,127 @@
+"""The lab as tests see it: a server, one or two stand-ins for Proxmox nodes, and faults."""
+import contextlib
+import json
+import os
+import shlex
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+from support.image import booted_disks, image_folder, locked, staged_product
+from support.programs import BUILD, TOP
+from support.qemu import Guest
+
+SUITE = os.environ.get("LAB_SUITE", "trixie")
+FROM_PACKAGE = os.environ.get("LAB_INSTALL") == "deb"
+OPEN_EXPORT = "rw,no_root_squash"
+FAULTS = {"everything": "", "rdma": "udp dport 4791", "jumbo": "meta length gt 1500"}
+
+
+def archive(folder):
+    return subprocess.check_output(["tar", "-C", folder, "--owner=0", "--group=0", "-c", "."])
+
+
+class Server(Guest):
+    def export(self, path, options=OPEN_EXPORT, clients="*"):
+        """Makes the folder, and exports it for good."""
+        line = f'"{path}" {clients}({options},no_subtree_check)'
+        self.run(f"mkdir -p {shlex.quote(path)}; echo {shlex.quote(line)} >>/etc/exports; "
+                 "exportfs -ra")
+
+    def drop(self, fault):
+        """Drops the packets of a kind in FAULTS, both ways, until heal()."""
+        self.run("nft -f -", input=f"""table inet fault {{
+            chain in {{ type filter hook input priority 0; iifname eth1 {FAULTS[fault]} drop; }}
+            chain out {{ type filter hook output priority 0; oifname eth1 {FAULTS[fault]} drop; }}
+        }}\n""".encode())
+
+    def heal(self):
+        self.run("nft flush ruleset")
+
+
+class Node(Guest):
+    def pnr(self, *arguments, status=0, **more):
+        return self.run(shlex.join(["pve-nfs-rdma", *map(str, arguments)]), status, **more)
+
+    def unpack(self, folder):
+        self.run("tar -C / -x --touch --no-overwrite-dir --keep-directory-symlink",
+                 input=archive(folder))
+
+    def start_guest(self, vmid, disk, command="sleep infinity"):
+        """A stand-in for a running VM, whose configuration names the volume `disk`."""
+        self.run(shlex.join(["start-guest", str(vmid), disk, "sh", "-c", command]))
+
+    def stop_guest(self, vmid):
+        self.run(f"systemctl stop guest-{vmid}")
+
+    def connections(self, path):
+        """The transport of each connection of the mount at path, by the kernel's own word."""
+        blocks = self.read("/proc/self/mountstats").split("\ndevice ")
+        block = next((b for b in reversed(blocks) if f" mounted on {path} with " in b), "")
+        return [line.split()[1] for line in block.splitlines() if line.strip().startswith("xprt:")]
+
+
+class Lab:
+    def __init__(self, image, folder, product):
+        self.nas = Server("nas", image, folder)
+        self.pve1 = Node("pve1", image, folder)
+        self.pve2 = Node("pve2", image, folder)
+        self._booted = booted_disks(image, folder)
+        self._product = product
+        self._saved = set()
+
+    def _install(self, node, product):
+        node.unpack(TOP / "tests/lab/proxmox")
+        if product and FROM_PACKAGE:
+            node.run("mkdir /tmp/deb; tar -C /tmp/deb -x; dpkg -i /tmp/deb/*.deb",
+                     input=archive(self._product), timeout=400)
+        elif product:
+            node.unpack(self._product)
+        node.run("become-proxmox")
+
+    def start(self, nodes, product=True):
+        """Fresh guests within seconds: a node is prepared once, and then resumed."""
+        snapshot = "with-product" if product else "bare"
+        for guest in (self.nas, *nodes):
+            if not guest.disk.exists():
+                shutil.copyfile(self._booted / guest.disk.name, guest.disk)
+            guest.power_on(snapshot if (guest.name, snapshot) in self._saved else "booted")
+        for guest in (self.nas, *nodes):
+            guest.wait_for_login()
+        for node in nodes:
+            if (node.name, snapshot) not in self._saved:
+                self._install(node, product)
+                node.save(snapshot)
+                self._saved.add((node.name, snapshot))
+
+    def form_cluster(self):
+        """Shares /etc/pve. Uncached NFSv3 keeps mkdir and rename atomic, as pmxcfs does."""
+        nodes = (self.pve1, self.pve2)
+        self.nas.export("/srv/pmxcfs")
+        host_key = self.pve1.read("/etc/ssh/ssh_host_ed25519_key.pub")
+        members = {node.name: {"id": number, "online": 1, "ip": node.address}
+                   for number, node in enumerate(nodes, 1)}
+        for node in nodes:
+            node.run("join-cluster", input=json.dumps({
+                "nodename": node.name, "version": 1, "nodelist": members,
+                "cluster": {"name": "lab", "version": 1, "nodes": 2, "quorate": 1}}).encode())
+            node.write(f"/etc/pve/nodes/{node.name}/ssh_known_hosts", f"{node.name} {host_key}")
+
+    def stop(self):
+        for guest in (self.pve2, self.pve1, self.nas):
+            guest.power_off()
+
+
+@contextlib.contextmanager
+def open_lab():
+    """Waits until no other lab runs on this machine: two would starve each other."""
+    assert os.geteuid() == 0, "the lab needs root, to build its image and to compile inside it"
+    image = image_folder(SUITE)
+    product = BUILD / "deb" / SUITE if FROM_PACKAGE else staged_product(image, SUITE)
+    with locked("lab"), tempfile.TemporaryDirectory(prefix="lab-") as folder:
+        lab = Lab(image, Path(folder), product)
+        try:
+            yield lab
+        finally:
+            lab.stop()
