@@ -5,6 +5,8 @@
 
 #define PNR_FSTAB_PATH "/etc/fstab"
 #define PNR_FSTAB_MAX_SIZE (16 << 20)
+/* The options that mark a line as ours, and carry our settings, start with this. */
+#define PNR_FSTAB_PREFIX "x-pve-nfs-rdma."
 
 /* A line that libmount accepts, decoded. */
 struct pnr_fstab_entry {
@@ -13,6 +15,7 @@ struct pnr_fstab_entry {
 	char *path;		       /* tidied */
 	char *id;		       /* of x-pve-nfs-rdma.id; NULL on other people's lines */
 	bool nfs;
+	bool network; /* by its type, or by _netdev */
 };
 
 /* Start from { 0 }. It points into the text that was parsed. */
@@ -29,12 +32,17 @@ void pnr_drop_fstab(struct pnr_fstab *fstab);
 /* The first entry with that ID, or for that mount point; or NULL. */
 const struct pnr_fstab_entry *pnr_fstab_by_id(const struct pnr_fstab *fstab, const char *id);
 const struct pnr_fstab_entry *pnr_fstab_by_path(const struct pnr_fstab *fstab, const char *path);
-/* An entry beneath @path that would make a boot cycle, for lack of _netdev,nofail; or NULL. */
+/* Whether @entry has @option, which is a name, or else "name=value". */
+bool pnr_fstab_has(const struct pnr_fstab_entry *entry, const char *option);
+/* Whether the boot waits for @entry, so that it must not depend on a share: no _netdev,nofail. */
+bool pnr_fstab_holds_up_boot(const struct pnr_fstab_entry *entry);
+/* Such an entry that is mounted beneath @path, or bound from within it; or NULL. */
 const struct pnr_fstab_entry *pnr_fstab_boot_cycle(const struct pnr_fstab *fstab, const char *path);
 
 /*
  * Gives the whole file with the line for @storage in place of @old, or at the end if that is NULL.
- * Every other byte is kept, and the result is checked by parsing it again.
+ * Every other byte is kept, and the result is checked by parsing it again. If @old already means
+ * the same, the result is the original.
  */
 int pnr_fstab_put(const struct pnr_fstab *fstab, const struct pnr_fstab_entry *old,
 		  const struct pnr_storage *storage, struct pnr_text *ret, struct pnr_error *err);

@@ -1,0 +1,80 @@
+#include "fstab-gen/entry.h"
+
+#include <libmount.h>
+
+#include "base/cleanup.h"
+
+static void append_field(struct pnr_text *text, const char *field)
+{
+	PNR_AUTO(free) char *mangled = mnt_mangle(field);
+
+	if (mangled)
+		pnr_text_printf(text, "%s ", mangled);
+	else
+		text->failed |= *field != '\0';
+}
+
+void pnr_entry_format(const struct pnr_storage *storage, struct pnr_text *text)
+{
+	append_field(text, PNR_SOURCE(storage));
+	append_field(text, storage->path);
+	append_field(text, "nfs");
+	pnr_storage_mount_options(storage, text);
+	pnr_text_printf(text, ",nofail,_netdev," PNR_FSTAB_PREFIX "id=%s", storage->id);
+	if (storage->boot_wait != PNR_DEFAULT_BOOT_WAIT)
+		pnr_text_printf(text, "," PNR_FSTAB_PREFIX "boot-wait=%u", storage->boot_wait);
+	if (storage->prefer_rdma)
+		pnr_text_printf(text, "," PNR_FSTAB_PREFIX "transport=prefer-rdma");
+	pnr_text_printf(text, " 0 0");
+}
+
+static int read_fields(const struct pnr_fstab_entry *entry, struct pnr_storage *storage,
+		       struct pnr_text *dropped, struct pnr_error *err)
+{
+	if (!entry->nfs)
+		return pnr_fail(err, EINVAL, PNR_USAGE,
+				PNR_FMT("cannot use '%.50s' as the type", entry->type),
+				"it is not NFS", "make the third field 'nfs'");
+
+	int r = pnr_storage_set_source(storage, entry->source, err);
+
+	if (r == 0)
+		r = pnr_storage_set_path(storage, entry->path, err);
+	if (r == 0 && entry->id)
+		r = pnr_storage_set_id(storage, entry->id, err);
+	return r < 0 ? r : pnr_entry_set_options(storage, entry->options, dropped, err);
+}
+
+int pnr_entry_read(const struct pnr_fstab_entry *entry, struct pnr_storage *ret,
+		   struct pnr_text *dropped, struct pnr_error *err)
+{
+	struct pnr_storage storage = { .transport = PNR_TCP, .boot_wait = PNR_DEFAULT_BOOT_WAIT };
+	struct pnr_error fault;
+
+	if (read_fields(entry, &storage, dropped, &fault) < 0)
+		return pnr_fail(err, EINVAL, "bad-fstab-entry",
+				PNR_FMT("cannot use line %u of fstab", entry->line.number),
+				PNR_FMT("%s: %s", fault.what, fault.cause), fault.remedy);
+	*ret = storage;
+	return 0;
+}
+
+bool pnr_entry_means(const struct pnr_fstab_entry *entry, const struct pnr_storage *storage)
+{
+	const char *proto = PNR_FMT("proto=%s%s", pnr_transport_name(storage->transport),
+				    storage->ipv6 ? "6" : "");
+	PNR_AUTO(text) struct pnr_text dropped = { 0 };
+	PNR_AUTO(text) struct pnr_text found = { 0 };
+	PNR_AUTO(text) struct pnr_text wanted = { 0 };
+	struct pnr_storage read;
+
+	/* Reading takes these three for granted, but mount and systemd need to see them. */
+	if (!pnr_fstab_has(entry, proto) || !pnr_fstab_has(entry, "nofail") ||
+	    !pnr_fstab_has(entry, "_netdev"))
+		return false;
+	if (pnr_entry_read(entry, &read, &dropped, NULL) < 0 || dropped.length)
+		return false;
+	pnr_entry_format(&read, &found);
+	pnr_entry_format(storage, &wanted);
+	return !found.failed && pnr_text_equal(&found, &wanted);
+}

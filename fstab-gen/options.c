@@ -1,0 +1,234 @@
+/* Sorts mount options, as people type or paste them, into fields, leftovers and litter. */
+#include <arpa/inet.h>
+#include <libmount.h>
+#include <limits.h>
+
+#include "base/array.h"
+#include "base/cleanup.h"
+#include "fstab-gen/entry.h"
+#include "fstab-gen/settings.h"
+
+#define BLANK " \t\r\n"
+#define SAFE "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_.:=/@+~[]"
+#define INPUT_MAX 8191
+
+/* What holds anyway, or our line always says. */
+#define DEFAULTS                                                                                   \
+	"defaults,rw,hard,nofail,_netdev,auto,nouser,intr,nointr,async,suid,dev,exec,relatime,ac," \
+	"cto,namlen=255,local_lock=none,timeo=600,retrans=2"
+/* What would take mounting out of the keeper's hands, or describes one node's live mount. */
+#define UNWANTED "bg,fg,retry,noauto,user,users,owner,group,addr,clientaddr,mountaddr"
+/* Meant when typed, but mere accidents of one mount when copied from /proc/mounts. */
+#define NEGOTIATED "mountport,mountvers,mountproto"
+#define NOT_A_MOUNT "remount,bind,rbind,move,loop"
+#define NUMERIC "rsize,wsize,timeo,retrans,actimeo,acregmin,acregmax,acdirmin,acdirmax,max_connect"
+
+/* The rightmost of these wins, as it does in the kernel. */
+static const char *const rivals[] = {
+	"ro,rw",       "hard,soft,softerr", "sync,async", "suid,nosuid", "dev,nodev",
+	"exec,noexec", "ac,noac",	    "cto,nocto",  "lock,nolock", "fsc,nofsc",
+};
+
+struct mount_option {
+	const char *whole, *name, *value; /* @value is "" for a switch */
+};
+
+struct sorting {
+	struct pnr_storage storage;
+	char *kept; /* libmount's option string */
+	struct pnr_text dropped;
+	bool copied; /* from /proc/mounts */
+	/* These mean something only together with others, so they are applied last. */
+	const char *port, *minor_version;
+};
+
+static void pnr_drop_sorting(struct sorting *sorting)
+{
+	free(sorting->kept);
+	pnr_drop_text(&sorting->dropped);
+}
+
+static int refuse(struct pnr_error *err, const char *option, const char *cause, const char *remedy)
+{
+	return pnr_setting_refuse(err, "a mount option", option, cause, remedy);
+}
+
+static int set_protocol(struct pnr_storage *storage, const char *netid, struct pnr_error *err)
+{
+	struct in_addr address;
+
+	if (!pnr_list_has("rdma,rdma6,tcp,tcp6", netid))
+		return pnr_setting_refuse(err, "a protocol", netid,
+					  "only RDMA and TCP are safe for a storage",
+					  "write proto=rdma or proto=tcp");
+	pnr_setting_transport(storage, pnr_after(netid, "rdma") ? PNR_RDMA : PNR_TCP);
+	/* An address has its family already; only a name leaves a choice. */
+	if (!strchr(storage->server, ':') && inet_pton(AF_INET, storage->server, &address) != 1)
+		storage->ipv6 = strchr(netid, '6');
+	return 0;
+}
+
+/* -ENOENT for an option that has no field of its own. */
+static int set_field(struct sorting *sorting, const struct mount_option *option,
+		     struct pnr_error *err)
+{
+	struct pnr_storage *storage = &sorting->storage;
+	const char *name = option->name, *value = option->value;
+
+	if (pnr_equal(name, "proto"))
+		return set_protocol(storage, value, err);
+	if (pnr_list_has("rdma,tcp,udp", name))
+		return set_protocol(storage, option->whole, err);
+	if (pnr_list_has("vers,nfsvers", name))
+		return pnr_setting_apply(storage, "nfs-version", value, err);
+	if (pnr_list_has("v2,v3,v4,v4.0,v4.1,v4.2", name))
+		return pnr_setting_apply(storage, "nfs-version", option->whole, err);
+	if (pnr_equal(name, "nconnect"))
+		return pnr_setting_apply(storage, name, value, err);
+	if (pnr_equal(name, PNR_FSTAB_PREFIX "boot-wait"))
+		return pnr_setting_apply(storage, "boot-wait", value, err);
+
+	if (pnr_equal(name, "port"))
+		sorting->port = value;
+	else if (pnr_equal(name, "minorversion"))
+		sorting->minor_version = value;
+	else if (pnr_equal(option->whole, PNR_FSTAB_PREFIX "transport=prefer-rdma"))
+		storage->prefer_rdma = true;
+	else if (!pnr_equal(name, PNR_FSTAB_PREFIX "id"))
+		return -ENOENT;
+	return 0;
+}
+
+static int check_option(const struct mount_option *option, struct pnr_error *err)
+{
+	const char *whole = option->whole;
+	unsigned number;
+
+	if (strpbrk(whole, BLANK))
+		return refuse(err, whole, "it holds a space", "put commas between the options");
+	if (whole[strspn(whole, SAFE)] || !option->name[0] || option->name[0] == '-')
+		return refuse(err, whole, "it holds a character that is not safe in fstab",
+			      "write plain options, like noatime,nconnect=4");
+	if (pnr_list_has(NOT_A_MOUNT, option->name))
+		return refuse(err, whole, "it asks for something other than a new NFS mount",
+			      "leave it out");
+	if (pnr_list_has("mountproto=rdma,mountproto=rdma6", whole))
+		return refuse(err, whole, "the MOUNT protocol never runs over RDMA",
+			      "leave it out; the data goes over RDMA all the same");
+	if (pnr_list_has(NUMERIC, option->name) &&
+	    !pnr_parse_number(option->value, 0, UINT_MAX, &number))
+		return refuse(err, whole, "its value is not a whole number",
+			      "write it in digits, without a unit");
+	return 0;
+}
+
+static bool is_unwanted(const struct sorting *sorting, const struct mount_option *option)
+{
+	return pnr_list_has(UNWANTED, option->name) || pnr_after(option->name, "x-systemd.") ||
+	       pnr_after(option->whole, "comment=systemd.") ||
+	       (sorting->copied && pnr_list_has(NEGOTIATED, option->name));
+}
+
+static void forget_rivals(struct sorting *sorting, const char *name)
+{
+	if (!sorting->kept)
+		return;
+	mnt_optstr_remove_option(&sorting->kept, name);
+	for (size_t i = 0; i < PNR_COUNT(rivals); i++) {
+		if (!pnr_list_has(rivals[i], name))
+			continue;
+
+		char *rest = PNR_FMT("%s", rivals[i]), *rival;
+
+		while ((rival = strsep(&rest, ",")))
+			mnt_optstr_remove_option(&sorting->kept, rival);
+	}
+}
+
+static int sort_option(struct sorting *sorting, const struct mount_option *option,
+		       struct pnr_error *err)
+{
+	int r = check_option(option, err);
+
+	if (r == 0)
+		r = set_field(sorting, option, err);
+	if (r != -ENOENT)
+		return r;
+	if (is_unwanted(sorting, option)) {
+		pnr_text_join(&sorting->dropped, ",", option->whole);
+		return 0;
+	}
+	forget_rivals(sorting, option->name);
+	if (pnr_list_has(DEFAULTS, option->whole))
+		return 0;
+	if (mnt_optstr_append_option(&sorting->kept, option->whole, NULL) < 0)
+		return pnr_fail_memory(err);
+	return 0;
+}
+
+static char *trim(char *string)
+{
+	size_t length = strlen(string);
+
+	while (length && strchr(BLANK, string[length - 1]))
+		string[--length] = '\0';
+	return string + strspn(string, BLANK);
+}
+
+static int sort_item(struct sorting *sorting, char *item, struct pnr_error *err)
+{
+	PNR_AUTO(text) struct pnr_text whole = { 0 };
+	struct mount_option option = { .name = trim(strsep(&item, "=")) };
+
+	option.value = item ? trim(item) : "";
+	pnr_text_printf(&whole, "%s%s%s", option.name, item ? "=" : "", option.value);
+	if (whole.failed)
+		return pnr_fail_memory(err);
+	option.whole = whole.data;
+	return whole.length ? sort_option(sorting, &option, err) : 0;
+}
+
+static int too_long(const char *options, struct pnr_error *err)
+{
+	return pnr_setting_refuse(err, "mount options", options,
+				  PNR_FMT("they are longer than %d bytes", PNR_OPTIONS_MAX),
+				  "leave some out");
+}
+
+static int finish(struct sorting *sorting, struct pnr_error *err)
+{
+	struct pnr_storage *storage = &sorting->storage;
+	int r = sorting->port ? pnr_setting_apply(storage, "port", sorting->port, err) : 0;
+
+	/* Our line spells out RDMA's usual port, which must not survive a fall-back to TCP. */
+	if (storage->transport == PNR_RDMA && storage->port == PNR_RDMA_PORT)
+		storage->port = 0;
+	if (r == 0 && sorting->minor_version && storage->version != PNR_NFS_3)
+		r = pnr_setting_apply(storage, "nfs-version",
+				      PNR_FMT("4.%s", sorting->minor_version), err);
+	if (r == 0 && !PNR_COPY(storage->options, sorting->kept ? sorting->kept : ""))
+		return too_long(storage->options, err);
+	return r;
+}
+
+int pnr_entry_set_options(struct pnr_storage *storage, const char *options,
+			  struct pnr_text *dropped, struct pnr_error *err)
+{
+	PNR_AUTO(sorting) struct sorting sorting = { .storage = *storage };
+	char copy[INPUT_MAX + 1], *rest = copy, *item;
+	int r = 0;
+
+	if (!PNR_COPY(copy, options))
+		return too_long(options, err);
+	sorting.copied = strstr(options, "mountaddr=");
+	while (r == 0 && (item = strsep(&rest, ",")))
+		r = sort_item(&sorting, item, err);
+	if (r == 0)
+		r = finish(&sorting, err);
+	if (r < 0)
+		return r;
+	if (dropped && sorting.dropped.length)
+		pnr_text_join(dropped, ",", sorting.dropped.data);
+	*storage = sorting.storage;
+	return 0;
+}
