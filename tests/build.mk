@@ -3,7 +3,7 @@ PYTHON ?= /usr/bin/python3
 PYTEST := PYTHONDONTWRITEBYTECODE=1 $(PYTHON) -m pytest -q
 SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 
-.PHONY: sanitized test-programs check
+.PHONY: sanitized test-programs check test demo
 
 $(BUILD)/unit-tests: $(call objects,tests/unit) $(PRIVATE_LIB)
 	$(link)
@@ -17,3 +17,16 @@ test-programs: all sanitized
 # The quick part, which needs neither root nor guests.
 check: test-programs
 	$(PYTEST) tests/unit tests/cli
+
+# Everything. The set-up comes first and alone, since the Makefile asks pkg-config as it is read.
+test:
+	tests/setup
+	$(MAKE) -j2 WERROR=1 test-programs
+	$(MAKE) lint
+	$(MAKE) -j2 fuzz
+	$(PYTEST) --durations=15 $(wildcard tests/unit tests/cli tests/system tests/lab)
+
+demo:
+	tests/setup base
+	$(MAKE) -j2
+	PYTHONDONTWRITEBYTECODE=1 PYTHONPATH=tests $(PYTHON) tests/lab/demo.py
