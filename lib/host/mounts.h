@@ -8,6 +8,8 @@
 #include "base/ctx.h"
 #include "base/storage.h"
 
+#define PNR_MOUNTS_MAX_SIZE (256 << 20)
+
 /* From mountstats. The connections' counters are summed, and shared by all mounts of a client. */
 struct pnr_mount_counters {
 	uint64_t connects, sends, receives, bad_xids;
@@ -53,3 +55,5 @@ const struct pnr_mount *pnr_mounts_holding(const struct pnr_mounts *mounts, cons
 
 /* RDMA only if every connection is. */
 enum pnr_transport pnr_mount_transport(const struct pnr_mount *mount);
+/* The path in an NFS mount's source. */
+const char *pnr_mount_export(const struct pnr_mount *mount);

@@ -1,0 +1,136 @@
+#include "host/holders.h"
+
+#include <glob.h>
+
+#include "base/array.h"
+#include "base/cleanup.h"
+#include "base/file.h"
+#include "base/path.h"
+#include "host/share.h"
+
+#define MAX_NAMED 8
+
+struct search {
+	const struct pnr_ctx *ctx;
+	const struct pnr_mount *mount;
+	const char *siblings;
+	struct pnr_text namespaces; /* those already read, joined by commas */
+	struct pnr_text *found;
+	unsigned count;
+};
+
+static void note(struct search *search, const char *holder)
+{
+	if (++search->count <= MAX_NAMED)
+		pnr_text_join(search->found, ", ", holder);
+}
+
+/* Reading a link in /proc, unlike following it, never waits for a server. */
+static const char *read_link(int folder, const char *name, char target[PATH_MAX])
+{
+	ssize_t length = readlinkat(folder, name, target, PATH_MAX - 1);
+
+	target[length < 0 ? 0 : length] = '\0';
+	return target;
+}
+
+static bool leads_into_share(const struct search *search, int folder, const char *name)
+{
+	char target[PATH_MAX];
+
+	return pnr_path_within(read_link(folder, name, target), search->mount->path);
+}
+
+static bool has_something_open(const struct search *search, const char *process)
+{
+	static const char *const links[] = { "cwd", "root", "exe" };
+	PNR_AUTO(closedir) DIR *files = opendir(PNR_FMT("%s/fd", process));
+	const struct dirent *file;
+
+	for (size_t i = 0; i < PNR_COUNT(links); i++)
+		if (leads_into_share(search, -1, PNR_FMT("%s/%s", process, links[i])))
+			return true;
+	while (files && (file = readdir(files)))
+		if (leads_into_share(search, dirfd(files), file->d_name))
+			return true;
+	return false;
+}
+
+/* All exports of one file system share a device, so the source must tell a bind mount. */
+static bool is_bind_mount(const struct search *search, const struct pnr_mount *other)
+{
+	const struct pnr_mount *mount = search->mount;
+	bool is_copy =
+		pnr_equal(other->path, mount->path) && pnr_equal(other->source, mount->source);
+
+	return other->device == mount->device && !is_copy &&
+	       pnr_path_within(pnr_mount_export(other), pnr_mount_export(mount)) &&
+	       !pnr_list_has(search->siblings, other->path);
+}
+
+static void search_namespace(struct search *search, const char *process, const char *name)
+{
+	PNR_AUTO(mounts) struct pnr_mounts mounts = { 0 };
+	PNR_AUTO(text) struct pnr_text text = { 0 };
+	char namespace[PATH_MAX];
+
+	if (!*read_link(-1, PNR_FMT("%s/ns/mnt", process), namespace) ||
+	    pnr_list_has(search->namespaces.data, namespace) ||
+	    pnr_file_read(PNR_FMT("%s/mountinfo", process), PNR_MOUNTS_MAX_SIZE, &text) < 0)
+		return;
+	pnr_text_join(&search->namespaces, ",", namespace);
+	pnr_mounts_parse(&text, &mounts);
+	PNR_EACH(other, &mounts)
+		if (is_bind_mount(search, other))
+			note(search, PNR_FMT("a bind mount on %s, seen by %s", other->path, name));
+}
+
+static void search_process(struct search *search, const char *process)
+{
+	char command[32];
+
+	if (pnr_file_read_line(PNR_FMT("%s/comm", process), command, sizeof(command)) < 0 ||
+	    pnr_equal(command, PNR_SHARE_CHILD))
+		return;
+
+	const char *name = PNR_FMT("process %s (%s)", strrchr(process, '/') + 1, command);
+
+	if (has_something_open(search, process))
+		note(search, name);
+	search_namespace(search, process, name);
+}
+
+static void search_loop_device(struct search *search, const char *device)
+{
+	char file[PATH_MAX];
+
+	if (pnr_file_read_line(PNR_FMT("%s/loop/backing_file", device), file, sizeof(file)) == 0 &&
+	    pnr_path_within(file, search->mount->path))
+		note(search, PNR_FMT("/dev%s (%s)", strrchr(device, '/'), file));
+}
+
+static void search_each(struct search *search, const char *pattern,
+			void (*visit)(struct search *search, const char *path))
+{
+	glob_t paths = { 0 };
+
+	glob(PNR_PATH(search->ctx, "%s", pattern), 0, NULL, &paths);
+	for (size_t i = 0; i < paths.gl_pathc; i++)
+		visit(search, paths.gl_pathv[i]);
+	globfree(&paths);
+}
+
+void pnr_holders_find(const struct pnr_ctx *ctx, const struct pnr_mounts *mounts,
+		      const struct pnr_mount *mount, const char *siblings, struct pnr_text *ret)
+{
+	struct search search = { ctx, mount, siblings, .found = ret };
+
+	PNR_EACH(other, mounts)
+		if (other->parent_id == mount->id)
+			note(&search, PNR_FMT("%s mounted on %s", other->source, other->path));
+	search_each(&search, "/proc/[0-9]*", search_process);
+	search_each(&search, "/sys/block/loop*", search_loop_device);
+	if (search.count > MAX_NAMED)
+		pnr_text_printf(ret, " and %u more", search.count - MAX_NAMED);
+	pnr_drop_text(&search.namespaces);
+}

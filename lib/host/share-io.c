@@ -1,0 +1,117 @@
+/* The trial write, which proves what no probe can: that root's data really gets there and back. */
+#include <fcntl.h>
+#include <sys/prctl.h>
+#include <sys/random.h>
+#include <sys/stat.h>
+#include <sys/utsname.h>
+
+#include "base/cleanup.h"
+#include "host/share.h"
+
+#define SMALL 4096
+#define LARGE (1 << 20)
+
+struct trial {
+	const char *path;
+	size_t size; /* of the transfer under way; 0 while the file is being made */
+};
+
+static int refuse_squashed(const char *what, const char *cause, struct pnr_error *err)
+{
+	return pnr_fail(err, EACCES, "root-squashed", what, cause,
+			"add no_root_squash to this node's entry in the server's /etc/exports, and "
+			"run 'exportfs -ra' there");
+}
+
+static int explain_creation(const char *what, int error, struct pnr_error *err)
+{
+	if (error == EACCES || error == EPERM)
+		return refuse_squashed(what, "root may not create a file: the server squashes root",
+				       err);
+	if (error == EROFS)
+		return pnr_fail(err, EROFS, "read-only", what, "the export is read-only",
+				"export it with rw, or give --options ro and --content iso,vztmpl");
+	return pnr_fail_errno(err, error, what);
+}
+
+static int round_trip(int fd, size_t size, const char *what, struct pnr_error *err)
+{
+	PNR_AUTO(free) char *sent = aligned_alloc(SMALL, size);
+	PNR_AUTO(free) char *back = aligned_alloc(SMALL, size);
+
+	if (!sent || !back)
+		return pnr_fail_memory(err);
+	errno = EIO; /* for a short transfer */
+	if (getrandom(sent, size, 0) != (ssize_t)size ||
+	    pwrite(fd, sent, size, 0) != (ssize_t)size || pread(fd, back, size, 0) != (ssize_t)size)
+		return pnr_fail_errno(err, errno, what);
+	if (memcmp(sent, back, size) != 0)
+		return pnr_fail(err, EIO, "corrupt-data", what,
+				PNR_FMT("%zu KiB came back changed", size / 1024),
+				"do not use this share; check the adapters and the server");
+	return 0;
+}
+
+static int use_file(int fd, struct trial *trial, const char *what, struct pnr_error *err)
+{
+	struct stat status;
+
+	if (fstat(fd, &status) < 0)
+		return pnr_fail_errno(err, errno, what);
+	if (status.st_uid != 0)
+		return refuse_squashed(what,
+				       PNR_FMT("root's files get the owner %u: the server squashes "
+					       "root",
+					       status.st_uid),
+				       err);
+
+	int r = round_trip(fd, trial->size = SMALL, what, err);
+
+	return r < 0 ? r : round_trip(fd, trial->size = LARGE, what, err);
+}
+
+static int try_in_child(void *data, struct pnr_error *err)
+{
+	struct trial *trial = data;
+	const char *what = PNR_FMT("cannot write to %s", trial->path);
+	struct utsname host;
+
+	prctl(PR_SET_NAME, PNR_SHARE_CHILD);
+	uname(&host);
+
+	/* One name for each node, so that the next trial clears what a killed one left. */
+	const char *file = PNR_FMT("%s/.pve-nfs-rdma-trial.%s", trial->path, host.nodename);
+
+	unlink(file);
+
+	int fd = open(file, O_RDWR | O_CREAT | O_EXCL | O_DIRECT | O_CLOEXEC, 0600);
+
+	if (fd < 0)
+		return explain_creation(what, errno, err);
+
+	int r = use_file(fd, trial, what, err);
+
+	close(fd);
+	unlink(file);
+	return r;
+}
+
+int pnr_share_try_io(const char *path, pnr_deadline deadline, struct pnr_error *err)
+{
+	struct trial trial = { .path = path };
+	const char *what = PNR_FMT("cannot write to %s", path);
+	int r = pnr_task_run(try_in_child, &trial, sizeof(trial), deadline, err);
+
+	if (r != -ETIME)
+		return r;
+	if (trial.size)
+		return pnr_fail(err, ETIME, "large-frames-dropped", what,
+				PNR_FMT("small calls pass, but a write of %zu KiB hangs",
+					trial.size / 1024),
+				"give every switch port and the server the MTU of this node, or "
+				"raise --timeout if the server is only slow");
+	return pnr_fail(err, ETIME, "timeout", what,
+			"the server did not open a file in time, as happens for 90 s after its "
+			"restart",
+			"run the same command again, or raise --timeout");
+}

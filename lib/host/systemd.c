@@ -1,0 +1,200 @@
+#include "host/systemd.h"
+
+#include <systemd/sd-bus.h>
+#include <systemd/sd-daemon.h>
+
+#include "base/cleanup.h"
+
+#define SERVICE "org.freedesktop.systemd1"
+#define MANAGER_PATH "/org/freedesktop/systemd1"
+#define MANAGER SERVICE ".Manager"
+#define UNIT SERVICE ".Unit"
+#define QUERY_MS 10000
+#define JOB_MS 120000
+
+struct connection {
+	sd_bus *bus;
+	sd_bus_error error;
+	sd_bus_message *reply;
+};
+
+static void pnr_drop_connection(struct connection *connection)
+{
+	sd_bus_message_unref(connection->reply);
+	sd_bus_error_free(&connection->error);
+	sd_bus_close_unref(connection->bus);
+}
+
+/* Root talks to systemd directly, as systemctl does: that also works while dbus is stopping. */
+static int open_bus(struct connection *connection, uint64_t timeout_ms)
+{
+	int r = sd_booted() > 0 ? 0 : -EHOSTDOWN;
+
+	if (r >= 0 && geteuid() != 0) {
+		r = sd_bus_open_system(&connection->bus);
+	} else if (r >= 0) {
+		r = sd_bus_new(&connection->bus);
+		if (r >= 0)
+			r = sd_bus_set_address(connection->bus, "unix:path=/run/systemd/private");
+		if (r >= 0)
+			r = sd_bus_start(connection->bus);
+	}
+	return r < 0 ? r : sd_bus_set_method_call_timeout(connection->bus, timeout_ms * 1000);
+}
+
+static int fail(const struct connection *connection, int r, const char *what, struct pnr_error *err)
+{
+	if (r == -EHOSTDOWN)
+		return pnr_fail(err, EHOSTDOWN, "no-systemd", what, "systemd does not run here",
+				"run this on the node itself, or prepare an image with --root");
+	return pnr_fail(err, EIO, "systemd", what,
+			connection->error.message ? connection->error.message : strerror(-r),
+			"see 'systemctl status' and 'journalctl -e'");
+}
+
+enum pnr_boot_phase pnr_systemd_phase(void)
+{
+	PNR_AUTO(connection) struct connection connection = { 0 };
+	PNR_AUTO(free) char *state = NULL;
+
+	if (open_bus(&connection, QUERY_MS) < 0 ||
+	    sd_bus_get_property_string(connection.bus, SERVICE, MANAGER_PATH, MANAGER,
+				       "SystemState", NULL, &state) < 0)
+		return PNR_BOOTED;
+	if (pnr_equal(state, "stopping"))
+		return PNR_SHUTTING_DOWN;
+	return pnr_list_has("initializing,starting", state) ? PNR_BOOTING : PNR_BOOTED;
+}
+
+int pnr_systemd_reload(const struct pnr_ctx *ctx, struct pnr_error *err)
+{
+	PNR_AUTO(connection) struct connection connection = { 0 };
+	int r = open_bus(&connection, JOB_MS);
+
+	pnr_log(ctx, LOG_DEBUG, "systemctl daemon-reload");
+	if (r >= 0)
+		r = sd_bus_call_method(connection.bus, SERVICE, MANAGER_PATH, MANAGER, "Reload",
+				       &connection.error, NULL, "");
+	return r < 0 ? fail(&connection, r, "cannot reload systemd", err) : 0;
+}
+
+struct job {
+	const char *path;
+	char result[32];
+};
+
+static int note_result(sd_bus_message *signal, void *data, sd_bus_error *error)
+{
+	struct job *job = data;
+	const char *path, *result;
+
+	(void)error;
+	if (sd_bus_message_read(signal, "uoss", NULL, &path, NULL, &result) > 0 &&
+	    pnr_equal(path, job->path))
+		PNR_COPY(job->result, result);
+	return 0;
+}
+
+static int wait_for_result(sd_bus *bus, const struct job *job)
+{
+	pnr_deadline deadline = pnr_deadline_in(JOB_MS);
+	int r = 0;
+
+	while ((r >= 0 || r == -EINTR) && !job->result[0]) {
+		if (pnr_expired(deadline))
+			return -ETIMEDOUT;
+		r = sd_bus_process(bus, NULL);
+		if (r == 0)
+			r = sd_bus_wait(bus, 1000ULL * pnr_time_left(deadline));
+	}
+	return r;
+}
+
+static int run_job(const char *method, const char *unit, const char *what, struct pnr_error *err)
+{
+	PNR_AUTO(connection) struct connection connection = { 0 };
+	struct job job = { 0 };
+	int r = open_bus(&connection, JOB_MS);
+
+	if (r >= 0)
+		r = sd_bus_match_signal(connection.bus, NULL, NULL, MANAGER_PATH, MANAGER,
+					"JobRemoved", note_result, &job);
+	if (r >= 0)
+		r = sd_bus_call_method(connection.bus, SERVICE, MANAGER_PATH, MANAGER, method,
+				       &connection.error, &connection.reply, "ss", unit, "replace");
+	if (r >= 0)
+		r = sd_bus_message_read(connection.reply, "o", &job.path);
+	if (r >= 0)
+		r = wait_for_result(connection.bus, &job);
+	if (r < 0)
+		return fail(&connection, r, what, err);
+	if (!pnr_equal(job.result, "done"))
+		return pnr_fail(err, EIO, "systemd", what,
+				PNR_FMT("systemd's job ended as '%s'", job.result),
+				PNR_FMT("see 'journalctl -e -u %s'", unit));
+	return 0;
+}
+
+int pnr_systemd_start(const struct pnr_ctx *ctx, const char *unit, struct pnr_error *err)
+{
+	pnr_log(ctx, LOG_DEBUG, "systemctl start %s", unit);
+	return run_job("StartUnit", unit, PNR_FMT("cannot start %s", unit), err);
+}
+
+int pnr_systemd_stop(const struct pnr_ctx *ctx, const char *unit, struct pnr_error *err)
+{
+	pnr_log(ctx, LOG_DEBUG, "systemctl stop %s", unit);
+	return run_job("StopUnit", unit, PNR_FMT("cannot stop %s", unit), err);
+}
+
+/* Leaves the value in the connection's reply. Asking makes systemd load the unit. */
+static int get_property(struct connection *connection, const char *unit, const char *name,
+			const char *type)
+{
+	PNR_AUTO(free) char *path = NULL;
+	int r = connection->bus ? 0 : open_bus(connection, QUERY_MS);
+
+	connection->reply = sd_bus_message_unref(connection->reply);
+	if (r >= 0)
+		r = sd_bus_path_encode(MANAGER_PATH "/unit", unit, &path);
+	return r < 0 ? r
+		     : sd_bus_get_property(connection->bus, SERVICE, path, UNIT, name,
+					   &connection->error, &connection->reply, type);
+}
+
+static int is_among(struct connection *connection, const char *unit, const char *name,
+		    const char *values, bool *ret)
+{
+	const char *value = "";
+	int r = get_property(connection, unit, name, "s");
+
+	if (r >= 0)
+		r = sd_bus_message_read(connection->reply, "s", &value);
+	*ret = pnr_list_has(values, value);
+	return r;
+}
+
+int pnr_systemd_state(const char *unit, struct pnr_unit_state *ret, struct pnr_error *err)
+{
+	PNR_AUTO(connection) struct connection connection = { 0 };
+	int r = is_among(&connection, unit, "LoadState", "loaded,masked", &ret->installed);
+
+	if (r >= 0)
+		r = is_among(&connection, unit, "ActiveState", "active,activating,reloading",
+			     &ret->running);
+	return r < 0 ? fail(&connection, r, PNR_FMT("cannot ask about %s", unit), err) : 0;
+}
+
+int pnr_systemd_wants(const char *unit, const char *other, struct pnr_error *err)
+{
+	PNR_AUTO(connection) struct connection connection = { 0 };
+	const char *name;
+	int r = get_property(&connection, unit, "Wants", "as");
+
+	if (r >= 0)
+		r = sd_bus_message_enter_container(connection.reply, 'a', "s");
+	while (r >= 0 && (r = sd_bus_message_read(connection.reply, "s", &name)) > 0)
+		if (pnr_equal(name, other))
+			return 1;
+	return r < 0 ? fail(&connection, r, PNR_FMT("cannot ask about %s", unit), err) : 0;
+}

@@ -1,0 +1,27 @@
+/* systemd, over D-Bus. */
+#pragma once
+
+#include "base/ctx.h"
+#include "base/error.h"
+
+enum pnr_boot_phase {
+	PNR_BOOTING,
+	PNR_BOOTED, /* also when systemd does not say */
+	PNR_SHUTTING_DOWN,
+};
+
+enum pnr_boot_phase pnr_systemd_phase(void);
+
+/* These return when systemd has finished. */
+int pnr_systemd_reload(const struct pnr_ctx *ctx, struct pnr_error *err);
+int pnr_systemd_start(const struct pnr_ctx *ctx, const char *unit, struct pnr_error *err);
+int pnr_systemd_stop(const struct pnr_ctx *ctx, const char *unit, struct pnr_error *err);
+
+struct pnr_unit_state {
+	bool installed;
+	bool running; /* active, or on its way there */
+};
+
+int pnr_systemd_state(const char *unit, struct pnr_unit_state *ret, struct pnr_error *err);
+/* 1 if @unit, as systemd has loaded it, wants @other; else 0 or a negative errno. */
+int pnr_systemd_wants(const char *unit, const char *other, struct pnr_error *err);
