@@ -2,35 +2,60 @@
 #pragma once
 
 #include "base/storage.h"
+#include "pve-config/problems.h"
 
 /* The version of libpve-storage-perl, which decides what keys and types there are. */
 typedef unsigned pnr_pve_version;
 #define PNR_PVE_VERSION(major, minor, patch) (1000000U * (major) + 1000U * (minor) + (patch))
 #define PNR_PVE_NEWEST PNR_PVE_VERSION(999, 0, 0)
 
+/* The largest file that pmxcfs holds. */
+#define PNR_CONFIG_MAX 1048576
+
+struct pnr_property {
+	char *key, *value;
+	unsigned line; /* 0 for a default */
+};
+
 struct pnr_stanza {
 	char *type, *id;
 	unsigned line; /* of the header; 0 for the built-in local */
 	bool broken;   /* PVE can neither use it nor write the file back */
+	/* Its own lines in the text, without any that PVE takes over from a following stanza. */
+	size_t start, end;
+	struct pnr_property *items;
+	size_t count;
 };
 
-/* The storages that PVE sees, in its order. Start from { 0 }. It points into the parsed text. */
+/*
+ * The storages that PVE sees, in its order. Start from { 0 }. It points into the parsed text, which
+ * must outlive it.
+ */
 struct pnr_config {
 	const struct pnr_text *text;
 	pnr_pve_version version;
 	struct pnr_stanza *items;
 	size_t count;
+	/* Those that a later one of the same ID overrides, and those of a type that we do not know.
+	 */
+	struct pnr_stanzas {
+		struct pnr_stanza *items;
+		size_t count;
+	} overridden, foreign;
+	struct pnr_problems problems;
 };
 
 /* Fails only past the limits: whatever PVE would warn about is recorded, not refused. */
 int pnr_config_parse(const struct pnr_text *text, pnr_pve_version version, struct pnr_config *ret,
 		     struct pnr_error *err);
 void pnr_drop_config(struct pnr_config *config);
+void pnr_drop_stanza(struct pnr_stanza *stanza);
 
 const struct pnr_stanza *pnr_config_find(const struct pnr_config *config, const char *id);
+struct pnr_property *pnr_stanza_find(const struct pnr_stanza *stanza, const char *key);
 /*
  * The value that PVE uses, with the defaults for content and path filled in, or NULL. Lists are
- * joined by commas, and booleans are "0" or "1".
+ * sorted and joined by commas, and booleans are "0" or "1". A broken stanza has no values.
  */
 const char *pnr_stanza_get(const struct pnr_stanza *stanza, const char *key);
 
@@ -40,6 +65,5 @@ const char *pnr_stanza_get(const struct pnr_stanza *stanza, const char *key);
  */
 int pnr_config_check(const struct pnr_config *config, struct pnr_error *err);
 
-/* The folder, relative to the path, for a content type; @content_dirs is that key's value or NULL.
- */
+/* The folder of a content type, relative to the path. @content_dirs is that key's value or NULL. */
 void pnr_content_folder(const char *type, const char *content_dirs, char *buffer, size_t size);

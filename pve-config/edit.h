@@ -5,13 +5,15 @@
 
 struct pnr_setting {
 	const char *key;
-	const char *value; /* as typed on a command line; NULL deletes the key */
+	const char *value; /* as typed on a command line; NULL or "" deletes the key */
 };
 
 /* What one stanza shall become. Keys that are not named stay as they are. */
 struct pnr_edit {
 	const char *id;
-	/* NULL removes the stanza. A new type converts it, dropping the keys which that type lacks.
+	/*
+	 * "dir" or "nfs"; NULL removes the stanza. A new type converts it: the keys which that type
+	 * lacks are dropped, and the path, content and sharing that the old one implied are kept.
 	 */
 	const char *type;
 	const struct pnr_setting *settings;
@@ -28,6 +30,13 @@ int pnr_setting_check(const char *type, const struct pnr_setting *setting, pnr_p
  */
 int pnr_config_edit(const struct pnr_config *config, const struct pnr_edit *edit,
 		    struct pnr_text *ret, struct pnr_error *err);
+
+/*
+ * Fails with "fixed-key" if @edit changes what 'pvesm set' would not, such as the path or
+ * snapshot-as-volume-chain. pnr_config_edit() itself allows that.
+ */
+int pnr_edit_check_fixed(const struct pnr_config *config, const struct pnr_edit *edit,
+			 struct pnr_error *err);
 
 /* Appends the stanza as it stands in the file, or nothing if it is not there. */
 void pnr_config_stanza_text(const struct pnr_config *config, const char *id, struct pnr_text *text);

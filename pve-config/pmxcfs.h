@@ -3,6 +3,7 @@
 
 #include "base/ctx.h"
 #include "pve-config/edit.h"
+#include "pve-config/file.h"
 
 #define PNR_CONFIG_PATH "/etc/pve/storage.cfg"
 
@@ -12,14 +13,12 @@ int pnr_pmxcfs_check_writable(const struct pnr_ctx *ctx, struct pnr_error *err);
 
 /* From dpkg's records under the root. PNR_PVE_NEWEST where PVE is not installed. */
 pnr_pve_version pnr_pve_installed(const struct pnr_ctx *ctx);
+/* Reads "9.0.5", or just "8", and ignores what Debian may add around it. */
+bool pnr_pve_version_parse(const char *text, pnr_pve_version *ret);
 
 /* Reads storage.cfg into @text and parses it. A missing file is an empty one. */
 int pnr_config_load(const struct pnr_ctx *ctx, struct pnr_text *text, struct pnr_config *ret,
 		    struct pnr_error *err);
-
-/* Gives the new text for @config, as it was read under the lock. */
-typedef int pnr_config_change_fn(const struct pnr_config *config, void *data, struct pnr_text *ret,
-				 struct pnr_error *err);
 
 /*
  * Takes PVE's cluster lock, reads the file again, and writes what @change gives unless that is the

@@ -1,0 +1,219 @@
+#include "pve-config/changes.h"
+
+#include "base/cleanup.h"
+#include "base/escape.h"
+#include "base/path.h"
+
+#define VERSION_TEXT(version)                                                                      \
+	PNR_FMT("%u.%u.%u", (version) / 1000000, (version) / 1000 % 1000, (version) % 1000)
+
+static int refuse(const struct pnr_setting *setting, const char *cause, const char *remedy,
+		  struct pnr_error *err)
+{
+	return pnr_fail(err, EINVAL, PNR_USAGE,
+			setting->value ? PNR_FMT("cannot use '%.120s' for %.40s", setting->value,
+						 setting->key)
+				       : PNR_FMT("cannot delete the key '%.40s'", setting->key),
+			cause, remedy);
+}
+
+static int refuse_key(const char *type, const struct pnr_setting *setting, struct pnr_error *err)
+{
+	PNR_AUTO(text) struct pnr_text names = { 0 };
+
+	for (size_t i = 0; i < PNR_KEY_COUNT; i++)
+		if (pnr_key_fits(&pnr_keys[i], type) && !pnr_keys[i].until)
+			pnr_text_join(&names, ", ", pnr_keys[i].name);
+	return refuse(setting, PNR_FMT("Proxmox VE has no such key for the type %s", type),
+		      PNR_FMT("the keys are %s", pnr_text_string(&names)), err);
+}
+
+static int refuse_as_new(const char *subject, pnr_pve_version since, pnr_pve_version version,
+			 struct pnr_error *err)
+{
+	return pnr_fail(err, ENOTSUP, "pve-too-old", PNR_FMT("cannot use %s", subject),
+			PNR_FMT("it needs libpve-storage-perl %s, and %s would ignore and then "
+				"erase it",
+				VERSION_TEXT(since), VERSION_TEXT(version)),
+			"leave it out, or upgrade every node first");
+}
+
+/* What PVE's parser lets through, but its types cannot work with. NULL if there is nothing. */
+static const char *objection(const char *type, const struct pnr_key *key, const char *value)
+{
+	bool dir = pnr_equal(type, "dir");
+
+	if (!value[0] || (key->format == PNR_VALUE_PATH && pnr_equal(value, "/")))
+		return key->expected;
+	if (dir && pnr_equal(key->name, "path") && !pnr_dir_path_is_valid(value))
+		return "an absolute path of letters, digits, '-', '_', '.' and '@'";
+	if (key->format == PNR_VALUE_CONTENT && pnr_list_has(value, "none") &&
+	    (!dir || strchr(value, ',')))
+		return key->expected;
+	if (!dir && pnr_equal(key->name, "format") && pnr_equal(value, "subvol"))
+		return key->expected;
+	if (pnr_equal(key->name, "maxfiles") && value[0] == '-')
+		return key->expected;
+	return NULL;
+}
+
+static int understand_value(const char *type, const struct pnr_key *key,
+			    const struct pnr_setting *setting, struct pnr_text *ret,
+			    struct pnr_error *err)
+{
+	PNR_AUTO(text) struct pnr_text spelled = { 0 };
+	const char *expected = key->expected;
+
+	pnr_value_respell(key, setting->value, &spelled);
+	if (!pnr_is_printable(pnr_text_string(&spelled)))
+		return refuse(setting, "it holds a control character, or is not UTF-8",
+			      PNR_FMT("give it %s", expected), err);
+	if (spelled.length && pnr_value_read(key, spelled.data, PNR_PVE_NEWEST, ret)) {
+		if (key->format == PNR_VALUE_PATH && ret->data) {
+			pnr_path_tidy(ret->data);
+			ret->length = strlen(ret->data);
+		}
+		expected = objection(type, key, pnr_text_string(ret));
+	}
+	if (spelled.failed || ret->failed)
+		return pnr_fail_memory(err);
+	if (expected)
+		return refuse(setting, "Proxmox VE would refuse it",
+			      PNR_FMT("give it %s", expected), err);
+	return 0;
+}
+
+/* Leaves @ret empty for a key that is to be deleted. */
+static int understand(const char *type, const struct pnr_setting *setting, pnr_pve_version version,
+		      struct pnr_text *ret, struct pnr_error *err)
+{
+	const struct pnr_key *key = pnr_key_find(pnr_span_of(setting->key));
+	PNR_AUTO(text) struct pnr_text in_this_version = { 0 };
+
+	pnr_drop_text(ret);
+	if (!key || !pnr_key_fits(key, type))
+		return refuse_key(type, setting, err);
+	if (!setting->value || !setting->value[0])
+		return 0;
+	if (version < key->since)
+		return refuse_as_new(key->name, key->since, version, err);
+	if (!pnr_key_exists_in(key, version))
+		return refuse_key(type, setting, err);
+
+	int r = understand_value(type, key, setting, ret, err);
+
+	if (r == 0 && !pnr_value_read(key, pnr_text_string(ret), version, &in_this_version))
+		return refuse_as_new("the content type import", PNR_IMPORT_SINCE, version, err);
+	return r;
+}
+
+int pnr_setting_check(const char *type, const struct pnr_setting *setting, pnr_pve_version version,
+		      struct pnr_error *err)
+{
+	PNR_AUTO(text) struct pnr_text value = { 0 };
+
+	return understand(type, setting, version, &value, err);
+}
+
+bool pnr_change_holds(const struct pnr_key *key, const struct pnr_change *change,
+		      const struct pnr_stanza *stanza)
+{
+	const struct pnr_property *found = pnr_stanza_find(stanza, key->name);
+
+	if (!change->value.length)
+		return !found || !found->line;
+	return pnr_value_same(key, found ? found->value : NULL, change->value.data);
+}
+
+/* Spells out a default, where it would otherwise be missed or be another. */
+static void imply(struct pnr_changes *changes, const char *name, const char *value)
+{
+	struct pnr_change *change = &changes->keys[pnr_key_find(pnr_span_of(name)) - pnr_keys];
+
+	if (change->wanted || !value)
+		return;
+	change->wanted = change->needed = true;
+	pnr_text_printf(&change->value, "%s", value);
+}
+
+static void plan_conversion(const struct pnr_stanza *old, const char *type,
+			    struct pnr_changes *changes)
+{
+	for (size_t i = 0; i < PNR_KEY_COUNT; i++) {
+		const struct pnr_property *property = pnr_stanza_find(old, pnr_keys[i].name);
+		struct pnr_change *change = &changes->keys[i];
+
+		if (!pnr_key_fits(&pnr_keys[i], type))
+			change->wanted = change->needed = true;
+		else if (property && !property->line && change->wanted)
+			change->needed = true;
+		else if (property && !property->line)
+			imply(changes, property->key, property->value);
+	}
+}
+
+int pnr_changes_plan(const struct pnr_stanza *old, const struct pnr_edit *edit,
+		     pnr_pve_version version, struct pnr_changes *changes, struct pnr_error *err)
+{
+	static const struct pnr_stanza nothing;
+
+	for (size_t i = 0; i < edit->count; i++) {
+		const struct pnr_key *key = pnr_key_find(pnr_span_of(edit->settings[i].key));
+
+		if (!key)
+			return refuse_key(edit->type, &edit->settings[i], err);
+
+		struct pnr_change *change = &changes->keys[key - pnr_keys];
+		int r = understand(edit->type, &edit->settings[i], version, &change->value, err);
+
+		if (r < 0)
+			return r;
+		change->wanted = true;
+		/* A line that PVE ignores is deleted too. */
+		change->needed = !change->value.length ||
+				 !pnr_change_holds(key, change, old ? old : &nothing);
+	}
+	if (!old && pnr_equal(edit->type, "nfs"))
+		imply(changes, "path", PNR_FMT(PNR_DEFAULT_PATH, edit->id));
+	if (old && !pnr_equal(old->type, edit->type))
+		plan_conversion(old, edit->type, changes);
+	for (size_t i = 0; i < PNR_KEY_COUNT; i++)
+		if (changes->keys[i].value.failed)
+			return pnr_fail_memory(err);
+	return 0;
+}
+
+void pnr_drop_changes(struct pnr_changes *changes)
+{
+	for (size_t i = 0; i < PNR_KEY_COUNT; i++)
+		pnr_drop_text(&changes->keys[i].value);
+}
+
+int pnr_edit_check_fixed(const struct pnr_config *config, const struct pnr_edit *edit,
+			 struct pnr_error *err)
+{
+	const struct pnr_stanza *old = pnr_config_find(config, edit->id);
+	PNR_AUTO(changes) struct pnr_changes changes = { 0 };
+
+	if (!old || old->broken || !edit->type)
+		return 0;
+
+	int r = pnr_changes_plan(old, edit, config->version, &changes, err);
+
+	for (size_t i = 0; r == 0 && i < PNR_KEY_COUNT; i++) {
+		const struct pnr_key *key = &pnr_keys[i];
+		const char *now = pnr_stanza_get(old, key->name);
+		const char *then = changes.keys[i].value.data;
+
+		if (!key->fixed || !changes.keys[i].wanted || !pnr_key_fits(key, old->type) ||
+		    !pnr_key_fits(key, edit->type))
+			continue;
+		if (key->format == PNR_VALUE_BOOLEAN ? pnr_equal(now, "1") != pnr_equal(then, "1")
+						     : !pnr_equal(now, then))
+			r = pnr_fail(err, EPERM, "fixed-key",
+				     PNR_FMT("cannot change the %s of '%s'", key->name, edit->id),
+				     "Proxmox VE keeps it fixed, as the volumes there depend on it",
+				     "add a storage with another ID, and move the volumes to it");
+	}
+	return r;
+}

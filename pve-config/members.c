@@ -1,0 +1,95 @@
+#include "pve-config/members.h"
+
+#include <arpa/inet.h>
+#include <sys/utsname.h>
+
+#include "base/array.h"
+#include "base/cleanup.h"
+#include "base/file.h"
+#include "base/json.h"
+#include "pve-config/values.h"
+
+#define MEMBERS "/etc/pve/.members"
+
+static int refuse(const char *cause, struct pnr_error *err)
+{
+	return pnr_fail(err, EBADMSG, "bad-members", "cannot read " MEMBERS, cause,
+			"see 'systemctl status pve-cluster'");
+}
+
+static bool is_address(const char *text)
+{
+	struct in6_addr address;
+
+	return inet_pton(AF_INET, text, &address) == 1 || inet_pton(AF_INET6, text, &address) == 1;
+}
+
+/* Names and addresses go on to ssh's command line, so nothing else may pass for one. */
+static int add_member(struct pnr_members *members, const char *name, json_object *details,
+		      struct pnr_error *err)
+{
+	struct pnr_member *member = PNR_APPEND(members);
+	const char *address = pnr_json_string(details, "ip");
+
+	if (!member)
+		return pnr_fail_memory(err);
+	if (details && !pnr_node_name_is_valid(pnr_span_of(name)))
+		return refuse(PNR_FMT("'%s' is not a node name", name), err);
+	PNR_COPY(member->name, name);
+	PNR_COPY(member->address, is_address(address) ? address : "");
+	member->self = pnr_equal(member->name, members->self);
+	member->online = member->self || pnr_json_int(details, "online");
+	return 0;
+}
+
+static int add_members(struct pnr_members *members, json_object *list, struct pnr_error *err)
+{
+	if (!json_object_is_type(list, json_type_object))
+		return add_member(members, members->self, NULL, err);
+	json_object_object_foreach(list, name, details) {
+		int r = details ? add_member(members, name, details, err) : 0;
+
+		if (r < 0)
+			return r;
+	}
+	return pnr_json_get(list, members->self) ? 0
+						 : add_member(members, members->self, NULL, err);
+}
+
+static int by_name(const void *a, const void *b)
+{
+	return strcmp(((const struct pnr_member *)a)->name, ((const struct pnr_member *)b)->name);
+}
+
+int pnr_members_read(const struct pnr_ctx *ctx, struct pnr_members *ret, struct pnr_error *err)
+{
+	PNR_AUTO(members) struct pnr_members members = { 0 };
+	PNR_AUTO(text) struct pnr_text text = { 0 };
+	struct utsname host = { 0 };
+	int r = pnr_file_read(PNR_PATH(ctx, MEMBERS), PNR_CONFIG_MAX, &text);
+
+	if (r < 0 && r != -ENOENT)
+		return pnr_fail_errno(err, r, "cannot read " MEMBERS);
+
+	PNR_AUTO(json) json_object *file = r == 0 ? pnr_json_parse(&text) : NULL;
+
+	if (r == 0 && !pnr_node_name_is_valid(pnr_span_of(pnr_json_string(file, "nodename"))))
+		return refuse("it is not JSON that names this node", err);
+	uname(&host);
+	host.nodename[strcspn(host.nodename, ".")] = '\0';
+	PNR_COPY(members.self, file ? pnr_json_string(file, "nodename") : host.nodename);
+	r = add_members(&members, pnr_json_get(file, "nodelist"), err);
+	if (r < 0)
+		return r;
+	if (members.items)
+		qsort(members.items, members.count, sizeof(*members.items), by_name);
+	*ret = members;
+	members.items = NULL;
+	return 0;
+}
+
+void pnr_drop_members(struct pnr_members *members)
+{
+	free(members->items);
+	*members = (struct pnr_members){ 0 };
+}

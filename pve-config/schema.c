@@ -1,0 +1,91 @@
+#include "pve-config/schema.h"
+
+#include "base/array.h"
+
+#define PVE_9 PNR_PVE_VERSION(9, 0, 0)
+#define BOTH "dir,nfs"
+#define A_BOOLEAN "0 or 1"
+#define A_PATH "an absolute path other than /"
+
+static const struct pnr_type types[] = {
+	{ "dir", { "path" }, "images,rootdir", .described = true },
+	{ "nfs",
+	  { "export", "server" },
+	  "images",
+	  .shared = true,
+	  .mounted = true,
+	  .described = true },
+	{ "btrfs", { "path" }, "images,rootdir" },
+	{ "cephfs", { NULL }, "backup", .shared = true, .mounted = true },
+	{ "cifs", { "server", "share" }, "images", .shared = true, .mounted = true },
+	{ "esxi", { "server" }, "import" },
+	{ "glusterfs", { "volume" }, "images", .shared = true, .mounted = true, .until = PVE_9 },
+	{ "iscsi", { "portal", "target" }, "images", .shared = true },
+	{ "iscsidirect", { "portal", "target" }, "images", .shared = true },
+	{ "lvm", { "vgname" }, "images" },
+	{ "lvmthin", { "thinpool", "vgname" }, "images,rootdir" },
+	{ "pbs", { "datastore", "server" }, "backup", .shared = true },
+	{ "rbd", { NULL }, "images", .shared = true },
+	{ "zfs", { "iscsiprovider", "pool", "portal", "target" }, "images", .shared = true },
+	{ "zfspool", { "pool" }, "images,rootdir" },
+};
+
+const struct pnr_key pnr_keys[] = {
+	{ "disable", PNR_VALUE_BOOLEAN, NULL, A_BOOLEAN },
+	{ "export", PNR_VALUE_PATH, "nfs", A_PATH, .fixed = true },
+	{ "path", PNR_VALUE_PATH, BOTH, A_PATH, .fixed = true },
+	{ "server", PNR_VALUE_SERVER, "nfs", "a host name or an address, without brackets or port",
+	  .fixed = true },
+	{ "bwlimit", PNR_VALUE_BANDWIDTH, BOTH,
+	  "KiB per second for default, clone, migration, move or restore, like default=102400",
+	  "default,clone,migration,move,restore" },
+	{ "content", PNR_VALUE_CONTENT, NULL,
+	  "a list of images, rootdir, vztmpl, iso, backup, snippets and import" },
+	{ "content-dirs", PNR_VALUE_FOLDERS, BOTH,
+	  "a list like iso=media/iso,backup=dumps, without '..'" },
+	{ "create-base-path", PNR_VALUE_BOOLEAN, BOTH, A_BOOLEAN },
+	{ "create-subdirs", PNR_VALUE_BOOLEAN, BOTH, A_BOOLEAN },
+	{ "format", PNR_VALUE_CHOICE, BOTH, "raw, qcow2 or vmdk, or subvol for a dir",
+	  "raw,qcow2,subvol,vmdk" },
+	{ "is_mountpoint", PNR_VALUE_TEXT, "dir", "yes, no or the path of a mount point" },
+	{ "max-protected-backups", PNR_VALUE_LIMIT, BOTH, "a whole number, or -1 for no limit" },
+	{ "maxfiles", PNR_VALUE_LIMIT, BOTH, "a whole number", .until = PVE_9 },
+	{ "mkdir", PNR_VALUE_BOOLEAN, BOTH, A_BOOLEAN },
+	{ "nodes", PNR_VALUE_NODES, NULL, "a list of node names, without their domain" },
+	{ "options", PNR_VALUE_OPTIONS, "nfs", "mount options joined by commas, without blanks" },
+	{ "preallocation", PNR_VALUE_CHOICE, BOTH, "off, metadata, falloc or full",
+	  "off,metadata,falloc,full" },
+	{ "prune-backups", PNR_VALUE_RETENTION, BOTH,
+	  "keep-all=1 alone, or counts for keep-last, -hourly, -daily, -weekly, -monthly and "
+	  "-yearly, like keep-last=3,keep-daily=7",
+	  "keep-all,keep-last,keep-hourly,keep-daily,keep-weekly,keep-monthly,keep-yearly" },
+	{ "shared", PNR_VALUE_BOOLEAN, "dir", A_BOOLEAN },
+	{ "snapshot-as-volume-chain", PNR_VALUE_BOOLEAN, BOTH, A_BOOLEAN, .fixed = true,
+	  .since = PNR_PVE_VERSION(9, 0, 5) },
+};
+
+const struct pnr_type *pnr_type_find(const char *name, pnr_pve_version version)
+{
+	for (size_t i = 0; i < PNR_COUNT(types); i++)
+		if (pnr_equal(types[i].name, name) && (!types[i].until || version < types[i].until))
+			return &types[i];
+	return NULL;
+}
+
+const struct pnr_key *pnr_key_find(struct pnr_span name)
+{
+	for (size_t i = 0; i < PNR_KEY_COUNT; i++)
+		if (pnr_span_is(name, pnr_keys[i].name))
+			return &pnr_keys[i];
+	return NULL;
+}
+
+bool pnr_key_fits(const struct pnr_key *key, const char *type)
+{
+	return !key->types || pnr_list_has(key->types, type);
+}
+
+bool pnr_key_exists_in(const struct pnr_key *key, pnr_pve_version version)
+{
+	return version >= key->since && (!key->until || version < key->until);
+}
