@@ -1,0 +1,76 @@
+#include "cmd/stanza/stanza.h"
+
+static int locate(const struct cli_call *call, bool may_create, char file[PATH_MAX],
+		  struct pnr_error *err)
+{
+	const char *given = cli_value(call, "file");
+
+	if (given && cli_value(call, "root"))
+		return pnr_fail(err, EINVAL, PNR_USAGE, "cannot use both --file and --root",
+				"each names the file to work on", "leave one out");
+	if (given && !realpath(given, file)) {
+		bool missing = errno == ENOENT && given[0];
+
+		/* A pipe has no path that could be resolved. */
+		if (!missing || (!may_create && access(given, R_OK) < 0))
+			return pnr_fail_errno(err, errno, PNR_FMT("cannot read %s", given));
+		pnr_copy(file, PATH_MAX, given);
+	}
+	/* However it is named, the node's own file needs the cluster lock. */
+	if (pnr_equal(file, PNR_CONFIG_PATH))
+		file[0] = '\0';
+	return file[0] ? 0 : pnr_pmxcfs_check_mounted(call->ctx, err);
+}
+
+int target_load(const struct cli_call *call, bool may_create, struct target *target,
+		struct pnr_error *err)
+{
+	const char *given = cli_value(call, "pve-version");
+	pnr_pve_version version = 0;
+
+	if (given && !pnr_pve_version_parse(given, &version))
+		return pnr_fail(err, EINVAL, PNR_USAGE,
+				PNR_FMT("cannot use '%s' for --pve-version", given),
+				"it is not a version", "write it like 8.3.8");
+
+	int r = locate(call, may_create, target->file, err);
+
+	if (r < 0)
+		return r;
+	if (target->file[0])
+		return pnr_config_load_file(target->file,
+					    given ? version : pnr_pve_installed(call->ctx),
+					    &target->text, &target->config, err);
+	r = pnr_config_load(call->ctx, &target->text, &target->config, err);
+	return r == 0 && given ? pnr_config_parse(&target->text, version, &target->config, err) : r;
+}
+
+int target_update(const struct cli_call *call, const struct target *target,
+		  pnr_config_change_fn *change, void *data, struct pnr_error *err)
+{
+	if (!target->file[0])
+		return pnr_config_update(call->ctx, change, data, err);
+	return pnr_config_update_file(call->ctx, target->file, target->config.version, change, data,
+				      err);
+}
+
+void pnr_drop_target(struct target *target)
+{
+	pnr_drop_config(&target->config);
+	pnr_drop_text(&target->text);
+}
+
+void warn_if_misread(const struct cli_call *call, const struct pnr_config *config,
+		     json_object *result)
+{
+	json_object *warnings = pnr_json_set(result, "warnings", json_object_new_array());
+	struct pnr_error found;
+
+	if (pnr_config_check(config, &found) == 0)
+		return;
+
+	const char *warning = PNR_FMT("%s: %s; %s", found.what, found.cause, found.remedy);
+
+	pnr_log(call->ctx, LOG_WARNING, "%s", warning);
+	pnr_json_append(warnings, pnr_json_text(warning));
+}
