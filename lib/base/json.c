@@ -1,5 +1,7 @@
 #include "base/json.h"
 
+#include <math.h>
+
 #include "base/cleanup.h"
 #include "base/escape.h"
 
@@ -55,6 +57,20 @@ void pnr_json_set_int(json_object *object, const char *key, int64_t value)
 	pnr_json_set(object, key, json_object_new_int64(value));
 }
 
+json_object *pnr_json_decimal(double value, int decimals)
+{
+	double scale = pow(10, decimals), units = round(value * scale);
+
+	if (!isfinite(units))
+		units = 0;
+	return json_object_new_double_s(units / scale, PNR_FMT("%.*f", decimals, units / scale));
+}
+
+void pnr_json_set_number(json_object *object, const char *key, double value, int decimals)
+{
+	pnr_json_set(object, key, pnr_json_decimal(value, decimals));
+}
+
 void pnr_json_set_bool(json_object *object, const char *key, bool value)
 {
 	pnr_json_set(object, key, json_object_new_boolean(value));
@@ -92,6 +108,14 @@ const char *pnr_json_string(json_object *object, const char *key)
 int64_t pnr_json_int(json_object *object, const char *key)
 {
 	return json_object_get_int64(typed(object, key, json_type_int));
+}
+
+double pnr_json_number(json_object *object, const char *key)
+{
+	json_object *member = typed(object, key, json_type_double);
+	double value = member ? json_object_get_double(member) : (double)pnr_json_int(object, key);
+
+	return isfinite(value) ? value : 0;
 }
 
 bool pnr_json_bool(json_object *object, const char *key)

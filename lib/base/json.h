@@ -20,6 +20,9 @@ void pnr_json_set_string(json_object *object, const char *key, const char *value
 /* Like pnr_json_set_string(), but line feeds and tabs are kept. */
 void pnr_json_set_lines(json_object *object, const char *key, const char *value);
 void pnr_json_set_int(json_object *object, const char *key, int64_t value);
+/* Rounded to @decimals places. JSON has no infinity or NaN, so those become 0. */
+json_object *pnr_json_decimal(double value, int decimals);
+void pnr_json_set_number(json_object *object, const char *key, double value, int decimals);
 void pnr_json_set_bool(json_object *object, const char *key, bool value);
 void pnr_json_set_error(json_object *object, const char *key, const struct pnr_error *err);
 
@@ -27,6 +30,8 @@ void pnr_json_set_error(json_object *object, const char *key, const struct pnr_e
 json_object *pnr_json_get(json_object *object, const char *key);
 const char *pnr_json_string(json_object *object, const char *key);
 int64_t pnr_json_int(json_object *object, const char *key);
+/* Whole or not, and always finite. */
+double pnr_json_number(json_object *object, const char *key);
 bool pnr_json_bool(json_object *object, const char *key);
 /* False if there is no such member. */
 bool pnr_json_error(json_object *object, const char *key, struct pnr_error *ret);
