@@ -185,6 +185,30 @@ int pnr_systemd_state(const char *unit, struct pnr_unit_state *ret, struct pnr_e
 	return r < 0 ? fail(&connection, r, PNR_FMT("cannot ask about %s", unit), err) : 0;
 }
 
+static int get_time(struct connection *connection, const char *unit, const char *name,
+		    uint64_t *ret)
+{
+	int r = get_property(connection, unit, name, "t");
+
+	return r < 0 ? r : sd_bus_message_read(connection->reply, "t", ret);
+}
+
+int pnr_systemd_times(const char *unit, struct pnr_unit_times *ret, struct pnr_error *err)
+{
+	PNR_AUTO(connection) struct connection connection = { 0 };
+	uint64_t calendar = 0;
+	int r = get_time(&connection, unit, "InactiveExitTimestampMonotonic", &ret->began);
+
+	if (r >= 0)
+		r = get_time(&connection, unit, "ActiveEnterTimestampMonotonic", &ret->ready);
+	if (r >= 0)
+		r = get_time(&connection, unit, "ActiveExitTimestampMonotonic", &ret->stopped);
+	if (r >= 0)
+		r = get_time(&connection, unit, "InactiveExitTimestamp", &calendar);
+	ret->began_at = (int64_t)(calendar / 1000000);
+	return r < 0 ? fail(&connection, r, PNR_FMT("cannot ask about %s", unit), err) : 0;
+}
+
 int pnr_systemd_wants(const char *unit, const char *other, struct pnr_error *err)
 {
 	PNR_AUTO(connection) struct connection connection = { 0 };

@@ -1,6 +1,8 @@
 /* systemd, over D-Bus. */
 #pragma once
 
+#include <stdint.h>
+
 #include "base/ctx.h"
 #include "base/error.h"
 
@@ -23,5 +25,14 @@ struct pnr_unit_state {
 };
 
 int pnr_systemd_state(const char *unit, struct pnr_unit_state *ret, struct pnr_error *err);
+
+/* The latest of each event in this boot, in microseconds since it began. 0 means never. */
+struct pnr_unit_times {
+	uint64_t began, ready, stopped;
+	int64_t began_at; /* in seconds of the calendar */
+};
+
+int pnr_systemd_times(const char *unit, struct pnr_unit_times *ret, struct pnr_error *err);
+
 /* 1 if @unit, as systemd has loaded it, wants @other; else 0 or a negative errno. */
 int pnr_systemd_wants(const char *unit, const char *other, struct pnr_error *err);
