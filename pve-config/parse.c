@@ -117,13 +117,15 @@ static bool looks_like_header(const struct parser *parser, struct pnr_span line)
 
 static void read_outside(struct parser *parser, struct pnr_span line)
 {
-	struct pnr_span type, id;
+	struct pnr_span words = pnr_span_trim(line), type, id;
 
 	if (parser->line.number == 1 &&
 	    (pnr_span_starts(line, "\xff\xfe") || pnr_span_starts(line, "\xfe\xff")))
 		note_line(parser, PNR_PROBLEM_UTF16, NULL);
 	else if (pnr_split_header(line, &type, &id))
 		open_stanza(parser, type, id);
+	else if (memchr(words.start, '\r', words.length))
+		note_line(parser, PNR_PROBLEM_CR, NULL);
 	else if (looks_like_header(parser, line))
 		note_line(parser, PNR_PROBLEM_BAD_HEADER, NULL);
 	else

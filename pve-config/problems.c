@@ -18,6 +18,8 @@ static const struct {
 			      "save the file as UTF-8 without a BOM" },
 	[PNR_PROBLEM_UTF16] = { "utf-16", true, "is in UTF-16, which hides every storage",
 				"save the file as UTF-8 without a BOM" },
+	[PNR_PROBLEM_CR] = { "cr", true, "is a single line, as carriage returns do not end one",
+			     "save the file with LF line ends" },
 	[PNR_PROBLEM_CRLF] = { "crlf", true,
 			       "is hidden, and its keys go to the storage above, because the file "
 			       "has CRLF line ends",

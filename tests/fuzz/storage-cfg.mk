@@ -1,0 +1,1 @@
+$(BUILD)/fuzz-storage-cfg: $(BUILD)/tests/unit/stanza-laws.o
