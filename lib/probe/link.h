@@ -1,0 +1,64 @@
+/*
+ * A connection that carries one RPC call at a time, over RDMA or TCP.
+ *
+ * Open one only in a child process: librdmacm keeps descriptors for the life of a process, which
+ * that process's later children would find closed.
+ */
+#pragma once
+
+#include "probe/address.h"
+#include "probe/probe.h"
+
+#define PNR_CALL_MAX 16384
+#define PNR_REPLY_MAX 32768
+/* What every server can send inline: 1 KiB, less the RPC-over-RDMA header. */
+#define PNR_SMALL_REPLY 996
+
+struct pnr_link;
+
+struct pnr_link_ops {
+	/* Sets the link's @state and the near end of its @endpoint. */
+	int (*connect)(struct pnr_link *link, struct pnr_error *err);
+	/*
+	 * Sends @call and fills in the link's @reply, for which @reply_limit bytes must be room
+	 * enough. Fails with -ETIMEDOUT, -ECOMM if the adapter gave up sending, -EBADMSG for a
+	 * reply that breaks the protocol, or another errno for a lost connection.
+	 */
+	int (*exchange)(struct pnr_link *link, const struct pnr_text *call, size_t reply_limit);
+	/* Also after a connect() that failed. */
+	void (*close)(void *state);
+};
+
+extern const struct pnr_link_ops pnr_rdma_ops, pnr_tcp_ops;
+
+/* The caller fills in the first group, and leaves the rest zero. */
+struct pnr_link {
+	const struct pnr_ctx *ctx;
+	enum pnr_transport transport;
+	union pnr_address address;
+	unsigned port;
+	bool low_port;	       /* TCP: connect from below 1024; cleared if that is not allowed */
+	pnr_deadline deadline; /* of every wait */
+
+	const struct pnr_link_ops *ops;
+	void *state;
+	struct pnr_endpoint endpoint;
+	struct pnr_text reply;
+	uint32_t xid;
+	bool broken;
+};
+
+int pnr_link_open(struct pnr_link *link, struct pnr_error *err);
+/* Keeps the errno of the transport. After a failure the link is broken for good. */
+int pnr_link_exchange(struct pnr_link *link, const struct pnr_text *call, size_t reply_limit,
+		      struct pnr_error *err);
+void pnr_drop_link(struct pnr_link *link);
+
+/* pnr_fail(), with the link's far end as what failed. */
+int pnr_link_fail(const struct pnr_link *link, struct pnr_error *err, int errnum, const char *code,
+		  const char *cause, const char *remedy);
+/* For a reply that breaks the protocol. */
+int pnr_link_fail_garbled(struct pnr_link *link, struct pnr_error *err);
+/* What both transports can meet on the way to a server. */
+int pnr_link_fail_no_route(const struct pnr_link *link, struct pnr_error *err);
+int pnr_link_fail_no_neighbour(const struct pnr_link *link, struct pnr_error *err);

@@ -1,0 +1,55 @@
+/* The exports that a server's MOUNT service lists, and their way out of the child that asked. */
+#pragma once
+
+#include "probe/folder.h"
+
+#define PNR_MAX_EXPORTS 20000
+#define PNR_CLIENTS_MAX 4096
+/* Of all the paths and clients in one list. */
+#define PNR_MAX_NAME_BYTES (4 << 20)
+
+/* Why a list lacks something. A set of these is or-ed together. */
+enum pnr_gap {
+	PNR_GAP_TIME = 1 << 0,
+	PNR_GAP_EXPORTS = 1 << 1,
+	PNR_GAP_ENTRIES = 1 << 2,
+	PNR_GAP_DEPTH = 1 << 3,
+	PNR_GAP_NAMES = 1 << 4,
+	PNR_GAP_FAULT = 1 << 5,
+	PNR_GAP_PRIVILEGE = 1 << 6,
+};
+
+/* What MOUNT said to a request for one path. */
+struct pnr_grant {
+	enum pnr_access access;
+	struct pnr_handle handle;
+};
+
+struct pnr_listed {
+	char *path;
+	char *clients; /* joined by commas; "" for everyone */
+	struct pnr_grant grant;
+	size_t position; /* in the server's own order */
+};
+
+/* Start from { 0 }. */
+struct pnr_listing {
+	struct pnr_listed *items;
+	size_t count;
+	size_t name_bytes;
+	bool answered;
+	unsigned gaps;
+	struct pnr_grant asked; /* for the one path of the request, if it had one */
+};
+
+/* An export past the limits is left out, and noted in @gaps. */
+void pnr_listing_add(struct pnr_listing *listing, const char *path, const char *clients);
+void pnr_listing_write(const struct pnr_listing *listing, struct pnr_text *out);
+/* Trusts nothing. Sorts by path, and keeps the last of a path that is repeated. */
+bool pnr_listing_read(struct pnr_xdr in, struct pnr_listing *ret);
+void pnr_drop_listing(struct pnr_listing *listing);
+
+/* These need the order that pnr_listing_read() gives. They return NULL if there is none. */
+const struct pnr_listed *pnr_listing_find(const struct pnr_listing *listing, const char *path);
+/* The nearest export above @path. */
+const struct pnr_listed *pnr_listing_above(const struct pnr_listing *listing, const char *path);

@@ -1,0 +1,34 @@
+/* Looks at folders with NFSv4. Nothing here opens a file, so a grace period does not hinder it. */
+#pragma once
+
+#include "probe/compound.h"
+
+/*
+ * A refusal is no failure: it shows in @ret's access. A folder that root cannot write is
+ * PNR_SQUASHED until pnr_nfs4_tell_read_only() has seen it.
+ */
+int pnr_nfs4_look(struct pnr_nfs4 *nfs4, const char *path, struct pnr_folder *ret,
+		  struct pnr_error *err);
+/*
+ * ACCESS answers alike for a read-only export and a squashed root. A SETATTR that sets nothing
+ * tells them apart, and is sent only where ACCESS has said that nothing can be written.
+ */
+int pnr_nfs4_tell_read_only(struct pnr_nfs4 *nfs4, struct pnr_folder *folder,
+			    struct pnr_error *err);
+
+struct pnr_entry {
+	char name[NAME_MAX + 1]; /* "" for one that cannot be part of a path */
+	uint32_t status;	 /* if not OK, the rest is unknown */
+	uint32_t type;
+	struct pnr_folder folder; /* its handle and fsid */
+};
+
+/* Returns whether to go on. It must make no call on the link. */
+typedef bool pnr_entry_fn(void *data, const struct pnr_entry *entry);
+
+/* Reads a folder page by page. Returns an NFS status or a negative errno. */
+int pnr_nfs4_list(struct pnr_nfs4 *nfs4, const struct pnr_handle *handle, pnr_entry_fn *fn,
+		  void *data, struct pnr_error *err);
+
+/* Fetches the root's attributes @times over, for the size of the reply. Returns as above. */
+int pnr_nfs4_fetch_bulk(struct pnr_nfs4 *nfs4, unsigned times, struct pnr_error *err);

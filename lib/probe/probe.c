@@ -1,0 +1,125 @@
+/* Runs a probe in a child, on each of a server's addresses in turn. */
+#include "probe/probe.h"
+
+#include <sys/param.h>
+
+#include "base/cleanup.h"
+#include "base/task.h"
+#include "probe/share.h"
+#include "probe/versions.h"
+
+/* The child's own waits end this much earlier, so that it can say what it was waiting for. */
+#define REPORT_MS 250
+
+typedef int probe_fn(struct pnr_link *link, const struct pnr_storage *storage,
+		     struct pnr_probed_share *share, struct pnr_error *err);
+
+struct probe {
+	const struct pnr_ctx *ctx;
+	const struct pnr_storage *storage;
+	probe_fn *fn;
+	bool low_port;
+	struct pnr_addresses addresses;
+	pnr_deadline deadline;
+
+	/* Set before a link is closed, which a faulty driver can delay past the deadline. */
+	int result;
+	struct pnr_error err;
+	struct pnr_probed_share share;
+};
+
+/* Returns whether the outcome is final: another address would do no better. */
+static bool try_address(struct probe *probe, size_t index)
+{
+	size_t untried = probe->addresses.count - index;
+	PNR_AUTO(link)
+	struct pnr_link link = {
+		.ctx = probe->ctx,
+		.transport = probe->storage->transport,
+		.address = probe->addresses.items[index],
+		.port = pnr_storage_port(probe->storage),
+		.low_port = probe->low_port,
+		.deadline = pnr_deadline_in(pnr_time_left(probe->deadline) / untried),
+	};
+	struct pnr_error err;
+	int r = pnr_link_open(&link, &err);
+	bool connected = r == 0;
+
+	if (connected)
+		r = probe->fn(&link, probe->storage, &probe->share, &err);
+	probe->share.endpoint = link.endpoint;
+	/* Of several failures, one that came further says more. */
+	if (r < 0 && (connected || index == 0))
+		probe->err = err;
+	if (connected || index == 0)
+		probe->result = r == -ECOMM ? -ETIMEDOUT : r;
+	return r == 0 || (connected && !pnr_probe_blames_transport(&err));
+}
+
+static int probe_in_child(void *data, struct pnr_error *err)
+{
+	struct probe *probe = data;
+
+	(void)err;
+	for (size_t i = 0; i < probe->addresses.count; i++)
+		if (try_address(probe, i))
+			break;
+	return 0;
+}
+
+static int run(struct probe *probe, pnr_deadline deadline, struct pnr_error *err)
+{
+	const struct pnr_storage *storage = probe->storage;
+	int r = pnr_addresses_find(storage->server, storage->ipv6, deadline, &probe->addresses,
+				   err);
+
+	if (r < 0)
+		return r;
+	probe->deadline = deadline - MIN(pnr_time_left(deadline) / 8, REPORT_MS);
+	probe->result = pnr_fail(
+		&probe->err, ETIMEDOUT, "timeout", PNR_FMT("cannot reach %s", storage->server),
+		"there was no answer in time", "check the server, or raise --timeout");
+	r = pnr_task_run(probe_in_child, probe, sizeof(*probe), deadline, err);
+	if (r < 0 && r != -ETIME)
+		return r;
+	if (probe->result < 0 && err)
+		*err = probe->err;
+	return probe->result;
+}
+
+static int ping(struct pnr_link *link, const struct pnr_storage *storage,
+		struct pnr_probed_share *share, struct pnr_error *err)
+{
+	(void)share;
+	return pnr_versions_ping(link, storage->version, err);
+}
+
+int pnr_probe_ping(const struct pnr_ctx *ctx, const struct pnr_storage *storage,
+		   pnr_deadline deadline, struct pnr_endpoint *ret, struct pnr_error *err)
+{
+	struct probe probe = { ctx, storage, ping };
+	int r = run(&probe, deadline, err);
+
+	if (r == 0 && ret)
+		*ret = probe.share.endpoint;
+	return r;
+}
+
+int pnr_probe_share(const struct pnr_ctx *ctx, const struct pnr_storage *storage,
+		    pnr_deadline deadline, struct pnr_probed_share *ret, struct pnr_error *err)
+{
+	struct probe probe = { ctx, storage, pnr_share_prove,
+			       .low_port = !pnr_list_has(storage->options, "noresvport") };
+	int r = run(&probe, deadline, err);
+
+	if (r == 0)
+		*ret = probe.share;
+	return r;
+}
+
+bool pnr_probe_blames_transport(const struct pnr_error *err)
+{
+	return !pnr_list_has("unknown-host,export-closed,no-export,needs-kerberos,referral,"
+			     "server-fault,no-mountd,system",
+			     err->code);
+}

@@ -1,0 +1,103 @@
+#include "probe/rdma-failure.h"
+
+#include <glob.h>
+
+#include "base/array.h"
+
+#define ANY_STATUS 0
+
+enum {
+	REJECTED_NO_SERVICE = 8,
+	REJECTED_STALE = 10,
+	REJECTED_UNKNOWN_GID = 12,
+	REJECTED_PATH_MTU = 26,
+	REJECTED_BY_LISTENER = 28,
+};
+
+/* The first row that matches counts. */
+static const struct failure {
+	enum pnr_rdma_step step;
+	int status, errnum;
+	const char *code, *cause, *remedy;
+} failures[] = {
+	{ PNR_RDMA_ADDRESS, -ENODEV, ENODEV, "no-rdma-route",
+	  "the route to that address leaves through an interface that no RDMA adapter serves",
+	  "use the server's address on the RDMA network, and give the adapter's interface an "
+	  "address there; see 'ip route get' and 'rdma link'" },
+	{ PNR_RDMA_ROUTE, ANY_STATUS, EHOSTUNREACH, "no-path",
+	  "the address is known, but the fabric gave no path to it",
+	  "check that a subnet manager runs, and that both ports are in one partition" },
+	{ PNR_RDMA_QUEUES, ANY_STATUS, ENOBUFS, "adapter-refused",
+	  "this node's adapter gave no queue or registered memory",
+	  "run this as root or raise 'ulimit -l', and look for the driver's errors with 'dmesg'" },
+	{ PNR_RDMA_CONNECT, REJECTED_NO_SERVICE, ECONNREFUSED, "no-listener",
+	  "the server speaks RDMA, but nothing listens on that port",
+	  "check the port, or switch RDMA on in the NFS service: on Linux, rdma=y and "
+	  "rdma-port=20049 under [nfsd] in /etc/nfs.conf" },
+	{ PNR_RDMA_CONNECT, REJECTED_STALE, ECONNREFUSED, "rdma-stale",
+	  "the server took the request for part of an earlier connection",
+	  "run the same command again" },
+	{ PNR_RDMA_CONNECT, REJECTED_UNKNOWN_GID, ECONNREFUSED, "unknown-gid",
+	  "the server's adapter does not have that address among its GIDs",
+	  "on the server, put the address on the adapter's own interface or a VLAN on it" },
+	{ PNR_RDMA_CONNECT, REJECTED_PATH_MTU, ECONNREFUSED, "mtu-mismatch",
+	  "the server's adapter cannot take frames as large as this node's",
+	  "set the same MTU on this node, the switches and the server" },
+	{ PNR_RDMA_CONNECT, REJECTED_BY_LISTENER, ECONNREFUSED, "rdma-declined",
+	  "something listens on that port, and declined the connection",
+	  "check that the port is NFS's, and read the server's log: it may be short of memory" },
+	{ PNR_RDMA_CONNECT, -ETIMEDOUT, ETIMEDOUT, "rdma-silent",
+	  "the request to connect over RDMA got no answer",
+	  "check that the server is on and has RDMA on that address, that UDP port 4791 is not "
+	  "filtered, and that both ends use the same of RoCE v2, RoCE v1 and iWARP" },
+};
+
+static int explain_no_device(const struct pnr_link *link, struct pnr_error *err)
+{
+	glob_t adapters;
+
+	if (glob(PNR_PATH(link->ctx, "/sys/class/infiniband/*"), 0, NULL, &adapters) != 0)
+		return pnr_link_fail(
+			link, err, ENODEV, "no-adapter",
+			"this node has no RDMA adapter, or its driver is not loaded",
+			"load the adapter's driver, such as mlx5_ib, irdma or bnxt_re, "
+			"until 'rdma link' shows it");
+	pnr_link_fail(link, err, ENODEV, "no-adapter",
+		      PNR_FMT("the kernel has the RDMA adapter %s, but programs cannot open it",
+			      basename(adapters.gl_pathv[0])),
+		      "install ibverbs-providers, run 'modprobe -a ib_uverbs rdma_ucm', and check "
+		      "the files in /dev/infiniband");
+	globfree(&adapters);
+	return -ENODEV;
+}
+
+/* Gives the statuses that mean the same one spelling. */
+static int usual_status(enum pnr_rdma_step step, int status)
+{
+	/* iWARP connects over TCP, and fails as TCP does. */
+	if (step == PNR_RDMA_CONNECT && (status == -ECONNREFUSED || status == -ECONNRESET))
+		return REJECTED_NO_SERVICE;
+	if (step == PNR_RDMA_ADDRESS && (status == -EADDRNOTAVAIL || status == -ENOENT))
+		return -ENODEV;
+	return status;
+}
+
+int pnr_rdma_explain(const struct pnr_link *link, enum pnr_rdma_step step, int status,
+		     struct pnr_error *err)
+{
+	status = usual_status(step, status);
+	if (step == PNR_RDMA_OPEN)
+		return explain_no_device(link, err);
+	if (status == -ENETUNREACH)
+		return pnr_link_fail_no_route(link, err);
+	if (step == PNR_RDMA_ADDRESS && (status == -ETIMEDOUT || status == -EHOSTUNREACH))
+		return pnr_link_fail_no_neighbour(link, err);
+	for (const struct failure *row = failures; row < failures + PNR_COUNT(failures); row++)
+		if (row->step == step && (row->status == status || row->status == ANY_STATUS))
+			return pnr_link_fail(link, err, row->errnum, row->code, row->cause,
+					     row->remedy);
+	return pnr_link_fail(link, err, ECONNABORTED, "rdma-failed",
+			     status > 0 ? PNR_FMT("the server refused with reason %d", status)
+					: strerror(-status),
+			     "look at 'rdma link' and 'dmesg', here and on the server");
+}
