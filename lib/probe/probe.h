@@ -25,6 +25,7 @@ struct pnr_probed_share {
 	struct pnr_endpoint endpoint;
 	enum pnr_nfs_version version;
 	bool read_only;
+	bool squashed; /* the export can be written, but not by root */
 };
 
 /*

@@ -89,5 +89,6 @@ int pnr_share_prove(struct pnr_link *link, const struct pnr_storage *storage,
 	else
 		r = prove4(link, storage, share->version, &folder, err);
 	share->read_only = folder.access == PNR_READ_ONLY;
+	share->squashed = folder.access == PNR_SQUASHED;
 	return r;
 }
