@@ -9,6 +9,7 @@
 #define ADAPTERS "/sys/class/infiniband"
 #define INTERFACES "/sys/class/net"
 #define VALUE_SIZE 128
+#define MAX_STACKING 8 /* the kernel allows no more */
 
 /* The first line of a port's file, or "", until the end of the enclosing block. */
 #define PORT_VALUE(ctx, port, ...)                                                                 \
@@ -226,4 +227,29 @@ void pnr_interface_read(const struct pnr_ctx *ctx, const char *name, struct pnr_
 	pnr_file_read_line(PNR_PATH(ctx, INTERFACES "/%s/speed", name), value, sizeof(value));
 	if (!pnr_parse_number(value, 1, INT_MAX, &ret->speed_mbps))
 		ret->speed_mbps = 0;
+}
+
+static void find_wires(const struct pnr_ctx *ctx, const char *name, unsigned depth,
+		       struct pnr_wires *wires)
+{
+	PNR_AUTO(closedir) DIR *folder = opendir(PNR_PATH(ctx, INTERFACES "/%s", name));
+	char mtu[VALUE_SIZE];
+
+	if (access(PNR_PATH(ctx, INTERFACES "/%s/device", name), F_OK) < 0) {
+		for (const char *entry; depth < MAX_STACKING && (entry = next_name(folder));)
+			if (pnr_after(entry, "lower_"))
+				find_wires(ctx, pnr_after(entry, "lower_"), depth + 1, wires);
+	} else if (wires->count < PNR_COUNT(wires->items)) {
+		struct pnr_wire *wire = &wires->items[wires->count++];
+
+		PNR_COPY(wire->name, name);
+		pnr_file_read_line(PNR_PATH(ctx, INTERFACES "/%s/mtu", name), mtu, sizeof(mtu));
+		pnr_parse_number(mtu, 0, INT_MAX, &wire->mtu);
+	}
+}
+
+void pnr_interface_wires(const struct pnr_ctx *ctx, const char *name, struct pnr_wires *ret)
+{
+	*ret = (struct pnr_wires){ 0 };
+	find_wires(ctx, name, 0, ret);
 }

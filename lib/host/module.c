@@ -162,6 +162,51 @@ int pnr_module_check(const struct pnr_ctx *ctx, struct pnr_error *err)
 	return 0;
 }
 
+static bool is_vendors(const struct pnr_ctx *ctx, const struct kmod_module *module)
+{
+	const char *path = pnr_after(kmod_module_get_path(module) ?: "", ctx->root) ?: "";
+
+	return strstr(path, "/updates/") || strstr(path, "/extra/");
+}
+
+/* A vendor's RDMA core has other symbols than the kernel's own modules expect. */
+static bool needs_foreign_core(const struct pnr_ctx *ctx, const struct module *module)
+{
+	struct kmod_list *dependencies = kmod_module_get_dependencies(module->handle), *item;
+	bool foreign = false;
+
+	kmod_list_foreach(item, dependencies)
+	{
+		struct kmod_module *needed = kmod_module_get_module(item);
+
+		if (pnr_equal(kmod_module_get_name(needed), "ib_core"))
+			foreign = is_vendors(ctx, needed) && !is_vendors(ctx, module->handle);
+		kmod_module_unref(needed);
+	}
+	kmod_module_unref_list(dependencies);
+	return foreign;
+}
+
+int pnr_module_check_loadable(const struct pnr_ctx *ctx, struct pnr_error *err)
+{
+	PNR_AUTO(module) struct module module = { 0 };
+	char disabled[4];
+
+	pnr_file_read_line(PNR_PATH(ctx, "/proc/sys/kernel/modules_disabled"), disabled,
+			   sizeof(disabled));
+	if (pnr_equal(disabled, "1"))
+		return pnr_fail(err, EPERM, "module-unloadable", UNUSABLE,
+				"it is not loaded, and kernel.modules_disabled is set",
+				"have it loaded through /etc/modules-load.d, and reboot");
+	if (!open_module(ctx, MODULE, &module))
+		return pnr_fail_memory(err);
+	if (needs_foreign_core(ctx, &module))
+		return pnr_fail(err, ENOEXEC, "module-unloadable", UNUSABLE,
+				"it is the kernel's own, and does not fit the vendor's ib_core",
+				VENDOR_REMEDY);
+	return 0;
+}
+
 static const char *load_remedy(int errnum)
 {
 	switch (errnum) {

@@ -1,0 +1,101 @@
+#include "doctor/doctor.h"
+
+#include <sys/param.h>
+
+#include "cmd/cli/terminal.h"
+#include "cmd/pve-nfs-rdma/commands.h"
+
+static bool is_in(json_object *check, const char *state)
+{
+	return pnr_equal(pnr_json_string(check, "state"), state);
+}
+
+static int width_of(json_object *checks, const char *key)
+{
+	size_t width = 0;
+
+	PNR_JSON_EACH(check, checks)
+		if (!is_in(check, "skipped"))
+			width = MAX(width, strlen(pnr_json_string(check, key)));
+	return (int)width;
+}
+
+static void print_checks(json_object *checks)
+{
+	int id_width = width_of(checks, "id"), subject_width = width_of(checks, "subject");
+
+	PNR_JSON_EACH(check, checks) {
+		enum cli_colour colour = is_in(check, "ok")	   ? CLI_GREEN
+					 : is_in(check, "warning") ? CLI_YELLOW
+								   : CLI_RED;
+
+		if (is_in(check, "skipped"))
+			continue;
+		cli_print_coloured(stdout, colour,
+				   PNR_FMT("%-7s", pnr_json_string(check, "state")));
+		printf("  %-*s  %-*s  %s\n", id_width, pnr_json_string(check, "id"), subject_width,
+		       pnr_json_string(check, "subject"), pnr_json_string(check, "seen"));
+		if (*pnr_json_string(check, "remedy"))
+			printf("%9sfix: %s\n", "", pnr_json_string(check, "remedy"));
+	}
+}
+
+static void print_skipped(json_object *checks)
+{
+	PNR_AUTO(text) struct pnr_text names = { 0 };
+	const char *last = NULL;
+
+	PNR_JSON_EACH(check, checks) {
+		if (!is_in(check, "skipped") || pnr_equal(pnr_json_string(check, "id"), last))
+			continue;
+		last = pnr_json_string(check, "id");
+		pnr_text_join(&names, ", ", last);
+	}
+	if (last)
+		printf("skipped  %s (--json says why)\n", pnr_text_string(&names));
+}
+
+static void print_text(json_object *report)
+{
+	json_object *first = pnr_doctor_first_cause(report);
+
+	print_checks(pnr_json_get(report, "checks"));
+	print_skipped(pnr_json_get(report, "checks"));
+	if (!first) {
+		puts("\nNothing wrong was found.");
+		return;
+	}
+	putchar('\n');
+	cli_print_coloured(stdout, CLI_BOLD, "Start here:");
+	printf(" %s: %s\n", pnr_json_string(first, "subject"), pnr_json_string(first, "seen"));
+	if (*pnr_json_string(first, "remedy"))
+		printf("       fix: %s\n", pnr_json_string(first, "remedy"));
+}
+
+static int run(struct cli_call *call)
+{
+	PNR_AUTO(json) json_object *report = NULL;
+	const char *target = call->argument_count ? call->arguments[0] : NULL;
+	struct pnr_error err;
+
+	if (pnr_doctor_report(call->ctx, target, &report, &err) < 0)
+		return cli_fail(call, &err);
+	cli_print(call, report, print_text);
+	return pnr_json_bool(report, "ok") ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+static const struct cli_option options[] = {
+	{ "root", "DIR", "check the files under DIR, and touch no server, mount or systemd" },
+	{ 0 },
+};
+
+const struct cli_command cmd_doctor = {
+	.name = "doctor",
+	.arguments = "[ID|SERVER]",
+	.summary = "Check node, fabric, server and configuration, and say what to mend",
+	.details = "Nothing is changed. A mount point or SERVER:/EXPORT may be named too.\n"
+		   "The exit status is 1 if a check failed; warnings leave it 0.",
+	.options = options,
+	.max_arguments = 1,
+	.run = run,
+};

@@ -1,0 +1,205 @@
+/* Whether a share comes before the guests: as written, and as it went last time. */
+#include <glob.h>
+#include <sys/stat.h>
+
+#include "base/file.h"
+#include "doctor/check.h"
+#include "fstab-gen/ordering.h"
+#include "host/systemd.h"
+
+#define UNITS "/etc/systemd/system"
+#define GUESTS "pve-guests.service"
+#define MAX_UNIT_SIZE (1 << 20)
+#define ADOPT "take it over with 'pve-nfs-rdma add ID --adopt'"
+
+/* The guests start after each of these. */
+static const char *const before_guests[] = { GUESTS, "pve-ha-lrm.service", "pveproxy.service",
+					     "pve-storage.target", "remote-fs.target" };
+
+static bool file_sets(const char *path, const char *key, const char *word)
+{
+	PNR_AUTO(text) struct pnr_text text = { 0 };
+
+	pnr_file_read(path, MAX_UNIT_SIZE, &text);
+	for (struct pnr_line line = { 0 }; pnr_text_next_line(&text, &line);) {
+		char *rest = PNR_FMT("%.*s", (int)line.length, line.start);
+
+		rest += strspn(rest, " \t");
+		if (!pnr_equal(strsep(&rest, "= \t"), key))
+			continue;
+		for (const char *item; (item = strsep(&rest, "= \t\r"));)
+			if (pnr_equal(item, word))
+				return true;
+	}
+	return false;
+}
+
+/* Whether one of the administrator's files for @unit lists @word under @key. */
+static bool unit_sets(const struct pnr_ctx *ctx, const char *unit, const char *key,
+		      const char *word)
+{
+	bool found = file_sets(PNR_PATH(ctx, UNITS "/%s", unit), key, word);
+	glob_t files = { 0 };
+
+	if (glob(PNR_PATH(ctx, UNITS "/%s.d/*.conf", unit), GLOB_NOESCAPE, NULL, &files) == 0)
+		for (size_t i = 0; i < files.gl_pathc; i++)
+			found |= file_sets(files.gl_pathv[i], key, word);
+	globfree(&files);
+	return found;
+}
+
+/* The unit that waits for a hand-made mount on the guests' behalf, or NULL. */
+static const char *waiter_for(const struct visit *visit, const char *unit)
+{
+	const struct pnr_fstab_entry *entry = &visit->share->entry;
+
+	if (!pnr_fstab_has(entry, "nofail") && !pnr_fstab_has(entry, "bg") &&
+	    !pnr_fstab_has(entry, "noauto") && !pnr_fstab_has(entry, "x-systemd.automount"))
+		return "remote-fs.target";
+	for (size_t i = 0; i < PNR_COUNT(before_guests); i++) {
+		const char *waiter = before_guests[i];
+
+		if (pnr_list_has(entry->options, PNR_FMT("x-systemd.before=%s", waiter)) ||
+		    unit_sets(visit->ctx, unit, "Before", waiter) ||
+		    unit_sets(visit->ctx, waiter, "After", unit) ||
+		    unit_sets(visit->ctx, waiter, "RequiresMountsFor", entry->path))
+			return waiter;
+	}
+	return NULL;
+}
+
+static void check_own_ordering(const struct visit *visit, const char *unit)
+{
+	const char *id = visit->share->storage.id;
+
+	if (unit_sets(visit->ctx, unit, "Wants", PNR_FMT(PNR_KEEPER_UNIT, id)) &&
+	    unit_sets(visit->ctx, unit, "Before", GUESTS))
+		pnr_visit_pass(visit, "the guests wait for the keeper and the mount");
+	else
+		pnr_visit_fail(visit,
+			       PNR_FMT(PNR_ORDERING_PATH " is gone or changed, so the guests do "
+							 "not wait for the share",
+				       unit),
+			       PNR_FMT("run 'pve-nfs-rdma add %s'", id));
+}
+
+void pnr_check_ordering(const struct visit *visit)
+{
+	const struct exam_share *share = visit->share;
+	char unit[PNR_UNIT_NAME_SIZE];
+
+	/* Proxmox VE mounts its own nfs type when a guest needs it. */
+	if (share->origin == EXAM_STANZA || (share->origin == EXAM_MOUNTED && !share->stanza) ||
+	    pnr_mount_unit_name(share->storage.path, unit, NULL) < 0)
+		return;
+	if (share->storage.id[0])
+		return check_own_ordering(visit, unit);
+	if (share->origin == EXAM_MOUNTED &&
+	    access(PNR_PATH(visit->ctx, UNITS "/%s", unit), F_OK) < 0)
+		return pnr_visit_warn(visit, "neither fstab nor a unit mounts it at boot", ADOPT);
+
+	const char *waiter = waiter_for(visit, unit);
+
+	if (waiter)
+		pnr_visit_pass(visit, PNR_FMT("%s waits for the mount", waiter));
+	else if (share->stanza && !share->holds_guests)
+		pnr_visit_pass(visit, "nothing waits for the mount, which holds no guest's disk");
+	else
+		pnr_visit_warn(visit, "the guests do not wait for the mount at boot",
+			       "add x-systemd.before=" GUESTS
+			       ",x-systemd.before=pve-ha-lrm.service to its options, or " ADOPT);
+}
+
+void pnr_check_keeper(const struct visit *visit)
+{
+	const struct exam_share *share = visit->share;
+	const char *unit = PNR_FMT(PNR_KEEPER_UNIT, share->storage.id);
+	struct pnr_unit_state state = { 0 };
+	struct pnr_error err;
+
+	if (!share->storage.id[0] && share->storage.transport != PNR_RDMA)
+		return;
+	if (!share->storage.id[0])
+		pnr_visit_warn(
+			visit,
+			"nothing waits for the adapter at boot, retries, or watches the mount",
+			ADOPT);
+	else if (pnr_systemd_state(unit, &state, &err) < 0)
+		pnr_visit_skip(visit, err.cause);
+	else if (state.running)
+		pnr_visit_pass(visit, PNR_FMT("%s runs", unit));
+	else
+		(share->mount ? pnr_visit_warn : pnr_visit_fail)(
+			visit,
+			PNR_FMT("%s does not run, so nothing mounts or watches the share", unit),
+			PNR_FMT("run 'systemctl start %s'", unit));
+}
+
+struct boot {
+	struct pnr_unit_times modules, mount, guests;
+};
+
+static int read_boot(const char *unit, struct boot *ret, struct pnr_error *err)
+{
+	int r = pnr_systemd_times("systemd-modules-load.service", &ret->modules, err);
+
+	if (r == 0)
+		r = pnr_systemd_times(unit, &ret->mount, err);
+	return r < 0 ? r : pnr_systemd_times(GUESTS, &ret->guests, err);
+}
+
+static bool written_since(const char *path, const struct pnr_unit_times *unit)
+{
+	struct stat status;
+
+	return stat(path, &status) < 0 || status.st_mtime >= unit->began_at;
+}
+
+static double seconds(uint64_t microseconds)
+{
+	return (double)microseconds / 1e6;
+}
+
+static void judge_boot(const struct visit *visit, const struct boot *boot, const char *source)
+{
+	const char *id = visit->share->storage.id;
+	uint64_t mounted = boot->mount.ready, guests = boot->guests.began;
+	const char *times =
+		PNR_FMT("modules at %.0f s, %s, guests at %.0f s", seconds(boot->modules.ready),
+			mounted ? PNR_FMT("mount at %.0f s", seconds(mounted)) : "no mount",
+			seconds(guests));
+
+	if (!guests)
+		pnr_visit_skip(visit, "the guests have not been started yet");
+	else if (mounted && mounted < boot->modules.ready && boot->modules.ready < guests)
+		pnr_visit_warn(visit, PNR_FMT("the mount came before the modules: %s", times),
+			       "add x-systemd.after=systemd-modules-load.service to its options");
+	else if (mounted && mounted <= guests)
+		pnr_visit_pass(visit, times);
+	else if (boot->mount.stopped > guests || written_since(source, &boot->guests))
+		pnr_visit_skip(visit, "it was set up, or mounted again, after the boot");
+	else
+		pnr_visit_warn(visit, PNR_FMT("the guests started without it: %s", times),
+			       id[0] ? PNR_FMT("run 'pvenode startall'; 'journalctl -b -u "
+					       "pve-nfs-rdma@%s' says what was late, and a longer "
+					       "--boot-wait allows for it",
+					       id)
+				     : "run 'pvenode startall', and " ADOPT);
+}
+
+void pnr_check_last_boot(const struct visit *visit)
+{
+	const struct exam_share *share = visit->share;
+	bool ours = share->storage.id[0];
+	char unit[PNR_UNIT_NAME_SIZE];
+	struct boot boot = { 0 };
+	struct pnr_error err;
+
+	/* Without a wait at boot, coming late is what was asked for. */
+	if (share->origin != EXAM_FSTAB || !share->holds_guests || !share->storage.boot_wait)
+		return;
+	if (pnr_mount_unit_name(share->storage.path, unit, &err) < 0 ||
+	    read_boot(unit, &boot, &err) < 0)
+		return pnr_visit_skip(visit, err.cause);
+	judge_boot(visit, &boot, ours ? PNR_FMT(PNR_ORDERING_PATH, unit) : PNR_FSTAB_PATH);
+}

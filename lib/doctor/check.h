@@ -1,0 +1,63 @@
+/* How a check is written. A new one is a function, a row in doctor.c's table, and a test. */
+#pragma once
+
+#include "base/array.h"
+#include "base/cleanup.h"
+#include "doctor/exam.h"
+#include "host/flow.h"
+
+/* The default for each wait; --timeout replaces it. */
+#define DOCTOR_WAIT_MS 5000
+
+/* One check's call on one subject. */
+struct visit {
+	const struct pnr_ctx *ctx;
+	struct exam *exam;
+	struct exam_server *server; /* NULL in a check of the node */
+	struct exam_share *share;   /* NULL in a check of the node or of a server */
+	const char *id, *subject;
+	json_object *results;
+	struct pnr_text *blocked;
+};
+
+/*
+ * Each call adds a result, so a check that does not apply makes none. After a failure or a skip,
+ * the checks that need this one are skipped.
+ */
+void pnr_visit_pass(const struct visit *visit, const char *seen);
+void pnr_visit_warn(const struct visit *visit, const char *seen, const char *remedy);
+void pnr_visit_fail(const struct visit *visit, const char *seen, const char *remedy);
+void pnr_visit_fail_with(const struct visit *visit, const struct pnr_error *err);
+void pnr_visit_skip(const struct visit *visit, const char *reason);
+
+typedef void pnr_check_fn(const struct visit *visit);
+
+/* node.c */
+pnr_check_fn pnr_check_packages, pnr_check_module, pnr_check_adapter, pnr_check_providers,
+	pnr_check_ports, pnr_check_host_name;
+void pnr_visit_fail_port(const struct visit *visit, const struct pnr_port *port);
+/* nfsmount.c */
+pnr_check_fn pnr_check_nfsmount_conf;
+/* fabric.c */
+pnr_check_fn pnr_check_route, pnr_check_gid, pnr_check_link, pnr_check_interface, pnr_check_mtu,
+	pnr_check_flow_control;
+void pnr_judge_flow_control(const struct visit *visit, const char *wire,
+			    const struct pnr_flow_control *flow);
+/* server.c */
+pnr_check_fn pnr_check_name, pnr_check_listener, pnr_check_version, pnr_check_frames,
+	pnr_check_export;
+/* The line for the server's exports, until the end of the enclosing block. */
+#define DOCTOR_EXPORT_REMEDY(visit) pnr_export_remedy(visit, (char[1024]){ 0 })
+const char *pnr_export_remedy(const struct visit *visit, char buffer[1024]);
+/* files.c */
+pnr_check_fn pnr_check_fstab, pnr_check_storage_cfg, pnr_check_options, pnr_check_guard;
+/* boot.c */
+pnr_check_fn pnr_check_ordering, pnr_check_keeper, pnr_check_last_boot;
+/* mount.c */
+pnr_check_fn pnr_check_mounted, pnr_check_transport, pnr_check_nconnect, pnr_check_answer,
+	pnr_check_hidden_files;
+/* access.c */
+pnr_check_fn pnr_check_root_access, pnr_check_container_backups;
+/* counters.c */
+pnr_check_fn pnr_check_port_errors, pnr_check_retransmissions;
+void pnr_counters_begin(struct exam *exam);

@@ -1,0 +1,166 @@
+/* fstab and storage.cfg, whoever wrote them. */
+#include "base/file.h"
+#include "doctor/check.h"
+#include "fstab-gen/review.h"
+#include "pve-config/guard.h"
+
+/* The review's findings that hold wherever the options come from; the rest are about fstab. */
+#define OPTION_FINDINGS "soft,noac,short-timeout,small-transfers"
+
+static void report(const struct visit *visit, const struct pnr_fstab_finding *finding, bool grave)
+{
+	struct visit renamed = *visit;
+
+	renamed.id = finding->code;
+	(grave ? pnr_visit_fail : pnr_visit_warn)(
+		&renamed,
+		finding->line ? PNR_FMT("fstab line %u: %s", finding->line, finding->seen)
+			      : finding->seen,
+		finding->remedy);
+}
+
+static bool is_examined(const struct exam *exam, const struct pnr_fstab_entry *entry)
+{
+	PNR_EACH(share, &exam->shares)
+		if (share->origin == EXAM_FSTAB && pnr_equal(share->entry.path, entry->path))
+			return true;
+	return false;
+}
+
+/* What concerns the options of one share is left to pnr_check_options(). */
+static bool concerns_us(const struct exam *exam, const struct pnr_fstab_finding *finding)
+{
+	const struct pnr_fstab_entry *entry = finding->entry;
+
+	if (!entry)
+		return true;
+	if (pnr_equal(finding->code, "bad-entry"))
+		return !exam->target || pnr_equal(exam->target, entry->id);
+	if (pnr_equal(finding->code, "duplicate-mount-point"))
+		return is_examined(exam, entry);
+	return pnr_list_has("duplicate-id,boot-cycle", finding->code);
+}
+
+void pnr_check_fstab(const struct visit *visit)
+{
+	PNR_AUTO(fstab_review) struct pnr_fstab_review review = { 0 };
+	struct pnr_error err = visit->exam->fstab_error;
+	bool found = false;
+
+	if (err.code[0] || pnr_fstab_review(&visit->exam->fstab, &review, &err) < 0)
+		return pnr_visit_fail_with(visit, &err);
+	PNR_EACH(finding, &review) {
+		if (!concerns_us(visit->exam, finding))
+			continue;
+		found = true;
+		report(visit, finding, finding->error);
+	}
+	if (!found)
+		pnr_visit_pass(visit, "mount and systemd can use every line");
+}
+
+void pnr_check_storage_cfg(const struct visit *visit)
+{
+	struct pnr_error err = visit->exam->config_error;
+
+	if (access(PNR_PATH(visit->ctx, "/etc/pve"), F_OK) < 0 && errno == ENOENT)
+		pnr_visit_skip(visit, "Proxmox VE is not installed");
+	else if (err.code[0] || pnr_config_check(&visit->exam->config, &err) < 0)
+		pnr_visit_fail_with(visit, &err);
+	else
+		pnr_visit_pass(visit, "Proxmox VE can use every stanza");
+}
+
+static bool is_in_hosts(const struct pnr_ctx *ctx, const char *name)
+{
+	PNR_AUTO(text) struct pnr_text hosts = { 0 };
+
+	pnr_file_read(PNR_PATH(ctx, "/etc/hosts"), 64 << 20, &hosts);
+	for (struct pnr_line line = { 0 }; pnr_text_next_line(&hosts, &line);) {
+		char *words = PNR_FMT("%.*s", (int)strcspn(line.start, "#\n"), line.start);
+
+		for (const char *word; (word = strsep(&words, " \t\r"));)
+			if (strcasecmp(word, name) == 0)
+				return true;
+	}
+	return false;
+}
+
+/* The review knows only the line, and so warns of things that the rest of the node rules out. */
+static bool applies(const struct visit *visit, const char *code)
+{
+	const struct exam_share *share = visit->share;
+
+	if (pnr_equal(code, "soft"))
+		return share->holds_guests || !share->stanza;
+	if (share->origin != EXAM_FSTAB)
+		return pnr_list_has(OPTION_FINDINGS, code);
+	if (pnr_equal(code, "needs-dns"))
+		return !is_in_hosts(visit->ctx, share->storage.server);
+	return !pnr_equal(code, "unmanaged"); /* the check of the keeper says that */
+}
+
+void pnr_check_options(const struct visit *visit)
+{
+	const struct exam_share *share = visit->share;
+	PNR_AUTO(fstab_review) struct pnr_fstab_review review = { 0 };
+	struct pnr_fstab_entry entry = share->entry;
+	bool found = false;
+
+	entry.source = PNR_SOURCE(&share->storage);
+	pnr_fstab_review_entry(&entry, &review);
+	if (review.failed)
+		return pnr_visit_skip(visit, strerror(ENOMEM));
+	PNR_EACH(finding, &review) {
+		if (!applies(visit, finding->code))
+			continue;
+		found = true;
+		report(visit, finding,
+		       finding->error || (share->holds_guests && pnr_equal(finding->code, "soft")));
+	}
+	if (!found)
+		pnr_visit_pass(visit, "none is known to do harm");
+}
+
+static void check_guard_of(const struct visit *visit, const struct pnr_stanza *stanza,
+			   const struct exam_share *share)
+{
+	const char *guard = pnr_stanza_mount_point(stanza);
+	const char *path = pnr_stanza_get(stanza, "path");
+	const char *id = pnr_after(guard ?: "", PNR_GUARD_FOLDER "/");
+	bool ours = share && pnr_equal(share->storage.id, stanza->id);
+
+	if (!guard)
+		(share ? pnr_visit_fail : pnr_visit_warn)(
+			visit,
+			PNR_FMT("without is_mountpoint, Proxmox VE fills the local disk whenever "
+				"%s is not mounted",
+				path),
+			ours ? PNR_FMT("run 'pve-nfs-rdma add %s'", stanza->id)
+			     : PNR_FMT("run 'pvesm set %s --is_mountpoint %s'", stanza->id,
+				       share ? share->storage.path : "yes"));
+	else if (id && !pnr_fstab_by_id(&visit->exam->fstab, id))
+		pnr_visit_fail(
+			visit, "the cluster has this storage, but this node's fstab has not",
+			PNR_FMT("on a node that has it, run 'pve-nfs-rdma add %s --all-nodes'",
+				id));
+	else
+		pnr_visit_pass(visit, PNR_FMT("it is active only while %s is mounted", guard));
+}
+
+void pnr_check_guard(const struct visit *visit)
+{
+	const struct exam *exam = visit->exam;
+
+	PNR_EACH(stanza, &exam->config) {
+		const struct exam_share *share = pnr_exam_share_under(exam, stanza);
+		bool selected = exam->target ? pnr_equal(exam->target, stanza->id)
+					     : pnr_equal(pnr_stanza_get(stanza, "shared"), "1");
+		struct visit of_stanza = *visit;
+
+		of_stanza.subject = stanza->id;
+		if (pnr_exam_stanza_applies(exam, stanza) && pnr_equal(stanza->type, "dir") &&
+		    (share || selected))
+			check_guard_of(&of_stanza, stanza, share);
+	}
+}

@@ -1,0 +1,187 @@
+/* The live mount, against what was asked for. */
+#include <inttypes.h>
+
+#include "base/path.h"
+#include "doctor/check.h"
+#include "host/bare.h"
+#include "host/disk.h"
+#include "host/module.h"
+#include "host/share.h"
+
+#define FIRST_KERNEL_WITH_NCONNECT "6.9"
+
+/* How to have the share mounted anew, until the end of the enclosing block. */
+#define REMOUNT(share)                                                                             \
+	((share)->storage.id[0]                                                                    \
+		 ? PNR_FMT("stop or migrate its guests, then run 'pve-nfs-rdma add %s'",           \
+			   (share)->storage.id)                                                    \
+		 : "stop or migrate its guests, then unmount it and mount it again")
+
+static const char *mount_remedy(const struct exam_share *share, char buffer[1024])
+{
+	const char *id = share->storage.id;
+
+	if (id[0])
+		return pnr_format(
+			buffer, 1024,
+			"see 'journalctl -u pve-nfs-rdma@%s', or run 'pve-nfs-rdma add %s'", id,
+			id);
+	if (share->origin == EXAM_STANZA)
+		return pnr_format(buffer, 1024, "see 'pvesm status --storage %s'", share->name);
+	return pnr_format(buffer, 1024, "run 'mount %s'", share->storage.path);
+}
+
+void pnr_check_mounted(const struct visit *visit)
+{
+	const struct exam_share *share = visit->share;
+	const char *path = share->storage.path;
+	const struct pnr_mount *top = pnr_mounts_at(&visit->exam->mounts, path);
+
+	if (share->mount)
+		pnr_visit_pass(visit, PNR_FMT("%s on %s", share->mount->source, path));
+	else if (top && !pnr_equal(top->type, "autofs"))
+		pnr_visit_fail(
+			visit,
+			PNR_FMT("%s is mounted on %s", PNR_DISK_OF_MOUNT(visit->ctx, top), path),
+			"unmount that, and give it another mount point");
+	else if (top || (!share->stanza && pnr_fstab_has(&share->entry, "noauto")))
+		pnr_visit_skip(visit, "it is mounted only on demand");
+	else
+		pnr_visit_fail(visit, PNR_FMT("nothing is mounted on %s", path),
+			       mount_remedy(share, (char[1024]){ 0 }));
+}
+
+/* Another mount that the kernel could have merged this one with. */
+static const struct pnr_mount *captor_of(const struct visit *visit)
+{
+	const struct pnr_mount *mount = visit->share->mount;
+
+	PNR_EACH(other, &visit->exam->mounts)
+		if (other != mount && other->nfs && other->version == mount->version &&
+		    mount->version != PNR_NFS_3 && pnr_mount_transport(other) == PNR_TCP &&
+		    other->counters.sends == mount->counters.sends)
+			return other;
+	return NULL;
+}
+
+void pnr_check_transport(const struct visit *visit)
+{
+	const struct exam_share *share = visit->share;
+	const struct pnr_mount *mount = share->mount, *captor = captor_of(visit);
+	enum pnr_transport live = pnr_mount_transport(mount);
+	/* The port is all that is left of the request in a mount that nothing describes. */
+	bool wanted = share->storage.transport == PNR_RDMA || mount->port == PNR_RDMA_PORT;
+	const char *seen = PNR_FMT("NFS %s over %s", pnr_nfs_version_name(mount->version),
+				   live == PNR_RDMA ? "RDMA" : "TCP");
+
+	if (live == PNR_TCP && wanted)
+		pnr_visit_fail(
+			visit,
+			PNR_FMT("RDMA was asked for, but this is %s%s", seen,
+				captor ? PNR_FMT(", on the connection of %s", captor->path) : ""),
+			share->storage.id[0]
+				? REMOUNT(share)
+				: "take it over with 'pve-nfs-rdma add ID --adopt', which "
+				  "keeps it apart from TCP mounts of the same server");
+	else if (live == PNR_TCP && share->storage.prefer_rdma)
+		pnr_visit_warn(visit, PNR_FMT("RDMA is preferred, but this is %s", seen),
+			       REMOUNT(share));
+	else
+		pnr_visit_pass(visit, seen);
+}
+
+void pnr_check_nconnect(const struct visit *visit)
+{
+	const struct exam_share *share = visit->share;
+	const struct pnr_mount *mount = share->mount;
+	const char *kernel = PNR_KERNEL_RELEASE(visit->ctx);
+	const char *seen =
+		PNR_FMT("%u of %u connections", mount->connections, share->storage.nconnect);
+
+	if (share->storage.nconnect < 2)
+		return;
+	if (mount->connections >= share->storage.nconnect)
+		pnr_visit_pass(visit, seen);
+	else if (mount->version != PNR_NFS_3 && pnr_mount_transport(mount) == PNR_RDMA &&
+		 strverscmp(kernel, FIRST_KERNEL_WITH_NCONNECT) < 0)
+		pnr_visit_warn(
+			visit,
+			PNR_FMT("%s: Linux %s ignores nconnect for NFSv4 over RDMA", seen, kernel),
+			"boot Linux " FIRST_KERNEL_WITH_NCONNECT
+			" or later, use NFSv3, or drop nconnect");
+	else
+		pnr_visit_warn(
+			visit,
+			PNR_FMT("%s: the first mount of a server sets the number for all", seen),
+			"give every mount of this server the same nconnect, and reboot");
+}
+
+static void judge_look(const struct visit *visit, const struct pnr_look *look)
+{
+	const struct exam_share *share = visit->share;
+	/* Only a registered storage that can be written is given a mark. */
+	bool lacks_mark = share->storage.id[0] && share->stanza && !look->marked &&
+			  !pnr_list_has(share->mount->options, "ro") && !share->probed.read_only;
+	const char *accept = PNR_FMT("if this is the right share, run 'pve-nfs-rdma add %s "
+				     "--accept-share'",
+				     share->storage.id);
+
+	if (look->error == ESTALE)
+		pnr_visit_fail(visit, "the handle is stale: the server has replaced the export",
+			       REMOUNT(share));
+	else if (look->error)
+		pnr_visit_fail(visit, PNR_FMT("the mount says: %s", strerror(look->error)),
+			       "run this as root, and see 'exportfs -v' on the server");
+	else if (lacks_mark && look->empty)
+		pnr_visit_fail(
+			visit, "the share is empty, and has lost its mark",
+			PNR_FMT("mount the server's own disk on the exported folder; %s", accept));
+	else if (lacks_mark)
+		pnr_visit_warn(visit, PNR_FMT("the mark " PNR_MARK " is gone", share->storage.id),
+			       accept);
+	else
+		pnr_visit_pass(visit, PNR_FMT("within %" PRId64 " ms", look->milliseconds));
+}
+
+void pnr_check_answer(const struct visit *visit)
+{
+	struct pnr_look look = { visit->share->storage.path, visit->share->storage.id };
+	struct pnr_error err;
+	int r = pnr_task_run(pnr_share_look, &look, sizeof(look),
+			     pnr_ctx_deadline(visit->ctx, DOCTOR_WAIT_MS), &err);
+
+	if (r == -ETIME)
+		pnr_visit_fail(visit, "the server answers new connections, but the mount does not",
+			       "after an outage, allow half a minute for it to reconnect; else "
+			       "look for a stalled disk on the server, and see 'dmesg' on both");
+	else if (r < 0)
+		pnr_visit_fail_with(visit, &err);
+	else
+		judge_look(visit, &look);
+}
+
+void pnr_check_hidden_files(const struct visit *visit)
+{
+	const char *path = visit->share->storage.path;
+	const char *parent = pnr_path_to_parent(PNR_FMT("%s", path));
+	const struct pnr_mount *holder = pnr_mounts_holding(&visit->exam->mounts, parent);
+	struct pnr_bare bare = { 0 };
+
+	if (holder && holder->nfs)
+		return;
+
+	int r = pnr_bare_read(visit->ctx, path, &bare);
+
+	if (r < 0)
+		return pnr_visit_skip(visit,
+				      PNR_FMT("cannot look beneath %s: %s", path, strerror(-r)));
+	if (!bare.files)
+		return pnr_visit_pass(visit, PNR_FMT("none beneath %s", path));
+	pnr_visit_warn(visit,
+		       PNR_FMT("%" PRIu64 " beneath %s, with %.1f MiB on %s", bare.files, path,
+			       (double)bare.bytes / (1 << 20),
+			       holder ? PNR_DISK_OF_MOUNT(visit->ctx, holder) : "the local disk"),
+		       PNR_FMT("run 'mount --mkdir --bind --make-private %s /run/beneath' and "
+			       "'chattr -i /run/beneath/%s', then move or delete what is there",
+			       parent, basename(path)));
+}

@@ -1,0 +1,151 @@
+/* What a server answers. The remedies are worded for Linux's. */
+#include <arpa/inet.h>
+
+#include "doctor/check.h"
+#include "probe/address.h"
+
+#define SHARE_WAIT_MS (2 * DOCTOR_WAIT_MS)
+#define NFS_CONF "on the server, write '%s' under [nfsd] in /etc/nfs.conf, and restart nfs-server"
+
+/* The first that RDMA can reach, as a mount would end up with. */
+static void choose_address(const struct visit *visit, const struct pnr_addresses *addresses)
+{
+	struct exam_server *server = visit->server;
+	struct pnr_route route;
+
+	pnr_address_text(&addresses->items[0].any, server->address);
+	for (size_t i = 0; addresses->count > 1 && i < addresses->count; i++) {
+		const char *address = PNR_ADDRESS_TEXT(&addresses->items[i].any);
+
+		if (pnr_route_find(visit->ctx, address, &route, NULL) == 0 &&
+		    (route.adapter[0] || server->storage.transport == PNR_TCP)) {
+			PNR_COPY(server->address, address);
+			return;
+		}
+	}
+}
+
+static bool is_literal(const char *server)
+{
+	struct in_addr address;
+
+	return strchr(server, ':') || inet_pton(AF_INET, server, &address) == 1;
+}
+
+static const char *similar_id(const struct exam *exam, const char *name)
+{
+	PNR_EACH(entry, &exam->fstab)
+		if (entry->id && pnr_edit_distance(entry->id, name) <= 2)
+			return entry->id;
+	return NULL;
+}
+
+void pnr_check_name(const struct visit *visit)
+{
+	const struct pnr_storage *storage = &visit->server->storage;
+	const char *meant = similar_id(visit->exam, storage->server);
+	struct pnr_addresses addresses;
+	struct pnr_error err;
+
+	if (is_literal(storage->server)) {
+		PNR_COPY(visit->server->address, storage->server);
+		return;
+	}
+	if (visit->ctx->offline)
+		return pnr_visit_skip(visit, "--root looks up no name");
+	if (pnr_addresses_find(storage->server, storage->ipv6,
+			       pnr_ctx_deadline(visit->ctx, DOCTOR_WAIT_MS), &addresses,
+			       &err) < 0) {
+		if (meant && pnr_equal(visit->exam->target, storage->server))
+			PNR_COPY(err.remedy, PNR_FMT("did you mean the storage '%s'?", meant));
+		return pnr_visit_fail_with(visit, &err);
+	}
+	choose_address(visit, &addresses);
+	pnr_visit_pass(visit, PNR_FMT("it stands for %s", visit->server->address));
+}
+
+void pnr_check_listener(const struct visit *visit)
+{
+	const struct pnr_storage *storage = &visit->server->storage;
+	struct pnr_endpoint endpoint;
+	struct pnr_error err;
+
+	if (pnr_probe_ping(visit->ctx, storage, pnr_ctx_deadline(visit->ctx, DOCTOR_WAIT_MS),
+			   &endpoint, &err) < 0)
+		return pnr_visit_fail_with(visit, &err);
+	pnr_visit_pass(visit, PNR_FMT("NFS answers over %s on port %u",
+				      storage->transport == PNR_RDMA ? "RDMA" : "TCP",
+				      pnr_storage_port(storage)));
+}
+
+static bool blames_frames(const struct exam_share *share)
+{
+	return share->probe_result < 0 &&
+	       pnr_equal(share->probe_error.code, "large-frames-dropped");
+}
+
+static bool blames_export(const struct exam_share *share)
+{
+	return share->probe_result < 0 && !pnr_probe_blames_transport(&share->probe_error);
+}
+
+/* One probe answers for this check and the next two. */
+void pnr_check_version(const struct visit *visit)
+{
+	struct exam_share *share = visit->share;
+	struct pnr_storage storage = share->storage;
+	struct pnr_error *err = &share->probe_error;
+
+	if (!storage.export[0])
+		PNR_COPY(storage.export, "/");
+	share->probe_result =
+		pnr_probe_share(visit->ctx, &storage, pnr_ctx_deadline(visit->ctx, SHARE_WAIT_MS),
+				&share->probed, err);
+
+	const char *version = pnr_nfs_version_name(storage.version ?: share->probed.version);
+
+	if (share->probe_result == 0 || blames_frames(share) || blames_export(share))
+		return pnr_visit_pass(visit,
+				      PNR_FMT("NFS%s%s answers", *version ? " " : "", version));
+	if (pnr_equal(err->code, "no-version") && *version)
+		PNR_COPY(err->remedy,
+			 PNR_FMT(NFS_CONF "; or use a version that 'pve-nfs-rdma scan %s' shows",
+				 PNR_FMT("vers%s=y", version), storage.server));
+	pnr_visit_fail_with(visit, err);
+}
+
+void pnr_check_frames(const struct visit *visit)
+{
+	if (blames_frames(visit->share))
+		pnr_visit_fail_with(visit, &visit->share->probe_error);
+	else
+		pnr_visit_pass(visit, "large messages pass");
+}
+
+const char *pnr_export_remedy(const struct visit *visit, char buffer[1024])
+{
+	const char *export = visit->share->storage.export;
+	const char *quote = strpbrk(export, " #") ? "\"" : "";
+
+	return pnr_format(
+		buffer, 1024,
+		"on the server, write '%s%.700s%s %s(rw,no_root_squash,no_subtree_check)' "
+		"in /etc/exports, and run 'exportfs -ra'",
+		quote, export, quote, visit->server->route.source);
+}
+
+void pnr_check_export(const struct visit *visit)
+{
+	const struct exam_share *share = visit->share;
+	const struct pnr_error *err = &share->probe_error;
+
+	if (!share->storage.export[0])
+		return;
+	if (!blames_export(share))
+		pnr_visit_pass(visit, PNR_FMT("%s is open to %s", share->storage.export,
+					      share->probed.endpoint.source));
+	else if (pnr_equal(err->code, "export-closed"))
+		pnr_visit_fail(visit, err->cause, DOCTOR_EXPORT_REMEDY(visit));
+	else
+		pnr_visit_fail_with(visit, err);
+}

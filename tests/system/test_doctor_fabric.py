@@ -1,0 +1,152 @@
+"""Adapters that the lab lacks: sysfs trees, with the route from a network namespace of our own."""
+import contextlib
+import itertools
+import threading
+
+import pytest
+
+from support.programs import BUILD, execute
+from support.tree import OPTIONS, Report, Tree
+
+GID = "::ffff:192.0.2.11"
+NETWORK = """ip link add "$1" mtu "$2" type veth peer name peer
+ip link set "$1" up; ip link set peer up; ip address add 192.0.2.11/24 dev "$1"; shift 2; exec "$@"
+"""
+
+
+@pytest.fixture
+def node(tmp_path):
+    tree = Tree(tmp_path)
+    tree.software()
+    tree.share()
+    tree.mounted("rdma")
+    tree.interface("ens1")
+    tree.port(gid=GID, interface="ens1")
+    return tree
+
+
+def doctor(node, interface="ens1", mtu=9000):
+    return Report(execute(["unshare", "--net", "sh", "-ec", NETWORK, "sh", interface, mtu,
+                           BUILD / "pve-nfs-rdma", "doctor", "--root", node.root, "--json"], None))
+
+
+@contextlib.contextmanager
+def meanwhile(step):
+    """Calls step(1), step(2) and so on, until the block ends."""
+    done = threading.Event()
+
+    def repeat():
+        for number in itertools.takewhile(lambda _: not done.wait(0.02), itertools.count(1)):
+            step(number)
+
+    thread = threading.Thread(target=repeat)
+    thread.start()
+    try:
+        yield
+    finally:
+        done.set()
+        thread.join()
+
+
+def test_a_plain_roce_port_with_old_errors(node):
+    node.write(f"{node.port()}/hw_counters/packet_seq_err", "123456\n")
+    report = doctor(node).expect_nothing()
+    assert report["mtu"]["seen"] == "9000 on ens1, for RoCE packets of 4096 bytes"
+    assert report["port-errors"]["state"] == report["retransmissions"]["state"] == "ok"
+
+
+def test_no_route(node):
+    node.share(server="198.51.100.1")
+    assert doctor(node).expect_first("route", "failed")["gid"]["state"] == "skipped"
+
+
+def test_a_route_past_the_adapter(node):
+    doctor(node, "eno1").expect_first("gid", "failed", "leaves by eno1")
+
+
+def test_the_routes_port_is_down_while_another_is_up(node):
+    node.port(state="1: DOWN", phys_state="2: Polling")
+    node.port("mlx5_1")
+    doctor(node).expect_first("link", "failed", "mlx5_0 port 1 is DOWN")
+
+
+def test_a_bridge_on_roce_and_on_iwarp(node):
+    node.interface("vmbr1", "bridge", ["ens1"])
+    node.port(gid=GID, interface="vmbr1")
+    doctor(node, "vmbr1").expect_first("interface", "warning", "bridge vmbr1")
+    node.port(gid="200::1", interface="ens1", **{"../../node_type": "4: RNIC"})
+    doctor(node, "vmbr1").expect_first("gid", "failed", "bridge vmbr1")
+
+
+@pytest.mark.parametrize("adapter, mode, sound", [
+    ("mlx5_0", "active-backup", True), ("mlx5_bond_0", "802.3ad", True),
+    ("mlx5_0", "802.3ad", False),
+])
+def test_a_vlan_on_a_bond(node, adapter, mode, sound):
+    node.interface("bond0", "bond", ["ens1"], mode=mode)
+    node.interface("bond0.7", "vlan", ["bond0"])
+    node.port(adapter, gid=GID, interface="bond0.7")
+    report = doctor(node, "bond0.7")
+    report.expect_nothing() if sound else report.expect_first("interface", "warning", mode)
+
+
+def test_mtus_that_are_too_small(node):
+    doctor(node, mtu=1100).expect_first("mtu", "warning", "512 bytes")
+    node.interface("ens2", mtu=1500)
+    node.interface("bond0", "bond", ["ens1", "ens2"], mode="active-backup")
+    node.port(gid=GID, interface="bond0")
+    doctor(node, "bond0").expect_first("mtu", "warning", "1500 on ens2")
+
+
+def test_infiniband(node):
+    node.port(gid="fe80::2:c903:a1:b2c1", link_layer="InfiniBand", rate="100 Gb/sec (4X EDR)")
+    node.write("sys/class/net/ib0/address",
+               "80:00:02:08:fe:80:00:00:00:00:00:00:00:02:c9:03:00:a1:b2:c1\n")
+    assert "100 Gb/s" in doctor(node, "ib0", 2044).expect_nothing()["link"]["seen"]
+
+
+@pytest.mark.parametrize("counter, word", [("hw_counters/out_of_sequence", "flow control"),
+                                           ("counters/symbol_error", "cable")])
+def test_port_errors_that_rise(node, counter, word):
+    file = node.root / node.port() / counter
+
+    def count(number):
+        node.write("next", f"{number}\n")
+        (node.root / "next").rename(file)
+
+    node.write(file, "0\n")
+    with meanwhile(count):
+        doctor(node).expect_first("port-errors", "warning", f"{file.name} +", word)
+
+
+@pytest.mark.parametrize("counter, word", [("connects", " 0 calls"), ("transmissions", " 0 conn")])
+def test_a_mount_that_reconnects_or_repeats_itself(node, counter, word):
+    with meanwhile(lambda number: node.mounted("rdma", **{counter: 10 + number})):
+        doctor(node).expect_first("retransmissions", "warning", word)
+
+
+def test_tcp_in_place_of_rdma(node):
+    node.mounted("tcp")
+    doctor(node).expect_first("transport", "failed", "over TCP", "--adopt")
+
+
+def test_a_share_on_tcp_needs_no_adapter(node):
+    node.share("proto=tcp,vers=4.2")
+    node.mounted("tcp")
+    node.write("proc/self/mountinfo",
+               (node.root / "proc/self/mountinfo").read_text().replace("port=20049,", ""))
+    node.remove("sys/class/infiniband")
+    assert doctor(node).expect_nothing()["transport"]["state"] == "ok"
+
+
+@pytest.mark.parametrize("kernel, word", [("6.8.12-9-pve", "ignores"), ("6.14.8", "first mount")])
+def test_fewer_connections_than_asked_for(node, kernel, word):
+    node.share(f"{OPTIONS},nconnect=4")
+    node.mounted("rdma", "rdma")
+    node.write("proc/sys/kernel/osrelease", kernel)
+    doctor(node).expect_first("nconnect", "warning", "2 of 4", word)
+
+
+def test_hidden_files_name_their_disk(node):
+    node.write("mnt/pve/fast/dump/backup.vma", "data")
+    doctor(node).expect_first("hidden-files", "warning", "rpool/ROOT/pve-1")
