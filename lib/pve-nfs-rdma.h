@@ -41,6 +41,21 @@ void pnr_ctx_set_log(struct pnr_ctx *ctx, pnr_log_fn *fn, void *data);
 /* Bounds each wait for a server. 0 restores the defaults. */
 void pnr_ctx_set_timeout(struct pnr_ctx *ctx, unsigned milliseconds);
 
+/* What add or remove is asked to do. */
+struct pnr_request;
+
+/* @source is "SERVER:/EXPORT". It may be NULL for remove, or if the node has the storage. */
+int pnr_request_new(const char *id, const char *source, struct pnr_request **ret,
+		    struct pnr_error *err);
+/* Accepts NULL. */
+void pnr_request_free(struct pnr_request *request);
+/*
+ * Sets one of the command's flags, by its name without dashes: "content", "nconnect", "dry-run".
+ * A switch takes "1" or "0". The value is copied, and checked when the request is used.
+ */
+int pnr_request_set(struct pnr_request *request, const char *name, const char *value,
+		    struct pnr_error *err);
+
 #ifdef __cplusplus
 }
 #endif

@@ -45,12 +45,19 @@ int pnr_child_wait(struct pnr_child *child, pnr_deadline deadline)
 	return r;
 }
 
-void pnr_child_abandon(struct pnr_child *child)
+void pnr_child_kill(const struct pnr_child *child)
 {
 	if (!child->pid)
 		return;
 	kill(-child->pid, SIGKILL);
 	kill(child->pid, SIGKILL);
+}
+
+void pnr_child_abandon(struct pnr_child *child)
+{
+	if (!child->pid)
+		return;
+	pnr_child_kill(child);
 	pnr_child_wait(child, pnr_deadline_in(TIME_TO_DIE_MS));
 	if (child->pid)
 		forget(child);

@@ -15,5 +15,7 @@ struct pnr_child {
 int pnr_child_adopt(struct pnr_child *child, pid_t pid);
 /* The exit status, 128 plus the signal, or -ETIMEDOUT with the child still running. */
 int pnr_child_wait(struct pnr_child *child, pnr_deadline deadline);
-/* Kills the child and its group. One that the kernel will not let go is left behind. */
+/* Kills the child and its group, without waiting. */
+void pnr_child_kill(const struct pnr_child *child);
+/* Kills and reaps it. One that the kernel will not let go is left behind. */
 void pnr_child_abandon(struct pnr_child *child);

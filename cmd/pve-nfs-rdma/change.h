@@ -1,0 +1,12 @@
+/* What add and remove share: their request, and the text for their result. */
+#pragma once
+
+#include "cmd/cli/cli.h"
+#include "storage/request.h"
+
+int change_request(const struct cli_call *call, struct pnr_request **ret, struct pnr_error *err);
+/* Prints the outcome @r of either command, on one node or on all, and returns the exit status. */
+int change_finish(const struct cli_call *call, int r, json_object *result,
+		  const struct pnr_error *err);
+/* The text for the result on one node. */
+void change_print(json_object *result);

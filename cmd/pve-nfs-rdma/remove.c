@@ -1,0 +1,42 @@
+#include "cmd/pve-nfs-rdma/change.h"
+#include "cmd/pve-nfs-rdma/commands.h"
+#include "storage/all-nodes.h"
+#include "storage/job.h"
+
+static int run(struct cli_call *call)
+{
+	PNR_AUTO(request) struct pnr_request *request = NULL;
+	PNR_AUTO(json) json_object *result = NULL;
+	struct pnr_error err;
+
+	if (cli_value(call, "all-nodes") && cli_value(call, "this-node"))
+		return cli_usage_error(call, "--all-nodes and --this-node exclude each other");
+
+	int r = change_request(call, &request, &err);
+
+	if (r == 0 && cli_value(call, "all-nodes"))
+		r = pnr_remove_on_all_nodes(call->ctx, request, result = json_object_new_object(),
+					    &err);
+	else if (r == 0)
+		r = pnr_remove_report(call->ctx, request, &result, &err);
+	return change_finish(call, r, result, &err);
+}
+
+static const struct cli_option options[] = {
+	{ "dry-run", NULL, "show the steps, and change nothing" },
+	{ "all-nodes", NULL, "remove it from every member of the cluster, and then the stanza" },
+	{ "this-node", NULL, "remove it from this node, and keep the stanza" },
+	{ "root", "DIR", "edit the files under DIR; touch no server, mount or systemd" },
+	{ 0 },
+};
+
+const struct cli_command cmd_remove = {
+	.name = "remove",
+	.arguments = "ID",
+	.summary = "Undo add; never deletes data",
+	.details = "In a cluster, give --all-nodes or --this-node.",
+	.options = options,
+	.min_arguments = 1,
+	.max_arguments = 1,
+	.run = run,
+};

@@ -1,0 +1,179 @@
+#include "storage/status.h"
+
+#include <inttypes.h>
+#include <time.h>
+
+#include "base/file.h"
+#include "cmd/cli/terminal.h"
+#include "cmd/pve-nfs-rdma/cluster.h"
+#include "cmd/pve-nfs-rdma/commands.h"
+#include "cmd/pve-nfs-rdma/nagios.h"
+#include "cmd/pve-nfs-rdma/prometheus.h"
+
+static enum cli_colour colour_of(const char *state)
+{
+	return pnr_equal(state, "ok")	      ? CLI_GREEN
+	       : pnr_equal(state, "degraded") ? CLI_YELLOW
+					      : CLI_RED;
+}
+
+static void add_mount_cells(struct cli_table *table, json_object *mount)
+{
+	int64_t connections = pnr_json_int(mount, "connections");
+
+	cli_table_cell(table, CLI_PLAIN, pnr_json_string(mount, "transport"));
+	cli_table_cell(table, CLI_PLAIN, pnr_json_string(mount, "version"));
+	cli_table_cell(table, CLI_PLAIN, connections ? PNR_FMT("%" PRId64, connections) : "");
+	cli_table_cell(table, CLI_PLAIN, pnr_json_string(mount, "adapter"));
+}
+
+static void print_storages(json_object *storages)
+{
+	struct cli_table table = { 0 };
+
+	cli_table_heading(&table,
+			  "ID,STATE,TRANSPORT,VERSION,>CONNECTIONS,ADAPTER,>USED,>SIZE,DRIFT");
+	PNR_JSON_EACH(storage, storages) {
+		const char *state = pnr_json_string(storage, "state");
+		int64_t size = pnr_json_int(storage, "size_bytes");
+		bool drifts = pnr_json_length(pnr_json_get(storage, "drift"));
+
+		cli_table_cell(&table, CLI_PLAIN, pnr_json_string(storage, "id"));
+		cli_table_cell(&table, colour_of(state), state);
+		add_mount_cells(&table, storage);
+		cli_table_cell(&table, CLI_PLAIN,
+			       size ? CLI_SIZE(pnr_json_int(storage, "used_bytes")) : "");
+		cli_table_cell(&table, CLI_PLAIN, size ? CLI_SIZE(size) : "");
+		cli_table_cell(&table, drifts ? CLI_YELLOW : CLI_PLAIN, drifts ? "yes" : "no");
+	}
+	cli_table_finish(&table);
+}
+
+static void print_detail(const char *label, const char *text)
+{
+	if (text && *text)
+		printf("  %-10s%s\n", label, text);
+}
+
+static void print_details(json_object *storage)
+{
+	const char *state = pnr_json_string(storage, "state");
+	time_t since = pnr_json_int(storage, "since");
+	char when[64] = "";
+
+	if (!pnr_json_get(storage, "cause") && !pnr_json_get(storage, "next_command"))
+		return;
+	printf("\n%s is %s\n", pnr_json_string(storage, "id"), state);
+	print_detail(pnr_equal(state, "ok") ? "note:" : "cause:",
+		     pnr_json_string(storage, "cause"));
+	if (!pnr_equal(state, "ok")) {
+		if (since)
+			strftime(when, sizeof(when), "%F %T %Z", localtime(&since));
+		print_detail("since:", when);
+		print_detail("source:", pnr_json_string(storage, "source"));
+		print_detail("route:", pnr_json_string(storage, "route"));
+		print_detail("identity:", pnr_json_string(storage, "identity"));
+		print_detail("held by:", pnr_json_string(storage, "held_by"));
+	}
+	PNR_JSON_EACH(drift, pnr_json_get(storage, "drift"))
+		print_detail("drift:", json_object_get_string(drift));
+	print_detail("next:", pnr_json_string(storage, "next_command"));
+}
+
+static void print_other_mounts(json_object *mounts)
+{
+	struct cli_table table = { 0 };
+
+	puts("\nOther NFS/RDMA mounts; 'pve-nfs-rdma add ID --adopt' takes one over:");
+	cli_table_heading(&table, "PATH,SOURCE,TRANSPORT,VERSION,>CONNECTIONS,ADAPTER");
+	PNR_JSON_EACH(mount, mounts) {
+		cli_table_cell(&table, CLI_PLAIN, pnr_json_string(mount, "path"));
+		cli_table_cell(&table, CLI_PLAIN, pnr_json_string(mount, "source"));
+		add_mount_cells(&table, mount);
+	}
+	cli_table_finish(&table);
+}
+
+static void print_text(json_object *result)
+{
+	json_object *storages = pnr_json_get(result, "storages");
+
+	if (pnr_json_length(storages))
+		print_storages(storages);
+	else
+		puts("This node has no storage yet; 'pve-nfs-rdma add' makes one.");
+	PNR_JSON_EACH(storage, storages)
+		print_details(storage);
+	if (pnr_json_length(pnr_json_get(result, "other_mounts")))
+		print_other_mounts(pnr_json_get(result, "other_mounts"));
+}
+
+static int write_metrics(json_object *result, const char *file, struct pnr_error *err)
+{
+	PNR_AUTO(text) struct pnr_text text = { 0 };
+
+	status_format_prometheus(result, &text);
+	if (text.failed)
+		return pnr_fail_memory(err);
+	if (!file) {
+		fputs(text.data, stdout);
+		return 0;
+	}
+
+	int r = pnr_file_replace(file, &text, 0644, NULL);
+
+	return r < 0 ? pnr_fail_errno(err, r, PNR_FMT("cannot write %s", file)) : 0;
+}
+
+static const char *find_conflict(const struct cli_call *call)
+{
+	if (cli_value(call, "output") && !pnr_equal(call->format, "prometheus"))
+		return "--output needs --output-format prometheus";
+	if (cli_value(call, "all-nodes") && !pnr_list_has("text,json", call->format))
+		return "--all-nodes prints text or JSON; monitor each node by itself";
+	if (cli_value(call, "nodes") && !cli_value(call, "all-nodes"))
+		return "--nodes needs --all-nodes";
+	return NULL;
+}
+
+static int run(struct cli_call *call)
+{
+	PNR_AUTO(json) json_object *result = NULL;
+	struct pnr_error err;
+
+	if (find_conflict(call))
+		return cli_usage_error(call, find_conflict(call));
+	if (cli_value(call, "all-nodes"))
+		return cli_on_all_nodes(call, print_text);
+	if (pnr_status_report(call->ctx, (const char *const *)call->arguments, call->argument_count,
+			      &result, &err) < 0)
+		return cli_fail(call, &err);
+	if (pnr_equal(call->format, "nagios"))
+		return status_print_nagios(result);
+	if (!pnr_equal(call->format, "prometheus"))
+		cli_print(call, result, print_text);
+	else if (write_metrics(result, cli_value(call, "output"), &err) < 0)
+		return cli_fail(call, &err);
+	return pnr_json_bool(result, "ok") ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+static const struct cli_option options[] = {
+	{ "all-nodes", NULL, "ask every member of the cluster" },
+	{ "nodes", "LIST", "with --all-nodes, only these" },
+	{ "output", "FILE", "with the format prometheus, replace FILE atomically" },
+	{ "root", "DIR", "compare only the files under DIR" },
+	{ 0 },
+};
+
+const struct cli_command cmd_status = {
+	.name = "status",
+	.arguments = "[ID...]",
+	.summary = "Show the wanted, written and live state of each storage",
+	.details =
+		"The exit status is 1 unless all is well. --output-format also takes prometheus\n"
+		"and nagios.",
+	.options = options,
+	.more_formats = "prometheus,nagios",
+	.max_arguments = CLI_ANY_NUMBER,
+	.run = run,
+};

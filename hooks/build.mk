@@ -1,0 +1,1 @@
+include $(wildcard hooks/*/build.mk)

@@ -1,0 +1,25 @@
+/* The guard link, through which Proxmox VE finds a storage's mount point, or does not. */
+#pragma once
+
+#include "base/ctx.h"
+#include "base/storage.h"
+
+enum pnr_link {
+	PNR_LINK_MISSING,
+	PNR_LINK_WITHDRAWN,
+	PNR_LINK_IN_PLACE,
+};
+
+/* @target, which may be NULL, gets the mount point or "". */
+enum pnr_link pnr_guard_read(const struct pnr_ctx *ctx, const char *id, char target[PATH_MAX]);
+
+/* Each of these does nothing if there is nothing to do. */
+int pnr_guard_place(const struct pnr_ctx *ctx, const char *id, const char *path,
+		    struct pnr_error *err);
+int pnr_guard_withdraw(const struct pnr_ctx *ctx, const char *id, struct pnr_error *err);
+int pnr_guard_restore(const struct pnr_ctx *ctx, const char *id, struct pnr_error *err);
+int pnr_guard_remove(const struct pnr_ctx *ctx, const char *id, struct pnr_error *err);
+
+/* Whether this node has ever seen the mark. Only a share that had one can have lost it. */
+bool pnr_guard_knows_mark(const struct pnr_ctx *ctx, const char *id);
+void pnr_guard_note_mark(const struct pnr_ctx *ctx, const char *id, bool seen);

@@ -1,0 +1,21 @@
+/* What a stanza means to us. All of these accept a NULL @stanza. */
+#pragma once
+
+#include "pve-config/config.h"
+
+/* A stanza is ours when our link guards it. No other mark survives Proxmox VE's writer. */
+bool pnr_stanza_is_ours(const struct pnr_stanza *stanza);
+bool pnr_stanza_is(const struct pnr_stanza *stanza, const char *type);
+bool pnr_stanza_says(const struct pnr_stanza *stanza, const char *key, const char *value);
+/* Whether its content has any of the comma-separated @types. */
+bool pnr_stanza_holds(const struct pnr_stanza *stanza, const char *types);
+#define PNR_GUEST_DISKS "images,rootdir"
+
+/* Whether Proxmox VE uses it on the node @name. */
+bool pnr_stanza_applies_to(const struct pnr_stanza *stanza, const char *name);
+/* Joins by commas the folders that Proxmox VE wants on the share, relative to @mount_point. */
+void pnr_stanza_folders(const struct pnr_stanza *stanza, const char *mount_point,
+			struct pnr_text *ret);
+/* Reads an nfs: stanza as if it were an fstab line. @dropped is as for pnr_entry_read(). */
+int pnr_stanza_read_nfs(const struct pnr_stanza *stanza, struct pnr_storage *ret,
+			struct pnr_text *dropped, struct pnr_error *err);
