@@ -14,6 +14,7 @@ from support.qemu import Guest
 
 SUITE = os.environ.get("LAB_SUITE", "trixie")
 FROM_PACKAGE = os.environ.get("LAB_INSTALL") == "deb"
+STAND_INS = TOP / "tests/lab/proxmox"
 OPEN_EXPORT = "rw,no_root_squash"
 FAULTS = {"everything": "", "rdma": "udp dport 4791", "jumbo": "meta length gt 1500"}
 
@@ -29,11 +30,13 @@ class Server(Guest):
         self.run(f"mkdir -p {shlex.quote(path)}; echo {shlex.quote(line)} >>/etc/exports; "
                  "exportfs -ra")
 
-    def drop(self, fault):
-        """Drops the packets of a kind in FAULTS, both ways, until heal()."""
+    def drop(self, fault, node=None):
+        """Drops the packets of a kind in FAULTS, both ways, until heal(); for one node or all."""
+        incoming, outgoing = (f"{FAULTS[fault]} ip {end} {node.address}" if node else FAULTS[fault]
+                              for end in ("saddr", "daddr"))
         self.run("nft -f -", input=f"""table inet fault {{
-            chain in {{ type filter hook input priority 0; iifname eth1 {FAULTS[fault]} drop; }}
-            chain out {{ type filter hook output priority 0; oifname eth1 {FAULTS[fault]} drop; }}
+            chain in {{ type filter hook input priority 0; iifname eth1 {incoming} drop; }}
+            chain out {{ type filter hook output priority 0; oifname eth1 {outgoing} drop; }}
         }}\n""".encode())
 
     def heal(self):
@@ -55,6 +58,34 @@ class Node(Guest):
     def stop_guest(self, vmid):
         self.run(f"systemctl stop guest-{vmid}")
 
+    def status(self, name):
+        """The storage's entry in the result of `status`."""
+        return self.pnr("status", name, "--json", status=None).json["storages"][0]
+
+    def traces(self):
+        """All that `add` could leave behind, to compare before and after."""
+        return self.run("cat /etc/fstab /etc/pve/storage.cfg; grep ' nfs' /proc/mounts || true; "
+                        "find /etc/systemd/system /mnt -xdev; ls -A /var/lib/pve-nfs-rdma || true"
+                        ).out
+
+    def start_writer(self, vmid, storage, folder):
+        """A guest that writes and checks `folder`/disk.raw, until finish_writer()."""
+        self.start_guest(vmid, f"{storage}:{vmid}/disk.raw",
+                         f"exec checked-writer.py write {folder}/disk.raw")
+        self.wait_for_writer()
+
+    def wait_for_writer(self, seconds=60):
+        """Returns once the writer has got another block through."""
+        self.run("rm -f /run/written")
+        self.wait_until("test -s /run/written", seconds)
+
+    def finish_writer(self, vmid, server, folder):
+        """Asserts that it saw no error, and that `folder` on the server has each of its bytes."""
+        self.stop_guest(vmid)
+        count = self.run("rm /run/written.cleanly; cat /run/written").out.strip()
+        server.run(f"python3 - verify {folder}/disk.raw {count}",
+                   input=(STAND_INS / "usr/local/bin/checked-writer.py").read_bytes())
+
     def connections(self, path):
         """The transport of each connection of the mount at path, by the kernel's own word."""
         blocks = self.read("/proc/self/mountstats").split("\ndevice ")
@@ -72,7 +103,7 @@ class Lab:
         self._saved = set()
 
     def _install(self, node, product):
-        node.unpack(TOP / "tests/lab/proxmox")
+        node.unpack(STAND_INS)
         if product and FROM_PACKAGE:
             node.run("mkdir /tmp/deb; tar -C /tmp/deb -x; dpkg -i /tmp/deb/*.deb",
                      input=archive(self._product), timeout=400)

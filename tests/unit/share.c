@@ -1,0 +1,43 @@
+#include "host/share.h"
+
+#include <sys/stat.h>
+
+#include "base/file.h"
+#include "tests/unit/harness.h"
+
+static struct pnr_look look_at_share(const char *folders)
+{
+	struct pnr_look look = { "share", "fast", folders };
+
+	EXPECT_INT(pnr_task_run(pnr_share_look, &look, sizeof(look), pnr_deadline_in(60000), NULL),
+		   0);
+	EXPECT_INT(look.error, 0);
+	return look;
+}
+
+TEST(the_folders_that_proxmox_makes_are_no_content)
+{
+	EXPECT_INT(pnr_make_folders("share"), 0);
+	EXPECT(!look_at_share("images,template/iso").folders_exist);
+	EXPECT_INT(pnr_share_make_folders("share", "images,template/iso", pnr_deadline_in(60000),
+					  NULL),
+		   0);
+	EXPECT(look_at_share("images,template/iso").folders_exist);
+	EXPECT(look_at_share("").empty);
+	test_write("share/images/100/disk.raw", "");
+	EXPECT(!look_at_share("").empty);
+}
+
+TEST(links_that_the_server_planted_are_not_followed)
+{
+	struct pnr_error err;
+
+	EXPECT_INT(pnr_make_folders("share") + pnr_make_folders("etc"), 0);
+	EXPECT_INT(symlink("../etc", "share/template"), 0);
+	EXPECT_INT(symlink("../etc", "share/.pve-nfs-rdma.fast"), 0);
+	EXPECT_INT(pnr_share_make_folders("share", "template/iso", pnr_deadline_in(60000), &err),
+		   -ENOTDIR);
+	EXPECT_STR(err.code, "not-a-folder");
+	EXPECT_INT(rmdir("etc"), 0);
+	EXPECT(!look_at_share("").marked);
+}
