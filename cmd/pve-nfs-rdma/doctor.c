@@ -3,6 +3,7 @@
 #include <sys/param.h>
 
 #include "cmd/cli/terminal.h"
+#include "cmd/pve-nfs-rdma/cluster.h"
 #include "cmd/pve-nfs-rdma/commands.h"
 
 static bool is_in(json_object *check, const char *state)
@@ -78,6 +79,10 @@ static int run(struct cli_call *call)
 	const char *target = call->argument_count ? call->arguments[0] : NULL;
 	struct pnr_error err;
 
+	if (cli_value(call, "all-nodes"))
+		return cli_on_all_nodes(call, print_text);
+	if (cli_value(call, "nodes"))
+		return cli_usage_error(call, "--nodes needs --all-nodes");
 	if (pnr_doctor_report(call->ctx, target, &report, &err) < 0)
 		return cli_fail(call, &err);
 	cli_print(call, report, print_text);
@@ -85,6 +90,8 @@ static int run(struct cli_call *call)
 }
 
 static const struct cli_option options[] = {
+	{ "all-nodes", NULL, "check every member of the cluster" },
+	{ "nodes", "LIST", "with --all-nodes, only these" },
 	{ "root", "DIR", "check the files under DIR, and touch no server, mount or systemd" },
 	{ 0 },
 };

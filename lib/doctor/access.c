@@ -7,6 +7,7 @@
 #include "base/file.h"
 #include "doctor/check.h"
 #include "host/share.h"
+#include "storage/stanza.h"
 
 #define NOBODY 65534
 /* Root in an unprivileged container, as whom vzdump runs tar. */
@@ -95,15 +96,10 @@ static void skip_for(const struct visit *visit, int r)
 					    : PNR_FMT("cannot ask: %s", strerror(-r)));
 }
 
-static bool has_content(const struct exam_share *share, const char *type)
-{
-	return share->stanza && pnr_list_has(pnr_stanza_get(share->stanza, "content"), type);
-}
-
 void pnr_check_root_access(const struct visit *visit)
 {
 	const struct exam_share *share = visit->share;
-	bool must_write = share->holds_guests || has_content(share, "backup");
+	bool must_write = share->holds_guests || pnr_stanza_holds(share->stanza, "backup");
 	struct question question = { 0 };
 	int r = share->probed.read_only ? -EROFS : share->probed.squashed ? -EACCES : 0;
 
@@ -146,7 +142,7 @@ void pnr_check_container_backups(const struct visit *visit)
 {
 	struct question question = { 0 };
 
-	if (!has_content(visit->share, "backup"))
+	if (!pnr_stanza_holds(visit->share->stanza, "backup"))
 		return;
 	if (backups_have_tmpdir(visit->ctx))
 		return pnr_visit_pass(visit, "vzdump keeps its temporary files elsewhere");

@@ -8,6 +8,7 @@
 #include "base/path.h"
 #include "fstab-gen/entry.h"
 #include "pve-config/pmxcfs.h"
+#include "storage/stanza.h"
 
 static void read_node_name(struct exam *exam)
 {
@@ -21,20 +22,6 @@ static void read_node_name(struct exam *exam)
 	exam->node[strcspn(exam->node, ". \t\r")] = '\0';
 }
 
-static void read_fstab(struct exam *exam)
-{
-	char path[PATH_MAX];
-	int r = pnr_path_resolve(exam->ctx, PNR_FSTAB_PATH, path);
-
-	if (r == 0)
-		r = pnr_file_read(PNR_PATH(exam->ctx, "%s", path), PNR_FSTAB_MAX_SIZE,
-				  &exam->fstab_text);
-	if (r < 0 && r != -ENOENT)
-		pnr_fail_errno(&exam->fstab_error, r, "cannot read " PNR_FSTAB_PATH);
-	else
-		pnr_fstab_parse(&exam->fstab_text, &exam->fstab, &exam->fstab_error);
-}
-
 static int read_node(struct exam *exam, struct pnr_error *err)
 {
 	const struct pnr_ctx *ctx = exam->ctx;
@@ -42,7 +29,7 @@ static int read_node(struct exam *exam, struct pnr_error *err)
 
 	exam->has_sysfs = access(PNR_PATH(ctx, "/sys/class"), F_OK) == 0;
 	read_node_name(exam);
-	read_fstab(exam);
+	pnr_fstab_file_read(ctx, &exam->fstab, &exam->fstab_error);
 	if (pnr_pmxcfs_check_mounted(ctx, &exam->config_error) == 0)
 		pnr_config_load(ctx, &exam->config_text, &exam->config, &exam->config_error);
 	return r < 0 ? r : pnr_mounts_read(ctx, &exam->mounts, err);
@@ -50,12 +37,8 @@ static int read_node(struct exam *exam, struct pnr_error *err)
 
 bool pnr_exam_stanza_applies(const struct exam *exam, const struct pnr_stanza *stanza)
 {
-	if (stanza->broken || pnr_equal(pnr_stanza_get(stanza, "disable"), "1"))
-		return false;
-
-	const char *nodes = pnr_stanza_get(stanza, "nodes");
-
-	return !nodes || !exam->node[0] || pnr_list_has(nodes, exam->node);
+	return !stanza->broken && !pnr_stanza_says(stanza, "disable", "1") &&
+	       (!exam->node[0] || pnr_stanza_applies_to(stanza, exam->node));
 }
 
 static bool lies_on(const struct pnr_stanza *stanza, const char *mount_point)
@@ -82,10 +65,7 @@ static void find_stanza(const struct exam *exam, struct exam_share *share)
 		if (!lies_on(stanza, share->storage.path) || !pnr_exam_stanza_applies(exam, stanza))
 			continue;
 
-		const char *content = pnr_stanza_get(stanza, "content");
-
-		share->holds_guests |=
-			pnr_list_has(content, "images") || pnr_list_has(content, "rootdir");
+		share->holds_guests |= pnr_stanza_holds(stanza, PNR_GUEST_DISKS);
 		if (!share->stanza || pnr_equal(stanza->id, share->storage.id))
 			share->stanza = stanza;
 	}
@@ -110,7 +90,7 @@ static bool is_wanted(const struct exam *exam, const struct exam_share *share)
 
 	const struct pnr_stanza *stanza = pnr_config_find(&exam->config, exam->target);
 
-	if (stanza || pnr_fstab_by_id(&exam->fstab, exam->target))
+	if (stanza || pnr_fstab_by_id(&exam->fstab.entries, exam->target))
 		return pnr_equal(storage->id, exam->target) ||
 		       (stanza && lies_on(stanza, storage->path));
 	if (pnr_storage_set_source(&named, exam->target, NULL) == 0)
@@ -191,7 +171,7 @@ static bool consider_mount(struct exam *exam, const struct pnr_mount *mount)
 
 static bool find_shares(struct exam *exam)
 {
-	PNR_EACH(entry, &exam->fstab)
+	PNR_EACH(entry, &exam->fstab.entries)
 		if (entry->nfs && !consider(exam, entry, EXAM_FSTAB))
 			return false;
 	PNR_EACH(stanza, &exam->config)
@@ -238,7 +218,7 @@ static int take_argument(struct exam *exam, struct pnr_error *err)
 	struct pnr_storage storage = { .transport = PNR_RDMA };
 	bool is_source = strstr(exam->target, ":/");
 
-	if (pnr_fstab_by_id(&exam->fstab, exam->target) ||
+	if (pnr_fstab_by_id(&exam->fstab.entries, exam->target) ||
 	    (stanza && (stanza->broken || pnr_list_has("dir,nfs", stanza->type))))
 		return 0; /* the checks of the two files say what is wrong with it */
 	if (stanza || exam->target[0] == '/')
@@ -295,7 +275,6 @@ void pnr_drop_exam(struct exam *exam)
 	pnr_drop_mounts(&exam->mounts);
 	pnr_drop_config(&exam->config);
 	pnr_drop_text(&exam->config_text);
-	pnr_drop_fstab(&exam->fstab);
-	pnr_drop_text(&exam->fstab_text);
+	pnr_drop_fstab_file(&exam->fstab);
 	json_object_put(exam->counters);
 }

@@ -2,12 +2,11 @@
 #pragma once
 
 #include "base/json.h"
-#include "fstab-gen/fstab.h"
 #include "host/adapter.h"
 #include "host/mounts.h"
 #include "host/route.h"
 #include "probe/probe.h"
-#include "pve-config/config.h"
+#include "storage/node.h"
 
 /* One listener. The shares on it have the way there in common, so that is checked once. */
 struct exam_server {
@@ -53,8 +52,8 @@ struct exam {
 	bool has_sysfs, wants_rdma;
 
 	/* A file that cannot be read is a finding: it counts as empty, and its error has a code. */
-	struct pnr_text fstab_text, config_text;
-	struct pnr_fstab fstab;
+	struct pnr_fstab_file fstab;
+	struct pnr_text config_text;
 	struct pnr_config config;
 	struct pnr_error fstab_error, config_error;
 

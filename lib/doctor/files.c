@@ -47,7 +47,7 @@ void pnr_check_fstab(const struct visit *visit)
 	struct pnr_error err = visit->exam->fstab_error;
 	bool found = false;
 
-	if (err.code[0] || pnr_fstab_review(&visit->exam->fstab, &review, &err) < 0)
+	if (err.code[0] || pnr_fstab_review(&visit->exam->fstab.entries, &review, &err) < 0)
 		return pnr_visit_fail_with(visit, &err);
 	PNR_EACH(finding, &review) {
 		if (!concerns_us(visit->exam, finding))
@@ -139,7 +139,7 @@ static void check_guard_of(const struct visit *visit, const struct pnr_stanza *s
 			ours ? PNR_FMT("run 'pve-nfs-rdma add %s'", stanza->id)
 			     : PNR_FMT("run 'pvesm set %s --is_mountpoint %s'", stanza->id,
 				       share ? share->storage.path : "yes"));
-	else if (id && !pnr_fstab_by_id(&visit->exam->fstab, id))
+	else if (id && !pnr_fstab_by_id(&visit->exam->fstab.entries, id))
 		pnr_visit_fail(
 			visit, "the cluster has this storage, but this node's fstab has not",
 			PNR_FMT("on a node that has it, run 'pve-nfs-rdma add %s --all-nodes'",

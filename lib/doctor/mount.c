@@ -9,6 +9,8 @@
 #include "host/share.h"
 
 #define FIRST_KERNEL_WITH_NCONNECT "6.9"
+/* As many as a mount that is stuck may still get during a look. */
+#define REPLIES_TO_LEASES 3
 
 /* How to have the share mounted anew, until the end of the enclosing block. */
 #define REMOUNT(share)                                                                             \
@@ -143,14 +145,29 @@ static void judge_look(const struct visit *visit, const struct pnr_look *look)
 		pnr_visit_pass(visit, PNR_FMT("within %" PRId64 " ms", look->milliseconds));
 }
 
+static uint64_t replies_so_far(const struct visit *visit)
+{
+	PNR_AUTO(mounts) struct pnr_mounts mounts = { 0 };
+
+	pnr_mounts_read(visit->ctx, &mounts, NULL);
+
+	const struct pnr_mount *mount = pnr_mounts_at(&mounts, visit->share->storage.path);
+
+	return mount ? mount->counters.receives : 0;
+}
+
 void pnr_check_answer(const struct visit *visit)
 {
 	struct pnr_look look = { visit->share->storage.path, visit->share->storage.id };
 	struct pnr_error err;
+	uint64_t replies = replies_so_far(visit);
 	int r = pnr_task_run(pnr_share_look, &look, sizeof(look),
 			     pnr_ctx_deadline(visit->ctx, DOCTOR_WAIT_MS), &err);
 
-	if (r == -ETIME)
+	if (r == -ETIME && replies_so_far(visit) > replies + REPLIES_TO_LEASES)
+		pnr_visit_warn(visit, "the server answers, but our call is stuck in a long queue",
+			       "lower the load, or spread it with a higher nconnect");
+	else if (r == -ETIME)
 		pnr_visit_fail(visit, "the server answers new connections, but the mount does not",
 			       "after an outage, allow half a minute for it to reconnect; else "
 			       "look for a stalled disk on the server, and see 'dmesg' on both");

@@ -34,7 +34,7 @@ static bool is_literal(const char *server)
 
 static const char *similar_id(const struct exam *exam, const char *name)
 {
-	PNR_EACH(entry, &exam->fstab)
+	PNR_EACH(entry, &exam->fstab.entries)
 		if (entry->id && pnr_edit_distance(entry->id, name) <= 2)
 			return entry->id;
 	return NULL;
