@@ -1,0 +1,56 @@
+#include "cmd/pve-nfs-rdma/cluster.h"
+#include "cmd/pve-nfs-rdma/commands.h"
+#include "config.h"
+#include "hook/await.h"
+#include "hook/snippet.h"
+
+static void print_text(json_object *result)
+{
+	const char *volume = pnr_json_string(result, "volume");
+
+	printf("%s %s\n", pnr_json_bool(result, "changed") ? "wrote" : "unchanged:",
+	       pnr_json_string(result, "file"));
+	printf("For a VM, run:    qm set VMID --hookscript %s\n", volume);
+	printf("For backups, add: 'script: " PNR_LIBEXECDIR "/hook' to /etc/vzdump.conf\n");
+}
+
+static int run(struct cli_call *call)
+{
+	PNR_AUTO(json) json_object *result = NULL;
+	const char *storage = call->argument_count > 1 ? call->arguments[1] : "local";
+	unsigned wait = PNR_HOOK_DEFAULT_WAIT;
+	struct pnr_error err;
+
+	if (!pnr_equal(call->arguments[0], "install"))
+		return cli_usage_error(
+			call, PNR_FMT("it can 'install', but not '%s'", call->arguments[0]));
+	if (cli_number(call, "wait", 0, PNR_HOOK_MAX_WAIT, &wait, &err) < 0)
+		return cli_fail(call, &err);
+	if (cli_value(call, "all-nodes"))
+		return cli_on_all_nodes(call, print_text);
+	if (cli_value(call, "nodes"))
+		return cli_usage_error(call, "--nodes needs --all-nodes");
+	if (pnr_snippet_install(call->ctx, storage, wait, &result, &err) < 0)
+		return cli_fail(call, &err);
+	cli_print(call, result, print_text);
+	return EXIT_SUCCESS;
+}
+
+static const struct cli_option options[] = {
+	{ "wait", "SECONDS", "how long a guest's start waits for its storages (120)" },
+	{ "all-nodes", NULL, "install it on every member of the cluster" },
+	{ "nodes", "LIST", "with --all-nodes, only these" },
+	{ "root", "DIR", "write under DIR" },
+	{ 0 },
+};
+
+const struct cli_command cmd_hook = {
+	.name = "hook",
+	.arguments = "install [STORAGE]",
+	.summary = "Install the snippet that makes a guest's start wait for its storages",
+	.details = "STORAGE is where the snippet is kept: 'local' unless another is named.",
+	.options = options,
+	.min_arguments = 1,
+	.max_arguments = 2,
+	.run = run,
+};

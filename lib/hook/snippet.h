@@ -1,0 +1,11 @@
+/* Proxmox VE runs a guest's hook only from a storage's snippets; this one calls our program. */
+#pragma once
+
+#include "base/ctx.h"
+#include "base/json.h"
+
+#define PNR_SNIPPET_NAME "pve-nfs-rdma-hook"
+
+/* Gives {ok, changed, volume, file, wait}. A file of that name that is not ours is left alone. */
+int pnr_snippet_install(const struct pnr_ctx *ctx, const char *storage, unsigned wait_seconds,
+			json_object **ret, struct pnr_error *err);
