@@ -1,7 +1,7 @@
 """`doctor --root`: the node's software and adapters, and configurations that people write."""
 import pytest
 
-from support.programs import execute, run
+from support.programs import TOP, execute, run
 from support.tree import KERNEL, OPTIONS, STANZA, Tree
 
 MODULES = f"lib/modules/{KERNEL}"
@@ -226,3 +226,10 @@ def test_the_text_ends_with_the_first_cause_and_escapes_what_it_read(node):
     assert "\033" not in text and "ok       adapter      node  mlx5_0 (RoCE)\n" in text
     assert text.endswith("Start here: node: libibverbs has no providers, so it sees no adapter\n"
                          "       fix: run 'apt install ibverbs-providers'\n")
+
+
+def test_the_manual_has_every_check(node):
+    node.share()
+    manual = (TOP / "docs/troubleshooting.md").read_text()
+    names = {check["id"] for check in node.doctor().checks}
+    assert len(names) > 30 and not [name for name in names if f"`{name}`" not in manual]
