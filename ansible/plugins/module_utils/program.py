@@ -1,0 +1,64 @@
+# SPDX-License-Identifier: MIT
+"""Calls pve-nfs-rdma through its JSON interface."""
+
+import json
+from typing import Any
+
+from ansible.module_utils.basic import AnsibleModule
+
+NAME = "pve-nfs-rdma"
+OLDEST = (0, 1)
+COMMON_ARGUMENTS = {"timeout": {"type": "float"}}
+
+
+def as_text(value: Any) -> str:
+    if isinstance(value, dict):
+        return ",".join(f"{key}={as_text(item)}" for key, item in value.items())
+    if isinstance(value, list):
+        return ",".join(map(as_text, value))
+    return str(int(value) if isinstance(value, bool) else value)
+
+
+def flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+class Program:
+    """It may be missing only in check mode, where an earlier task would have installed it."""
+
+    def __init__(self, module: AnsibleModule) -> None:
+        self.module = module
+        self.path = module.get_bin_path(NAME)
+        if self.path:
+            self._check_version()
+        elif module.check_mode:
+            module.warn(f"{NAME} is not installed yet, so this result is a guess")
+        else:
+            module.fail_json(msg=f"{NAME} is not installed; the role pve_nfs_rdma.cluster.node "
+                                 "installs it")
+
+    def _check_version(self) -> None:
+        version = self.module.run_command([self.path, "--version"], check_rc=True)[1].split()[-1]
+        if tuple(int(part) for part in version.split(".")[:2]) < OLDEST:
+            self.module.fail_json(msg=f"{NAME} {version} is too old for this collection")
+
+    def flags(self, *names: str) -> list[str]:
+        """The flags for those of the module's arguments that were given."""
+        return [f"{flag(name)}={as_text(self.module.params[name])}"
+                for name in names if self.module.params[name] is not None]
+
+    def call(self, command: str, flags: list[str], arguments: list[str]) -> dict[str, Any]:
+        """Returns the program's result, or fails the task with its error."""
+        status, output, errors = self.module.run_command(
+            [self.path, command, "--json", *self.flags("timeout"), *flags, "--", *arguments],
+            expand_user_and_vars=False)
+        try:
+            result: dict[str, Any] = json.loads(output)
+        except ValueError:
+            self.module.fail_json(msg=f"{NAME} gave no result", rc=status, stderr=errors)
+        for warning in result.pop("warnings", []):
+            self.module.warn(warning)
+        if result.get("error"):
+            message = "{what}: {cause}; {remedy}".format(**result["error"])
+            self.module.fail_json(msg=message.removesuffix("; "), rc=status, **result)
+        return result

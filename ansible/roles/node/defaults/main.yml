@@ -1,0 +1,3 @@
+---
+pve_nfs_rdma_packages: ""
+pve_nfs_rdma_storages: []

@@ -1,0 +1,33 @@
+---
+- name: Apply the storages
+  pve_nfs_rdma.cluster.storage:
+    id: "{{ storage.id }}"
+    state: "{{ storage.state | default(omit) }}"
+    source: "{{ storage.source | default(omit) }}"
+    path: "{{ storage.path | default(omit) }}"
+    options: "{{ storage.options | default(omit) }}"
+    nfs_version: "{{ storage.nfs_version | default(omit) }}"
+    nconnect: "{{ storage.nconnect | default(omit) }}"
+    port: "{{ storage.port | default(omit) }}"
+    transport: "{{ storage.transport | default(omit) }}"
+    boot_wait: "{{ storage.boot_wait | default(omit) }}"
+    content: "{{ storage.content | default(omit) }}"
+    nodes: "{{ storage.nodes | default(omit) }}"
+    preallocation: "{{ storage.preallocation | default(omit) }}"
+    prune_backups: "{{ storage.prune_backups | default(omit) }}"
+    max_protected_backups: "{{ storage.max_protected_backups | default(omit) }}"
+    snapshot_as_volume_chain: "{{ storage.snapshot_as_volume_chain | default(omit) }}"
+    content_dirs: "{{ storage.content_dirs | default(omit) }}"
+    format: "{{ storage.format | default(omit) }}"
+    bwlimit: "{{ storage.bwlimit | default(omit) }}"
+    type: "{{ storage.type | default(omit) }}"
+    no_register: "{{ storage.no_register | default(omit) }}"
+    accept_share: "{{ storage.accept_share | default(omit) }}"
+    adopt: "{{ storage.adopt | default(omit) }}"
+    this_node: "{{ storage.this_node | default(omit) }}"
+    root: "{{ storage.root | default(omit) }}"
+    timeout: "{{ storage.timeout | default(omit) }}"
+  loop: "{{ pve_nfs_rdma_storages }}"
+  loop_control:
+    loop_var: storage
+    label: "{{ storage.id }}"

@@ -1,0 +1,37 @@
+"""Runs real playbooks with the collection of this checkout."""
+import json
+import re
+import shutil
+
+from support.image import CACHE
+from support.programs import BUILD, TOP, execute
+
+# One is Debian 12's and one is Debian 13's: see tests/packages/ansible.sh.
+PLAYBOOK_PROGRAMS = {"own": "/usr/bin/ansible-playbook",
+                     "other": CACHE / "other-ansible/ansible-playbook"}
+
+
+class Controller:
+    def __init__(self, folder, program="own"):
+        self.folder = folder
+        self.program = PLAYBOOK_PROGRAMS[program]
+        self.collection = folder / "ansible_collections/pve_nfs_rdma/cluster"
+        shutil.copytree(TOP / "ansible", self.collection)
+        self.environment = {
+            "PATH": f"{BUILD}:/usr/sbin:/usr/bin", "HOME": str(folder), "LC_ALL": "C.UTF-8",
+            "ANSIBLE_COLLECTIONS_PATH": str(folder), "ANSIBLE_PIPELINING": "1",
+            "ANSIBLE_REMOTE_TEMP": "/tmp", "ANSIBLE_TIMEOUT": "60"}
+
+    def play(self, hosts, play, *flags, status=0):
+        """hosts maps each name to its variables. The result's `changed` is by host too."""
+        (self.folder / "hosts.json").write_text(json.dumps({"pve": {
+            "hosts": hosts, "vars": {"ansible_python_interpreter": "/usr/bin/python3"}}}))
+        if not isinstance(play, str):
+            (self.folder / "play.yml").write_text(
+                json.dumps([{"hosts": "pve", "gather_facts": False, **play}]))
+            play = "play.yml"
+        done = execute([self.program, "-i", "hosts.json", play, *flags], status, 600,
+                       cwd=self.folder, env=self.environment)
+        done.changed = {host: int(count) for host, count
+                        in re.findall(r"^(\S+) +: ok=\d+ +changed=(\d+)", done.out, re.M)}
+        return done
