@@ -1,0 +1,247 @@
+pve-nfs-rdma(8)
+
+# NAME
+
+pve-nfs-rdma - shared storage over NFS/RDMA for Proxmox VE
+
+# SYNOPSIS
+
+*pve-nfs-rdma* _COMMAND_ [_OPTION_...]
+
+# DESCRIPTION
+
+Gives a node shared storage that is really on RDMA, comes back after every reboot and outage, and
+never writes to the root disk by mistake. Nothing prompts, every wait has a deadline, and a command
+that fails leaves the node as it was.
+
+```
+pve-nfs-rdma scan 192.0.2.1
+pve-nfs-rdma add fast 192.0.2.1:/export/vm --all-nodes
+pve-nfs-rdma status
+```
+
+# COMMANDS
+
+## scan SERVER...
+
+Lists each server's exports, and the NFS versions that answer over RDMA and over TCP. It mounts
+nothing. All servers are asked at once, under one deadline of 5 seconds.
+
+*-o*, *--options* rdma
+	List only what works over RDMA, and fail with the cause if nothing does.
+
+*--port* _PORT_, *--tcp-port* _PORT_
+	The ports for RDMA and for TCP; 20049 and 2049 by default.
+
+## add ID [SERVER:/EXPORT]
+
+Probes the server, writes the fstab line and its ordering, mounts, verifies the transport and the
+data path, starts the keeper, and registers the storage. It is safe to repeat. The source may be
+left out where the node has the storage already, and a setting that is left out stays as it is. A
+changed mount is made anew if the share is idle, and is otherwise reported as pending.
+
+*--dry-run*
+	Show the steps, and change nothing.
+
+*--all-nodes*
+	Prepare every member of the cluster over its own SSH, and only then register.
+
+*--root* _DIR_
+	Edit the files under _DIR_, and touch no server, mount or systemd.
+
+*--path* _DIR_
+	The mount point; _/mnt/pve/ID_ by default.
+
+*--options* _LIST_
+	More mount options, as in *nfs*(5).
+
+*--nfs-version* 3|4.0|4.1|4.2
+	By default the highest that answers.
+
+*--nconnect* _N_
+	Connections to the server, from 1 to 16.
+
+*--port* _PORT_
+	The server's port; 20049 for RDMA.
+
+*--transport* rdma|prefer-rdma|tcp
+	With _rdma_, the default, a mount that is not on RDMA is a failure.
+
+*--boot-wait* _SECONDS_
+	How long guests wait for the share at boot; 300 with guest disks, else 0.
+
+*--content* _LIST_, *--nodes* _LIST_, *--content-dirs* _LIST_
+	What the storage holds, for which nodes, and in which folders. These and the following keys
+	of the stanza take the values of *pvesm*(1), and an empty value deletes one.
+
+*--format* _FORMAT_, *--preallocation* _MODE_
+	How new disks are made.
+
+*--snapshot-as-volume-chain* 0|1
+	Keep snapshots as chains of volumes. Needs Proxmox VE 9.
+
+*--prune-backups* _LIST_, *--max-protected-backups* _N_
+	Which backups are kept.
+
+*--bwlimit* _LIST_
+	Limits in KiB/s.
+
+*--no-register*
+	Write no stanza: for images, and nodes yet to join a cluster.
+
+*--accept-share*
+	Accept a share that lacks the storage's mark, and mark it.
+
+*--adopt*
+	Take over a hand-made fstab line and _dir_ stanza, or convert an _nfs_ storage, without
+	disturbing the live mount.
+
+*--type* dir|nfs
+	With _nfs_, write Proxmox VE's own type, and use neither fstab nor the keeper.
+
+## remove ID
+
+Undoes *add*. It never deletes data and needs no server. It refuses while guests or backup jobs
+refer to the storage, or anything holds the mount.
+
+*--all-nodes*, *--this-node*
+	Remove it everywhere, or keep the stanza for the other nodes. A cluster needs one of them.
+
+*--dry-run*, *--root* _DIR_
+	As for *add*.
+
+## status [ID...]
+
+Shows the wanted, written and live state of each storage: ok, degraded, unmounted, hung, stale or
+wrong-export. It answers in time with any number of hung mounts, and fails unless all is well.
+*--output-format* also takes _prometheus_ and _nagios_.
+
+*--all-nodes*, *--nodes* _LIST_
+	Ask every member of the cluster, or only those listed.
+
+*--output* _FILE_
+	With the format _prometheus_, replace _FILE_ atomically.
+
+*--root* _DIR_
+	Compare only the files under _DIR_.
+
+## doctor [ID|SERVER]
+
+Checks the node, the fabric, the server and the configuration, hand-made ones too, and gives the
+remedy for each fault. It changes nothing. Warnings alone do not make it fail.
+
+*--all-nodes*
+	Check every member of the cluster.
+
+*--root* _DIR_
+	Check only the files under _DIR_.
+
+## bench TARGET
+
+Measures and grades a share with *fio*(1), in a scratch folder. _TARGET_ is a storage's ID, a folder
+on an NFS share, or _SERVER:/EXPORT_, which gets a temporary mount.
+
+*--profile* quick|vm|matrix
+	What to measure; _quick_ by default.
+
+*--compare*
+	Run over RDMA, TCP, and TCP with nconnect.
+
+*--nconnect* _N_
+	Of a temporary mount; with *--compare*, of the third.
+
+*--guest-iops* _N_
+	What one guest needs, for the estimate of how many fit.
+
+*--baseline* _OLD.json_, *--tolerance* _PERCENT_
+	Show the change since a saved result, and fail on a loss beyond the tolerance.
+
+*--load* _FILE.json_
+	Show a saved result instead of measuring.
+
+*--runtime* _SECONDS_, *--repeat* _N_
+	How long each job runs, and how often. Repeats show the noise.
+
+*--size* _SIZE_, *--server-memory* _SIZE_
+	The size of all files together, such as 64G, and the memory that might cache them.
+
+*--options* _LIST_, *--transport* rdma|prefer-rdma|tcp
+	For temporary mounts.
+
+*--force*
+	Run even if guests use the share.
+
+*--save* _FILE.json_, *--html* _FILE.html_
+	Also write the result as JSON, or as a page.
+
+## tune TARGET
+
+Measures which nconnect is best.
+
+*--runtime*, *--repeat*, *--size*, *--server-memory*, *--options*, *--transport*, *--force*
+	As for *bench*.
+
+*--save* _FILE.json_, *--html* _FILE.html_
+	As for *bench*.
+
+## shim enable|disable
+
+Puts our pvesm ahead of Proxmox's in root's PATH, or takes it away: see *pve-nfs-rdma-pvesm*(8).
+
+*--root* _DIR_
+	Act on the files under _DIR_.
+
+## hook install [STORAGE]
+
+Installs the snippet that makes a VM's start wait for its storages, on _local_ unless another
+storage is named: see *pve-nfs-rdma-hook*(8).
+
+*--wait* _SECONDS_
+	The limit; 120 by default.
+
+*--all-nodes*, *--root* _DIR_
+	Install on every member of the cluster, or under _DIR_.
+
+# OPTIONS
+
+*--output-format* text|json, *--json*
+	With _json_, standard output holds exactly one object, also on failure. Its _error_ then
+	has _code_, _what_, _cause_ and _remedy_.
+
+*--timeout* _SECONDS_
+	How long to wait for an answer.
+
+*-v*, *--verbose*
+	Show each step, and the commands that it equals.
+
+*-h*, *--help*, *--version*
+	Show a command's options, or the version.
+
+# EXIT STATUS
+
+0 for success, 1 for failure, 2 for bad usage. The format _nagios_ has the statuses of a Nagios
+plugin.
+
+# ENVIRONMENT
+
+_NO_COLOR_
+	Turns colour off.
+
+# FILES
+
+_/etc/fstab_
+	One line for each storage, which is the node's whole record of it.
+
+_/etc/systemd/system/UNIT.mount.d/pve-nfs-rdma.conf_
+	The mount's ordering.
+
+_/var/lib/pve-nfs-rdma/ID_
+	The guard link, without which Proxmox VE takes the storage for inactive.
+
+_/etc/pve/storage.cfg_
+	One stanza for each storage, shared by the cluster.
+
+# SEE ALSO
+
+*pve-nfs-rdma-keeper*(8), *pve-nfs-rdma-fstab*(8), *pve-nfs-rdma-stanza*(8), *pvesm*(1), *nfs*(5),
+_/usr/share/doc/pve-nfs-rdma/_

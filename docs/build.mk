@@ -1,0 +1,13 @@
+# Each man page lies beside its program.
+MAN_SOURCES := $(wildcard cmd/*/*.8.scd hooks/*/*.8.scd)
+MAN_PAGES := $(MAN_SOURCES:%.scd=$(BUILD)/%)
+
+$(BUILD)/%.8: %.8.scd
+	@mkdir -p $(@D)
+	scdoc <$< >$@
+
+.PHONY: install-man
+test-programs: $(MAN_PAGES)
+install: install-man
+install-man: $(MAN_PAGES)
+	install -D -m 644 -t $(DESTDIR)$(DATADIR)/man/man8 $^
