@@ -35,6 +35,14 @@ static inline int pnr_fail_errno(struct pnr_error *err, int errnum, const char *
 	return result < 0 ? result : -EIO;
 }
 
+/* Fails with an error that was caught in @fault; @errnum may have either sign. */
+static inline int pnr_pass_on(struct pnr_error *err, int errnum, const struct pnr_error *fault)
+{
+	if (err)
+		*err = *fault;
+	return errnum < 0 ? errnum : errnum > 0 ? -errnum : -EIO;
+}
+
 static inline int pnr_fail_memory(struct pnr_error *err)
 {
 	return pnr_fail_errno(err, ENOMEM, "cannot allocate memory");

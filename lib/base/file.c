@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 
@@ -9,6 +10,10 @@
 #include "base/path.h"
 
 #define DRAFT_SUFFIX ".pve-nfs-rdma-new"
+#define MAX_APPENDED (1 << 20)
+#define PATIENCE_MS 2000
+#define LOCK_PATIENCE_MS 30000
+#define POLL_MS 2
 
 int pnr_fd_read(int fd, size_t limit, struct pnr_text *ret)
 {
@@ -115,12 +120,60 @@ static int check_content(const char *path, const struct pnr_text *expected)
 	return pnr_text_equal(&found, expected) ? 0 : -ESTALE;
 }
 
+/* The kernel grants a lease only on a file that nobody has open for writing. */
+static void wait_for_writers(const char *path)
+{
+	PNR_AUTO(close) int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+	pnr_deadline deadline = pnr_deadline_in(PATIENCE_MS);
+
+	/* Breaking a lease sends a signal, and the usual SIGIO would end the process. */
+	if (fd < 0 || fcntl(fd, F_SETSIG, SIGURG) < 0)
+		return;
+	while (fcntl(fd, F_SETLEASE, F_RDLCK) < 0 && errno == EAGAIN && !pnr_expired(deadline))
+		pnr_sleep_until(pnr_deadline_in(POLL_MS));
+}
+
+static bool ends_with_a_line(const struct pnr_text *text)
+{
+	return !text->length || text->data[text->length - 1] == '\n';
+}
+
+/*
+ * Lines that were appended to the @displaced file move over, since more may have been appended to
+ * the new one by now. After any other change, the displaced file goes back.
+ */
+static int rescue(const char *displaced, const char *path, const struct pnr_text *content,
+		  const struct pnr_text *expected)
+{
+	PNR_AUTO(text) struct pnr_text found = { 0 };
+	size_t known = expected->length;
+
+	if (pnr_file_read(displaced, known + MAX_APPENDED, &found) == 0 && found.length >= known &&
+	    (!known || memcmp(found.data, expected->data, known) == 0)) {
+		if (found.length == known)
+			return 0;
+
+		PNR_AUTO(close)
+		int fd = ends_with_a_line(expected) && ends_with_a_line(content)
+				 ? open(path, O_WRONLY | O_APPEND | O_CLOEXEC)
+				 : -1;
+
+		if (fd >= 0 && pnr_fd_write(fd, found.data + known, found.length - known) == 0 &&
+		    fsync(fd) == 0)
+			return 0;
+	}
+	return rename(displaced, path) < 0 ? -errno : -ESTALE;
+}
+
 /*
  * Editors take no lock, so one may save between our check and our rename. Exchanging the two names
- * lets us look at the file that we really displaced, and put it back.
+ * lets us look at the file that we really displaced.
  */
-static int swap_in(const char *draft, const char *path, const struct pnr_text *expected)
+static int swap_in(int folder, const char *draft, const char *path, const struct pnr_text *content,
+		   const struct pnr_text *expected)
 {
+	wait_for_writers(path);
+
 	int r = check_content(path, expected);
 
 	if (r < 0)
@@ -130,10 +183,25 @@ static int swap_in(const char *draft, const char *path, const struct pnr_text *e
 			return -errno;
 		return rename(draft, path) < 0 ? -errno : 0;
 	}
-	r = check_content(draft, expected);
-	if (r == -ESTALE && rename(draft, path) < 0)
-		return -errno;
-	return r == -ESTALE ? r : 0;
+	/* This also gives an open() that has already found the old file the time to finish. */
+	fsync(folder);
+	wait_for_writers(draft);
+	return rescue(draft, path, content, expected);
+}
+
+/*
+ * The draft has a fixed name, so that a killed run's is cleared by the next; hence the lock. Any
+ * user can take it, so it is not waited for without end.
+ */
+static int lock_parent(const char *path)
+{
+	pnr_deadline deadline = pnr_deadline_in(LOCK_PATIENCE_MS);
+	int folder = open_parent(path);
+
+	while (folder >= 0 && flock(folder, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK &&
+	       !pnr_expired(deadline))
+		pnr_sleep_until(pnr_deadline_in(POLL_MS));
+	return folder;
 }
 
 int pnr_file_replace(const char *path, const struct pnr_text *content, mode_t mode,
@@ -144,22 +212,32 @@ int pnr_file_replace(const char *path, const struct pnr_text *content, mode_t mo
 	if (content->failed)
 		return -ENOMEM;
 
-	PNR_AUTO(close) int folder = open_parent(path);
+	PNR_AUTO(close) int folder = lock_parent(path);
 
 	if (folder < 0)
 		return folder;
-	/* The draft has a fixed name, so a killed run's is cleared by the next. Hence the lock. */
-	flock(folder, LOCK_EX);
 	pnr_format(draft, sizeof(draft), "%s" DRAFT_SUFFIX, path);
 
 	int r = write_draft(draft, path, content, mode);
 
 	if (r == 0 && expected)
-		r = swap_in(draft, path, expected);
+		r = swap_in(folder, draft, path, content, expected);
 	else if (r == 0 && rename(draft, path) < 0)
 		r = -errno;
 	unlink(draft);
 	return r < 0 ? r : fsync(folder) < 0 ? -errno : 0;
+}
+
+void pnr_file_clear_draft(const char *path)
+{
+	char draft[PATH_MAX + 1];
+
+	if (access(pnr_format(draft, sizeof(draft), "%s" DRAFT_SUFFIX, path), F_OK) < 0)
+		return;
+
+	PNR_AUTO(close) int folder = lock_parent(path);
+
+	unlinkat(folder, strrchr(draft, '/') ? strrchr(draft, '/') + 1 : draft, 0);
 }
 
 int pnr_make_folders(const char *path)

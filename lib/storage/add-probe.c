@@ -40,7 +40,7 @@ static int probe_rdma_first(struct pnr_plan *plan, struct pnr_error *err)
 	if (r == 0)
 		return 0;
 	if (!plan->storage.prefer_rdma || !tcp_may_work)
-		return pnr_fail(err, -r, fault.code, fault.what, fault.cause, fault.remedy);
+		return pnr_pass_on(err, r, &fault);
 	pnr_plan_warn(plan, PNR_FMT("falling back to TCP: %s: %s", fault.what, fault.cause));
 	return probe_over(plan, PNR_TCP, err);
 }

@@ -23,8 +23,7 @@ static int check_node(const struct pnr_plan *plan, struct pnr_error *err)
 	const struct pnr_error *fault = &plan->node->config_error;
 
 	if (plan->registering && !plan->node->has_config)
-		return pnr_fail(err, ENOTCONN, fault->code, fault->what, fault->cause,
-				fault->remedy);
+		return pnr_pass_on(err, ENOTCONN, fault);
 	if (pnr_wish_changes(plan) && pnr_pmxcfs_check_writable(plan->ctx, err) < 0)
 		return -EROFS;
 	if (!plan->ctx->offline && !is_native(plan) && !plan->keeper.installed)

@@ -242,8 +242,7 @@ static int register_stanza(struct campaign *campaign, struct pnr_error *err)
 	add_arguments(campaign, leader, dry_run && !had_storage(campaign, campaign->leader));
 	run(campaign, &campaign->adds, PNR_ALL_NODES_MS);
 	if (leader->failed)
-		return pnr_fail(err, EIO, leader->error.code, leader->error.what,
-				leader->error.cause, leader->error.remedy);
+		return pnr_pass_on(err, EIO, &leader->error);
 	pnr_json_set(leader->result, "unprepared_nodes", json_object_new_array());
 	if (dry_run)
 		return 0;

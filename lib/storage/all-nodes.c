@@ -14,8 +14,7 @@ int pnr_all_nodes_observe(const struct pnr_ctx *ctx, struct pnr_node *node, stru
 	int r = pnr_node_observe(ctx, node, err);
 
 	if (r == 0 && !node->has_config)
-		return pnr_fail(err, ENOTCONN, fault->code, fault->what, fault->cause,
-				fault->remedy);
+		return pnr_pass_on(err, ENOTCONN, fault);
 	return r;
 }
 

@@ -6,6 +6,7 @@
 #include "base/cleanup.h"
 #include "base/file.h"
 #include "fstab-gen/ordering.h"
+#include "pve-config/pmxcfs.h"
 
 #define MAX_ORDERING_SIZE (1 << 20)
 
@@ -147,6 +148,16 @@ static int check_interruption(const sigset_t *held_by_caller, struct pnr_error *
 	return 0;
 }
 
+static void clear_drafts(const struct pnr_plan *plan)
+{
+	const struct pnr_ctx *ctx = plan->ctx;
+
+	pnr_file_clear_draft(PNR_PATH(ctx, "%s", plan->node->fstab.path));
+	pnr_file_clear_draft(PNR_LOCAL(ctx, "%s", plan->ordering_file));
+	if (ctx->offline)
+		pnr_file_clear_draft(PNR_LOCAL(ctx, PNR_CONFIG_PATH));
+}
+
 int pnr_plan_apply(struct pnr_plan *plan, struct pnr_error *err)
 {
 	sigset_t held, before;
@@ -156,6 +167,7 @@ int pnr_plan_apply(struct pnr_plan *plan, struct pnr_error *err)
 		return pnr_fail_memory(err);
 	if (pnr_request_has(plan->request, "dry-run"))
 		return 0;
+	clear_drafts(plan);
 	sigemptyset(&held);
 	for (size_t i = 0; i < PNR_COUNT(interruptions); i++)
 		sigaddset(&held, interruptions[i]);

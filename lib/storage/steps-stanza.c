@@ -40,9 +40,40 @@ static int edit_under_lock(const struct pnr_config *config, void *data, struct p
 	return r < 0 ? r : settle_mark(plan, present, err);
 }
 
+/*
+ * A write can fail after it has taken effect, and another node can be quicker. Undoing the other
+ * steps would then leave the node at odds with the cluster.
+ */
+static bool is_done(const struct pnr_plan *plan)
+{
+	PNR_AUTO(text) struct pnr_text text = { 0 };
+	PNR_AUTO(text) struct pnr_text wished = { 0 };
+	PNR_AUTO(config) struct pnr_config config = { 0 };
+
+	if (pnr_config_load(plan->ctx, &text, &config, NULL) < 0)
+		return false;
+	if (plan->removing)
+		return !pnr_config_find(&config, plan->storage.id);
+	return pnr_wish_edit(plan, &config, &wished, NULL) == 0 && pnr_text_equal(&wished, &text);
+}
+
+static int update(struct pnr_plan *plan, pnr_config_change_fn *change, struct pnr_error *err)
+{
+	struct pnr_error fault;
+	int r = pnr_config_update(plan->ctx, change, plan, &fault);
+
+	if (r >= 0)
+		return 0;
+	if (!pnr_equal(fault.code, "system") || !is_done(plan))
+		return pnr_pass_on(err, r, &fault);
+	pnr_plan_warn(plan,
+		      PNR_FMT("storage.cfg has changed, but a write failed: %s", fault.cause));
+	return 0;
+}
+
 static int write_stanza(struct pnr_plan *plan, struct pnr_error *err)
 {
-	return pnr_config_update(plan->ctx, edit_under_lock, plan, err);
+	return update(plan, edit_under_lock, err);
 }
 
 bool pnr_step_register(struct pnr_plan *plan)
@@ -75,27 +106,17 @@ static int drop_under_lock(const struct pnr_config *config, void *data, struct p
 	return 0;
 }
 
-static bool is_gone(const struct pnr_plan *plan)
-{
-	PNR_AUTO(text) struct pnr_text text = { 0 };
-	PNR_AUTO(config) struct pnr_config config = { 0 };
-
-	return pnr_config_load(plan->ctx, &text, &config, NULL) == 0 &&
-	       !pnr_config_find(&config, plan->storage.id);
-}
-
 /* Proxmox VE's own command also clears the storage's ACLs and pools. */
 static int drop_stanza(struct pnr_plan *plan, struct pnr_error *err)
 {
 	if (plan->ctx->offline || access(PVESM, X_OK) < 0)
-		return pnr_config_update(plan->ctx, drop_under_lock, plan, err);
+		return update(plan, drop_under_lock, err);
 
 	int r = pnr_program_run(plan->ctx,
 				(const char *[]){ PVESM, "remove", plan->storage.id, NULL },
 				pnr_deadline_in(PVESM_MS), err);
 
-	/* Another node may have been quicker. */
-	return r < 0 && is_gone(plan) ? 0 : r;
+	return r < 0 && is_done(plan) ? 0 : r;
 }
 
 void pnr_step_unregister(struct pnr_plan *plan)
