@@ -1,4 +1,5 @@
 /* set and remove. */
+#include "base/array.h"
 #include "cmd/stanza/stanza.h"
 
 struct request {
@@ -17,6 +18,18 @@ static int record(const struct pnr_config *config, const char *id, const char *k
 	return stanza.failed ? -ENOMEM : 0;
 }
 
+/* Saying "unchanged" of a plugin's storage would claim that it is not there. */
+static int refuse_foreign(const struct pnr_config *config, const char *id, struct pnr_error *err)
+{
+	PNR_EACH(stanza, &config->foreign)
+		if (pnr_equal(stanza->id, id))
+			return pnr_fail(
+				err, ENOTSUP, "unknown-type", PNR_FMT("cannot remove '%s'", id),
+				PNR_FMT("line %u is no storage of Proxmox VE's own", stanza->line),
+				"use 'pvesm remove' on a node with its plugin, or an editor");
+	return 0;
+}
+
 static int change(const struct pnr_config *config, void *data, struct pnr_text *ret,
 		  struct pnr_error *err)
 {
@@ -27,6 +40,8 @@ static int change(const struct pnr_config *config, void *data, struct pnr_text *
 
 	if (!request->remove && !edit.type)
 		edit.type = old ? old->type : "dir";
+	if (request->remove && !old && refuse_foreign(config, edit.id, err) < 0)
+		return -ENOTSUP;
 
 	int r = pnr_config_edit(config, &edit, ret, err);
 

@@ -103,6 +103,11 @@ def test_removal_takes_nothing_of_the_neighbours(file, before, after):
     assert file.read_bytes() == after
 
 
+def test_a_plugins_storage_is_not_called_absent(file):
+    file.write_bytes(b"drbd: aa\n\tresourcegroup a\n")
+    assert stanza(file, "remove", "aa", status=1).json["error"]["code"] == "unknown-type"
+
+
 @pytest.mark.parametrize("text, arguments, code, named", [
     (FAST, ["fast", "nodes=pve1.example.com"], "usage", "without their domain"),
     (FAST, ["fast", "content=none,iso"], "usage", "a list of images"),
