@@ -12,7 +12,9 @@ static void drop_listed(struct pnr_listed *listed)
 
 static struct pnr_listed *add(struct pnr_listing *listing, const char *path, const char *clients)
 {
-	if (path[0] != '/' || strlen(path) > PNR_EXPORT_MAX) {
+	if (path[0] != '/')
+		return NULL;
+	if (strlen(path) > PNR_EXPORT_MAX) {
 		listing->gaps |= PNR_GAP_NAMES;
 		return NULL;
 	}

@@ -42,7 +42,7 @@ struct pnr_listing {
 	struct pnr_grant asked; /* for the one path of the request, if it had one */
 };
 
-/* An export past the limits is left out, and noted in @gaps. */
+/* Leaves out a path that is not absolute, and one past the limits, which is noted in @gaps. */
 void pnr_listing_add(struct pnr_listing *listing, const char *path, const char *clients);
 void pnr_listing_write(const struct pnr_listing *listing, struct pnr_text *out);
 /* Trusts nothing. Sorts by path, and keeps the last of a path that is repeated. */

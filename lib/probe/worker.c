@@ -36,8 +36,18 @@ int pnr_worker_start(struct pnr_worker *worker, struct pnr_work work, struct pnr
 	if (output == MAP_FAILED)
 		return pnr_fail_memory(err);
 	*worker = (struct pnr_worker){ .output = output, .order = { work, output } };
-	return pnr_task_start(&worker->task, work_in_child, &worker->order, sizeof(worker->order),
-			      err);
+
+	int r = pnr_task_start(&worker->task, work_in_child, &worker->order, sizeof(worker->order),
+			       err);
+
+	if (r < 0)
+		pnr_drop_worker(worker);
+	return r;
+}
+
+bool pnr_worker_runs(const struct pnr_worker *worker)
+{
+	return worker->output;
 }
 
 #define TERMINATED(array) ((array)[sizeof(array) - 1] = '\0', array)

@@ -25,6 +25,8 @@ struct pnr_worker {
 };
 
 int pnr_worker_start(struct pnr_worker *worker, struct pnr_work work, struct pnr_error *err);
+/* Whether it was started, and has yet to be finished. */
+bool pnr_worker_runs(const struct pnr_worker *worker);
 /* Returns as pnr_task_wait() does, and appends to @output. The child is gone afterwards. */
 int pnr_worker_finish(struct pnr_worker *worker, pnr_deadline deadline, struct pnr_text *output,
 		      struct pnr_error *err);

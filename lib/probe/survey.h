@@ -1,0 +1,43 @@
+/* All that can be learnt about a server without mounting: the raw material of a scan. */
+#pragma once
+
+#include "probe/findings.h"
+
+struct pnr_survey_options {
+	bool only_rdma;
+	bool names_only;   /* if MOUNT lists exports, NFS itself is not asked */
+	unsigned ports[2]; /* by transport; 0 for the usual one */
+};
+
+/* How one transport did. */
+struct pnr_verdict {
+	bool tried, works;
+	bool walked; /* NFSv4 showed its namespace */
+	unsigned port;
+	struct pnr_endpoint endpoint;
+	unsigned versions;
+	unsigned call_bytes, reply_bytes; /* the largest that were seen to pass */
+	struct pnr_error err; /* if it works: what ended the search early, if anything */
+};
+
+/* One address. The arrays go by transport. */
+struct pnr_survey {
+	char address[INET6_ADDRSTRLEN];
+	struct pnr_listing listing;
+	struct pnr_error listing_err; /* unless it was answered */
+	struct pnr_verdict verdicts[2];
+	struct pnr_findings findings[2];
+	unsigned gaps;
+};
+
+/* Start from { 0 }. */
+struct pnr_surveys {
+	struct pnr_survey *items;
+	size_t count;
+};
+
+/* Surveys every address of @server at once. Fails only if it has none. */
+int pnr_survey(const struct pnr_ctx *ctx, const char *server,
+	       const struct pnr_survey_options *options, pnr_deadline deadline,
+	       struct pnr_surveys *ret, struct pnr_error *err);
+void pnr_drop_surveys(struct pnr_surveys *surveys);
