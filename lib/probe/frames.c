@@ -10,11 +10,17 @@
 /* A shorter silence only shows that the deadline was near. */
 #define TELLING_SILENCE_MS 300
 
-/* Blames the frames for a large message's failure @r, if it was by silence. */
+/*
+ * Blames the frames for the failure @r of a large message. Over RDMA, the side that moves the bytes
+ * runs out of retries; if that is the server, all that we see is the end of the connection.
+ */
 static int judge(const struct pnr_link *link, int r, pnr_deadline began, const char *message,
 		 struct pnr_error *err)
 {
-	if (r != -ECOMM && (r != -ETIMEDOUT || pnr_now() - began < TELLING_SILENCE_MS))
+	bool gave_up = link->transport == PNR_RDMA && (r == -ECOMM || r == -ECONNRESET);
+	bool silent = r == -ETIMEDOUT && pnr_now() - began >= TELLING_SILENCE_MS;
+
+	if (!gave_up && !silent)
 		return r;
 	return pnr_link_fail(
 		link, err, EMSGSIZE, "large-frames-dropped",

@@ -21,10 +21,10 @@ static int refuse_closed(const struct pnr_refusal *refusal, const struct pnr_lis
 			 struct pnr_error *err)
 {
 	const char *source = refusal->link->endpoint.source;
-	const char *cause = PNR_FMT("the export is closed to this node's address %s", source);
+	const char *clients = export ? export->clients : "";
+	const char *cause = PNR_FMT("the export is closed to this node's address %s%s%s", source,
+				    *clients ? "; the server lists it for " : "", clients);
 
-	if (export && *export->clients)
-		cause = PNR_FMT("%s; the server lists it for %s", cause, export->clients);
 	return refuse(refusal, EACCES, "export-closed", cause,
 		      PNR_FMT("on the server, add %s to the export's clients%s", source,
 			      refusal->link->transport == PNR_TCP && !refusal->link->low_port
@@ -79,12 +79,13 @@ static int refuse_unknown(const struct pnr_refusal *refusal, const struct pnr_fi
 	const char *nearest = nearest_export(refusal, findings);
 	const char *scan =
 		PNR_FMT("'pve-nfs-rdma scan %s' lists the exports", refusal->storage->server);
-	const char *cause = "the server has no such export or folder";
-
+	const char *absent = "the server has no such export or folder";
 	/* To NFSv4, what is closed is not there. */
-	if (!refusal->listing->answered)
-		cause = PNR_FMT("%s, or hides it from this node's address %s", cause,
-				refusal->link->endpoint.source);
+	const char *cause = refusal->listing->answered
+				    ? absent
+				    : PNR_FMT("%s, or hides it from this node's address %s", absent,
+					      refusal->link->endpoint.source);
+
 	return refuse_missing(refusal, cause,
 			      nearest ? PNR_FMT("did you mean '%.300s'? %s", nearest, scan) : scan,
 			      err);
