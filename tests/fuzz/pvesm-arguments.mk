@@ -1,0 +1,1 @@
+$(BUILD)/fuzz-pvesm-arguments: $(BUILD)/cmd/pvesm/arguments.o

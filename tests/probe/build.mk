@@ -1,0 +1,3 @@
+test-programs: $(BUILD)/probe-share
+$(BUILD)/probe-share: $(call objects,tests/probe) $(PRIVATE_LIB)
+	$(link)

@@ -1,0 +1,40 @@
+/* Calls the probes of `add` and of the keeper over TCP, and prints what they give as JSON. */
+#include "base/cleanup.h"
+#include "base/json.h"
+#include "probe/probe.h"
+
+int main(int argc, char **argv)
+{
+	PNR_AUTO(json) json_object *result = json_object_new_object();
+	struct pnr_storage storage = { .transport = PNR_TCP };
+	struct pnr_probed_share share = { 0 };
+	struct pnr_ctx ctx = { 0 };
+	struct pnr_error err;
+	unsigned milliseconds;
+
+	if (argc != 6 || pnr_storage_set_source(&storage, argv[2], &err) < 0 ||
+	    !pnr_parse_number(argv[5], 1, 60000, &milliseconds)) {
+		fputs("usage: probe-share ping|share SOURCE VERSION OPTIONS MILLISECONDS\n",
+		      stderr);
+		return 2;
+	}
+	pnr_nfs_version_parse(argv[3], &storage.version);
+	PNR_COPY(storage.options, argv[4]);
+
+	pnr_deadline deadline = pnr_deadline_in(milliseconds);
+	int r = pnr_equal(argv[1], "ping")
+			? pnr_probe_ping(&ctx, &storage, deadline, &share.endpoint, &err)
+			: pnr_probe_share(&ctx, &storage, deadline, &share, &err);
+
+	pnr_json_set_int(result, "errno", -r);
+	if (r < 0) {
+		pnr_json_set_error(result, "error", &err);
+		pnr_json_set_bool(result, "blames_transport", pnr_probe_blames_transport(&err));
+	} else {
+		pnr_json_set_string(result, "address", share.endpoint.address);
+		pnr_json_set_string(result, "version", pnr_nfs_version_name(share.version));
+		pnr_json_set_bool(result, "read_only", share.read_only);
+	}
+	puts(pnr_json_format(result));
+	return 0;
+}

@@ -1,0 +1,205 @@
+"""Scans and probes of a well-behaved test server, over TCP. RDMA is in the lab."""
+import contextlib
+import errno
+import shutil
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from support.hostile import DropsLargeMessages, Stalls
+from support.nfs_server import AVAILABLE, RPCBIND, SIZE, Export, NfsServer
+from support.programs import BUILD, TOP, execute, run
+from support.scanning import ALL_VERSIONS, network_fixture, probe, scan, summary  # noqa: F401
+
+EXPORTS = [Export("/tank/vm", ("192.0.2.0/24", "@nodes")),
+           Export("/tank/iso", (), "read-only"),
+           Export("/a/deep/squashed", access="root-squashed"),
+           Export("/tank/closed", ("192.0.2.7",), "closed"),
+           Export("/secret", access="kerberos")]
+
+
+def with_hosts(tmp_path, hosts, *argv, **more):
+    (tmp_path / "hosts").write_text(hosts)
+    return execute(["unshare", "-m", "sh", "-c", 'mount --bind "$0" /etc/hosts && exec "$@"',
+                    tmp_path / "hosts", *argv], **more)
+
+
+@pytest.mark.parametrize("address", ["127.0.0.1", "::1"])
+def test_every_export_is_described_and_nothing_is_left_behind(address):
+    with NfsServer(EXPORTS, address) as server:
+        entry = scan(address)
+    assert summary(entry, "path", "access", "tcp", "clients") == [
+        ("/a/deep/squashed", "root-squashed", ALL_VERSIONS, ["*"]),
+        ("/secret", "kerberos", [], ["*"]),
+        ("/tank/closed", "closed", [], ["192.0.2.7"]),
+        ("/tank/iso", "read-only", ALL_VERSIONS, []),
+        ("/tank/vm", "read-write", ALL_VERSIONS, ["192.0.2.0/24", "@nodes"])]
+    assert summary(entry, "size_bytes", "available_bytes")[-1] == (SIZE, AVAILABLE)
+    assert (entry["state"], entry["notes"], entry["tcp"]["source"]) == ("listed", [], address)
+    assert not server.mounts and not server.owners
+    assert max(server.mount_ports) < 1024
+
+
+@pytest.mark.parametrize("golden, arguments", [("scan.txt", []), ("scan.json", ["--json"])])
+def test_the_output_is_pinned(golden, arguments):
+    """An empty /sys/class stands for a node without an adapter, whatever this machine has."""
+    with NfsServer(EXPORTS):
+        done = execute(["unshare", "-m", "sh", "-c", 'mount -t tmpfs none /sys/class && exec "$@"',
+                        "-", BUILD / "pve-nfs-rdma", "scan", "127.0.0.1", *arguments])
+    assert done.out == (TOP / "tests/golden" / golden).read_text()
+
+
+@pytest.mark.parametrize("versions", [["4.0"], ["4.1", "4.2"], ["4.2"]])
+def test_the_namespace_is_walked_without_mountd(versions):
+    with NfsServer(EXPORTS, versions=versions, rpcbind=False) as server:
+        server.delays = 2
+        entry = scan(server.address)
+    assert summary(entry, "path", "access", "tcp", "clients") == [
+        ("/a/deep/squashed", "root-squashed", versions, None),
+        ("/secret", "kerberos", [], None),
+        ("/tank/iso", "read-only", versions, None),
+        ("/tank/vm", "read-write", versions, None)]
+    assert entry["best_guess"] and not entry["cut_short"]
+    assert not server.read_folders & set(server.by_path.values()), "it read an export's data"
+    assert len(server.owners) == (versions != ["4.0"]) and not server.state
+    assert not any(owner.startswith("Linux") for owner in server.owners)
+
+
+def test_a_long_folder_is_read_page_by_page():
+    paths = [f"/many/{number:04}" for number in range(700)]
+    with NfsServer(map(Export, paths), rpcbind=False) as server:
+        assert summary(scan(server.address, "--timeout", 30), "path") == [(p,) for p in paths]
+
+
+def test_a_path_deeper_than_one_compound_is_followed():
+    path = "/d" * 40
+    with NfsServer([Export(path)], versions=["4.1"]) as server:
+        assert probe(f"{server.address}:{path}")["version"] == "4.1"
+
+
+@pytest.mark.parametrize("settings, state, code", [
+    ({}, "no-exports", None),
+    ({"rpcbind": False}, "no-exports", None),
+    ({"exports": EXPORTS, "versions": ["3"], "mountd": False}, "cannot-list", "cannot-list"),
+    ({"versions": [], "rpcbind": False}, "down", "server-down")])
+def test_no_exports_cannot_list_and_down_are_kept_apart(settings, state, code):
+    with NfsServer(**settings) as server:
+        entry = scan(server.address, status=1 if code else 0)
+    assert (entry["state"], entry["error"] and entry["error"]["code"]) == (state, code)
+
+
+def test_only_rdma_fails_with_the_cause():
+    with NfsServer(EXPORTS) as server:
+        entry = scan("-o", "rdma", server.address, status=1)
+    assert entry["exports"] == [] and entry["tcp"] is None
+    assert entry["error"] == entry["rdma"]["error"]
+    assert entry["error"]["code"] in ("no-adapter", "no-rdma-route")
+
+
+def test_a_silent_rpcbind_leaves_time_for_nfs():
+    with Stalls(program=RPCBIND) as server:
+        entry = scan(server.address, "--timeout", 2)
+    assert summary(entry, "path", "tcp") == [("/tank/vm", ALL_VERSIONS[1:])]
+    assert entry["mountd"]["error"]["cause"] == "rpcbind did not answer in time"
+
+
+def test_silent_servers_hold_up_no_other():
+    with contextlib.ExitStack() as stack:
+        servers = [stack.enter_context(Stalls(address=f"127.0.0.{i}")) for i in range(2, 18)]
+        servers.append(stack.enter_context(NfsServer(EXPORTS)))
+        report = run("pve-nfs-rdma", "scan", "--json", "--timeout", 2, "no-such-host.invalid",
+                     *(server.address for server in servers), status=1, timeout=15).json
+    assert [entry["state"] for entry in report["servers"]] == ["down"] * 17 + ["listed"]
+    assert (report["ok"], report["error"]["code"]) == (False, "unknown-host")
+
+
+def test_every_address_of_a_name_is_tried(tmp_path):
+    hosts = "::1 nas\n127.0.0.2 nas\n127.0.0.3 nas\n"
+    with NfsServer(EXPORTS, "::1"):
+        report = with_hosts(tmp_path, hosts, BUILD / "pve-nfs-rdma", "scan", "--json", "nas").json
+        probed = with_hosts(tmp_path, hosts, BUILD / "probe-share", "share", "nas:/tank/vm", "any",
+                            "", 10000).json
+    assert sorted((entry["address"], entry["state"]) for entry in report["servers"]) == [
+        ("127.0.0.2", "down"), ("127.0.0.3", "down"), ("::1", "listed")]
+    assert probed["address"] == "::1"
+
+
+def test_a_user_can_scan_and_is_told_what_needs_root():
+    with tempfile.TemporaryDirectory() as folder, NfsServer(EXPORTS) as server:
+        Path(folder).chmod(0o755)
+        program = shutil.copy(BUILD / "pve-nfs-rdma", folder)
+        entry, = execute([program, "scan", "--json", server.address], user=65534).json["servers"]
+    assert summary(entry, "path", "tcp")[-1] == ("/tank/vm", ALL_VERSIONS[1:])
+    assert "without root" in entry["notes"][0]
+
+
+def test_libnfs_runs_with_no_privilege_but_low_ports():
+    class Inspects(NfsServer):
+        def export_list(self):
+            port = self.mount_ports[-1]
+            owner = execute(["ss", "-Htnp", f"sport = :{port} and dport = :20048"]).out
+            process = Path("/proc", owner.split("pid=")[1].split(",")[0])
+            self.status = dict(line.split(":\t") for line in (process / "status").open())
+            self.shared = (process / "maps").read_text().count(" rw-s ")
+            return super().export_list()
+
+    with Inspects(EXPORTS) as server:
+        run("pve-nfs-rdma", "scan", server.address, server.address)
+    assert server.status["Uid"].split() == server.status["Gid"].split() == ["65534"] * 4
+    assert int(server.status["CapPrm"], 16) == 1 << 10
+    assert (server.status["Groups"].strip(), server.status["NoNewPrivs"].strip()) == ("", "1")
+    assert server.shared == 2, "only its own result and output"
+
+
+@pytest.mark.parametrize("version", ALL_VERSIONS)
+def test_a_share_is_confirmed_with_its_own_version(version):
+    with NfsServer(EXPORTS) as server:
+        found = [probe(f"127.0.0.1:{path}", version)
+                 for path in ("/tank/vm/data", "/tank/iso", "/a/deep/squashed")]
+        refused = [probe(f"127.0.0.1:{path}", version)
+                   for path in ("/tank/closed", "/secret", "/tank/mv", "/tank/vm/none")]
+        assert probe("127.0.0.1:/secret", version, "sec=krb5p")["version"] == version
+    assert [(f["version"], f["read_only"]) for f in found] == [
+        (version, False), (version, True), (version, False)]
+    assert [r["error"]["code"] for r in refused] == [
+        "export-closed", "needs-kerberos", "no-export", "no-export"]
+    assert not any(r["blames_transport"] for r in refused)
+    assert "192.0.2.7" in refused[0]["error"]["cause"]
+    assert refused[2]["error"]["remedy"].startswith("did you mean '/tank/vm'?")
+    assert bool(server.owners) == (version in ("4.1", "4.2"))
+    assert not server.state and not server.mounts
+
+
+def test_a_probe_takes_the_highest_version_and_names_the_others():
+    with NfsServer(EXPORTS, versions=["3", "4.1"]):
+        assert probe("127.0.0.1:/tank/vm")["version"] == "4.1"
+        refused = probe("127.0.0.1:/tank/vm", "4.2")
+    assert refused["error"]["code"] == "no-version" and refused["blames_transport"]
+    assert refused["error"]["cause"].endswith("only 3, 4.1")
+
+
+def test_without_mountd_a_closed_export_is_one_of_two_causes():
+    with NfsServer(EXPORTS, rpcbind=False):
+        assert probe("127.0.0.1:/tank/closed")["error"]["cause"] == (
+            "the server has no such export or folder, or hides it from this node's address "
+            "127.0.0.1")
+
+
+@pytest.mark.parametrize("direction", ["call", "reply"])
+def test_lost_jumbo_frames_are_named(direction):
+    with DropsLargeMessages(EXPORTS, direction):
+        error = probe("127.0.0.1:/tank/vm", milliseconds=1200)["error"]
+    assert error["code"] == "large-frames-dropped" and f"large {direction}" in error["cause"]
+
+
+def test_a_ping_tells_an_answer_from_a_refusal_and_from_silence():
+    def ping():
+        return probe("127.0.0.1:/anything", kind="ping", milliseconds=600)["errno"]
+
+    assert ping() == errno.ECONNREFUSED
+    with NfsServer() as server:
+        assert ping() == 0
+    assert not server.mount_ports
+    with Stalls():
+        assert ping() == errno.ETIMEDOUT

@@ -1,0 +1,109 @@
+/* What no server on loopback or in the lab can show: other RDMA fabrics, and lies in headers. */
+#include <endian.h>
+
+#include "base/array.h"
+#include "probe/rdma-failure.h"
+#include "probe/rpcrdma.h"
+#include "tests/unit/harness.h"
+
+#define WORDS(...) words((const uint32_t[]){ __VA_ARGS__ }, sizeof((uint32_t[]){ __VA_ARGS__ }))
+
+static const struct pnr_segment offered = { .key = 7, .length = 64, .address = 9 };
+static const unsigned char chunk[64];
+
+/* Good until the next call. */
+static struct pnr_xdr words(const uint32_t *values, size_t size)
+{
+	static uint32_t wire[32];
+
+	for (size_t i = 0; i < size / sizeof(*values); i++)
+		wire[i] = htobe32(values[i]);
+	return pnr_xdr_over(wire, size);
+}
+
+static struct pnr_xdr reply_in(struct pnr_xdr received)
+{
+	return pnr_rpcrdma_find_reply(received, 5, offered, chunk);
+}
+
+TEST(a_reply_is_found_inline_or_in_its_chunk)
+{
+	struct pnr_xdr reply = reply_in(WORDS(5, 1, 32, 0, 0, 0, 0, 42));
+
+	EXPECT_INT(pnr_xdr_u32(&reply), 42);
+	reply = reply_in(WORDS(5, 1, 32, 0, 0, 0, 1, 1, 7, 0, 0, 9, 42)); /* returned unused */
+	EXPECT_INT(pnr_xdr_u32(&reply), 42);
+	reply = reply_in(WORDS(5, 1, 32, 1, 0, 0, 1, 1, 7, 24, 0, 9));
+	EXPECT(reply.next == chunk && reply.left == 24);
+}
+
+TEST(a_reply_chunk_must_be_the_one_that_was_offered)
+{
+	EXPECT(reply_in(WORDS(5, 1, 32, 1, 0, 0, 1, 1, 7, 65, 0, 9)).bad);
+	EXPECT(reply_in(WORDS(5, 1, 32, 1, 0, 0, 1, 1, 8, 24, 0, 9)).bad);
+	EXPECT(reply_in(WORDS(5, 1, 32, 1, 0, 0, 1, 1, 7, 24, 0, 10)).bad);
+	EXPECT(reply_in(WORDS(5, 1, 32, 1, 0, 0, 1, 2, 7, 24, 0, 9, 7, 24, 0, 9)).bad);
+}
+
+TEST(errors_and_foreign_headers_hold_no_reply)
+{
+	EXPECT(reply_in(WORDS(5, 1, 32, 4, 2)).bad);
+	EXPECT(reply_in(WORDS(5, 1, 32, 4, 1, 1, 1)).bad);
+	EXPECT(reply_in(WORDS(6, 1, 32, 0, 0, 0, 0, 42)).bad);
+	EXPECT(reply_in(WORDS(5, 2, 32, 0, 0, 0, 0, 42)).bad);
+	EXPECT(reply_in(WORDS(5, 1, 32, 0, 1, 0, 0, 42)).bad);
+}
+
+TEST(sends_stay_within_what_the_server_announced)
+{
+	EXPECT_INT(pnr_rpcrdma_send_limit(NULL, 0), 1024);
+	EXPECT_INT(pnr_rpcrdma_send_limit(WORDS(0, 0x01000303).next, 8), 1024);
+	EXPECT_INT(pnr_rpcrdma_send_limit(WORDS(0xf6ab0e18, 0x01010301, 0).next, 12), 2048);
+	EXPECT_INT(pnr_rpcrdma_send_limit(WORDS(0xf6ab0e18, 0x0100ffff).next, 8), 4096);
+}
+
+TEST(each_outcome_of_the_connection_manager_has_its_own_cause)
+{
+	static const struct {
+		enum pnr_rdma_step step;
+		int status;
+		const char *code;
+	} outcomes[] = {
+		{ PNR_RDMA_OPEN, -ENODEV, "no-adapter" },
+		{ PNR_RDMA_ADDRESS, -ENETUNREACH, "no-route" },
+		{ PNR_RDMA_ADDRESS, -ENODEV, "no-rdma-route" },
+		{ PNR_RDMA_ADDRESS, -ETIMEDOUT, "no-neighbour" },
+		{ PNR_RDMA_ROUTE, -ETIMEDOUT, "no-path" },
+		{ PNR_RDMA_QUEUES, -ENOBUFS, "adapter-refused" },
+		{ PNR_RDMA_CONNECT, 8, "no-listener" },
+		{ PNR_RDMA_CONNECT, -ECONNREFUSED, "no-listener" },
+		{ PNR_RDMA_CONNECT, -ECONNRESET, "no-listener" },
+		{ PNR_RDMA_CONNECT, 10, "rdma-stale" },
+		{ PNR_RDMA_CONNECT, 12, "unknown-gid" },
+		{ PNR_RDMA_CONNECT, 26, "mtu-mismatch" },
+		{ PNR_RDMA_CONNECT, 28, "rdma-declined" },
+		{ PNR_RDMA_CONNECT, -ETIMEDOUT, "rdma-silent" },
+		{ PNR_RDMA_CONNECT, 3, "rdma-failed" },
+	};
+	PNR_AUTO(ctx) struct pnr_ctx *ctx = test_ctx();
+	struct pnr_error err;
+
+	for (size_t i = 0; i < PNR_COUNT(outcomes); i++) {
+		EXPECT(pnr_rdma_explain(&(struct pnr_link){ ctx }, outcomes[i].step,
+					outcomes[i].status, &err) < 0);
+		EXPECT_STR(err.code, outcomes[i].code);
+		EXPECT(err.remedy[0] && pnr_probe_blames_transport(&err));
+	}
+	EXPECT_STR(err.cause, "the server refused with reason 3");
+}
+
+TEST(an_adapter_that_only_the_kernel_has_blames_user_space)
+{
+	PNR_AUTO(ctx) struct pnr_ctx *ctx = test_ctx();
+	struct pnr_error err;
+
+	test_write("sys/class/infiniband/mlx5_0/node_type", "1: CA\n");
+	pnr_rdma_explain(&(struct pnr_link){ ctx }, PNR_RDMA_OPEN, -ENODEV, &err);
+	EXPECT_CONTAINS(err.cause, "mlx5_0");
+	EXPECT_CONTAINS(err.remedy, "ibverbs-providers");
+}
