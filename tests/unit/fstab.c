@@ -79,7 +79,7 @@ static struct pnr_text random_fstab(unsigned *seed)
 		ROOT,
 		"# caf\xe9",
 		"\xef\xbb\xbf# marked",
-		"#" OURS,
+		"#nas:/vm /mnt/pve/old nfs x-pve-nfs-rdma.id=one",
 		"broken",
 		"ends in a backslash \\",
 		"UUID=12ab\t/my\\040disk   xfs defaults 0 2 # comment",
