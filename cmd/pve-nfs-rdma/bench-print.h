@@ -1,0 +1,37 @@
+/* A benchmark's result for people. The terminal and the page share the words and the table. */
+#pragma once
+
+#include "base/json.h"
+#include "cmd/cli/terminal.h"
+
+void bench_print_text(json_object *result);
+/* One page that needs no other file and runs no script. */
+void bench_format_html(json_object *result, struct pnr_text *page);
+
+/* These give text that lives until the end of the enclosing block. */
+#define BENCH_BUFFER_SIZE 64
+#define BENCH_COUNT(number) bench_count((char[BENCH_BUFFER_SIZE]){ 0 }, number)
+#define BENCH_TIME(ms) bench_time((char[BENCH_BUFFER_SIZE]){ 0 }, ms)
+#define BENCH_RATE(bytes) PNR_FMT("%s/s", CLI_SIZE(bytes))
+/* "12,345" */
+char *bench_count(char buffer[BENCH_BUFFER_SIZE], double number);
+/* "0.25 ms", "12.5 ms", "125 ms" */
+char *bench_time(char buffer[BENCH_BUFFER_SIZE], double ms);
+
+/* Where the pieces of a list or a table go. */
+struct bench_sink {
+	void (*put)(void *data, const char *label, const char *text, enum cli_colour colour);
+	void *data;
+};
+
+/* What was measured, where and how. */
+void bench_facts(json_object *result, const struct bench_sink *sink);
+/* What follows from the figures. */
+void bench_conclusions(json_object *result, const struct bench_sink *sink);
+/*
+ * The cells of the table's row for @item, a result of @job; every row has the same labels. One
+ * that starts with '>' is that of a column of numbers.
+ */
+void bench_row(json_object *result, json_object *job, json_object *item,
+	       const struct bench_sink *sink);
+enum cli_colour bench_grade_colour(const char *grade);

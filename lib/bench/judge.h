@@ -1,0 +1,36 @@
+/* What figures mean: grades, ties, and figures that cannot be true. */
+#pragma once
+
+#include "bench/figures.h"
+#include "bench/profile.h"
+
+#define PNR_SLOW_P95_MS 50
+/* A rule of thumb: 20,000 mixed 8k IOPS carry 300 mostly idle guests. */
+#define PNR_DEFAULT_GUEST_IOPS (20000.0 / 300)
+
+/* One run of one job. */
+struct pnr_sample {
+	struct pnr_figures figures;
+	double cpu_percent;		    /* of the whole node */
+	uint64_t bytes_read, bytes_written; /* meanwhile, by the mount's own counters */
+};
+
+/* The IOPS of a job's runs. */
+struct pnr_spread {
+	double median, min, max;
+};
+
+/* "poor", "fair", "good", "excellent" or "outstanding"; NULL for a job that is not graded. */
+const char *pnr_grade(enum pnr_purpose purpose, const struct pnr_figures *figures);
+
+/* The run in the middle, by IOPS; of two, the slower. So every figure is one that fio gave. */
+const struct pnr_sample *pnr_median_run(const struct pnr_sample *samples, size_t count,
+					struct pnr_spread *ret);
+/* Whether the medians differ by no more than both ranges together, or than 5 %. */
+bool pnr_is_tie(const struct pnr_spread *a, const struct pnr_spread *b);
+
+/* False if the speed of the link is 0, for unknown. */
+bool pnr_exceeds_link(const struct pnr_sample *sample, unsigned link_mbps);
+/* Whether the mount moved clearly less than fio claims, or clearly more. */
+bool pnr_is_unconfirmed(const struct pnr_sample *sample);
+bool pnr_had_company(const struct pnr_sample *sample);

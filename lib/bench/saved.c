@@ -1,0 +1,209 @@
+#include "bench/saved.h"
+
+#include <inttypes.h>
+#include <json_visit.h>
+
+#include "base/array.h"
+#include "base/cleanup.h"
+#include "base/escape.h"
+#include "base/file.h"
+#include "bench/verdict.h"
+
+#define MAX_SIZE (1 << 20)
+#define BOM "\xef\xbb\xbf"
+#define SAVE_ANEW "use a file that --save wrote"
+
+static int escape_string(json_object *value, int flags, json_object *parent, const char *key,
+			 size_t *index, void *data)
+{
+	PNR_AUTO(text) struct pnr_text safe = { 0 };
+
+	(void)flags, (void)parent, (void)key, (void)index, (void)data;
+	if (!json_object_is_type(value, json_type_string))
+		return JSON_C_VISIT_RETURN_CONTINUE;
+	pnr_text_escape(&safe, json_object_get_string(value));
+	return json_object_set_string(value, pnr_text_string(&safe)) ? JSON_C_VISIT_RETURN_CONTINUE
+								     : JSON_C_VISIT_RETURN_ERROR;
+}
+
+static bool has_figures(json_object *result)
+{
+	json_object *jobs = pnr_json_get(result, "jobs"), *mounts = pnr_json_get(result, "mounts");
+
+	for (size_t i = 0; i < pnr_json_length(jobs); i++) {
+		json_object *results = pnr_json_get(pnr_json_item(jobs, i), "results");
+
+		for (size_t j = 0; j == 0 || j < pnr_json_length(results); j++)
+			if (pnr_json_number(pnr_json_item(results, j), "iops") <= 0)
+				return false;
+	}
+	return pnr_json_length(jobs) && pnr_json_length(mounts) &&
+	       json_object_is_type(pnr_json_get(result, "warnings"), json_type_array);
+}
+
+static void forget_comparison(json_object *result)
+{
+	json_object *warnings = pnr_json_get(result, "warnings");
+
+	json_object_object_del(result, "baseline");
+	json_object_object_del(result, "error");
+	PNR_JSON_EACH(job, pnr_json_get(result, "jobs"))
+		PNR_JSON_EACH(item, pnr_json_get(job, "results"))
+			json_object_object_del(item, "change");
+	for (size_t i = pnr_json_length(warnings); i--;)
+		if (pnr_equal(pnr_json_string(pnr_json_item(warnings, i), "code"),
+			      "baseline-differs"))
+			json_object_array_del_idx(warnings, i, 1);
+}
+
+int pnr_saved_parse(const struct pnr_text *text, const char *path, json_object **ret,
+		    struct pnr_error *err)
+{
+	size_t mark = pnr_after(pnr_text_string(text), BOM) ? strlen(BOM) : 0;
+	struct pnr_text body =
+		mark ? (struct pnr_text){ text->data + mark, text->length - mark } : *text;
+	PNR_AUTO(json) json_object *result = pnr_json_parse(&body);
+	const char *what = PNR_FMT("cannot use %s as a result", path);
+	int64_t format = pnr_json_int(result, "format");
+
+	if (strlen(pnr_text_string(text)) < text->length)
+		return pnr_fail(err, EINVAL, "bad-result", what, "it is UTF-16, or not text at all",
+				"save it as UTF-8");
+	if (!result)
+		return pnr_fail(err, EINVAL, "bad-result", what,
+				text->length ? "it is not a whole JSON object" : "it is empty",
+				SAVE_ANEW);
+	if (format > PNR_BENCH_FORMAT)
+		return pnr_fail(err, EINVAL, "bad-result", what,
+				PNR_FMT("it has format %" PRId64 ", and this version knows %d",
+					format, PNR_BENCH_FORMAT),
+				"upgrade pve-nfs-rdma");
+	if (format < 1 || !has_figures(result))
+		return pnr_fail(err, EINVAL, "bad-result", what,
+				"it does not hold the figures of a finished benchmark", SAVE_ANEW);
+	if (json_c_visit(result, 0, escape_string, NULL) < 0)
+		return pnr_fail_memory(err);
+	forget_comparison(result);
+	*ret = PNR_TAKE(result);
+	return 0;
+}
+
+int pnr_saved_load(const char *path, json_object **ret, struct pnr_error *err)
+{
+	PNR_AUTO(text) struct pnr_text text = { 0 };
+	int r = pnr_file_read(path, MAX_SIZE, &text);
+
+	if (r == -EFBIG)
+		return pnr_fail(err, EFBIG, "bad-result",
+				PNR_FMT("cannot use %s as a result", path),
+				"it is larger than 1 MiB", SAVE_ANEW);
+	if (r < 0)
+		return pnr_fail_errno(err, r, PNR_FMT("cannot read %s", path));
+	return pnr_saved_parse(&text, path, ret, err);
+}
+
+int pnr_baseline_check(json_object *baseline, const char *kind, const char *profile,
+		       struct pnr_error *err)
+{
+	const char *old_kind = pnr_json_string(baseline, "kind");
+	const char *old_profile = pnr_json_string(baseline, "profile");
+
+	if (pnr_equal(old_kind, kind) && pnr_equal(old_profile, profile))
+		return 0;
+	return pnr_fail(err, EINVAL, "bad-baseline", "cannot compare with the baseline",
+			PNR_FMT("it is a %s run of the profile %s, and this is a %s run of %s",
+				old_kind, old_profile, kind, profile),
+			"repeat its --profile and --compare");
+}
+
+static void warn_of_difference(json_object *result, const char *name, json_object *new,
+			       json_object *old, const char *key)
+{
+	json_object *now = pnr_json_get(new, key), *then = pnr_json_get(old, key);
+
+	if (now && then && !json_object_equal(now, then))
+		pnr_result_warn(result, "baseline-differs",
+				PNR_FMT("the %s was %s in the baseline, and is %s now", name,
+					json_object_get_string(then), json_object_get_string(now)));
+}
+
+static void warn_of_differences(json_object *result, json_object *baseline)
+{
+	json_object *mount = pnr_json_item(pnr_json_get(result, "mounts"), 0);
+	json_object *old_mount = pnr_json_item(pnr_json_get(baseline, "mounts"), 0);
+
+	warn_of_difference(result, "share", pnr_json_get(result, "target"),
+			   pnr_json_get(baseline, "target"), "source");
+	warn_of_difference(result, "size in bytes", result, baseline, "size_bytes");
+	warn_of_difference(result, "runtime", result, baseline, "runtime_seconds");
+	warn_of_difference(result, "transport", mount, old_mount, "transport");
+	warn_of_difference(result, "NFS version", mount, old_mount, "version");
+	warn_of_difference(result, "number of connections", mount, old_mount, "connections");
+}
+
+/* Returns whether it is a regression. */
+static bool describe_change(json_object *item, json_object *old, unsigned tolerance)
+{
+	json_object *change = pnr_json_set(item, "change", json_object_new_object());
+	struct pnr_spread now = pnr_result_spread(item), then = pnr_result_spread(old);
+	double percent = 100 * (now.median - then.median) / then.median;
+	const char *verdict = "same";
+
+	if (!pnr_json_bool(item, "credible") || !pnr_json_bool(old, "credible"))
+		verdict = "unknown";
+	else if (!pnr_is_tie(&now, &then) && percent < -(double)tolerance)
+		verdict = "worse";
+	else if (!pnr_is_tie(&now, &then) && percent > tolerance)
+		verdict = "better";
+	pnr_json_set_number(change, "baseline_iops", then.median, 1);
+	pnr_json_set_number(change, "percent", percent, 1);
+	pnr_json_set_string(change, "verdict", verdict);
+	return pnr_list_has("worse,unknown", verdict);
+}
+
+/* A single mount is compared whatever it has become: a fall to TCP is what a retest must show. */
+static void compare_job(json_object *job, json_object *old_job, bool single, unsigned tolerance,
+			struct pnr_text *failed)
+{
+	json_object *results = pnr_json_get(job, "results");
+	json_object *old_results = pnr_json_get(old_job, "results");
+	const char *name = pnr_json_string(job, "name");
+
+	PNR_JSON_EACH(old, old_results) {
+		const char *mount = pnr_json_string(old, "mount");
+		json_object *item = single ? pnr_json_item(results, 0)
+					   : pnr_result_find(results, "mount", mount);
+
+		if (!item)
+			pnr_text_join(failed, ", ",
+				      PNR_FMT("%s over %s (not measured)",
+					      pnr_json_string(old_job, "name"), mount));
+		else if (describe_change(item, old, tolerance))
+			pnr_text_join(
+				failed, ", ",
+				PNR_FMT("%s over %s (%s)", name, pnr_json_string(item, "mount"),
+					pnr_json_string(pnr_json_get(item, "change"), "verdict")));
+	}
+}
+
+int pnr_baseline_compare(json_object *result, json_object *baseline, unsigned tolerance,
+			 struct pnr_error *err)
+{
+	PNR_AUTO(text) struct pnr_text failed = { 0 };
+	json_object *summary = pnr_json_set(result, "baseline", json_object_new_object());
+	bool single = pnr_equal(pnr_json_string(result, "kind"), "single");
+
+	PNR_JSON_EACH(old_job, pnr_json_get(baseline, "jobs"))
+		compare_job(pnr_result_find(pnr_json_get(result, "jobs"), "name",
+					    pnr_json_string(old_job, "name")),
+			    old_job, single, tolerance, &failed);
+	warn_of_differences(result, baseline);
+	pnr_json_set_string(summary, "started_at", pnr_json_string(baseline, "started_at"));
+	pnr_json_set_int(summary, "tolerance_percent", tolerance);
+	pnr_json_set_bool(summary, "regression", failed.length || failed.failed);
+	if (!failed.length && !failed.failed)
+		return 0;
+	return pnr_fail(err, ERANGE, "regression", "the share falls short of the baseline",
+			pnr_text_string(&failed),
+			"run 'pve-nfs-rdma doctor', and look for other load on the server");
+}
