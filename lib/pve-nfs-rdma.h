@@ -3,6 +3,7 @@
 #define PVE_NFS_RDMA_H
 
 #include <stddef.h>
+#include <stdint.h>
 
 #ifdef __cplusplus
 extern "C" {
@@ -55,6 +56,37 @@ void pnr_request_free(struct pnr_request *request);
  */
 int pnr_request_set(struct pnr_request *request, const char *name, const char *value,
 		    struct pnr_error *err);
+
+/* What a job found or did: the same JSON object that the command prints with --json. */
+struct pnr_result;
+
+/*
+ * Asks @count servers at once for their exports and versions, and mounts nothing. A server that
+ * fails is part of the result, and makes its "/ok" 0.
+ */
+int pnr_scan(const struct pnr_ctx *ctx, const char *const servers[], size_t count,
+	     struct pnr_result **ret, struct pnr_error *err);
+/* These two change this node alone. They are safe to repeat, and undo their steps if one fails. */
+int pnr_add(const struct pnr_ctx *ctx, const struct pnr_request *request, struct pnr_result **ret,
+	    struct pnr_error *err);
+int pnr_remove(const struct pnr_ctx *ctx, const struct pnr_request *request,
+	       struct pnr_result **ret, struct pnr_error *err);
+/* Reports on the storages @ids, or on all if @count is 0. "/ok" is 0 unless all is well. */
+int pnr_status(const struct pnr_ctx *ctx, const char *const ids[], size_t count,
+	       struct pnr_result **ret, struct pnr_error *err);
+
+/* Accepts NULL. The strings of a result live as long as it does. */
+void pnr_result_free(struct pnr_result *result);
+const char *pnr_result_json(const struct pnr_result *result);
+
+/* These take a JSON pointer (RFC 6901), such as "/storages/0/state". */
+
+/* NULL unless there is a string. */
+const char *pnr_result_string(const struct pnr_result *result, const char *pointer);
+/* A boolean reads as 0 or 1, and what is no number as 0. */
+int64_t pnr_result_number(const struct pnr_result *result, const char *pointer);
+/* The length of an array, or 0. */
+size_t pnr_result_count(const struct pnr_result *result, const char *pointer);
 
 #ifdef __cplusplus
 }

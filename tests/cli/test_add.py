@@ -9,7 +9,7 @@ from support.root import CONFIG, FSTAB, Root
 
 SOURCE = "192.0.2.1:/export/vm"
 GOLDEN = TOP / "tests/golden"
-HAND_MADE = "dir: hand\n  path /mnt/hand\n  content iso,images\n  preallocation falloc\n  shared 1\n"
+HAND_MADE = "dir: hand\n  path /mnt/hand\n  content iso,images\n  preallocation off\n  shared 1\n"
 NFS_STANZA = "nfs: old\n\texport /export/vm\n\tpath /mnt/pve/old\n\tserver 192.0.2.1\n"
 
 
@@ -67,7 +67,7 @@ def test_a_dry_run_shows_the_same_steps_and_writes_nothing(root):
     (b"", b""),
     (FSTAB.replace(b"\n", b"\r\n"), CONFIG),
     (FSTAB[:-1], CONFIG[:-2]),
-    (b"\xef\xbb\xbf" + FSTAB + "# café\nbroken\n".encode(), CONFIG + b"# next\ndir: zz\n\tpath /z\n"),
+    (b"\xef\xbb\xbf" + FSTAB + "# café\nbroken\n".encode(), CONFIG + b"# z\ndir: zz\n\tpath /z\n"),
 ])
 def test_odd_files_keep_their_bytes(tmp_path, fstab, config):
     root = Root(tmp_path, fstab, config)
@@ -94,7 +94,7 @@ def test_any_order_of_adds_and_removes_restores_the_files(root):
             assert root.pnr("remove", name, "--json").json["changed"] == (name in present)
             present.discard(name)
             continue
-        flags = chance.choice([[], ["--options", "noatime"], ["--content", "iso"], ["--nodes", "n"]])
+        flags = chance.choice([[], ["--options=noatime"], ["--content=iso"], ["--nodes=n"]])
         root.pnr("add", name, f"nas:/{name} x", *flags)
         assert not root.pnr("add", name, f"nas:/{name} x", *flags, "--json").json["changed"]
         present.add(name)
