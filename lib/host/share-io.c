@@ -16,7 +16,7 @@ struct trial {
 	size_t size; /* of the transfer under way; 0 while the file is being made */
 };
 
-static int refuse_squashed(const char *what, const char *cause, struct pnr_error *err)
+int pnr_share_refuse_squashed(const char *what, const char *cause, struct pnr_error *err)
 {
 	return pnr_fail(err, EACCES, "root-squashed", what, cause,
 			"add no_root_squash to this node's entry in the server's /etc/exports, and "
@@ -26,8 +26,8 @@ static int refuse_squashed(const char *what, const char *cause, struct pnr_error
 static int explain_creation(const char *what, int error, struct pnr_error *err)
 {
 	if (error == EACCES || error == EPERM)
-		return refuse_squashed(what, "root may not create a file: the server squashes root",
-				       err);
+		return pnr_share_refuse_squashed(
+			what, "root may not create a file: the server squashes root", err);
 	if (error == EROFS)
 		return pnr_fail(err, EROFS, "read-only", what, "the export is read-only",
 				"export it with rw, or give --options ro and --content iso,vztmpl");
@@ -59,11 +59,12 @@ static int use_file(int fd, struct trial *trial, const char *what, struct pnr_er
 	if (fstat(fd, &status) < 0)
 		return pnr_fail_errno(err, errno, what);
 	if (status.st_uid != 0)
-		return refuse_squashed(what,
-				       PNR_FMT("root's files get the owner %u: the server squashes "
-					       "root",
-					       status.st_uid),
-				       err);
+		return pnr_share_refuse_squashed(
+			what,
+			PNR_FMT("root's files get the owner %u: the server squashes "
+				"root",
+				status.st_uid),
+			err);
 
 	int r = round_trip(fd, trial->size = SMALL, what, err);
 

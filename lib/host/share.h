@@ -17,6 +17,7 @@ struct pnr_look {
 	const char *path;
 	const char *id;	     /* whose mark to look for */
 	const char *folders; /* relative, joined by commas; their cached attributes are renewed */
+	bool had_mark; /* noted before the look, as the mark may be made while it is under way */
 
 	int error; /* an errno, such as ESTALE; the rest holds only if it is 0 */
 	bool marked;
@@ -34,6 +35,9 @@ int pnr_share_look(void *look, struct pnr_error *err);
  * "read-only" or "large-frames-dropped" where that is the cause.
  */
 int pnr_share_try_io(const char *path, pnr_deadline deadline, struct pnr_error *err);
+/* Fails with the code "root-squashed", and its remedy. */
+int pnr_share_refuse_squashed(const char *what, const char *cause, struct pnr_error *err);
+
 /* @folders are relative, and joined by commas. */
 int pnr_share_make_folders(const char *path, const char *folders, pnr_deadline deadline,
 			   struct pnr_error *err);

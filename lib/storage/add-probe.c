@@ -1,4 +1,5 @@
 #include "host/module.h"
+#include "host/share.h"
 #include "storage/add.h"
 #include "storage/live.h"
 
@@ -13,6 +14,10 @@ static int probe_over(struct pnr_plan *plan, enum pnr_transport transport, struc
 
 	if (r < 0)
 		return r;
+	if (share.squashed && !pnr_storage_is_read_only(&storage))
+		return pnr_share_refuse_squashed(
+			PNR_FMT("cannot use %s", PNR_SOURCE(&storage)),
+			"root may not write there: the server squashes root", err);
 	storage.version = share.version;
 	storage.ipv6 = share.endpoint.ipv6;
 	if (share.read_only && !pnr_storage_is_read_only(&storage))

@@ -2,7 +2,6 @@
 
 #include "base/cleanup.h"
 #include "base/escape.h"
-#include "storage/guard.h"
 #include "storage/live.h"
 
 const char *pnr_state_name(enum pnr_state state)
@@ -36,8 +35,8 @@ struct pnr_health pnr_health_judge(const struct pnr_ctx *ctx, const struct pnr_s
 				   const struct pnr_mount *mount, const struct pnr_look *look)
 {
 	PNR_AUTO(text) struct pnr_text differences = { 0 };
-	bool lost_mark = !look->error && !look->marked && !pnr_storage_is_read_only(storage) &&
-			 pnr_guard_knows_mark(ctx, storage->id);
+	bool lost_mark = look->had_mark && !look->error && !look->marked &&
+			 !pnr_storage_is_read_only(storage);
 
 	if (!mount->nfs || (lost_mark && !pnr_live_has_export(storage, mount)))
 		return pnr_health_of(PNR_WRONG_EXPORT,

@@ -20,6 +20,7 @@ static int start_look(struct pnr_keeper *keeper, const struct pnr_mount *mount)
 	pnr_drop_task(&keeper->task);
 	keeper->look =
 		(struct pnr_look){ keeper->storage.path, keeper->storage.id, keeper->folders };
+	keeper->look.had_mark = pnr_guard_knows_mark(keeper->ctx, keeper->storage.id);
 	keeper->mount_id = mount->id;
 	keeper->look_start = keeper->last_reply = pnr_now();
 	keeper->replies_at_start = keeper->replies = mount->counters.receives;

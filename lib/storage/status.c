@@ -5,6 +5,7 @@
 #include "base/array.h"
 #include "base/cleanup.h"
 #include "fstab-gen/entry.h"
+#include "storage/guard.h"
 #include "storage/stanza.h"
 #include "storage/status-row.h"
 
@@ -93,6 +94,7 @@ static int look_at_all(const struct pnr_ctx *ctx, struct rows *rows, struct pnr_
 
 	PNR_EACH(row, rows) {
 		row->look = (struct pnr_look){ row->storage.path, row->id };
+		row->look.had_mark = pnr_guard_knows_mark(ctx, row->id);
 		if (r == 0 && row->mount)
 			r = pnr_task_start(&row->task, pnr_share_look, &row->look,
 					   sizeof(row->look), err);

@@ -26,7 +26,8 @@ class Result:
         return self
 
     def __repr__(self):
-        return f"{self._command} gave {self.status}\nstdout: {self.out}\nstderr: {self.err}"
+        command = self._command[-1] if self._command[0] == "ssh" else self._command
+        return f"{command} gave {self.status}\nstdout: {self.out}\nstderr: {self.err}"
 
 
 def execute(argv, status=0, timeout=120, **more):

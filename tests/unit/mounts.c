@@ -1,7 +1,6 @@
 #include "host/mounts.h"
 
 #include "host/holders.h"
-#include "storage/guard.h"
 #include "storage/health.h"
 #include "storage/live.h"
 #include "tests/unit/harness.h"
@@ -116,15 +115,15 @@ static enum pnr_state verdict(const char *export, const char *connection, struct
 
 TEST(only_a_share_that_had_a_mark_can_be_the_wrong_one)
 {
-	PNR_AUTO(ctx) struct pnr_ctx *ctx = test_ctx();
+	const struct pnr_look fine = { .had_mark = true, .marked = true };
+	const struct pnr_look unmarked = { .had_mark = true };
+	const struct pnr_look emptied = { .had_mark = true, .empty = true };
 
 	EXPECT_INT(verdict("/vm", RDMA_LINE, (struct pnr_look){ .empty = true }), PNR_OK);
-	EXPECT_INT(pnr_guard_place(ctx, "fast", "/mnt/fast", NULL), 0);
-	pnr_guard_note_mark(ctx, "fast", true);
-	EXPECT_INT(verdict("/vm", RDMA_LINE, (struct pnr_look){ .empty = true }), PNR_WRONG_EXPORT);
-	EXPECT_INT(verdict("/vm", RDMA_LINE, (struct pnr_look){ 0 }), PNR_OK);
-	EXPECT_INT(verdict("/new", RDMA_LINE, (struct pnr_look){ 0 }), PNR_WRONG_EXPORT);
-	EXPECT_INT(verdict("/new", RDMA_LINE, (struct pnr_look){ .marked = true }), PNR_DEGRADED);
-	EXPECT_INT(verdict("/vm", TCP_LINE, (struct pnr_look){ .marked = true }), PNR_DEGRADED);
+	EXPECT_INT(verdict("/vm", RDMA_LINE, emptied), PNR_WRONG_EXPORT);
+	EXPECT_INT(verdict("/vm", RDMA_LINE, unmarked), PNR_OK);
+	EXPECT_INT(verdict("/new", RDMA_LINE, unmarked), PNR_WRONG_EXPORT);
+	EXPECT_INT(verdict("/new", RDMA_LINE, fine), PNR_DEGRADED);
+	EXPECT_INT(verdict("/vm", TCP_LINE, fine), PNR_DEGRADED);
 	EXPECT_INT(verdict("/vm", RDMA_LINE, (struct pnr_look){ .error = ESTALE }), PNR_STALE);
 }
