@@ -1,0 +1,167 @@
+"""The keeper's watch, through real outages."""
+import time
+
+SOURCE = "192.0.2.1:/export/vm"
+FAST = "/mnt/pve/fast"
+LINK = "/var/lib/pve-nfs-rdma/fast"
+KEEPER = "pve-nfs-rdma@fast"
+
+
+def record_changes(node):
+    node.write("/etc/pve-nfs-rdma/notify.d/record", '#!/bin/sh\necho "$1 $2 $3" >>/run/changes\n',
+               mode="755")
+    node.run("touch /run/changes")
+
+
+def changes(node, name):
+    return [line.split()[1] for line in node.read("/run/changes").splitlines()
+            if line.split()[0] == name]
+
+
+def keeper_pid(node):
+    return node.run(f"systemctl show --value -p MainPID {KEEPER}").out.strip()
+
+
+def lose_rdma_for_a_minute(node, nas):
+    nas.drop("rdma")
+    end = time.monotonic() + 60
+    node.wait_until(f"test ! -L {LINK}", 15)
+    report = node.run("timeout 5 pve-nfs-rdma status --json", status=1).json
+    fast = report["storages"][0]
+    assert [entry["state"] for entry in report["storages"]] == ["hung", "hung"]
+    assert fast["guests"] == [100] and fast["since"] and "192.0.2.11" in fast["route"]
+    assert fast["identity"] == "pve1-rdma-192.0.2.1" and "doctor" in fast["next_command"]
+    assert "fast is hung" in node.run(f"systemctl status {KEEPER}").out
+
+    spare = "/var/lib/pve-nfs-rdma/spare"
+    node.wait_until(f"test ! -L {spare}", 15)
+    node.run("systemctl kill --signal KILL pve-nfs-rdma@spare")
+    node.wait_until(f"test -L {spare}", 15)
+    node.wait_until(f"test ! -L {spare}", 40)
+    node.run(f"systemctl stop pve-nfs-rdma@spare; test -L {spare}")
+
+    time.sleep(max(0, end - time.monotonic()))
+    assert int(node.run(f"pgrep -c -P {keeper_pid(node)}").out) == 1
+    nas.heal()
+
+
+def recovers(node):
+    node.wait_for_writer(240)
+    node.wait_until(f"test -L {LINK}", 15)
+
+
+def test_a_writer_and_proxmox_ride_out_outages(lab):
+    node, nas = lab.pve1, lab.nas
+    nas.run("printf '[nfsd]\\ngrace-time=90\\nlease-time=90\\n' >/etc/nfs.conf.d/usual.conf")
+    nas.export("/export/spare")
+    record_changes(node)
+    node.pnr("add", "fast", SOURCE)
+    node.pnr("add", "spare", "192.0.2.1:/export/spare")
+    node.start_writer(100, "fast", FAST)
+    node.run("systemd-run -q -p StandardOutput=file:/run/rounds poll-storage.py fast")
+
+    nas.run("systemctl restart nfs-server; grep -x 90 /proc/fs/nfsd/nfsv4gracetime")
+    recovers(node)
+    seen = len(changes(node, "fast"))
+    lose_rdma_for_a_minute(node, nas)
+    recovers(node)
+    node.wait_until("tail -n 1 /run/changes | grep 'fast ok hung'")
+    assert changes(node, "fast")[seen:] == ["hung", "ok"]
+
+    node.run("rdma link del rxe0")
+    node.wait_until(f"test ! -L {LINK}", 15)
+    node.run("rdma link add rxe0 type rxe netdev eth1")
+    recovers(node)
+
+    node.finish_writer(100, nas, "/export/vm")
+    assert node.connections(FAST) == ["rdma"]
+    rounds = [line.split() for line in node.read("/run/rounds").splitlines() if line != "begin"]
+    assert {state for state, _ in rounds} == {"active", "inactive"}
+    assert max(float(seconds) for _, seconds in rounds) < 5
+    logged = node.run(f"journalctl -o cat -u {KEEPER} | grep -c '^fast is hung'").out
+    assert int(logged) == changes(node, "fast").count("hung")
+
+
+def test_full_load_never_withdraws_the_link(lab):
+    node = lab.pve1
+    record_changes(node)
+    node.pnr("add", "fast", SOURCE)
+    node.run(f"fio --name load --directory {FAST} --rw randwrite --bs 1M --size 64M --direct 1 "
+             "--ioengine libaio --iodepth 32 --numjobs 2 --time_based --runtime 60", timeout=400)
+    assert changes(node, "fast") == []
+    assert node.pnr("status", "--json").json["ok"]
+
+
+def test_the_keeper_stays_small_over_a_thousand_checks(lab):
+    node = lab.pve1
+    node.pnr("add", "fast", SOURCE)
+    pid = keeper_pid(node)
+
+    def footprint_after(checks):
+        """Private memory in KiB, and descriptors, between two checks."""
+        node.run(f"until grep -qE '\"checks\": *{checks}' /run/pve-nfs-rdma/fast.keeper; do "
+                 f"for i in $(seq 10); do kill -HUP {pid}; read -t 0.05 -u 3 || true; done; "
+                 "done 3<> <(:); sleep 0.5", timeout=600)
+        samples = [node.run(f"awk '/^Anonymous/ {{ print $2 }}' /proc/{pid}/smaps_rollup; "
+                            f"ls /proc/{pid}/fd | wc -l").out.split() for _ in range(3)]
+        return [min(int(sample[column]) for sample in samples) for column in (0, 1)]
+
+    early = footprint_after("[5-9][0-9]")
+    late = footprint_after("1[1-9][0-9][0-9]")
+    print(f"private KiB and descriptors: {early} early, {late} late")
+    assert late[0] < 2048 and late[0] <= early[0] + 8 and late[1] == early[1]
+
+
+def test_stale_and_wrong_shares(lab):
+    node, nas = lab.pve1, lab.nas
+    record_changes(node)
+    node.pnr("add", "fast", SOURCE)
+
+    def replace_export(fill):
+        nas.run(f"exportfs -ua; mv /export/vm /export/gone; {fill}; rm -r /export/gone; "
+                "exportfs -a")
+
+    def mount_id():
+        return node.run("stat -c %y /run/pve-nfs-rdma/fast.mount").out
+
+    first = mount_id()
+    node.run(f"systemd-run -q -u container unshare -m sh -c 'mount --bind {FAST}/images /srv; "
+             "touch /run/bound; exec sleep infinity'")
+    node.wait_until("test -e /run/bound")
+    replace_export("cp -a /export/gone /export/vm")
+    node.wait_until("grep 'fast stale' /run/changes")
+    time.sleep(5)
+    status = node.status("fast")
+    assert (status["state"], status["linked"]) == ("stale", False) and "/srv" in status["held_by"]
+    assert mount_id() == first
+    node.run("systemctl stop container")
+    node.wait_until("pve-nfs-rdma status")
+    assert mount_id() != first
+
+    nas.run("touch /export/vm/images/disk; rmdir /export/vm/.pve-nfs-rdma.fast")
+    node.wait_until(f"systemctl status {KEEPER} | grep 'Status.*the mark is gone'")
+    assert node.status("fast")["linked"]
+    node.pnr("add", "fast", "--accept-share")
+
+    nas.run("cp -a /export/vm /export/disk")
+    replace_export("mkdir /export/vm")
+    node.wait_until("grep 'fast wrong-export' /run/changes")
+    assert not node.succeeds(f"test -L {LINK} && grep -q {FAST} /proc/mounts && test -L {LINK}")
+    replace_export("mv /export/disk /export/vm")
+    node.wait_until(f"pve-nfs-rdma status && test -e {FAST}/images/disk")
+
+
+def test_a_share_captured_by_tcp_is_degraded_until_add(lab):
+    node = lab.pve1
+    lab.nas.export("/export/backup")
+    node.pnr("add", "fast", SOURCE)
+    node.run(f"systemctl stop {KEEPER}; umount {FAST}; mount -o vers=4.2 nas:/export/backup /srv; "
+             f"mount {FAST}; systemctl start {KEEPER}")
+    node.wait_until(f"systemctl status {KEEPER} | grep 'Status.*degraded'")
+    status = node.status("fast")
+    assert (status["state"], status["transport"], status["linked"]) == ("degraded", "tcp", True)
+    assert node.pnr("status", "--output-format", "nagios", status=1).out.startswith("NFS-RDMA WARN")
+    node.run(status["next_command"])
+    assert node.connections(FAST) == ["rdma"]
+    node.pnr("status", "--output-format", "prometheus", "--output", "/run/metrics.prom")
+    assert 'pve_nfs_rdma_on_rdma{storage="fast"} 1\n' in node.read("/run/metrics.prom")
