@@ -4,7 +4,7 @@
 set -eu
 
 folder=${XDG_CACHE_HOME:-$HOME/.cache}/pve-nfs-rdma/other-ansible
-[ ! -e "$folder/ansible-playbook" ] || exit 0
+[ ! -e "$folder/python3" ] || exit 0
 
 case $(cat /etc/debian_version) in
 12*) suite=trixie ;;
@@ -12,13 +12,13 @@ case $(cat /etc/debian_version) in
 esac
 rm -rf --one-file-system "$folder"
 mkdir -p "$folder"
-mmdebstrap --quiet --variant=extract --include=ansible-core "$suite" "$folder/root"
+mmdebstrap --quiet --variant=extract --include=ansible-core,python3-voluptuous "$suite" \
+	"$folder/root"
 
-install /dev/stdin "$folder/ansible-playbook" <<'END'
+install /dev/stdin "$folder/python3" <<'END'
 #!/bin/sh
 root=$(dirname "$0")/root
 libraries=/lib/x86_64-linux-gnu
 exec "$(find "$root" -maxdepth 4 -type f -name 'ld-linux-*')" \
-	--library-path "$root$libraries:$root/usr$libraries" \
-	"$root/usr/bin/python3" "$root/usr/bin/ansible-playbook" "$@"
+	--library-path "$root$libraries:$root/usr$libraries" "$root/usr/bin/python3" "$@"
 END

@@ -2,19 +2,25 @@
 import json
 import re
 import shutil
+from pathlib import Path
 
 from support.image import CACHE
 from support.programs import BUILD, TOP, execute
 
 # One is Debian 12's and one is Debian 13's: see tests/packages/ansible.sh.
-PLAYBOOK_PROGRAMS = {"own": "/usr/bin/ansible-playbook",
-                     "other": CACHE / "other-ansible/ansible-playbook"}
+INSTALLATIONS = {"own": (Path("/usr/bin/python3"), Path("/")),
+                 "other": (CACHE / "other-ansible/python3", CACHE / "other-ansible/root")}
+
+
+def ansible_playbook(installation):
+    python, root = INSTALLATIONS[installation]
+    return [python, root / "usr/bin/ansible-playbook"]
 
 
 class Controller:
-    def __init__(self, folder, program="own"):
+    def __init__(self, folder, installation="own"):
         self.folder = folder
-        self.program = PLAYBOOK_PROGRAMS[program]
+        self.program = ansible_playbook(installation)
         self.collection = folder / "ansible_collections/pve_nfs_rdma/cluster"
         shutil.copytree(TOP / "ansible", self.collection)
         self.environment = {
@@ -30,7 +36,7 @@ class Controller:
             (self.folder / "play.yml").write_text(
                 json.dumps([{"hosts": "pve", "gather_facts": False, **play}]))
             play = "play.yml"
-        done = execute([self.program, "-i", "hosts.json", play, *flags], status, 600,
+        done = execute([*self.program, "-i", "hosts.json", play, *flags], status, 600,
                        cwd=self.folder, env=self.environment)
         done.changed = {host: int(count) for host, count
                         in re.findall(r"^(\S+) +: ok=\d+ +changed=(\d+)", done.out, re.M)}

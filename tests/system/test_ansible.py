@@ -5,7 +5,7 @@ import re
 import pytest
 import yaml
 
-from support.playbooks import PLAYBOOK_PROGRAMS, Controller
+from support.playbooks import INSTALLATIONS, Controller
 from support.programs import TOP, run
 
 FSTAB = "//nas/share /mnt/smb cifs username=me,password=hunter2 0 0\n"
@@ -20,7 +20,7 @@ EVERYTHING = {
     "accept_share": True, "timeout": 30}
 
 
-@pytest.fixture(params=PLAYBOOK_PROGRAMS)
+@pytest.fixture(params=INSTALLATIONS)
 def controller(request, tmp_path):
     return Controller(tmp_path, request.param)
 

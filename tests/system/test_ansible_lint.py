@@ -3,10 +3,11 @@ from pathlib import Path
 
 import pytest
 
-from support.playbooks import PLAYBOOK_PROGRAMS, Controller
+from support.playbooks import INSTALLATIONS, Controller, ansible_playbook
 from support.programs import execute, run
 
 TOOLS = Path("/usr/lib/python3/dist-packages/ansible_test")
+VALIDATOR = "_util/controller/sanity/validate-modules/validate.py"
 MODULES = ("scan_info", "status_info", "storage")
 
 
@@ -18,11 +19,6 @@ def controller(tmp_path):
 def inside(controller, *argv, **more):
     return execute(["unshare", "--net", *argv], cwd=controller.collection, timeout=300,
                    env=controller.environment, **more)
-
-
-def test_both_ends_of_the_supported_range_are_at_hand():
-    assert {execute([program, "--version"]).out.split()[2][:4]
-            for program in PLAYBOOK_PROGRAMS.values()} == {"2.14", "2.19"}
 
 
 def test_ansible_lint(controller):
@@ -39,9 +35,13 @@ def test_sanity(controller):
 
 
 def test_documentation_matches_the_arguments(controller):
-    """The sanity test validate-modules, run with Debian's libraries."""
-    validator = TOOLS / "_util/controller/sanity/validate-modules/validate.py"
-    done = inside(controller, "python3", validator, "--format=json", "--arg-spec",
+    """The sanity test validate-modules, of 2.14: that of 2.19 needs more libraries."""
+    by_version = {execute([*ansible_playbook(name), "--version"]).out.split()[2][:4]: installation
+                  for name, installation in INSTALLATIONS.items()}
+    assert set(by_version) == {"2.14", "2.19"}
+    python, root = by_version["2.14"]
+    validator = root / TOOLS.relative_to("/") / VALIDATOR
+    done = inside(controller, python, validator, "--format=json", "--arg-spec",
                   "--collection-version=0.1.0",
                   "--collection=ansible_collections/pve_nfs_rdma/cluster",
                   *(f"plugins/modules/{name}.py" for name in MODULES), status=None)
