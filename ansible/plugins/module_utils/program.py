@@ -23,6 +23,12 @@ def flag(name: str) -> str:
     return "--" + name.replace("_", "-")
 
 
+def describe(failed: dict[str, Any]) -> str:
+    """The error of a result, or of one node's part in it."""
+    place = f"{failed['name']}: " if "name" in failed else ""
+    return place + "{what}: {cause}; {remedy}".format(**failed["error"]).removesuffix("; ")
+
+
 class Program:
     """It may be missing only in check mode, where an earlier task would have installed it."""
 
@@ -56,9 +62,11 @@ class Program:
             result: dict[str, Any] = json.loads(output)
         except ValueError:
             self.module.fail_json(msg=f"{NAME} gave no result", rc=status, stderr=errors)
-        for warning in result.pop("warnings", []):
-            self.module.warn(warning)
-        if result.get("error"):
-            message = "{what}: {cause}; {remedy}".format(**result["error"])
-            self.module.fail_json(msg=message.removesuffix("; "), rc=status, **result)
+        nodes = result.get("nodes", [])
+        for part in (result, *(node.get("result") or {} for node in nodes)):
+            for warning in part.pop("warnings", []):
+                self.module.warn(warning)
+        failures = [describe(part) for part in (result, *nodes) if part.get("error")]
+        if failures:
+            self.module.fail_json(msg="\n".join(failures), rc=status, **result)
         return result

@@ -126,7 +126,7 @@ EXAMPLES = r"""
 RETURN = r"""
 steps:
   description: What was done, or would be, each with its C(action) and C(description).
-  returned: unless I(nodes) is
+  returned: unless the storage is removed from all members
   type: list
   elements: dict
 nodes:
@@ -211,7 +211,7 @@ def diffs(result: dict[str, Any], place: str = "") -> list[dict[str, str]]:
               "after_header": place + step["file"], "after": step["after"]}
              for step in result.get("steps", []) if step.get("file")]
     for node in result.get("nodes", []):
-        found += diffs(node.get("result") or {}, node["node"] + ":")
+        found += diffs(node.get("result") or {}, node["name"] + ":")
     return found
 
 
