@@ -130,8 +130,8 @@ wrong-export. It answers in time with any number of hung mounts, and fails unles
 Checks the node, the fabric, the server and the configuration, hand-made ones too, and gives the
 remedy for each fault. It changes nothing. Warnings alone do not make it fail.
 
-*--all-nodes*
-	Check every member of the cluster.
+*--all-nodes*, *--nodes* _LIST_
+	Check every member of the cluster, or only those listed.
 
 *--root* _DIR_
 	Check only the files under _DIR_.
@@ -159,6 +159,9 @@ on an NFS share, or _SERVER:/EXPORT_, which gets a temporary mount.
 *--load* _FILE.json_
 	Show a saved result instead of measuring.
 
+*--jobs* _LIST_
+	Run only these jobs.
+
 *--runtime* _SECONDS_, *--repeat* _N_
 	How long each job runs, and how often. Repeats show the noise.
 
@@ -171,17 +174,20 @@ on an NFS share, or _SERVER:/EXPORT_, which gets a temporary mount.
 *--force*
 	Run even if guests use the share.
 
-*--save* _FILE.json_, *--html* _FILE.html_
+*--save* _FILE.json_, *--report* _FILE.html_
 	Also write the result as JSON, or as a page.
 
 ## tune TARGET
 
-Measures which nconnect is best.
+Measures which nconnect is best, on temporary mounts, in about three minutes.
+
+*--apply*
+	Set the value on this node, as *add* would.
 
 *--runtime*, *--repeat*, *--size*, *--server-memory*, *--options*, *--transport*, *--force*
 	As for *bench*.
 
-*--save* _FILE.json_, *--html* _FILE.html_
+*--jobs* _LIST_, *--save* _FILE.json_, *--report* _FILE.html_
 	As for *bench*.
 
 ## shim enable|disable
@@ -199,8 +205,11 @@ storage is named: see *pve-nfs-rdma-hook*(8).
 *--wait* _SECONDS_
 	The limit; 120 by default.
 
-*--all-nodes*, *--root* _DIR_
-	Install on every member of the cluster, or under _DIR_.
+*--all-nodes*, *--nodes* _LIST_
+	Install on every member of the cluster, or only on those listed.
+
+*--root* _DIR_
+	Write under _DIR_.
 
 # OPTIONS
 
