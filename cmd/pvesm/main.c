@@ -1,5 +1,5 @@
 /*
- * Stands ahead of Proxmox's pvesm in PATH. An NFS scan goes to pve-nfs-rdma, and everything else to
+ * Stands ahead of Proxmox's pvesm in PATH. An NFS scan goes to our scanner, and everything else to
  * Proxmox's own. Migration pipes disks through here, so this only ever execs: it opens, prints and
  * changes nothing on the way.
  */
@@ -45,33 +45,19 @@ static int pass_on(char **argv)
 	return give_up(REAL_PVESM, strerror(errno), remedy);
 }
 
-/* In a build folder, the two programs lie side by side. */
-static void exec_neighbour(char *const argv[])
-{
-	char self[PATH_MAX] = "", neighbour[PATH_MAX];
-
-	if (readlink(SELF, self, sizeof(self) - 1) > 0)
-		execv(pnr_format(neighbour, sizeof(neighbour), "%s/%s", pnr_path_to_parent(self),
-				 argv[0]),
-		      argv);
-}
-
+/* The scanner lies beside the shim, in a build folder too. */
 static int hand_over(const struct pvesm_scan *scan)
 {
-	const char *installed = PNR_SBINDIR "/pve-nfs-rdma";
-	const char *argv[] = { "pve-nfs-rdma",
-			       "scan",
-			       "--output-format",
-			       scan->json ? "pvesm-json" : "pvesm",
-			       "--options",
-			       scan->options ? scan->options : "",
-			       "--",
-			       scan->server,
-			       NULL };
+	char self[PATH_MAX] = "", scanner[PATH_MAX];
+	const char *format = scan->json ? "pvesm-json" : "pvesm";
+	const char *options = scan->options ? scan->options : "";
+	bool found = readlink(SELF, self, sizeof(self) - 1) > 0;
 
-	exec_neighbour((char *const *)argv);
-	execv(installed, (char *const *)argv);
-	return give_up(installed, strerror(errno), "reinstall pve-nfs-rdma");
+	pnr_format(scanner, sizeof(scanner), "%s/pve-nfs-rdma-scan",
+		   found ? pnr_path_to_parent(self) : PNR_LIBEXECDIR);
+	execl(scanner, scanner, "scan", "--output-format", format, "--options", options, "--",
+	      scan->server, NULL);
+	return give_up(scanner, strerror(errno), "reinstall pve-nfs-rdma");
 }
 
 int main(int argc, char **argv)
