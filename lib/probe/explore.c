@@ -40,22 +40,30 @@ static int exists(const struct exploration *exploration, const char *path, struc
 	return r < 0 ? r : folder.access != PNR_MISSING;
 }
 
-/* Finds an export whose inner exports appear in the namespace with its path cut off. */
+/* Whether @inner is in the namespace with the path of @outer cut off, and @outer itself is not. */
+static int is_cut_off(const struct exploration *exploration, const struct pnr_listed *outer,
+		      const struct pnr_listed *inner, struct pnr_error *err)
+{
+	int r = outer->grant.access == PNR_CLOSED ? 1 : exists(exploration, outer->path, err);
+
+	if (r != 0)
+		return r < 0 ? r : 0;
+	return exists(exploration, pnr_path_beneath(inner->path, outer->path), err);
+}
+
 static int find_root_by_children(const struct exploration *exploration,
 				 const struct pnr_listed **ret, struct pnr_error *err)
 {
 	const struct pnr_listing *listing = exploration->listing;
 
-	PNR_EACH(listed, listing) {
-		const struct pnr_listed *above = pnr_listing_above(listing, listed->path);
+	PNR_EACH(inner, listing) {
+		const struct pnr_listed *outer = inner;
 
-		for (; above && !walked(exploration, above->path);
-		     above = pnr_listing_above(listing, above->path)) {
-			int r = exists(exploration, pnr_path_beneath(listed->path, above->path),
-				       err);
+		while ((outer = pnr_listing_above(listing, outer->path))) {
+			int r = is_cut_off(exploration, outer, inner, err);
 
 			if (r > 0)
-				*ret = above;
+				*ret = outer;
 			if (r != 0)
 				return r;
 		}

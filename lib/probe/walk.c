@@ -8,6 +8,7 @@
 
 #include "base/array.h"
 #include "base/cleanup.h"
+#include "base/path.h"
 #include "probe/nfs4.h"
 
 struct walk {
@@ -115,6 +116,17 @@ static bool closes_a_loop(const struct place *place)
 	return false;
 }
 
+/* A passage is empty if its exports are hidden from us, and so is the root if there are none. */
+static bool is_empty_export(const struct place *place, const char *path)
+{
+	if (place->count || !place->parent || !place->walk->linux_handles)
+		return false;
+	PNR_EACH(listed, place->walk->listing)
+		if (pnr_path_within(listed->path, path) && !pnr_equal(listed->path, path))
+			return false;
+	return true;
+}
+
 /* Returns 1 for a passage, 0 for an export, or a negative errno. */
 static int examine(struct place *place, const char *path, struct pnr_error *err)
 {
@@ -129,9 +141,7 @@ static int examine(struct place *place, const char *path, struct pnr_error *err)
 			return status;
 		if (status != PNR_NFS_OK && pnr_access_after(status) != PNR_CLOSED)
 			walk->findings->gaps |= PNR_GAP_FAULT;
-		/* A passage leads somewhere, but the root of a server without exports is empty. */
-		export |= place->holds_data || status != PNR_NFS_OK ||
-			  (place->parent && !place->count);
+		export |= place->holds_data || status != PNR_NFS_OK || is_empty_export(place, path);
 	}
 	return export ? pnr_nfs4_tell_read_only(walk->nfs4, &place->folder, err) : 1;
 }

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from support.hostile import DropsLargeMessages, Stalls
-from support.nfs_server import AVAILABLE, RPCBIND, SIZE, Export, NfsServer
+from support.nfs_server import AVAILABLE, RPCBIND, SIZE, Export, Folder, NfsServer
 from support.programs import BUILD, TOP, execute, run
 from support.scanning import ALL_VERSIONS, network_fixture, probe, scan, summary  # noqa: F401
 
@@ -64,6 +64,25 @@ def test_the_namespace_is_walked_without_mountd(versions):
     assert not server.read_folders & set(server.by_path.values()), "it read an export's data"
     assert len(server.owners) == (versions != ["4.0"]) and not server.state
     assert not any(owner.startswith("Linux") for owner in server.owners)
+
+
+def test_an_export_inside_another_is_not_taken_for_the_root():
+    paths = ["/a", "/a/b", "/a/b/c", "/c"]
+    with NfsServer(map(Export, paths)) as server:
+        assert summary(scan(server.address), "path", "tcp") == [(p, ALL_VERSIONS) for p in paths]
+
+
+def test_paths_under_an_fsid_0_root_are_told_apart():
+    with NfsServer([Export("/srv/nfs"), Export("/srv/nfs/vm"), Export("/vm")]) as server:
+        # A handle of its own, as on a server whose handles differ between the versions.
+        server.root = Folder(server, 1, "read-write")
+        server.root.children = server.by_path["/srv/nfs"].children
+        entry = scan(server.address)
+        refused = probe("127.0.0.1:/srv/nfs/vm/data")["error"]
+    assert sorted(summary(entry, "v3_path", "path", "tcp")) == [
+        ("/srv/nfs", "/", ALL_VERSIONS), ("/srv/nfs/vm", "/vm", ALL_VERSIONS),
+        ("/vm", "/vm", ["3"])]
+    assert refused["remedy"] == "use the path '/vm/data'"
 
 
 def test_a_long_folder_is_read_page_by_page():
