@@ -65,6 +65,7 @@ int pnr_add_probe(struct pnr_plan *plan, struct pnr_error *err)
 	    pnr_mount_transport(mount) == storage->transport)
 		storage->version = mount->version;
 	pnr_log(plan->ctx, LOG_INFO, "probe %s", PNR_SOURCE(storage));
-	return storage->transport == PNR_RDMA ? probe_rdma_first(plan, err)
-					      : probe_over(plan, PNR_TCP, err);
+	if (storage->transport == PNR_RDMA || storage->prefer_rdma)
+		return probe_rdma_first(plan, err);
+	return probe_over(plan, PNR_TCP, err);
 }

@@ -107,10 +107,7 @@ static int inherit(struct pnr_plan *plan, struct pnr_text *dropped, struct pnr_e
 	if (r < 0)
 		return r;
 	PNR_COPY(found.id, plan->storage.id);
-	plan->storage = ours && !found.prefer_rdma ? found : pnr_storage_over(&found, PNR_RDMA);
-	/* Without a server to ask, what an earlier add fell back to stays. */
-	if (ours && plan->ctx->offline)
-		plan->storage = found;
+	plan->storage = ours ? found : pnr_storage_over(&found, PNR_RDMA);
 	return 0;
 }
 

@@ -127,3 +127,26 @@ def test_changes_remount_an_idle_share_and_wait_on_a_busy_one(lab):
     status = node.status("fast")
     assert (status["state"], status["address"], status["drift"]) == ("ok", "192.0.2.2", [])
     assert "noatime" in node.run(f"findmnt -no OPTIONS {FAST}").out
+
+
+def test_killed_again_and_again_add_and_remove_still_finish(lab):
+    node = lab.pve1
+    node.run("mkdir /mnt/pve")
+    before = node.traces()
+
+    def kill_at_line(number, command):
+        """Each step is announced by a line on stderr."""
+        node.run(f"strace -o /dev/null --inject=write:signal=KILL:when={number} -P /run/steps "
+                 f"pve-nfs-rdma {command} 2>/run/steps || test $? = 137")
+
+    for number in (4, 3, 4, 5):
+        kill_at_line(number, f"add fast {SOURCE}")
+    assert node.connections(FAST) == ["rdma"] and "fast" not in node.read("/etc/pve/storage.cfg")
+    node.pnr("add", "fast", SOURCE)
+    assert node.pnr("status", "--json").json["storages"][0]["registered"]
+
+    for number in (2, 3, 2, 2, 3):
+        kill_at_line(number, "remove fast")
+    assert node.connections(FAST) == [] and "fast" in node.read("/etc/pve/storage.cfg")
+    node.pnr("remove", "fast")
+    assert node.traces() == before
