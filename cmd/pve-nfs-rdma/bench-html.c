@@ -45,7 +45,7 @@ static const char head[] =
 	".wide{overflow-x:auto}table{border-collapse:collapse;width:100%;font-size:13px}\n"
 	"td,th{padding:5px 8px;text-align:left;white-space:nowrap}th{font-size:11px}\n"
 	".first td{border-top:1px solid #dde2e8}.number{text-align:right}\n"
-	"@media(max-width:640px){.job{display:block}.row>b{flex-basis:84px}.tick{font-size:9px}}\n"
+	"@media(max-width:640px){.job{display:block}.row>b{flex-basis:84px}.tick{font-size:8px}}\n"
 	"</style>\n";
 
 static const char *const classes[] = {

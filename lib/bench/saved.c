@@ -26,19 +26,37 @@ static int escape_string(json_object *value, int flags, json_object *parent, con
 								     : JSON_C_VISIT_RETURN_ERROR;
 }
 
-static bool has_figures(json_object *result)
+/* A range that is missing would read as noise, and hide any regression. */
+static bool has_figures(json_object *job)
 {
-	json_object *jobs = pnr_json_get(result, "jobs"), *mounts = pnr_json_get(result, "mounts");
+	json_object *results = pnr_json_get(job, "results");
 
-	for (size_t i = 0; i < pnr_json_length(jobs); i++) {
-		json_object *results = pnr_json_get(pnr_json_item(jobs, i), "results");
+	for (size_t i = 0; i < pnr_json_length(results); i++) {
+		struct pnr_spread spread = pnr_result_spread(pnr_json_item(results, i));
 
-		for (size_t j = 0; j == 0 || j < pnr_json_length(results); j++)
-			if (pnr_json_number(pnr_json_item(results, j), "iops") <= 0)
-				return false;
+		if (spread.min <= 0 || spread.median < spread.min || spread.max < spread.median)
+			return false;
 	}
-	return pnr_json_length(jobs) && pnr_json_length(mounts) &&
-	       json_object_is_type(pnr_json_get(result, "warnings"), json_type_array);
+	return pnr_json_length(results);
+}
+
+static int check_figures(json_object *result, const char *what, struct pnr_error *err)
+{
+	json_object *jobs = pnr_json_get(result, "jobs");
+
+	if (pnr_json_int(result, "format") < 1 || !pnr_json_length(jobs) ||
+	    !pnr_json_length(pnr_json_get(result, "mounts")) ||
+	    !json_object_is_type(pnr_json_get(result, "warnings"), json_type_array))
+		return pnr_fail(err, EINVAL, "bad-result", what,
+				"it is not the result of a finished benchmark", SAVE_ANEW);
+	for (size_t i = 0; i < pnr_json_length(jobs); i++)
+		if (!has_figures(pnr_json_item(jobs, i)))
+			return pnr_fail(err, EINVAL, "bad-result", what,
+					PNR_FMT("in job %zu, iops_min, iops and iops_max are not "
+						"rising numbers",
+						i + 1),
+					SAVE_ANEW);
+	return 0;
 }
 
 static void forget_comparison(json_object *result)
@@ -78,9 +96,8 @@ int pnr_saved_parse(const struct pnr_text *text, const char *path, json_object *
 				PNR_FMT("it has format %" PRId64 ", and this version knows %d",
 					format, PNR_BENCH_FORMAT),
 				"upgrade pve-nfs-rdma");
-	if (format < 1 || !has_figures(result))
-		return pnr_fail(err, EINVAL, "bad-result", what,
-				"it does not hold the figures of a finished benchmark", SAVE_ANEW);
+	if (check_figures(result, what, err) < 0)
+		return -EINVAL;
 	if (json_c_visit(result, 0, escape_string, NULL) < 0)
 		return pnr_fail_memory(err);
 	forget_comparison(result);

@@ -93,8 +93,9 @@ def test_a_mount_that_is_gone_is_a_regression():
 @pytest.mark.parametrize("content, cause", [
     (b"", "empty"), (b'{"format": 1', "not a whole JSON"), (b'{"format": 2}', "format 2"),
     (b'{"error": {}}', "finished benchmark"), ("{}".encode("utf-16"), "UTF-16"),
-    (b'{"format": 1, "mounts": [1], "warnings": [], "jobs": [{"results": [7]}]}', "finished"),
-])
+    (b'{"format": 1, "mounts": [1], "warnings": [], "jobs": [{"results": [7]}]}', "in job 1"),
+    (PINNED.read_bytes().replace(b"iops_min", b"other"), "iops_min"),
+], ids=lambda value: value if isinstance(value, str) else "")
 def test_a_file_that_is_no_result_is_named(content, cause):
     Path("a.json").write_bytes(content)
     assert cause in bench("--load", "a.json", status=1).err
