@@ -79,6 +79,7 @@ static bool is_wanted(const struct exam *exam, const struct exam_share *share)
 	/* Unless they are asked for, mounts over TCP matter only where a dir storage needs them. */
 	if (!exam->target)
 		return storage->id[0] || storage->transport == PNR_RDMA ||
+		       storage->port == PNR_RDMA_PORT ||
 		       (share->stanza && share->origin != EXAM_STANZA &&
 			pnr_equal(share->stanza->type, "dir"));
 	if (exam->target[0] == '/') {

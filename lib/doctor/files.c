@@ -41,6 +41,19 @@ static bool concerns_us(const struct exam *exam, const struct pnr_fstab_finding 
 	return pnr_list_has("duplicate-id,boot-cycle", finding->code);
 }
 
+/* A broken line for some other file system is worth a word, but is no cause of our trouble. */
+static bool is_grave(const struct exam *exam, const struct pnr_fstab_finding *finding)
+{
+	struct pnr_line line = { 0 };
+
+	if (!pnr_equal(finding->code, "broken-line"))
+		return finding->error;
+	while (pnr_text_next_line(&exam->fstab.text, &line))
+		if (line.number == finding->line)
+			return memmem(line.start, line.length, "nfs", 3);
+	return false;
+}
+
 void pnr_check_fstab(const struct visit *visit)
 {
 	PNR_AUTO(fstab_review) struct pnr_fstab_review review = { 0 };
@@ -53,7 +66,7 @@ void pnr_check_fstab(const struct visit *visit)
 		if (!concerns_us(visit->exam, finding))
 			continue;
 		found = true;
-		report(visit, finding, finding->error);
+		report(visit, finding, is_grave(visit->exam, finding));
 	}
 	if (!found)
 		pnr_visit_pass(visit, "mount and systemd can use every line");
@@ -97,7 +110,8 @@ static bool applies(const struct visit *visit, const char *code)
 		return pnr_list_has(OPTION_FINDINGS, code);
 	if (pnr_equal(code, "needs-dns"))
 		return !is_in_hosts(visit->ctx, share->storage.server);
-	return !pnr_equal(code, "unmanaged"); /* the check of the keeper says that */
+	/* The checks of the keeper and of nfsmount.conf go into these. */
+	return !pnr_list_has("unmanaged,bare-rdma", code);
 }
 
 void pnr_check_options(const struct visit *visit)
@@ -126,19 +140,24 @@ static void check_guard_of(const struct visit *visit, const struct pnr_stanza *s
 			   const struct exam_share *share)
 {
 	const char *guard = pnr_stanza_mount_point(stanza);
-	const char *path = pnr_stanza_get(stanza, "path");
+	const char *seen =
+		PNR_FMT("without is_mountpoint, Proxmox VE fills the local disk whenever "
+			"%s is not mounted",
+			pnr_stanza_get(stanza, "path"));
 	const char *id = pnr_after(guard ?: "", PNR_GUARD_FOLDER "/");
 	bool ours = share && pnr_equal(share->storage.id, stanza->id);
 
-	if (!guard)
-		(share ? pnr_visit_fail : pnr_visit_warn)(
-			visit,
-			PNR_FMT("without is_mountpoint, Proxmox VE fills the local disk whenever "
-				"%s is not mounted",
-				path),
-			ours ? PNR_FMT("run 'pve-nfs-rdma add %s'", stanza->id)
-			     : PNR_FMT("run 'pvesm set %s --is_mountpoint %s'", stanza->id,
-				       share ? share->storage.path : "yes"));
+	if (!guard && !share)
+		pnr_visit_warn(
+			visit, seen,
+			PNR_FMT("run 'pvesm set %s --is_mountpoint MOUNT-POINT'; or, if that "
+				"is a local folder, 'pvesm set %s --shared 0'",
+				stanza->id, stanza->id));
+	else if (!guard)
+		pnr_visit_fail(visit, seen,
+			       ours ? PNR_FMT("run 'pve-nfs-rdma add %s'", stanza->id)
+				    : PNR_FMT("run 'pvesm set %s --is_mountpoint %s'", stanza->id,
+					      share->storage.path));
 	else if (id && !pnr_fstab_by_id(&visit->exam->fstab.entries, id))
 		pnr_visit_fail(
 			visit, "the cluster has this storage, but this node's fstab has not",

@@ -128,6 +128,13 @@ def test_each_way_to_come_before_the_guests(tree, more, path, text):
     assert tree.doctor().expect_nothing()["ordering"]["state"] == "ok"
 
 
+def test_what_add_writes_is_sound_until_its_ordering_goes(tree):
+    run("pve-nfs-rdma", "add", "fast", "192.0.2.1:/export/vm", "--root", tree.root)
+    tree.doctor().expect_nothing()
+    tree.remove("etc/systemd/system/mnt-pve-fast.mount.d")
+    tree.doctor().expect_first("ordering", "failed", "pve-nfs-rdma add fast")
+
+
 def test_an_ordering_that_is_commented_out(tree):
     tree.share(f"{OPTIONS},nofail")
     tree.write(DROP_IN, "[Unit]\n#Before=pve-guests.service\n")
@@ -172,6 +179,8 @@ def test_files_that_are_misread(tree):
     tree.doctor().expect_first("storage-cfg", "failed")
     tree.share(f"{OPTIONS}, nofail")
     tree.doctor().expect_first("broken-line", "failed", "line 1")
+    tree.write("etc/fstab", "/dev/sdb1\n")
+    tree.doctor().expect_first("broken-line", "warning", "line 1")
     tree.share(f"{OPTIONS},nconnect=99,x-pve-nfs-rdma.id=fast")
     tree.doctor("fast").expect_first("bad-entry", "failed", "99")
 

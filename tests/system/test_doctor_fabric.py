@@ -128,6 +128,9 @@ def test_a_mount_that_reconnects_or_repeats_itself(node, counter, word):
 def test_tcp_in_place_of_rdma(node):
     node.mounted("tcp")
     doctor(node).expect_first("transport", "failed", "over TCP", "--adopt")
+    node.remove("etc/fstab")
+    node.write("etc/pve/storage.cfg")
+    doctor(node).expect_first("transport", "failed", "over TCP")
 
 
 def test_a_share_on_tcp_needs_no_adapter(node):
