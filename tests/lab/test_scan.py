@@ -17,13 +17,11 @@ def refusal(node, source, *arguments):
     return node.pnr("add", "--json", *PATIENT, "probed", source, *arguments, status=1).json["error"]
 
 
-def add_and_remove(node, source, *arguments):
-    """Returns the fstab line that was there in between."""
+def add(node, source, *arguments):
+    """Returns the fstab line that it wrote."""
     node.pnr("add", *PATIENT, "probed", source, *arguments)
     assert node.connections("/mnt/pve/probed") == ["rdma"]
-    line = node.run("grep probed /etc/fstab").out
-    node.pnr("remove", "probed")
-    return line
+    return node.run("grep probed /etc/fstab").out
 
 
 def test_each_kind_of_export(lab):
@@ -64,7 +62,8 @@ def test_each_kind_of_export(lab):
         assert refusal(node, "nas:/srv/closed", *pinned)["code"] == "export-closed"
         assert refusal(node, "nas:/srv/secret", *pinned)["code"] == "needs-kerberos"
         assert "did you mean '/export/vm'" in refusal(node, "nas:/exprot/vm", *pinned)["remedy"]
-    assert "proto=rdma6" in add_and_remove(node, "[2001:db8::1]:/export/vm/data")
+    assert "proto=rdma6" in add(node, "[2001:db8::1]:/export/vm/data")
+    node.pnr("remove", "probed")
 
     nas.run("""systemctl stop nfs-server rpcbind.socket rpcbind
         systemctl mask --runtime rpcbind.socket rpcbind rpc-statd
@@ -79,7 +78,7 @@ def test_each_kind_of_export(lab):
         ("/srv/secret", "kerberos", [], [])]
     assert nas.run("ls /proc/fs/nfsd/clients").out == ""
     assert refusal(node, "nas:/export/vm", "--nfs-version", "3")["code"] == "no-version"
-    assert "vers=4.2" in add_and_remove(node, "nas:/export/vm")
+    assert "vers=4.2" in add(node, "nas:/export/vm")
 
 
 def test_fsid_0_and_rdma_as_the_only_listener(lab):
@@ -106,7 +105,7 @@ def test_fsid_0_and_rdma_as_the_only_listener(lab):
     entry, = scan(node, *PATIENT, "nas")
     assert entry["tcp"]["error"]["code"] == "no-listener"
     assert (exports(entry)["/vm"]["rdma"], exports(entry)["/vm"]["tcp"]) == (ALL, [])
-    assert add_and_remove(node, "nas:/vm").startswith("nas:/vm ")
+    assert add(node, "nas:/vm").startswith("nas:/vm ")
 
 
 def test_each_way_of_failing(lab):
