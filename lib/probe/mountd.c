@@ -155,10 +155,13 @@ static int find_port(const struct pnr_mountd_request *request, unsigned *ret, st
 	return 0;
 }
 
-static void join_clients(const struct groupnode *group, struct pnr_text *clients)
+/* libnfs aligns the nodes of a list to only four bytes, so each is copied before it is read. */
+static void join_clients(const void *next, struct pnr_text *clients)
 {
-	for (; group; group = group->gr_next) {
-		const char *client = group->gr_name ? group->gr_name : "";
+	for (struct groupnode group; next; next = group.gr_next) {
+		memcpy(&group, next, sizeof(group));
+
+		const char *client = group.gr_name ? group.gr_name : "";
 
 		if (clients->length + strlen(client) + sizeof(",,...") > PNR_CLIENTS_MAX) {
 			pnr_text_join(clients, ",", "...");
@@ -170,12 +173,14 @@ static void join_clients(const struct groupnode *group, struct pnr_text *clients
 
 static void copy_exports(void *reply, void *target)
 {
-	for (const struct exportnode *node = *(exports *)reply; node; node = node->ex_next) {
+	const void *next = *(exports *)reply;
+
+	for (struct exportnode node; next; next = node.ex_next) {
 		PNR_AUTO(text) struct pnr_text clients = { 0 };
 
-		join_clients(node->ex_groups, &clients);
-		pnr_listing_add(target, node->ex_dir ? node->ex_dir : "",
-				pnr_text_string(&clients));
+		memcpy(&node, next, sizeof(node));
+		join_clients(node.ex_groups, &clients);
+		pnr_listing_add(target, node.ex_dir ? node.ex_dir : "", pnr_text_string(&clients));
 	}
 }
 
