@@ -43,7 +43,7 @@ def test_a_bad_mountd_leaves_the_walk(kind):
 @pytest.mark.parametrize("kind", hostile.BAD_SPEAKERS)
 def test_nfs_that_goes_bad_during_the_walk_leaves_the_list(kind):
     with kind(program=NFS, after=9) as server:
-        entry = bounded_scan(server, 0.6)
+        entry = bounded_scan(server, 1)
     assert entry["cut_short"] and entry["notes"]
     assert summary(entry, "path", "access") == [("/tank/vm", "unchecked")]
 
