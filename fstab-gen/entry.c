@@ -23,6 +23,8 @@ void pnr_entry_format(const struct pnr_storage *storage, struct pnr_text *text)
 	pnr_text_printf(text, ",nofail,_netdev," PNR_FSTAB_PREFIX "id=%s", storage->id);
 	if (storage->boot_wait != PNR_DEFAULT_BOOT_WAIT)
 		pnr_text_printf(text, "," PNR_FSTAB_PREFIX "boot-wait=%u", storage->boot_wait);
+	if (storage->without_guest_disks)
+		pnr_text_printf(text, "," PNR_FSTAB_PREFIX "guest-disks=no");
 	if (storage->prefer_rdma)
 		pnr_text_printf(text, "," PNR_FSTAB_PREFIX "transport=prefer-rdma");
 	pnr_text_printf(text, " 0 0");

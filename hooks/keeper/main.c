@@ -10,6 +10,7 @@
 #include "host/systemd.h"
 #include "storage/guard.h"
 #include "storage/keep.h"
+#include "storage/node.h"
 
 #define NOTIFIER_POLL_MS 200
 /* A step that began just before the end of the boot's wait may take this much longer. */
@@ -137,5 +138,8 @@ int main(int argc, char **argv)
 	pnr_ctx_set_log(ctx, log_to_journal, NULL);
 	if (!restoring)
 		return keep(ctx, argv[1]);
+	/* add and remove see to the link themselves, and the share may be dead. */
+	if (pnr_node_is_changing(argv[2]))
+		return EX_OK;
 	return pnr_guard_restore(ctx, argv[2], &err) < 0 ? fail(ctx, &err, EX_OSERR) : EX_OK;
 }

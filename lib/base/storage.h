@@ -45,9 +45,10 @@ struct pnr_storage {
 	bool prefer_rdma; /* --transport prefer-rdma: TCP is allowed when RDMA fails */
 	bool ipv6;	  /* proto=rdma6 or tcp6 */
 	enum pnr_nfs_version version;
-	unsigned port;	    /* 0: the transport's usual one */
-	unsigned nconnect;  /* 0: not given */
-	unsigned boot_wait; /* seconds */
+	unsigned port;		  /* 0: the transport's usual one */
+	unsigned nconnect;	  /* 0: not given */
+	unsigned boot_wait;	  /* seconds */
+	bool without_guest_disks; /* @boot_wait is 0 for that reason, and not by choice */
 	/* The mount options that have no field above, joined by commas: "noatime,ro". */
 	char options[PNR_OPTIONS_MAX + 1];
 };

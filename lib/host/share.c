@@ -62,7 +62,7 @@ static int refresh_folder(int share, char *folder)
 	PNR_AUTO(close) int fd = pnr_share_open_folder(share, folder, false);
 	int r = fd < 0 ? fd : refresh(fd);
 
-	if (slash) {
+	if (slash && slash != folder) {
 		*slash = '\0';
 		refresh_folder(share, folder);
 	}
@@ -100,7 +100,7 @@ static int look_inside(int share, struct pnr_look *look)
 	look->available = (uint64_t)space.f_bavail * space.f_frsize;
 
 	/* A folder that the server has just lost is stale, while the share is not. */
-	r = refresh_folder(share, PNR_FMT(PNR_MARK, look->id));
+	r = refresh_folder(share, PNR_FMT("%s/" PNR_MARK, look->base ? look->base : "", look->id));
 	if (r < 0 && r != -ENOENT && r != -ESTALE && r != -ENOTDIR)
 		return r;
 	look->marked = r == 0;
@@ -162,10 +162,16 @@ int pnr_share_make_folders(const char *path, const char *folders, pnr_deadline d
 static int remove_in_child(void *data, struct pnr_error *err)
 {
 	const struct folders *folder = data;
-	PNR_AUTO(close) int share = open_share(folder->path);
+	char *above = PNR_FMT("/%s", folder->names), *name = strrchr(above, '/');
 
-	if (share < 0 || unlinkat(share, folder->names, AT_REMOVEDIR) < 0)
-		return pnr_fail_errno(err, errno,
+	*name++ = '\0';
+
+	PNR_AUTO(close) int share = open_share(folder->path);
+	PNR_AUTO(close)
+	int parent = share < 0 ? -errno : pnr_share_open_folder(share, above, false);
+
+	if (parent < 0 || unlinkat(parent, name, AT_REMOVEDIR) < 0)
+		return pnr_fail_errno(err, parent < 0 ? parent : errno,
 				      PNR_FMT("cannot remove %s/%s", folder->path, folder->names));
 	return 0;
 }

@@ -17,6 +17,7 @@ struct pnr_look {
 	const char *path;
 	const char *id;	     /* whose mark to look for */
 	const char *folders; /* relative, joined by commas; their cached attributes are renewed */
+	const char *base;    /* the folder with the mark, if that is not the root: "/pve" */
 	bool had_mark; /* noted before the look, as the mark may be made while it is under way */
 
 	int error; /* an errno, such as ESTALE; the rest holds only if it is 0 */

@@ -182,6 +182,8 @@ int pnr_systemd_state(const char *unit, struct pnr_unit_state *ret, struct pnr_e
 	if (r >= 0)
 		r = is_among(&connection, unit, "ActiveState", "active,activating,reloading",
 			     &ret->running);
+	if (r >= 0)
+		r = is_among(&connection, unit, "ActiveState", "deactivating", &ret->stopping);
 	return r < 0 ? fail(&connection, r, PNR_FMT("cannot ask about %s", unit), err) : 0;
 }
 

@@ -22,6 +22,7 @@ int pnr_systemd_stop(const struct pnr_ctx *ctx, const char *unit, struct pnr_err
 struct pnr_unit_state {
 	bool installed;
 	bool running; /* active, or on its way there */
+	bool stopping;
 };
 
 int pnr_systemd_state(const char *unit, struct pnr_unit_state *ret, struct pnr_error *err);

@@ -205,7 +205,7 @@ int pnr_add_report(const struct pnr_ctx *ctx, const struct pnr_request *request,
 		   struct pnr_error *err)
 {
 	bool dry_run = pnr_request_has(request, "dry-run");
-	PNR_AUTO(close) int lock = dry_run ? -1 : pnr_node_lock(ctx, err);
+	PNR_AUTO(close) int lock = dry_run ? -1 : pnr_node_lock(ctx, request->id, err);
 	PNR_AUTO(node) struct pnr_node node = { 0 };
 	int r = !dry_run && lock < 0 ? lock : pnr_node_observe(ctx, &node, err);
 
@@ -223,7 +223,7 @@ int pnr_add_report(const struct pnr_ctx *ctx, const struct pnr_request *request,
 		r = carry_out(&plan, err);
 	if (r < 0)
 		return r;
-	if (plan.has_marked || (plan.has_mounted && plan.marked))
+	if ((plan.has_marked || (plan.has_mounted && plan.marked)) && !*pnr_plan_base(&plan))
 		pnr_guard_note_mark(ctx, plan.storage.id, true);
 	*ret = report_of(&plan);
 	return 0;

@@ -1,7 +1,4 @@
 /* add --all-nodes: prepare every member, prove that they see the same files, then register. */
-#include <inttypes.h>
-#include <sys/random.h>
-
 #include "base/array.h"
 #include "base/cleanup.h"
 #include "pve-config/pmxcfs.h"
@@ -161,6 +158,8 @@ static json_object *prepared_storage(const struct campaign *campaign, size_t ind
 static void begin_chore(struct campaign *campaign, size_t index, const char *program,
 			const char *option, const char *name)
 {
+	const struct pnr_stanza *stanza =
+		pnr_config_find(&campaign->node.config, campaign->request->id);
 	struct pnr_errand *chore = &campaign->chores.items[index];
 
 	pnr_errand_begin(chore, "timeout");
@@ -168,7 +167,9 @@ static void begin_chore(struct campaign *campaign, size_t index, const char *pro
 	pnr_errand_word(chore, PROOF_SECONDS);
 	pnr_errand_word(chore, "%s", program);
 	pnr_errand_word(chore, "%s", option);
-	pnr_errand_word(chore, "%s/%s", pnr_json_string(prepared_storage(campaign, index), "path"),
+	pnr_errand_word(chore, "%s/%s",
+			stanza ? pnr_stanza_get(stanza, "path")
+			       : pnr_json_string(prepared_storage(campaign, index), "path"),
 			name);
 }
 
@@ -200,16 +201,11 @@ static int compare_views(struct campaign *campaign, const char *witness, struct 
 static int prove_same_files(struct campaign *campaign, struct pnr_error *err)
 {
 	struct pnr_errand *chore = &campaign->chores.items[campaign->leader];
-	uint64_t token = 0;
+	const char *witness = PNR_FMT(".pve-nfs-rdma.witness-%08x%08x", arc4random(), arc4random());
 
 	pnr_log(campaign->ctx, LOG_INFO, "prove that they see the same files");
 	if (pnr_json_bool(prepared_storage(campaign, campaign->leader), "read_only"))
 		return compare_views(campaign, ".", err);
-	if (getrandom(&token, sizeof(token), 0) < 0)
-		return pnr_fail_errno(err, errno, "cannot get a random number");
-
-	const char *witness = PNR_FMT(".pve-nfs-rdma-witness.%016" PRIx64, token);
-
 	begin_chore(campaign, campaign->leader, "mkdir", "--", witness);
 	run(campaign, &campaign->chores, QUESTION_MS);
 	if (chore->failed)

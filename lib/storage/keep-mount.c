@@ -24,6 +24,7 @@ struct question {
 	const struct pnr_ctx *ctx;
 	const struct pnr_storage *storage;
 	struct pnr_endpoint endpoint;
+	bool is_fresh;
 };
 
 static int ping(void *data, struct pnr_error *err)
@@ -123,15 +124,18 @@ static int check_idle(void *data, struct pnr_error *err)
 
 	if (r == 0)
 		r = pnr_users_find(&node, storage->id, storage->path, &users, err);
-	if (r == 0 && (!pnr_users_idle(&users) ||
-		       pnr_stanza_is(pnr_config_find(&node.config, storage->id), "nfs")))
+	/* No guest can have started on a fresh mount, whatever locks an earlier boot has left. */
+	bool is_idle = question->is_fresh ? !users.holders.length : pnr_users_idle(&users);
+
+	if (r == 0 &&
+	    (!is_idle || pnr_stanza_is(pnr_config_find(&node.config, storage->id), "nfs")))
 		return -EBUSY;
 	return r;
 }
 
 void pnr_keeper_release(struct pnr_keeper *keeper)
 {
-	struct question question = { keeper->ctx, &keeper->storage };
+	struct question question = { keeper->ctx, &keeper->storage, .is_fresh = keeper->is_fresh };
 
 	if (pnr_task_run(check_idle, &question, sizeof(question), pnr_deadline_in(IDLE_CHECK_MS),
 			 NULL) == 0)

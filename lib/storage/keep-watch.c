@@ -12,8 +12,8 @@
 #define QUIET_MS 5000
 /* Proxmox VE would block when the attributes of the last look expire, after 30 s. */
 #define STALLED_MS 22000
-/* Fewer replies than this are just the renewal of the lease. */
-#define REPLIES_OF_A_QUEUE 10
+/* Fewer than this are just the renewal of the lease. */
+#define OPERATIONS_OF_A_QUEUE 10
 
 static int start_look(struct pnr_keeper *keeper, const struct pnr_mount *mount)
 {
@@ -22,21 +22,23 @@ static int start_look(struct pnr_keeper *keeper, const struct pnr_mount *mount)
 		(struct pnr_look){ keeper->storage.path, keeper->storage.id, keeper->folders };
 	keeper->look.had_mark = pnr_guard_knows_mark(keeper->ctx, keeper->storage.id);
 	keeper->mount_id = mount->id;
-	keeper->look_start = keeper->last_reply = pnr_now();
-	keeper->replies_at_start = keeper->replies = mount->counters.receives;
+	keeper->last_progress = keeper->last_reply = pnr_now();
+	keeper->replies = mount->counters.receives;
+	keeper->operations = mount->counters.operations;
 	return pnr_task_start(&keeper->task, pnr_share_look, &keeper->look, sizeof(keeper->look),
 			      NULL);
 }
 
+/* Replies are counted for the connection, which other mounts may share, and operations are not. */
 static void count_replies(struct pnr_keeper *keeper, const struct pnr_mount *mount)
 {
 	if (!mount || mount->counters.receives == keeper->replies)
 		return;
 	keeper->replies = mount->counters.receives;
 	keeper->last_reply = pnr_now();
-	if (keeper->replies - keeper->replies_at_start >= REPLIES_OF_A_QUEUE) {
-		keeper->replies_at_start = keeper->replies;
-		keeper->look_start = pnr_now();
+	if (mount->counters.operations - keeper->operations >= OPERATIONS_OF_A_QUEUE) {
+		keeper->operations = mount->counters.operations;
+		keeper->last_progress = pnr_now();
 	}
 }
 
@@ -69,7 +71,7 @@ static struct pnr_health judge_delay(struct pnr_keeper *keeper, const struct pnr
 
 	if (keeper->health.state == PNR_HUNG)
 		return keeper->health;
-	if (pnr_expired(keeper->look_start + STALLED_MS))
+	if (pnr_expired(keeper->last_progress + STALLED_MS))
 		return pnr_health_of(PNR_HUNG, "the mount has stopped, though the server is there");
 	if (is_quiet(keeper) && server_is_silent(keeper, mount, &fault))
 		return pnr_health_of(PNR_HUNG, PNR_FMT("%s: %s", fault.what, fault.cause));

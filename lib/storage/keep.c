@@ -163,16 +163,26 @@ static pnr_deadline step_mounted(struct pnr_keeper *keeper, const struct pnr_mou
 	 */
 	if (health.state == PNR_STALE || (health.state == PNR_WRONG_EXPORT && keeper->is_fresh))
 		pnr_keeper_release(keeper);
-	keeper->is_fresh &= is_waiting;
+	keeper->is_fresh &= !pnr_state_is_usable(health.state);
 	return pnr_deadline_in(is_waiting ? 0 : PNR_KEEPER_PAUSE_MS);
+}
+
+static bool is_up(const char *unit)
+{
+	struct pnr_unit_state state;
+
+	return pnr_systemd_state(unit, &state, NULL) == 0 && (state.running || state.stopping);
 }
 
 pnr_deadline pnr_keeper_step(struct pnr_keeper *keeper)
 {
 	PNR_AUTO(mounts) struct pnr_mounts mounts = { 0 };
 
-	/* systemd unmounts before it stops us, so we must neither hold the share nor mount it. */
-	if (pnr_systemd_phase() == PNR_SHUTTING_DOWN) {
+	bool shuts_down = pnr_systemd_phase() == PNR_SHUTTING_DOWN;
+
+	/* systemd unmounts after the guests and before it stops us, so we must not hold the share.
+	 */
+	if (shuts_down && !is_up("pve-guests.service") && !is_up("pve-ha-lrm.service")) {
 		pnr_drop_task(&keeper->task);
 		return pnr_deadline_in(PNR_KEEPER_PAUSE_MS);
 	}
@@ -182,5 +192,7 @@ pnr_deadline pnr_keeper_step(struct pnr_keeper *keeper)
 
 	const struct pnr_mount *mount = pnr_mounts_at(&mounts, keeper->storage.path);
 
-	return mount ? step_mounted(keeper, mount) : step_unmounted(keeper);
+	if (mount)
+		return step_mounted(keeper, mount);
+	return shuts_down ? pnr_deadline_in(PNR_KEEPER_PAUSE_MS) : step_unmounted(keeper);
 }

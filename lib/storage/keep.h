@@ -24,8 +24,8 @@ struct pnr_keeper {
 	struct pnr_task task;
 	struct pnr_look look;
 	int mount_id;
-	pnr_deadline look_start, last_reply;
-	uint64_t replies_at_start, replies;
+	pnr_deadline last_reply, last_progress;
+	uint64_t replies, operations; /* the counts at those two moments */
 
 	bool is_fresh;		    /* mounted by us, and not yet shown to Proxmox VE */
 	pnr_deadline rdma_patience; /* with prefer-rdma; 0 while RDMA has not failed */

@@ -8,7 +8,10 @@
 #include "base/path.h"
 #include "pve-config/pmxcfs.h"
 #include "storage/runtime.h"
+#include "base/task.h"
 
+#define LOCK_PATH PNR_RUNTIME_FOLDER "/.lock"
+#define CONFIG_MS 5000
 #define LOCK_WAIT_MS (10 * 60 * 1000)
 #define LOCK_QUIET_MS 2000
 #define LOCK_POLL_MS 20
@@ -37,11 +40,31 @@ void pnr_drop_fstab_file(struct pnr_fstab_file *file)
 	pnr_drop_text(&file->text);
 }
 
+static int read_config(void *data, struct pnr_error *err)
+{
+	const struct pnr_ctx *ctx = *(const struct pnr_ctx **)data;
+	char first_line[2];
+
+	(void)err;
+	return pnr_file_read_line(PNR_PATH(ctx, PNR_CONFIG_PATH), first_line, sizeof(first_line));
+}
+
+/* pmxcfs can stand still, and then whoever touches it does too. */
+static int check_config_answers(const struct pnr_ctx *ctx, struct pnr_error *err)
+{
+	if (ctx->offline || pnr_task_run(read_config, &ctx, sizeof(ctx),
+					 pnr_ctx_deadline(ctx, CONFIG_MS), NULL) != -ETIME)
+		return 0;
+	return pnr_fail(err, ETIME, "no-pmxcfs", "cannot read " PNR_CONFIG_PATH,
+			"/etc/pve does not answer", "see 'systemctl status pve-cluster'");
+}
+
 static int observe_config(struct pnr_node *node, struct pnr_error *err)
 {
 	const struct pnr_ctx *ctx = node->ctx;
 
 	node->has_config =
+		check_config_answers(ctx, &node->config_error) == 0 &&
 		pnr_pmxcfs_check_mounted(ctx, &node->config_error) == 0 &&
 		pnr_config_load(ctx, &node->config_text, &node->config, &node->config_error) == 0;
 	if (node->has_config)
@@ -83,11 +106,11 @@ static int open_lock(const struct pnr_ctx *ctx)
 	if (r < 0)
 		return r;
 	r = ctx->offline ? open(PNR_PATH(ctx, "/"), O_RDONLY | O_CLOEXEC)
-			 : open(PNR_RUNTIME_FOLDER "/.lock", O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+			 : open(LOCK_PATH, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
 	return r < 0 ? -errno : r;
 }
 
-int pnr_node_lock(const struct pnr_ctx *ctx, struct pnr_error *err)
+int pnr_node_lock(const struct pnr_ctx *ctx, const char *id, struct pnr_error *err)
 {
 	const char *what = "cannot lock this node for a change";
 	pnr_deadline start = pnr_now();
@@ -110,7 +133,18 @@ int pnr_node_lock(const struct pnr_ctx *ctx, struct pnr_error *err)
 			pnr_log(ctx, LOG_INFO, "waiting for another add or remove");
 		pnr_sleep_until(pnr_deadline_in(LOCK_POLL_MS));
 	}
+	if (!ctx->offline)
+		dprintf(fd, "%s\n", id);
 	return fd;
+}
+
+bool pnr_node_is_changing(const char *id)
+{
+	PNR_AUTO(close) int fd = open(LOCK_PATH, O_RDONLY | O_CLOEXEC);
+	char holder[PNR_ID_MAX + 2];
+
+	return fd >= 0 && flock(fd, LOCK_SH | LOCK_NB) < 0 &&
+	       pnr_file_read_line(LOCK_PATH, holder, sizeof(holder)) == 0 && pnr_equal(holder, id);
 }
 
 char *pnr_local_path(const struct pnr_ctx *ctx, char *buffer, char *path)

@@ -35,7 +35,9 @@ int pnr_node_observe(const struct pnr_ctx *ctx, struct pnr_node *node, struct pn
 void pnr_drop_node(struct pnr_node *node);
 
 /* Waits until no other add or remove runs on this node. Returns a descriptor to close when done. */
-int pnr_node_lock(const struct pnr_ctx *ctx, struct pnr_error *err);
+int pnr_node_lock(const struct pnr_ctx *ctx, const char *id, struct pnr_error *err);
+/* Whether an add or remove holds that lock for the storage @id. */
+bool pnr_node_is_changing(const char *id);
 
 /* Like PNR_PATH(), but no link in the folders of the path leads out of the root. */
 #define PNR_LOCAL(ctx, ...) pnr_local_path(ctx, (char[PATH_MAX + 1]){ 0 }, PNR_FMT(__VA_ARGS__))

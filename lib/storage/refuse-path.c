@@ -12,11 +12,11 @@
 
 #define ANOTHER_PATH "choose another --path"
 
-static const char *const system_folders[] = {
-	"/bin",		  "/boot", "/dev",  "/etc", "/lib", "/lib64",
-	"/proc",	  "/run",  "/sbin", "/sys", "/usr", "/var/lib/pve-cluster",
-	PNR_GUARD_FOLDER,
-};
+/* No share belongs on, above or beneath the first, nor on or above the second. */
+#define SYSTEM_TREES "/bin,/boot,/dev,/etc,/lib,/lib64,/proc,/run,/sbin,/sys,/usr," PNR_GUARD_FOLDER
+#define SYSTEM_FOLDERS                                                                             \
+	"/root,/root/.ssh,/tmp,/var/lib/dpkg,/var/lib/lxc,/var/lib/pve-cluster,/var/lib/systemd,/" \
+	"var/log,/var/spool,/var/tmp"
 
 static int refuse(const struct pnr_plan *plan, const char *cause, const char *remedy,
 		  struct pnr_error *err)
@@ -31,11 +31,12 @@ static int check_system_folders(const struct pnr_plan *plan, struct pnr_error *e
 {
 	const char *path = plan->storage.path;
 
-	for (size_t i = 0; i < PNR_COUNT(system_folders); i++)
-		if (pnr_path_within(path, system_folders[i]) ||
-		    pnr_path_within(system_folders[i], path))
-			return refuse(plan, PNR_FMT("the node needs its %s", system_folders[i]),
-				      ANOTHER_PATH, err);
+	for (char *rest = PNR_FMT(SYSTEM_TREES "," SYSTEM_FOLDERS), *folder;
+	     (folder = strsep(&rest, ","));)
+		if (pnr_path_within(folder, path) ||
+		    (pnr_list_has(SYSTEM_TREES, folder) && pnr_path_within(path, folder)))
+			return refuse(plan, PNR_FMT("the node needs its %s", folder), ANOTHER_PATH,
+				      err);
 	return 0;
 }
 

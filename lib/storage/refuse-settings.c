@@ -98,12 +98,30 @@ static int check_disk_folders(const struct pnr_plan *plan, struct pnr_error *err
 	return 0;
 }
 
+/* Those guests would find other disks, or none, when they next start or migrate. */
+static int check_hidden_disks(const struct pnr_plan *plan, struct pnr_error *err)
+{
+	const struct pnr_users *users = &plan->users;
+	bool may_be_mounted = plan->mount || (plan->ctx->offline && plan->line);
+
+	if (may_be_mounted || !plan->bare.files ||
+	    !(users->active_guests.length || (plan->adopting && users->guests.count)))
+		return 0;
+	return pnr_fail(
+		err, EBUSY, "in-use", WHAT(plan),
+		PNR_FMT("%s uses that storage, and the share would hide the local files in %s",
+			PNR_GUEST_NAME(users->guests.items), plan->storage.path),
+		"stop its guests, and move those files to the server first");
+}
+
 int pnr_refuse_settings(const struct pnr_plan *plan, struct pnr_error *err)
 {
 	int r = check_options(plan, err);
 
 	if (r == 0)
 		r = check_volume_chain(plan, err);
+	if (r == 0)
+		r = check_hidden_disks(plan, err);
 	return r < 0 ? r : check_disk_folders(plan, err);
 }
 

@@ -7,6 +7,7 @@
 #include "storage/runtime.h"
 #include "storage/stanza.h"
 #include "storage/steps.h"
+#include "base/path.h"
 
 #define WHAT(plan) PNR_FMT("cannot remove the storage '%s'", (plan)->request->id)
 
@@ -106,6 +107,23 @@ static int check_references(const struct pnr_plan *plan, struct pnr_error *err)
 	return r;
 }
 
+/* Without the mount, Proxmox VE would make their folders anew on the root disk. */
+static int check_storages_within(const struct pnr_plan *plan, struct pnr_error *err)
+{
+	PNR_EACH(other, &plan->node->config) {
+		const char *path = other->broken ? NULL : pnr_stanza_get(other, "path");
+
+		if (plan->line && other != plan->stanza && path &&
+		    pnr_path_within(path, plan->storage.path) &&
+		    pnr_stanza_applies_to(other, plan->node->members.self))
+			return refuse_users(
+				plan,
+				PNR_FMT("the storage '%s' lies within it, in %s", other->id, path),
+				"remove that storage first", err);
+	}
+	return 0;
+}
+
 static int check_holders(const struct pnr_plan *plan, struct pnr_error *err)
 {
 	if (!plan->mount)
@@ -128,7 +146,7 @@ static void plan_steps(struct pnr_plan *plan)
 {
 	if (plan->keeper.running)
 		pnr_step_stop_keeper(plan);
-	if (plan->mount && (drops_stanza(plan) || !plan->stanza) && plan->node->has_config &&
+	if (plan->mount && plan->link == PNR_LINK_IN_PLACE && plan->node->has_config &&
 	    !pnr_request_has(plan->request, "this-node"))
 		pnr_step_unmark(plan);
 	if (plan->mount || (plan->line && plan->keeper.running))
@@ -171,6 +189,8 @@ static int decide(struct pnr_plan *plan, struct pnr_error *err)
 		return r;
 	disown_strangers(plan);
 	r = check_references(plan, err);
+	if (r == 0)
+		r = check_storages_within(plan, err);
 	return r < 0 ? r : check_holders(plan, err);
 }
 
@@ -178,7 +198,7 @@ int pnr_remove_report(const struct pnr_ctx *ctx, const struct pnr_request *reque
 		      json_object **ret, struct pnr_error *err)
 {
 	bool dry_run = pnr_request_has(request, "dry-run");
-	PNR_AUTO(close) int lock = dry_run ? -1 : pnr_node_lock(ctx, err);
+	PNR_AUTO(close) int lock = dry_run ? -1 : pnr_node_lock(ctx, request->id, err);
 	PNR_AUTO(node) struct pnr_node node = { 0 };
 	int r = !dry_run && lock < 0 ? lock : pnr_node_observe(ctx, &node, err);
 

@@ -10,6 +10,7 @@
 #include "storage/stanza.h"
 #include "storage/steps.h"
 #include "storage/wish.h"
+#include "storage/mark.h"
 
 static void set_text(json_object *report, const char *key, const char *text)
 {
@@ -58,6 +59,13 @@ void pnr_mount_report(const struct pnr_ctx *ctx, const struct pnr_mount *mount, 
 	pnr_json_set(report, "counters", nfs ? counters_of(&mount->counters) : NULL);
 }
 
+/* The keeper cannot miss a mark that it has never seen, as on a node that came from an image. */
+static bool was_never_marked(const struct pnr_plan *plan, const struct pnr_row *row)
+{
+	return row->answered && !row->look.error && !row->look.marked && !row->look.had_mark &&
+	       pnr_mark_is_required(plan, plan->stanza) && !*pnr_plan_base(plan);
+}
+
 /* Drift is what a plain add would do, short of what needs the server. */
 static void find_drift(struct pnr_plan *plan, const struct pnr_row *row)
 {
@@ -75,8 +83,12 @@ static void find_drift(struct pnr_plan *plan, const struct pnr_row *row)
 				pnr_json_text(PNR_FMT("%s: %s", fault.what, fault.cause)));
 		return;
 	}
+	bool can_register = pnr_wish_stanza(plan, NULL) == 0;
+
 	pnr_add_steps(plan);
-	if (pnr_wish_stanza(plan, NULL) == 0)
+	if (was_never_marked(plan, row))
+		pnr_json_append(plan->drift, pnr_json_text("the share lacks the storage's mark"));
+	if (can_register)
 		pnr_step_register(plan);
 	else
 		pnr_json_append(plan->drift,
@@ -88,28 +100,39 @@ static void find_drift(struct pnr_plan *plan, const struct pnr_row *row)
 								   plan->differences.data)));
 }
 
+static struct pnr_health keeper_verdict(json_object *note)
+{
+	enum pnr_state state = PNR_WRONG_EXPORT;
+
+	while (state > PNR_STARTING &&
+	       !pnr_equal(pnr_json_string(note, "state"), pnr_state_name(state)))
+		state--;
+	return pnr_health_of(state, pnr_json_string(note, "cause"));
+}
+
 static struct pnr_health judge(const struct pnr_plan *plan, const struct pnr_row *row,
 			       json_object *note)
 {
-	const char *seen = pnr_json_string(note, "state"), *cause = pnr_json_string(note, "cause");
+	struct pnr_health kept = keeper_verdict(note);
 
 	if (!row->line)
 		return pnr_health_of(PNR_UNMOUNTED, "add has not run on this node");
-	if (!row->mount && pnr_equal(seen, pnr_state_name(PNR_WRONG_EXPORT)))
-		return pnr_health_of(PNR_WRONG_EXPORT, cause);
+	if (!row->mount && (kept.state == PNR_UNMOUNTED || kept.state == PNR_WRONG_EXPORT))
+		return kept;
 	if (!row->mount)
-		return pnr_health_of(PNR_UNMOUNTED,
-				     pnr_equal(seen, pnr_state_name(PNR_UNMOUNTED)) ? cause
-				     : plan->keeper.running ? "the keeper is about to mount it"
+		return pnr_health_of(PNR_UNMOUNTED, plan->keeper.running
+							    ? "the keeper is about to mount it"
 							    : "its keeper does not run");
+	/* Whatever we see, Proxmox VE goes by the link. */
+	if (plan->link == PNR_LINK_WITHDRAWN && pnr_state_withdraws(kept.state))
+		return kept;
 	if (row->answered)
 		return pnr_health_judge(plan->ctx, &row->storage, row->mount, &row->look);
-	if (row->is_queued)
+	/* Only the keeper watches long enough to tell a neighbour's queue from a stall. */
+	if (row->is_queued || (row->server_replies && pnr_state_is_usable(kept.state)))
 		return pnr_health_of(plan->differences.length ? PNR_DEGRADED : PNR_OK,
 				     "the server is busy, and the check waits behind other I/O");
-	return pnr_health_of(PNR_HUNG, pnr_equal(seen, pnr_state_name(PNR_HUNG))
-					       ? cause
-					       : "the server does not answer");
+	return pnr_health_of(PNR_HUNG, "the server does not answer");
 }
 
 static const char *next_command(const struct pnr_plan *plan, const struct pnr_row *row,
@@ -167,7 +190,7 @@ static void report_look(const struct pnr_row *row, enum pnr_state state, json_ob
 				? pnr_json_int(note, "since")
 				: pnr_json_int(note, "last_success");
 
-	pnr_json_set_bool(report, "responding", row->answered || row->is_queued);
+	pnr_json_set_bool(report, "responding", row->answered || pnr_state_is_usable(state));
 	set_number(report, "size_bytes", works, look->size);
 	set_number(report, "used_bytes", works, look->used);
 	set_number(report, "available_bytes", works, look->available);

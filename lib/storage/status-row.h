@@ -15,7 +15,9 @@ struct pnr_row {
 	struct pnr_task task;
 	struct pnr_look look;
 	bool answered;
-	bool is_queued; /* it has not answered, but the server is answering others */
+	/* While the look waited in vain: */
+	bool is_queued;	     /* this mount got other work done */
+	bool server_replies; /* its connections, which other mounts may share, carried replies */
 };
 
 json_object *pnr_row_report(const struct pnr_node *node, const struct pnr_row *row);

@@ -82,6 +82,9 @@ static void find_queues(const struct pnr_ctx *ctx, struct rows *rows)
 		const struct pnr_mount *mount = pnr_mounts_at(&later, row->storage.path);
 
 		row->is_queued =
+			mount && mount->counters.operations >=
+					 row->mount->counters.operations + REPLIES_OF_A_QUEUE;
+		row->server_replies =
 			mount && mount->counters.receives >=
 					 row->mount->counters.receives + REPLIES_OF_A_QUEUE;
 	}

@@ -261,7 +261,7 @@ bool pnr_step_fstab(struct pnr_plan *plan)
 	pnr_step_diff(
 		pnr_plan_step(plan, &action,
 			      plan->removing ? "remove the fstab line" : "write the fstab line",
-			      "the fstab line lacks options, or has some that do harm"),
+			      "the fstab line is not as add would write it"),
 		PNR_FSTAB_PATH, &before, &after);
 	return true;
 }

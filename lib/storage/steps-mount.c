@@ -31,9 +31,29 @@ static int stop_keeper(struct pnr_plan *plan, struct pnr_error *err)
 	return pnr_systemd_stop(plan->ctx, KEEPER(plan), err);
 }
 
+/* Nobody watches the share from here on, so Proxmox VE must keep off it. */
+static int relieve_keeper(struct pnr_plan *plan, struct pnr_error *err)
+{
+	int r = stop_keeper(plan, err);
+
+	return r < 0 ? r : pnr_guard_withdraw(plan->ctx, plan->storage.id, err);
+}
+
+static int restore_link(const struct pnr_plan *plan, struct pnr_error *err)
+{
+	return plan->link == PNR_LINK_IN_PLACE ? pnr_guard_restore(plan->ctx, plan->storage.id, err)
+					       : 0;
+}
+
+static int reinstate_keeper(struct pnr_plan *plan, struct pnr_error *err)
+{
+	restore_link(plan, NULL);
+	return start_keeper(plan, err);
+}
+
 void pnr_step_stop_keeper(struct pnr_plan *plan)
 {
-	static const struct pnr_action action = { "stop-keeper", stop_keeper, start_keeper };
+	static const struct pnr_action action = { "stop-keeper", relieve_keeper, reinstate_keeper };
 
 	pnr_plan_step(plan, &action, PNR_FMT("stop %s", KEEPER(plan)), NULL);
 }
@@ -87,7 +107,7 @@ static int mount_as_before(struct pnr_plan *plan, struct pnr_error *err)
 	int r = plan->has_unmounted ? pnr_live_mount(plan->ctx, &plan->unmounted,
 						     plan->mount->address, false, err)
 				    : 0;
-	int restored = pnr_guard_restore(plan->ctx, plan->storage.id, r < 0 ? NULL : err);
+	int restored = restore_link(plan, r < 0 ? NULL : err);
 
 	return r < 0 ? r : restored;
 }
@@ -116,7 +136,7 @@ static int undo_mount(struct pnr_plan *plan, struct pnr_error *err)
 {
 	int r = plan->has_mounted ? unmount_if_mounted(plan, err) : 0;
 
-	return r < 0 ? r : pnr_guard_restore(plan->ctx, plan->storage.id, err);
+	return r < 0 ? r : restore_link(plan, err);
 }
 
 void pnr_step_mount(struct pnr_plan *plan)

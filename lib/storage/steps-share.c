@@ -12,20 +12,50 @@
 #define TRIAL_PATH PNR_RUNTIME_FOLDER "/.trial"
 #define UNMARK_MS 2000
 
-/* Another storage's mark shows the same folder even under another address or export. */
-static int refuse_marks_of_others(const struct pnr_plan *plan, const char *path,
-				  struct pnr_error *err)
+static bool has_mark_of(const struct pnr_plan *plan, const char *path, const char *id)
 {
-	PNR_EACH(other, &plan->node->config) {
-		struct pnr_look look = { path, other->id };
+	struct pnr_look look = { path, id };
 
-		if (pnr_stanza_is_ours(other) && pnr_shares_disk_folder(plan, other) &&
-		    pnr_task_run(pnr_share_look, &look, sizeof(look),
-				 pnr_ctx_deadline(plan->ctx, PNR_SHARE_MS), NULL) == 0 &&
-		    look.marked)
+	return pnr_task_run(pnr_share_look, &look, sizeof(look),
+			    pnr_ctx_deadline(plan->ctx, PNR_SHARE_MS), NULL) == 0 &&
+	       look.marked;
+}
+
+/* Another address or export can lead to the same folder, and only the share itself can tell. */
+static bool is_folder_of(const struct pnr_plan *plan, const char *path,
+			 const struct pnr_stanza *other)
+{
+	const char *folder = pnr_stanza_get(other, "path");
+	const struct pnr_mount *mount =
+		folder ? pnr_mounts_holding(&plan->node->mounts, folder) : NULL;
+
+	if (pnr_stanza_is_ours(other))
+		return has_mark_of(plan, path, other->id);
+	return mount && mount->nfs &&
+	       pnr_witness(plan, path, mount->path, folder + strlen(mount->path)) > 0;
+}
+
+static int refuse_folders_of_others(const struct pnr_plan *plan, const char *path,
+				    struct pnr_error *err)
+{
+	PNR_EACH(other, &plan->node->config)
+		if (!other->broken && pnr_shares_disk_folder(plan, other) &&
+		    is_folder_of(plan, path, other))
 			return pnr_refuse_disk_folder(plan, other, err);
-	}
 	return 0;
+}
+
+/* A storage that is being adopted has no mark yet, but its live mount shows the right data. */
+static int compare_with_live(const struct pnr_plan *plan, struct pnr_error *err)
+{
+	if (!plan->adopting || !plan->mount || pnr_request_has(plan->request, "accept-share") ||
+	    pnr_witness(plan, TRIAL_PATH, plan->storage.path, pnr_plan_base(plan)) != 0)
+		return 0;
+	return pnr_fail(err, ENOMEDIUM, "wrong-share",
+			PNR_FMT("cannot use %s for the storage '%s'", PNR_SOURCE(&plan->storage),
+				plan->storage.id),
+			PNR_FMT("it does not show the files that %s shows", plan->mount->source),
+			"check the server and the export, or leave the source out");
 }
 
 static int verify_at(struct pnr_plan *plan, const char *path, struct pnr_error *err)
@@ -44,7 +74,7 @@ static int verify_at(struct pnr_plan *plan, const char *path, struct pnr_error *
 		return pnr_mark_refuse(plan, err);
 	plan->marked = look.marked;
 	if (!plan->stanza)
-		r = refuse_marks_of_others(plan, path, err);
+		r = refuse_folders_of_others(plan, path, err);
 	if (r < 0 || pnr_storage_is_read_only(&plan->storage))
 		return r;
 	return pnr_share_try_io(path, pnr_ctx_deadline(plan->ctx, PNR_SHARE_MS), err);
@@ -93,10 +123,11 @@ static int try_elsewhere(struct pnr_plan *plan, struct pnr_error *err)
 			   err);
 	if (r == 0)
 		r = verify_at(plan, TRIAL_PATH, err);
+	if (r == 0)
+		r = compare_with_live(plan, err);
 	if (r == 0 && pnr_request_has(plan->request, "accept-share") &&
 	    !pnr_storage_is_read_only(&trial))
-		r = pnr_share_make_folders(TRIAL_PATH, PNR_FMT(PNR_MARK, plan->storage.id),
-					   pnr_ctx_deadline(plan->ctx, PNR_SHARE_MS), err);
+		r = pnr_mark_make_at(plan, TRIAL_PATH, err);
 	clear_trial(plan);
 	return r;
 }

@@ -112,21 +112,23 @@ int pnr_wish_edit(const struct pnr_plan *plan, const struct pnr_config *config,
 	return options.failed ? pnr_fail_memory(err) : pnr_config_edit(config, &edit, ret, err);
 }
 
-static unsigned usual_boot_wait(const struct pnr_stanza *stanza)
-{
-	return pnr_stanza_holds(stanza, PNR_GUEST_DISKS) ? PNR_DEFAULT_BOOT_WAIT : 0;
-}
-
 /* The wait follows the content, unless someone chose it. */
 static void settle_boot_wait(struct pnr_plan *plan)
 {
+	struct pnr_storage *storage = &plan->storage;
+	bool has_disks = pnr_stanza_holds(plan->wish, PNR_GUEST_DISKS);
 	bool is_new = !plan->line || !plan->line->id;
-	unsigned usual = is_new ? PNR_DEFAULT_BOOT_WAIT : usual_boot_wait(plan->stanza);
 
-	if (!pnr_request_get(plan->request, "boot-wait") && (is_new || plan->stanza) &&
-	    (is_new || pnr_request_get(plan->request, "content")) &&
-	    plan->storage.boot_wait == usual)
-		plan->storage.boot_wait = usual_boot_wait(plan->wish);
+	if (pnr_request_get(plan->request, "boot-wait")) {
+		storage->without_guest_disks = false;
+	} else if (storage->without_guest_disks && has_disks &&
+		   (plan->stanza || pnr_request_get(plan->request, "content"))) {
+		storage->without_guest_disks = false;
+		storage->boot_wait = PNR_DEFAULT_BOOT_WAIT;
+	} else if (is_new && !has_disks && storage->boot_wait == PNR_DEFAULT_BOOT_WAIT) {
+		storage->without_guest_disks = true;
+		storage->boot_wait = 0;
+	}
 }
 
 int pnr_wish_stanza(struct pnr_plan *plan, struct pnr_error *err)

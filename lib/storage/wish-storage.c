@@ -107,7 +107,10 @@ static int inherit(struct pnr_plan *plan, struct pnr_text *dropped, struct pnr_e
 	if (r < 0)
 		return r;
 	PNR_COPY(found.id, plan->storage.id);
-	plan->storage = ours ? found : pnr_storage_over(&found, PNR_RDMA);
+	bool keeps_transport = ours || pnr_equal(pnr_request_get(plan->request, "transport"),
+						 pnr_transport_name(found.transport));
+
+	plan->storage = keeps_transport ? found : pnr_storage_over(&found, PNR_RDMA);
 	return 0;
 }
 

@@ -135,11 +135,13 @@ def test_what_is_left_out_stays(root):
 def test_the_boot_wait_follows_the_content_unless_it_was_chosen(root):
     root.pnr("add", "fast", SOURCE, "--content", "iso")
     assert "boot-wait=0" in our_line(root)
-    root.pnr("add", "fast", "--content", "iso,images")
+    root.config.write_text(root.config.read_text().replace("content iso\n", "content iso,images\n"))
+    assert root.pnr("status", "--json", status=1).json["storages"][0]["drift"]
+    root.pnr("add", "fast")
     assert "boot-wait" not in our_line(root)
-    root.pnr("add", "fast", "--boot-wait", 60)
-    root.pnr("add", "fast", "--content", "iso")
-    assert "boot-wait=60" in our_line(root)
+    root.pnr("add", "fast", "--content", "iso", "--boot-wait", 0)
+    root.pnr("add", "fast", "--content", "iso,images")
+    assert "boot-wait=0" in our_line(root)
 
 
 def test_a_neighbour_decides_nconnect(root):
@@ -163,6 +165,7 @@ def test_a_neighbour_decides_nconnect(root):
     ("", "dir: vms\n\tpath /v\n", ["--path", "/v/images/x"], "path-in-use", "guest disks"),
     ("", "", ["--path", "/etc/pve/x"], "path-in-use", "/etc"),
     ("", "", ["--path", "/var"], "path-in-use", "/var/lib"),
+    ("", "", ["--path", "/root"], "path-in-use", "/root"),
     ("", NFS_STANZA, [], "folder-in-use", "'old'"),
     (f"{SOURCE}/ /mnt/hand nfs rdma 0 0\n", HAND_MADE, [], "folder-in-use", "'hand'"),
     ("/dev/sdb /mnt/pve/fast/x ext4 rw 0 0\n", "", [], "boot-cycle", "_netdev,nofail"),
@@ -233,6 +236,25 @@ def test_remove_names_what_refers_to_the_storage(root, file, content, name):
     root.pnr("add", "fast", SOURCE)
     root.write(f"etc/pve/{file}", content)
     assert name in refusal(root, "remove", "fast")["cause"]
+
+
+def test_remove_minds_a_storage_within_the_share(root):
+    root.pnr("add", "fast", SOURCE)
+    root.append(root.config, "dir: backups\n\tpath /mnt/pve/fast/backups\n")
+    assert "'backups'" in refusal(root, "remove", "fast")["cause"]
+
+
+def test_adopting_never_hides_the_local_disks_of_guests(root):
+    root.append(root.config, HAND_MADE)
+    root.write("mnt/hand/images/100/a.raw", "data")
+    root.write("etc/pve/nodes/pve1/qemu-server/100.conf", "scsi0: hand:100/a.raw\n")
+    assert "VM 100" in refusal(root, "add", "hand", SOURCE, "--adopt")["cause"]
+
+
+def test_adopting_over_tcp_keeps_the_port(root):
+    root.append(root.fstab, f"{SOURCE} /mnt/hand nfs proto=tcp,port=12049 0 0\n")
+    root.pnr("add", "hand", "--adopt", "--path", "/mnt/hand", "--transport", "tcp")
+    assert "proto=tcp,port=12049," in our_line(root)
 
 
 def test_remove_leaves_strangers_alone(root):

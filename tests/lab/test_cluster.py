@@ -97,6 +97,12 @@ def test_converting_an_nfs_storage_under_a_writer_and_back(cluster):
     captured = pve2.pnr("add", "more", "192.0.2.1:/export/more", "--type=nfs", "--json", status=1)
     assert captured.json["error"]["code"] == "captured"
 
+    cluster.nas.run("ip address add 192.0.2.2/24 dev eth1")
+    twin = pve2.pnr("add", "twin", "192.0.2.2:/export/vm", "--json", status=1)
+    assert twin.json["error"]["code"] == "folder-in-use"
+    typo = pve2.pnr("add", "fast", "192.0.2.2:/export/more", "--adopt", "--json", status=1)
+    assert typo.json["error"]["code"] == "wrong-share"
+
     pve1.pnr("add", "fast", "--adopt", "--all-nodes")
     assert "dir: fast" in stanzas(pve1) and "\tcontent images\n" in stanzas(pve1)
     status = pve1.status("fast")

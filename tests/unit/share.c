@@ -28,6 +28,20 @@ TEST(the_folders_that_proxmox_makes_are_no_content)
 	EXPECT(!look_at_share("").empty);
 }
 
+TEST(the_mark_of_a_storage_in_a_folder_is_there_and_nowhere_else)
+{
+	struct pnr_look look = { "share", "fast", .base = "/pve" };
+	const char *mark = "pve/.pve-nfs-rdma.fast";
+	pnr_deadline deadline = pnr_deadline_in(60000);
+
+	EXPECT_INT(pnr_make_folders("share"), 0);
+	EXPECT_INT(pnr_share_make_folders("share", mark, deadline, NULL), 0);
+	EXPECT_INT(pnr_task_run(pnr_share_look, &look, sizeof(look), deadline, NULL), 0);
+	EXPECT(look.marked && !look_at_share("").marked);
+	EXPECT_INT(pnr_share_remove_folder("share", mark, deadline, NULL), 0);
+	EXPECT_INT(rmdir("share/pve"), 0);
+}
+
 TEST(links_that_the_server_planted_are_not_followed)
 {
 	struct pnr_error err;
