@@ -177,26 +177,43 @@ void pnr_check_answer(const struct visit *visit)
 		judge_look(visit, &look);
 }
 
+struct search {
+	const struct pnr_ctx *ctx;
+	const char *path;
+	struct pnr_bare bare;
+};
+
+/* A task, since a link on the way to the mount point may lead onto another share. */
+static int search_beneath(void *data, struct pnr_error *err)
+{
+	struct search *search = data;
+	int r = pnr_bare_read(search->ctx, search->path, &search->bare);
+
+	return r < 0 ? pnr_fail_errno(err, r, "cannot look") : 0;
+}
+
 void pnr_check_hidden_files(const struct visit *visit)
 {
 	const char *path = visit->share->storage.path;
 	const char *parent = pnr_path_to_parent(PNR_FMT("%s", path));
 	const struct pnr_mount *holder = pnr_mounts_holding(&visit->exam->mounts, parent);
-	struct pnr_bare bare = { 0 };
+	struct search search = { visit->ctx, path };
+	const struct pnr_bare *bare = &search.bare;
+	struct pnr_error err;
 
 	if (holder && holder->nfs)
 		return;
-
-	int r = pnr_bare_read(visit->ctx, path, &bare);
-
-	if (r < 0)
+	if (visit->ctx->offline && !visit->ctx->root[0] && visit->share->mount)
+		return pnr_visit_skip(visit, "--root / would look into the share, not beneath it");
+	if (pnr_task_run(search_beneath, &search, sizeof(search),
+			 pnr_ctx_deadline(visit->ctx, DOCTOR_WAIT_MS), &err) < 0)
 		return pnr_visit_skip(visit,
-				      PNR_FMT("cannot look beneath %s: %s", path, strerror(-r)));
-	if (!bare.files)
+				      PNR_FMT("cannot look beneath %s: %s", path, err.cause));
+	if (!bare->files)
 		return pnr_visit_pass(visit, PNR_FMT("none beneath %s", path));
 	pnr_visit_warn(visit,
-		       PNR_FMT("%" PRIu64 " beneath %s, with %.1f MiB on %s", bare.files, path,
-			       (double)bare.bytes / (1 << 20),
+		       PNR_FMT("%" PRIu64 " beneath %s, with %.1f MiB on %s", bare->files, path,
+			       (double)bare->bytes / (1 << 20),
 			       holder ? PNR_DISK_OF_MOUNT(visit->ctx, holder) : "the local disk"),
 		       PNR_FMT("run 'mount --mkdir --bind --make-private %s /run/beneath' and "
 			       "'chattr -i /run/beneath/%s', then move or delete what is there",
