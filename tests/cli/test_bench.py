@@ -53,6 +53,13 @@ def test_refusals_come_before_any_work(arguments, status, cause):
     assert cause in run("pve-nfs-rdma", *arguments, status=status).err
 
 
+def test_the_matrix_has_every_combination():
+    error = bench(".", "--profile", "matrix", "--jobs", "", "--json", status=2).json["error"]
+    names = (f"sync-{kib}k-{threads}x{depth}"
+             for kib in (4, 8, 128) for threads in (1, 2, 4) for depth in (1, 2, 4))
+    assert error["remedy"] == "choose from " + ",".join(names)
+
+
 def test_the_first_format_is_still_read():
     assert bench("--load", PINNED).out == (TOP / "tests/golden/bench.txt").read_text()
     assert bench("--load", PINNED, "--json").json == json.loads(PINNED.read_text())

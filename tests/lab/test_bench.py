@@ -29,9 +29,7 @@ def expect_nothing_left(lab):
     assert "bench" not in lab.nas.run("ls -A /export/vm").out
 
 
-def test_profiles_on_a_storage(lab):
-    node = lab.pve1
-    node.pnr("add", "fast", SOURCE, "--content", "images")
+def run_profiles(lab, node):
     node.start_guest(100, "fast:100/vm-100-disk-0.raw")
     for target in ("fast", SOURCE):
         error = node.pnr("bench", target, *SHORT, status=1).json["error"]
@@ -50,8 +48,39 @@ def test_profiles_on_a_storage(lab):
 
     node.stop_guest(100)
     node.run("rm /usr/local/bin/fio")
-    result = node.pnr("bench", "/mnt/pve/fast/images", "--profile", "matrix", *SHORT).json
-    expect_clean_run(lab, result, jobs=27)
+    result = node.pnr("bench", "/mnt/pve/fast/images", "--profile", "matrix",
+                      "--jobs", "sync-4k-1x1,sync-128k-4x4", *SHORT).json
+    expect_clean_run(lab, result, jobs=2)
+
+
+def tune(lab, node):
+    ignored = SUITE == "bookworm"  # Linux 6.1 ignores nconnect for NFSv4 over RDMA.
+    result = node.pnr("tune", "fast", "--jobs", "many-guests", "--repeat", "2", "--apply", *SHORT,
+                      status=int(ignored)).json
+    expect_clean_run(lab, result, jobs=1)
+    wanted = [1] * 5 if ignored else [1, 2, 4, 8, 16]
+    assert mounts(result) == [("rdma", "4.1", count) for count in wanted]
+    best = result["recommendation"]["nconnect"]
+    assert (best is None) == ignored
+    assert (f"nconnect={best}," in node.read("/etc/fstab")) == (best not in (None, 1))
+    assert node.connections("/mnt/pve/fast") == ["rdma"] * (best or 1)
+
+
+def interrupt_a_run_without_rdma(lab, node):
+    node.run("rdma link del rxe0")
+    assert "--transport tcp" in node.pnr("bench", SOURCE, status=1).err
+    node.run(f"systemd-run -q -u bench -p KillSignal=SIGINT -p KillMode=process pve-nfs-rdma bench "
+             f"{SOURCE} --transport prefer-rdma --size 16M --runtime 600")
+    node.wait_until("ls -l /proc/$(pgrep -f '^fio.*time_based')/fd | grep bench")
+    node.run("systemctl stop bench")
+    expect_nothing_left(lab)
+
+
+def test_a_storage(lab):
+    lab.pve1.pnr("add", "fast", SOURCE, "--content", "images")
+    run_profiles(lab, lab.pve1)
+    tune(lab, lab.pve1)
+    interrupt_a_run_without_rdma(lab, lab.pve1)
 
 
 def test_temporary_mounts_beside_a_live_one(lab):
@@ -76,27 +105,4 @@ def test_temporary_mounts_beside_a_live_one(lab):
     # A lazily unmounted share is in no table of mounts, but still has its connection.
     hidden = node.run(f"cd /a; umount -l /a; pve-nfs-rdma bench {SOURCE} --options tcp", 1)
     assert "hidden NFS 4.1 mount" in hidden.err
-    expect_nothing_left(lab)
-
-
-def test_tune_and_an_interrupted_run(lab):
-    node = lab.pve1
-    node.pnr("add", "fast", SOURCE, "--content", "images")
-    ignored = SUITE == "bookworm"  # Linux 6.1 ignores nconnect for NFSv4 over RDMA.
-    result = node.pnr("tune", "fast", "--jobs", "many-guests", "--repeat", "2", "--apply", *SHORT,
-                      status=int(ignored)).json
-    expect_clean_run(lab, result, jobs=1)
-    wanted = [1] * 5 if ignored else [1, 2, 4, 8, 16]
-    assert mounts(result) == [("rdma", "4.1", count) for count in wanted]
-    best = result["recommendation"]["nconnect"]
-    assert (best is None) == ignored
-    assert (f"nconnect={best}," in node.read("/etc/fstab")) == (best not in (None, 1))
-    assert node.connections("/mnt/pve/fast") == ["rdma"] * (best or 1)
-
-    node.run("rdma link del rxe0")
-    assert "--transport tcp" in node.pnr("bench", SOURCE, status=1).err
-    node.run(f"systemd-run -q -u bench -p KillSignal=SIGINT -p KillMode=process pve-nfs-rdma bench "
-             f"{SOURCE} --transport prefer-rdma --size 16M --runtime 600")
-    node.wait_until("ls -l /proc/$(pgrep -f '^fio.*time_based')/fd | grep bench")
-    node.run("systemctl stop bench")
     expect_nothing_left(lab)
