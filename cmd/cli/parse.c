@@ -198,6 +198,7 @@ static int dispatch(const char *program, const char *summary,
 {
 	struct cli_call call = { .program = program, .command = commands[0], .format = "text" };
 	const char *word = argc > 1 ? argv[1] : "";
+	char name[64];
 
 	if (!commands[0]->name)
 		return run_command(&call, argc, argv);
@@ -209,7 +210,7 @@ static int dispatch(const char *program, const char *summary,
 		return print_version();
 	for (size_t i = 0; commands[i]; i++) {
 		if (pnr_equal(word, commands[i]->name)) {
-			call.program = PNR_FMT("%s %s", program, word);
+			call.program = pnr_format(name, sizeof(name), "%s %s", program, word);
 			call.command = commands[i];
 			return run_command(&call, argc - 1, argv + 1);
 		}

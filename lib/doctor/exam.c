@@ -116,10 +116,11 @@ static bool consider(struct exam *exam, const struct pnr_fstab_entry *entry,
 	struct exam_share share = { .origin = origin, .entry = *entry };
 	const struct pnr_mount *mount = pnr_mounts_at(&exam->mounts, entry->path);
 	struct pnr_fstab_entry readable = *entry;
+	char any_path[] = "/mnt";
 
 	/* Other people may mount where we would refuse to. */
 	if (!entry->id)
-		readable.path = PNR_FMT("/mnt");
+		readable.path = any_path;
 	if (pnr_entry_read(&readable, &share.storage, NULL, NULL) < 0 ||
 	    !PNR_COPY(share.storage.path, entry->path) || is_known(exam, entry->path))
 		return true;

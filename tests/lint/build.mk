@@ -9,6 +9,7 @@ PYTHON_SOURCES = $(call sources,.,-name '*.py' -not -path '*/tests/*')
 lint: tidy
 	clang-format --dry-run --Werror $(call sources,.,-name '*.[ch]')
 	$(PYTHON) tests/lint/includes.py
+	$(PYTHON) tests/lint/buffers.py $(FILES)
 	shellcheck $(SHELL_SCRIPTS)
 	$(PYTHON) -m flake8
 	$(if $(PYTHON_SOURCES),$(PYTHON) -m mypy --cache-dir=$(BUILD)/mypy $(PYTHON_SOURCES))

@@ -5,7 +5,7 @@ from pathlib import Path
 
 TOP = Path(__file__).resolve().parents[2]
 LAYERS = [{"base"}, {"probe", "host", "fstab-gen", "pve-config"}, {"storage"},
-          {"doctor", "bench", "lib"}, {"cmd", "hooks"}]
+          {"doctor", "bench", "lib"}, {"hook"}, {"cmd", "hooks"}]
 RANK = {part: rank for rank, parts in enumerate(LAYERS) for part in parts}
 
 
