@@ -3,7 +3,7 @@ PYTHON ?= /usr/bin/python3
 PYTEST := PYTHONDONTWRITEBYTECODE=1 $(PYTHON) -m pytest -q
 SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 
-.PHONY: sanitized test-programs check test demo
+.PHONY: sanitized test-programs check test lab-image demo
 
 $(BUILD)/unit-tests: $(call objects,tests/unit) $(PRIVATE_LIB)
 	$(link)
@@ -21,10 +21,11 @@ check: test-programs
 # Everything. The set-up comes first and alone, since the Makefile asks pkg-config as it is read.
 test:
 	tests/setup
-	$(MAKE) -j2 WERROR=1 test-programs
-	$(MAKE) lint
-	$(MAKE) -j2 fuzz
-	$(PYTEST) --durations=15 $(wildcard tests/unit tests/cli tests/system tests/lab)
+	$(MAKE) -s -j2 --output-sync WERROR=1 lab-image test-programs lint fuzz
+	$(PYTEST) --durations=15 tests/unit tests/cli tests/system tests/lab
+
+lab-image:
+	PYTHONDONTWRITEBYTECODE=1 PYTHONPATH=tests $(PYTHON) -m support.image trixie
 
 demo:
 	tests/setup base

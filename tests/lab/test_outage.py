@@ -18,8 +18,34 @@ def changes(node, name):
             if line.split()[0] == name]
 
 
-def keeper_pid(node):
-    return node.run(f"systemctl show --value -p MainPID {KEEPER}").out.strip()
+def keeper_pid(node, name):
+    return node.run(f"systemctl show --value -p MainPID pve-nfs-rdma@{name}").out.strip()
+
+
+def footprint(node, name, checks):
+    """The keeper's private KiB and its descriptors, once it has been hurried to so many checks."""
+    pid = keeper_pid(node, name)
+    done = f"$(grep checks /run/pve-nfs-rdma/{name}.keeper | tr -dc 0-9)"
+    node.run(f"until (( {done} >= {checks} )); do for i in {{1..40}}; do kill -HUP {pid}; "
+             "read -t 0.02 -u 3 || true; done; done 3<> <(:); sleep 0.5", timeout=900)
+    samples = [node.run(f"awk '/^Anonymous/ {{ print $2 }}' /proc/{pid}/smaps_rollup; "
+                        f"ls /proc/{pid}/fd | wc -l").out.split() for _ in range(5)]
+    return [min(int(sample[column]) for sample in samples) for column in (0, 1)]
+
+
+def keeper_stays_small_over_a_thousand_checks(node, name):
+    # The allocator's caches fill during the first checks. A leak in each would add 32 KiB.
+    early, late = footprint(node, name, 200), footprint(node, name, 1200)
+    print(f"private KiB and descriptors: {early} early, {late} late")
+    assert late[0] < 2048 and late[0] <= early[0] + 16 and late[1] == early[1]
+
+
+def restart_with_the_full_grace_period(node, nas):
+    """It would end once all clients were back, but one of NFSv4.0 has no way to say so."""
+    node.run(f"mount -o vers=4.0 {SOURCE} /srv; touch /srv/known")
+    nas.run("systemctl restart nfs-server; grep -x 90 /proc/fs/nfsd/nfsv4gracetime")
+    time.sleep(20)
+    assert nas.read("/proc/fs/nfsd/v4_end_grace") == "N\n"
 
 
 def lose_rdma_for_a_minute(node, nas):
@@ -41,7 +67,7 @@ def lose_rdma_for_a_minute(node, nas):
     node.run(f"systemctl stop pve-nfs-rdma@spare; test -L {spare}")
 
     time.sleep(max(0, end - time.monotonic()))
-    assert int(node.run(f"pgrep -c -P {keeper_pid(node)}").out) == 1
+    assert int(node.run(f"pgrep -c -P {keeper_pid(node, 'fast')}").out) == 1
     nas.heal()
 
 
@@ -60,7 +86,9 @@ def test_a_writer_and_proxmox_ride_out_outages(lab):
     node.start_writer(100, "fast", FAST)
     node.run("systemd-run -q -p StandardOutput=file:/run/rounds poll-storage.py fast")
 
-    nas.run("systemctl restart nfs-server; grep -x 90 /proc/fs/nfsd/nfsv4gracetime")
+    restart_with_the_full_grace_period(node, nas)
+    keeper_stays_small_over_a_thousand_checks(node, "spare")  # to make use of the wait
+    nas.wait_until("grep Y /proc/fs/nfsd/v4_end_grace", 200)
     recovers(node)
     seen = len(changes(node, "fast"))
     lose_rdma_for_a_minute(node, nas)
@@ -90,26 +118,6 @@ def test_full_load_never_withdraws_the_link(lab):
              "--ioengine libaio --iodepth 32 --numjobs 2 --time_based --runtime 60", timeout=400)
     assert changes(node, "fast") == []
     assert node.pnr("status", "--json").json["ok"]
-
-
-def test_the_keeper_stays_small_over_a_thousand_checks(lab):
-    node = lab.pve1
-    node.pnr("add", "fast", SOURCE)
-    pid = keeper_pid(node)
-
-    def footprint_after(checks):
-        """Private memory in KiB, and descriptors, between two checks."""
-        node.run(f"until grep -qE '\"checks\": *{checks}' /run/pve-nfs-rdma/fast.keeper; do "
-                 f"for i in $(seq 10); do kill -HUP {pid}; read -t 0.05 -u 3 || true; done; "
-                 "done 3<> <(:); sleep 0.5", timeout=600)
-        samples = [node.run(f"awk '/^Anonymous/ {{ print $2 }}' /proc/{pid}/smaps_rollup; "
-                            f"ls /proc/{pid}/fd | wc -l").out.split() for _ in range(3)]
-        return [min(int(sample[column]) for sample in samples) for column in (0, 1)]
-
-    early = footprint_after("[5-9][0-9]")
-    late = footprint_after("1[1-9][0-9][0-9]")
-    print(f"private KiB and descriptors: {early} early, {late} late")
-    assert late[0] < 2048 and late[0] <= early[0] + 8 and late[1] == early[1]
 
 
 def test_stale_and_wrong_shares(lab):
