@@ -102,7 +102,7 @@ class Report:
 
     def expect_first(self, name, state, *words):
         """The first cause is that check, and its texts hold the words."""
-        assert self.troubles, self.checks
+        assert self.troubles, self.result
         first = self.troubles[0]
         assert (first["id"], first["state"]) == (name, state) and first["remedy"], self.troubles
         for word in words:
