@@ -71,8 +71,9 @@ changed mount is made anew if the share is idle, and is otherwise reported as pe
 	How long guests wait for the share at boot; 300 with guest disks, else 0.
 
 *--content* _LIST_, *--nodes* _LIST_, *--content-dirs* _LIST_
-	What the storage holds, for which nodes, and in which folders. These and the following keys
-	of the stanza take the values of *pvesm*(1), and an empty value deletes one.
+	What the storage holds (_images,rootdir_ by default), for which nodes (all), and in which
+	folders. These and the following keys of the stanza take the values of *pvesm*(1), and an
+	empty value deletes one.
 
 *--format* _FORMAT_, *--preallocation* _MODE_
 	How new disks are made.
@@ -128,7 +129,8 @@ wrong-export. It answers in time with any number of hung mounts, and fails unles
 ## doctor [ID|SERVER]
 
 Checks the node, the fabric, the server and the configuration, hand-made ones too, and gives the
-remedy for each fault. It changes nothing. Warnings alone do not make it fail.
+remedy for each fault. A mount point or _SERVER:/EXPORT_ may be named too. It changes nothing.
+Warnings alone do not make it fail.
 
 *--all-nodes*, *--nodes* _LIST_
 	Check every member of the cluster, or only those listed.
@@ -151,10 +153,11 @@ on an NFS share, or _SERVER:/EXPORT_, which gets a temporary mount.
 	Of a temporary mount; with *--compare*, of the third.
 
 *--guest-iops* _N_
-	What one guest needs, for the estimate of how many fit.
+	What one guest needs, for the estimate of how many fit; 67 by default.
 
 *--baseline* _OLD.json_, *--tolerance* _PERCENT_
-	Show the change since a saved result, and fail on a loss beyond the tolerance.
+	Show the change since a saved result, and fail on a loss beyond the tolerance, which is
+	10 by default.
 
 *--load* _FILE.json_
 	Show a saved result instead of measuring.
@@ -252,5 +255,5 @@ _/etc/pve/storage.cfg_
 
 # SEE ALSO
 
-*pve-nfs-rdma-keeper*(8), *pve-nfs-rdma-fstab*(8), *pve-nfs-rdma-stanza*(8), *pvesm*(1), *nfs*(5),
-_/usr/share/doc/pve-nfs-rdma/_
+*pve-nfs-rdma-keeper*(8), *pve-nfs-rdma-hook*(8), *pve-nfs-rdma-pvesm*(8), *pve-nfs-rdma-fstab*(8),
+*pve-nfs-rdma-stanza*(8), *pvesm*(1), *nfs*(5), _/usr/share/doc/pve-nfs-rdma/_
