@@ -81,7 +81,8 @@ static void print_warnings(json_object *result, const char *prefix)
 static const char *verdict(json_object *result)
 {
 	if (!pnr_json_bool(result, "changed"))
-		return "unchanged";
+		return pnr_json_get(result, "storage") ? "unchanged"
+						       : "unchanged, as it is not here";
 	if (pnr_json_bool(result, "dry_run"))
 		return "would change";
 	return pnr_json_get(result, "storage") ? "changed" : "removed";

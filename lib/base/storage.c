@@ -80,6 +80,9 @@ static int refuse(struct pnr_error *err, const char *kind, const char *value, co
 
 int pnr_storage_set_id(struct pnr_storage *storage, const char *id, struct pnr_error *err)
 {
+	if (strstr(id, ":/"))
+		return refuse(err, "a storage ID", id, "it looks like a source",
+			      "give an ID first, as in 'fast 192.0.2.1:/export/vm'");
 	if (!pnr_id_is_valid(id))
 		return refuse(err, "a storage ID", id, "Proxmox VE would refuse it",
 			      "use two or more letters, digits, '-', '_' and '.', starting with a "

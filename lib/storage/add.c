@@ -123,7 +123,9 @@ static int consult_server(struct pnr_plan *plan, struct pnr_error *err)
 		r = pnr_settle_nconnect(plan, err);
 	if (r == 0)
 		r = pnr_wish_stanza(plan, err);
-	return r < 0 ? r : pnr_refuse_settings(plan, err);
+	if (r == 0)
+		r = pnr_refuse_settings(plan, err);
+	return r < 0 ? r : pnr_review_line(plan, err);
 }
 
 /*

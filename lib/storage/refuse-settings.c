@@ -6,6 +6,8 @@
 #include "storage/live.h"
 #include "storage/refuse.h"
 #include "storage/stanza.h"
+#include "fstab-gen/review.h"
+#include "storage/steps.h"
 
 #define WHAT(plan) PNR_FMT("cannot add the storage '%s'", (plan)->storage.id)
 #define VOLUME_CHAIN "snapshot-as-volume-chain"
@@ -62,9 +64,11 @@ int pnr_refuse_disk_folder(const struct pnr_plan *plan, const struct pnr_stanza 
 		PNR_FMT("the storage '%s' keeps guest disks in %s, and Proxmox VE would see "
 			"each disk twice and could delete it as unused",
 			other->id, PNR_SOURCE(&plan->storage)),
-		PNR_FMT("use another export or a folder inside it, or convert that storage "
-			"with 'pve-nfs-rdma add %s --adopt'",
-			other->id));
+		pnr_stanza_is_ours(other) ? "use another export, or a folder inside it"
+					  : PNR_FMT("use another export or a folder inside it, or "
+						    "convert that storage "
+						    "with 'pve-nfs-rdma add %s --adopt'",
+						    other->id));
 }
 
 static bool has_source(const struct pnr_plan *plan, const struct pnr_storage *other)
@@ -123,6 +127,29 @@ int pnr_refuse_settings(const struct pnr_plan *plan, struct pnr_error *err)
 	if (r == 0)
 		r = check_hidden_disks(plan, err);
 	return r < 0 ? r : check_disk_folders(plan, err);
+}
+
+int pnr_review_line(struct pnr_plan *plan, struct pnr_error *err)
+{
+	PNR_AUTO(text) struct pnr_text line = { 0 };
+	PNR_AUTO(fstab) struct pnr_fstab parsed = { 0 };
+	PNR_AUTO(fstab_review) struct pnr_fstab_review review = { 0 };
+	bool is_written = pnr_equal(plan->type, "dir") && pnr_fstab_changes(plan);
+
+	pnr_entry_format(&plan->storage, &line);
+
+	int r = pnr_fstab_parse(&line, &parsed, err);
+
+	PNR_EACH(entry, &parsed)
+		pnr_fstab_review_entry(entry, &review);
+	PNR_EACH(finding, &review) {
+		if (finding->error)
+			return pnr_fail(err, EINVAL, PNR_USAGE, WHAT(plan), finding->seen,
+					finding->remedy);
+		if (is_written)
+			pnr_plan_warn(plan, PNR_FMT("%s: %s", finding->seen, finding->remedy));
+	}
+	return r;
 }
 
 /* The kernel gives such mounts one client, with the first one's connections. */

@@ -7,6 +7,8 @@
 int pnr_refuse_path(const struct pnr_plan *plan, struct pnr_error *err);
 /* Settings that would put data at risk. */
 int pnr_refuse_settings(const struct pnr_plan *plan, struct pnr_error *err);
+/* Options that cannot work. Those that only do harm are warned of, when they are written. */
+int pnr_review_line(struct pnr_plan *plan, struct pnr_error *err);
 /* An nconnect that the kernel would ignore. One that was left out becomes the neighbours'. */
 int pnr_settle_nconnect(struct pnr_plan *plan, struct pnr_error *err);
 

@@ -39,7 +39,9 @@ static int check_request(const struct pnr_plan *plan, struct pnr_error *err)
 	if (plan->stanza && !pnr_stanza_is_ours(plan->stanza))
 		return pnr_fail(
 			err, EPERM, "not-ours", WHAT(plan),
-			PNR_FMT("its %s: stanza does not have our guard", plan->stanza->type),
+			pnr_stanza_is(plan->stanza, "dir")
+				? "its stanza does not have our guard"
+				: PNR_FMT("it is of Proxmox VE's own type %s", plan->stanza->type),
 			PNR_FMT("run 'pvesm remove %s'; or keep the stanza with --this-node",
 				plan->request->id));
 	return plan->stanza ? pnr_pmxcfs_check_writable(plan->ctx, err) : 0;

@@ -145,6 +145,12 @@ static const char *next_command(const struct pnr_plan *plan, const struct pnr_ro
 
 	if (state == PNR_OK && !pnr_json_length(plan->drift))
 		return NULL;
+	/* The conversion may be going either way. */
+	if (!needs_doctor && pnr_stanza_is(plan->stanza, "nfs"))
+		return pnr_format(
+			buffer, 1024,
+			"pve-nfs-rdma add %s --adopt  # or, on the way back: remove %s --this-node",
+			row->id, row->id);
 	if (needs_doctor)
 		return pnr_format(buffer, 1024, "pve-nfs-rdma doctor %s", row->id);
 	return pnr_format(buffer, 1024, "pve-nfs-rdma add %s%s", row->id, flag);

@@ -122,7 +122,8 @@ static void settle_boot_wait(struct pnr_plan *plan)
 	if (pnr_request_get(plan->request, "boot-wait")) {
 		storage->without_guest_disks = false;
 	} else if (storage->without_guest_disks && has_disks &&
-		   (plan->stanza || pnr_request_get(plan->request, "content"))) {
+		   (plan->stanza || plan->registering ||
+		    pnr_request_get(plan->request, "content"))) {
 		storage->without_guest_disks = false;
 		storage->boot_wait = PNR_DEFAULT_BOOT_WAIT;
 	} else if (is_new && !has_disks && storage->boot_wait == PNR_DEFAULT_BOOT_WAIT) {

@@ -149,8 +149,8 @@ int pnr_wish_storage(struct pnr_plan *plan, struct pnr_error *err)
 	if (r < 0)
 		return r;
 	if (dropped.length)
-		pnr_plan_warn(plan, PNR_FMT("dropped the options %s: they would take mounting out "
-					    "of the keeper's hands, or hold for one mount only",
+		pnr_plan_warn(plan, PNR_FMT("dropped %s from the options: the keeper does the "
+					    "mounting and the retrying",
 					    dropped.data));
 	if (plan->storage.server[0])
 		return 0;

@@ -144,6 +144,17 @@ def test_the_boot_wait_follows_the_content_unless_it_was_chosen(root):
     assert "boot-wait=0" in our_line(root)
 
 
+def test_registering_guest_disks_later_raises_the_boot_wait_at_once(root):
+    root.pnr("add", "fast", SOURCE, "--no-register", "--content", "iso")
+    root.pnr("add", "fast")
+    assert "boot-wait" not in our_line(root)
+
+
+def test_harmful_options_are_warned_of_when_they_are_written(root):
+    assert "noac" in root.pnr("add", "fast", SOURCE, "--options", "noac").err
+    assert root.pnr("add", "fast", "--json").json["warnings"] == []
+
+
 def test_a_neighbour_decides_nconnect(root):
     root.pnr("add", "first", SOURCE, "--nconnect", 4)
     error = refusal(root, "add", "second", "192.0.2.1:/b", "--nconnect", 2)
@@ -185,6 +196,7 @@ def test_a_unit_or_a_link_on_the_path_is_refused(root):
 
 
 @pytest.mark.parametrize("arguments", [
+    ["fast", SOURCE, "--options", "xprtsec=tls"], [SOURCE],
     ["f", SOURCE], ["fast"], ["fast", "nas"], ["fast", "nas:/a\nb"],
     ["fast", SOURCE, "--path", "/mnt/a b"], ["fast", SOURCE, "--content", "disks"],
     ["fast", SOURCE, "--nconnect", "17"], ["fast", SOURCE, "--type", "zfs"],
