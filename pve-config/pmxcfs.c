@@ -46,14 +46,18 @@ static int read_state(const struct pnr_ctx *ctx, bool *quorate, struct pnr_error
 	struct stat status;
 
 	*quorate = true;
-	errno = ENOENT;
-	if (lstat(PNR_PATH(ctx, FOLDER "/local"), &status) == 0 && S_ISLNK(status.st_mode)) {
+
+	int error = lstat(PNR_PATH(ctx, FOLDER "/local"), &status) < 0 ? errno : 0;
+
+	if (!error && S_ISLNK(status.st_mode)) {
 		*quorate = status.st_mode & S_IWUSR;
 		return 0;
 	}
-	if (ctx->offline && errno == ENOENT && access(PNR_PATH(ctx, FOLDER "/."), F_OK) == 0)
-		return 0;
-	return fail_unmounted(ctx, errno, err);
+	if (ctx->offline && (!error || error == ENOENT))
+		return access(PNR_PATH(ctx, FOLDER "/."), F_OK) == 0
+			       ? 0
+			       : fail_unmounted(ctx, errno, err);
+	return fail_unmounted(ctx, error ? error : ENOENT, err);
 }
 
 int pnr_pmxcfs_check_mounted(const struct pnr_ctx *ctx, struct pnr_error *err)

@@ -100,7 +100,11 @@ static int write_draft(const char *draft, const char *original, const struct pnr
 		return -errno;
 
 	PNR_AUTO(close) int fd = open(draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-	int r = fd < 0 ? -errno : pnr_fd_write(fd, content->data, content->length);
+
+	if (fd < 0)
+		return -errno;
+
+	int r = pnr_fd_write(fd, content->data, content->length);
 
 	if (r < 0)
 		return r;
@@ -237,7 +241,8 @@ void pnr_file_clear_draft(const char *path)
 
 	PNR_AUTO(close) int folder = lock_parent(path);
 
-	unlinkat(folder, strrchr(draft, '/') ? strrchr(draft, '/') + 1 : draft, 0);
+	if (folder >= 0)
+		unlink(draft);
 }
 
 int pnr_make_folders(const char *path)

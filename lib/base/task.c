@@ -24,7 +24,8 @@ static _Noreturn void be_the_child(pid_t parent, pnr_task_fn *fn, struct pnr_tas
 		_exit(1);
 	/* An abandoned child must not keep a lock held, or a pipe to ssh or Ansible open. */
 	for (int fd = 0; fd <= STDERR_FILENO; fd++)
-		dup2(null, fd);
+		if (null < 0 || dup2(null, fd) < 0)
+			close(fd);
 	closefrom(STDERR_FILENO + 1);
 	page->result = fn(page->data, &page->err);
 	_exit(0);

@@ -26,19 +26,19 @@ static void note(struct search *search, const char *holder)
 }
 
 /* Reading a link in /proc, unlike following it, never waits for a server. */
-static const char *read_link(int folder, const char *name, char target[PATH_MAX])
+static const char *read_link(const char *link, char target[PATH_MAX])
 {
-	ssize_t length = readlinkat(folder, name, target, PATH_MAX - 1);
+	ssize_t length = readlink(link, target, PATH_MAX - 1);
 
 	target[length < 0 ? 0 : length] = '\0';
 	return target;
 }
 
-static bool leads_into_share(const struct search *search, int folder, const char *name)
+static bool leads_into_share(const struct search *search, const char *link)
 {
 	char target[PATH_MAX];
 
-	return pnr_path_within(read_link(folder, name, target), search->mount->path);
+	return pnr_path_within(read_link(link, target), search->mount->path);
 }
 
 static bool has_something_open(const struct search *search, const char *process)
@@ -48,10 +48,10 @@ static bool has_something_open(const struct search *search, const char *process)
 	const struct dirent *file;
 
 	for (size_t i = 0; i < PNR_COUNT(links); i++)
-		if (leads_into_share(search, -1, PNR_FMT("%s/%s", process, links[i])))
+		if (leads_into_share(search, PNR_FMT("%s/%s", process, links[i])))
 			return true;
 	while (files && (file = readdir(files)))
-		if (leads_into_share(search, dirfd(files), file->d_name))
+		if (leads_into_share(search, PNR_FMT("%s/fd/%s", process, file->d_name)))
 			return true;
 	return false;
 }
@@ -74,7 +74,7 @@ static void search_namespace(struct search *search, const char *process, const c
 	PNR_AUTO(text) struct pnr_text text = { 0 };
 	char namespace[PATH_MAX];
 
-	if (!*read_link(-1, PNR_FMT("%s/ns/mnt", process), namespace) ||
+	if (!*read_link(PNR_FMT("%s/ns/mnt", process), namespace) ||
 	    pnr_list_has(search->namespaces.data, namespace) ||
 	    pnr_file_read(PNR_FMT("%s/mountinfo", process), PNR_MOUNTS_MAX_SIZE, &text) < 0)
 		return;

@@ -123,7 +123,7 @@ bool pnr_live_has_export(const struct pnr_storage *storage, const struct pnr_mou
 
 	PNR_COPY(export, pnr_mount_export(mount));
 	pnr_path_tidy(export);
-	return mount->nfs && pnr_equal(export, storage->export);
+	return mount->nfs && strcmp(export, storage->export) == 0;
 }
 
 static void compare(struct pnr_text *ret, const char *name, const char *live, const char *wanted)
