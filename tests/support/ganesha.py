@@ -6,7 +6,7 @@ from support.qemu import wait_for
 
 SETTINGS = """
 NFS_CORE_PARAM {{ Protocols = {protocols}; Enable_NLM = false; Enable_RQUOTA = false;
-                  mount_path_pseudo = true; }}
+                  mount_path_pseudo = true; allow_set_io_flusher_fail = true; }}
 NFSv4 {{ Minor_Versions = {minors}; RecoveryRoot = "/run/recovery"; }}
 NFS_KRB5 {{ Active_krb5 = false; }}
 """

@@ -1,4 +1,5 @@
 """Scans and probes of a well-behaved test server, over TCP. RDMA is in the lab."""
+import json
 import contextlib
 import errno
 import shutil
@@ -47,7 +48,8 @@ def test_the_output_is_pinned(golden, arguments):
     with NfsServer(EXPORTS):
         done = execute(["unshare", "-m", "sh", "-c", 'mount -t tmpfs none /sys/class && exec "$@"',
                         "-", BUILD / "pve-nfs-rdma", "scan", "127.0.0.1", *arguments])
-    assert done.out == (TOP / "tests/golden" / golden).read_text()
+    read = json.loads if arguments else str  # json-c's spacing differs between releases
+    assert read(done.out) == read((TOP / "tests/golden" / golden).read_text())
 
 
 @pytest.mark.parametrize("versions", [["4.0"], ["4.1", "4.2"], ["4.2"]])
