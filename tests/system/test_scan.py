@@ -1,7 +1,7 @@
 """Scans and probes of a well-behaved test server, over TCP. RDMA is in the lab."""
-import json
 import contextlib
 import errno
+import json
 import shutil
 import tempfile
 from pathlib import Path
