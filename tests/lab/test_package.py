@@ -71,7 +71,7 @@ def check_upgrade_and_removal(nas, node, package):
     node.pnr("shim", "enable")
 
     nas.drop("everything")
-    node.run(install, timeout=90)
+    assert "share hangs" in node.run(install, timeout=90).err
     node.wait_until(f"pid=$({KEEPER_PID}); [ $pid != 0 ] && [ $pid != {keeper} ]")
     node.wait_until(f"! test -L {GUARD}")
     assert node.succeeds("test -L /usr/local/sbin/pvesm")
