@@ -1,5 +1,4 @@
 /* Sorts mount options, as people type or paste them, into fields, leftovers and litter. */
-#include <arpa/inet.h>
 #include <libmount.h>
 #include <limits.h>
 
@@ -55,15 +54,13 @@ static int refuse(struct pnr_error *err, const char *option, const char *cause, 
 
 static int set_protocol(struct pnr_storage *storage, const char *netid, struct pnr_error *err)
 {
-	struct in_addr address;
-
 	if (!pnr_list_has("rdma,rdma6,tcp,tcp6", netid))
 		return pnr_setting_refuse(err, "a protocol", netid,
 					  "only RDMA and TCP are safe for a storage",
 					  "write proto=rdma or proto=tcp");
 	pnr_setting_transport(storage, pnr_after(netid, "rdma") ? PNR_RDMA : PNR_TCP);
 	/* An address has its family already; only a name leaves a choice. */
-	if (!strchr(storage->server, ':') && inet_pton(AF_INET, storage->server, &address) != 1)
+	if (!pnr_server_is_address(storage->server))
 		storage->ipv6 = strchr(netid, '6');
 	return 0;
 }

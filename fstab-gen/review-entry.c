@@ -1,5 +1,4 @@
 /* One NFS entry: the options, and the server's name, that would hurt a storage. */
-#include <arpa/inet.h>
 #include <libmount.h>
 #include <limits.h>
 
@@ -56,7 +55,7 @@ static void review_safety(const struct subject *subject)
 {
 	const char *options = subject->storage.options;
 
-	if (pnr_list_has(options, "soft") || pnr_list_has(options, "softerr"))
+	if (pnr_options_are_soft(options))
 		warn(subject, "soft",
 		     "a soft mount fails writes during an outage, which corrupts guests' disks",
 		     "use 'hard' wherever guests keep their disks");
@@ -93,7 +92,6 @@ static void review_boot(const struct subject *subject)
 {
 	const struct pnr_fstab_entry *entry = subject->entry;
 	const char *server = subject->storage.server;
-	struct in_addr address;
 
 	if (!entry->id && subject->storage.transport != PNR_RDMA)
 		return;
@@ -105,8 +103,7 @@ static void review_boot(const struct subject *subject)
 		warn(subject, "automount",
 		     "Proxmox VE takes an automount point for a mounted share, even if it fails",
 		     "remove x-systemd.automount");
-	if (!strchr(server, ':') && inet_pton(AF_INET, server, &address) != 1 &&
-	    !pnr_equal(server, "localhost"))
+	if (!pnr_server_is_address(server) && !pnr_equal(server, "localhost"))
 		warn(subject, "needs-dns",
 		     PNR_FMT("the name %s must resolve at boot, when a DNS server that is a guest "
 			     "is not yet running",

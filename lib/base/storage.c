@@ -71,6 +71,18 @@ bool pnr_server_is_valid(const char *server)
 	}
 }
 
+bool pnr_server_is_address(const char *server)
+{
+	struct in_addr address;
+
+	return strchr(server, ':') || inet_pton(AF_INET, server, &address) == 1;
+}
+
+bool pnr_options_are_soft(const char *options)
+{
+	return pnr_list_has(options, "soft") || pnr_list_has(options, "softerr");
+}
+
 static int refuse(struct pnr_error *err, const char *kind, const char *value, const char *cause,
 		  const char *remedy)
 {
@@ -170,7 +182,7 @@ void pnr_storage_mount_options(const struct pnr_storage *storage, struct pnr_tex
 		pnr_text_printf(text, ",vers=%s", pnr_nfs_version_name(storage->version));
 	if (storage->nconnect)
 		pnr_text_printf(text, ",nconnect=%u", storage->nconnect);
-	if (!pnr_list_has(storage->options, "soft") && !pnr_list_has(storage->options, "softerr"))
+	if (!pnr_options_are_soft(storage->options))
 		pnr_text_printf(text, ",hard");
 	if (storage->options[0])
 		pnr_text_printf(text, ",%s", storage->options);

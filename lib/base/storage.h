@@ -66,6 +66,10 @@ bool pnr_id_is_valid(const char *id);
 bool pnr_dir_path_is_valid(const char *path);
 /* Whether @server is a host name, or an IPv4 or IPv6 address without brackets. */
 bool pnr_server_is_valid(const char *server);
+/* Whether such a @server is an address rather than a name. */
+bool pnr_server_is_address(const char *server);
+/* Whether a mount with these @options gives up on a silent server. */
+bool pnr_options_are_soft(const char *options);
 
 /* These take what a user typed, check it, and tidy it. They fail with the code PNR_USAGE. */
 int pnr_storage_set_id(struct pnr_storage *storage, const char *id, struct pnr_error *err);

@@ -1,5 +1,4 @@
 /* What a server answers. The remedies are worded for Linux's. */
-#include <arpa/inet.h>
 
 #include "doctor/check.h"
 #include "probe/address.h"
@@ -25,13 +24,6 @@ static void choose_address(const struct visit *visit, const struct pnr_addresses
 	}
 }
 
-static bool is_literal(const char *server)
-{
-	struct in_addr address;
-
-	return strchr(server, ':') || inet_pton(AF_INET, server, &address) == 1;
-}
-
 static const char *similar_id(const struct exam *exam, const char *name)
 {
 	PNR_EACH(entry, &exam->fstab.entries)
@@ -47,7 +39,7 @@ void pnr_check_name(const struct visit *visit)
 	struct pnr_addresses addresses;
 	struct pnr_error err;
 
-	if (is_literal(storage->server)) {
+	if (pnr_server_is_address(storage->server)) {
 		PNR_COPY(visit->server->address, storage->server);
 		return;
 	}

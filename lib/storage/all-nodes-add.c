@@ -64,15 +64,11 @@ static int check_oldest_member(struct campaign *campaign, struct pnr_error *err)
 	}
 	run(campaign, &all, QUESTION_MS);
 	PNR_EACH(errand, &all) {
-		unsigned parts[3] = { 0 };
-		char *rest = errand->program.output.data;
+		pnr_pve_version version;
 
-		for (size_t i = 0; !errand->failed && rest && i < PNR_COUNT(parts); i++)
-			parts[i] = strtoul(rest + (*rest == '.'), &rest, 10);
-		if (r == 0 && parts[0])
-			r = pnr_wish_check_flags(campaign->request,
-						 PNR_PVE_VERSION(parts[0], parts[1], parts[2]),
-						 err);
+		if (r == 0 && !errand->failed &&
+		    pnr_pve_version_parse(pnr_text_string(&errand->program.output), &version))
+			r = pnr_wish_check_flags(campaign->request, version, err);
 		if (r < 0)
 			return pnr_fail(err, -r, err->code,
 					PNR_FMT("on %s: %s", errand->member->name, err->what),

@@ -44,7 +44,7 @@ struct pnr_health pnr_health_judge(const struct pnr_ctx *ctx, const struct pnr_s
 	if (look->error == ESTALE)
 		return pnr_health_of(PNR_STALE, "the server no longer knows the mounted folder");
 	if ((look->error == EIO || look->error == ETIMEDOUT) &&
-	    (pnr_list_has(mount->options, "soft") || pnr_list_has(mount->options, "softerr")))
+	    pnr_options_are_soft(mount->options))
 		return pnr_health_of(PNR_HUNG, "the soft mount has given up on the server");
 	if (look->error)
 		return pnr_health_of(PNR_DEGRADED,

@@ -24,13 +24,6 @@ bool pnr_storage_is_read_only(const struct pnr_storage *storage)
 	return pnr_list_has(storage->options, "ro");
 }
 
-static bool is_address(const char *host)
-{
-	struct in_addr address;
-
-	return strchr(host, ':') || inet_pton(AF_INET, host, &address) == 1;
-}
-
 bool pnr_same_host(const char *a, const char *b)
 {
 	struct in6_addr first, second;
@@ -108,7 +101,7 @@ int pnr_live_mount(const struct pnr_ctx *ctx, const struct pnr_storage *storage,
 	int r = pnr_mount_as(ctx, storage, identity, deadline, err);
 
 	/* mount.nfs gives up at a name's first address that has no RDMA. */
-	if (r < 0 && !plain && !is_address(storage->server) && !pnr_expired(deadline)) {
+	if (r < 0 && !plain && !pnr_server_is_address(storage->server) && !pnr_expired(deadline)) {
 		struct pnr_storage by_address = *storage;
 
 		PNR_COPY(by_address.server, address);
@@ -155,14 +148,15 @@ static void compare_connection(const struct pnr_storage *storage, const struct p
 		compare(ret, "the version", pnr_nfs_version_name(mount->version),
 			pnr_nfs_version_name(storage->version));
 	/* A name may stand for other addresses each time, which is no reason to remount. */
-	if (is_address(storage->server) && !pnr_same_host(mount->address, storage->server))
+	if (pnr_server_is_address(storage->server) &&
+	    !pnr_same_host(mount->address, storage->server))
 		compare(ret, "the address", mount->address, storage->server);
 }
 
 static void compare_with_note(const struct pnr_storage *storage, json_object *note,
 			      struct pnr_text *ret)
 {
-	if (!is_address(storage->server))
+	if (!pnr_server_is_address(storage->server))
 		compare(ret, "the server", pnr_json_string(note, "server"), storage->server);
 	compare(ret, "the export", pnr_json_string(note, "export"), storage->export);
 	compare_numbers(ret, "nconnect", pnr_json_int(note, "nconnect"), storage->nconnect);

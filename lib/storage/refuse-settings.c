@@ -14,9 +14,7 @@
 
 static int check_options(const struct pnr_plan *plan, struct pnr_error *err)
 {
-	const char *options = plan->storage.options;
-
-	if ((pnr_list_has(options, "soft") || pnr_list_has(options, "softerr")) &&
+	if (pnr_options_are_soft(plan->storage.options) &&
 	    pnr_stanza_holds(plan->wish, PNR_GUEST_DISKS))
 		return pnr_fail(
 			err, EINVAL, "soft-mount", WHAT(plan),
