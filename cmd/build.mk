@@ -1,7 +1,8 @@
 CLI_OBJECTS := $(call objects,cmd/cli)
+COMMAND_FOLDERS := $(addprefix cmd/pve-nfs-rdma,/all-nodes /bench) cmd/pve-nfs-rdma
 
 all: $(BUILD)/pve-nfs-rdma
-$(BUILD)/pve-nfs-rdma: $(call objects,cmd/pve-nfs-rdma) $(CLI_OBJECTS) $(PRIVATE_LIB)
+$(BUILD)/pve-nfs-rdma: $(call objects,$(COMMAND_FOLDERS)) $(CLI_OBJECTS) $(PRIVATE_LIB)
 	$(link)
 
 .PHONY: install-command

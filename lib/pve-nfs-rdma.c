@@ -2,9 +2,9 @@
 #include "pve-nfs-rdma.h"
 
 #include "base/cleanup.h"
-#include "storage/job.h"
-#include "storage/scan.h"
-#include "storage/status.h"
+#include "change/change.h"
+#include "scan/scan.h"
+#include "status/status.h"
 
 struct pnr_result {
 	json_object *report;

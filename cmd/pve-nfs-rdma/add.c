@@ -1,7 +1,7 @@
+#include "change/change.h"
+#include "cmd/pve-nfs-rdma/all-nodes/all-nodes.h"
 #include "cmd/pve-nfs-rdma/change.h"
 #include "cmd/pve-nfs-rdma/commands.h"
-#include "storage/all-nodes.h"
-#include "storage/job.h"
 
 static int run(struct cli_call *call)
 {

@@ -1,5 +1,5 @@
 #include "bench/saved.h"
-#include "cmd/pve-nfs-rdma/bench-call.h"
+#include "cmd/pve-nfs-rdma/bench/call.h"
 #include "cmd/pve-nfs-rdma/commands.h"
 
 static int measure(const struct cli_call *call, json_object *baseline, json_object **ret,

@@ -1,8 +1,8 @@
 /* What add and remove share: their request, and the text for their result. */
 #pragma once
 
+#include "change/request.h"
 #include "cmd/cli/cli.h"
-#include "storage/request.h"
 
 int change_request(const struct cli_call *call, struct pnr_request **ret, struct pnr_error *err);
 /* Prints the outcome @r of either command, on one node or on all, and returns the exit status. */

@@ -3,7 +3,7 @@
 #include <sys/param.h>
 
 #include "cmd/cli/terminal.h"
-#include "cmd/pve-nfs-rdma/cluster.h"
+#include "cmd/pve-nfs-rdma/all-nodes/repeat.h"
 #include "cmd/pve-nfs-rdma/commands.h"
 
 static bool is_in(json_object *check, const char *state)

@@ -1,4 +1,4 @@
-#include "cmd/pve-nfs-rdma/cluster.h"
+#include "cmd/pve-nfs-rdma/all-nodes/repeat.h"
 #include "cmd/pve-nfs-rdma/commands.h"
 #include "config.h"
 #include "hook/await.h"

@@ -1,4 +1,4 @@
-#include "storage/scan.h"
+#include "scan/scan.h"
 
 #include "cmd/pve-nfs-rdma/commands.h"
 #include "cmd/pve-nfs-rdma/scan-text.h"

@@ -1,11 +1,11 @@
-#include "storage/status.h"
+#include "status/status.h"
 
 #include <inttypes.h>
 #include <time.h>
 
 #include "base/file.h"
 #include "cmd/cli/terminal.h"
-#include "cmd/pve-nfs-rdma/cluster.h"
+#include "cmd/pve-nfs-rdma/all-nodes/repeat.h"
 #include "cmd/pve-nfs-rdma/commands.h"
 #include "cmd/pve-nfs-rdma/nagios.h"
 #include "cmd/pve-nfs-rdma/prometheus.h"

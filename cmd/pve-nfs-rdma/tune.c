@@ -1,9 +1,9 @@
 #include <inttypes.h>
 
 #include "bench/target.h"
-#include "cmd/pve-nfs-rdma/bench-call.h"
+#include "change/change.h"
+#include "cmd/pve-nfs-rdma/bench/call.h"
 #include "cmd/pve-nfs-rdma/commands.h"
-#include "storage/job.h"
 
 static int apply(const struct cli_call *call, const struct pnr_storage *storage,
 		 json_object *result, struct pnr_error *err)

@@ -8,9 +8,9 @@
 #include "base/cleanup.h"
 #include "hooks/keeper/notifier.h"
 #include "host/systemd.h"
-#include "storage/guard.h"
-#include "storage/keep.h"
-#include "storage/node.h"
+#include "keeper/keeper.h"
+#include "node/guard.h"
+#include "node/node.h"
 
 #define NOTIFIER_POLL_MS 200
 /* A step that began just before the end of the boot's wait may take this much longer. */

@@ -4,7 +4,7 @@
 #include <glob.h>
 
 #include "base/program.h"
-#include "storage/health.h"
+#include "node/health.h"
 
 #define NOTIFIER_QUEUE 16
 

@@ -6,8 +6,8 @@
 #include "base/cleanup.h"
 #include "base/file.h"
 #include "bench/fio.h"
+#include "bench/private-mount.h"
 #include "bench/scratch.h"
-#include "bench/stage.h"
 
 #define TICK_MS 250
 #define STALL_MS 60000

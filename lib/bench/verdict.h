@@ -1,8 +1,8 @@
 /* Conclusions that span several jobs or mounts. They are drawn from a result, and added to it. */
 #pragma once
 
-#include "bench/judge.h"
 #include "base/json.h"
+#include "bench/judge.h"
 
 /* Of an item of a job's "results". */
 struct pnr_spread pnr_result_spread(json_object *item);

@@ -7,7 +7,7 @@
 #include "base/file.h"
 #include "doctor/check.h"
 #include "host/share.h"
-#include "storage/stanza.h"
+#include "node/stanza.h"
 
 #define NOBODY 65534
 /* Root in an unprivileged container, as whom vzdump runs tar. */

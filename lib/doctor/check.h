@@ -3,7 +3,7 @@
 
 #include "base/array.h"
 #include "base/cleanup.h"
-#include "doctor/exam.h"
+#include "doctor/state.h"
 #include "host/flow.h"
 
 /* The default for each wait; --timeout replaces it. */

@@ -3,10 +3,10 @@
 
 #include "base/path.h"
 #include "doctor/check.h"
-#include "host/bare.h"
 #include "host/disk.h"
 #include "host/module.h"
 #include "host/share.h"
+#include "host/underlying-dir.h"
 
 #define FIRST_KERNEL_WITH_NCONNECT "6.9"
 /* As many as a mount that is stuck may still get during a look. */

@@ -4,7 +4,7 @@
 
 #include "base/cleanup.h"
 #include "doctor/doctor.h"
-#include "storage/status.h"
+#include "status/status.h"
 
 #define PAUSE_MS 2000
 

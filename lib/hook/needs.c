@@ -3,8 +3,8 @@
 #include "base/cleanup.h"
 #include "base/path.h"
 #include "hook/await.h"
+#include "node/node.h"
 #include "pve-config/guests.h"
-#include "storage/node.h"
 
 static void need(struct pnr_text *ids, const char *id)
 {

@@ -4,8 +4,8 @@ import sys
 from pathlib import Path
 
 TOP = Path(__file__).resolve().parents[2]
-LAYERS = [{"base"}, {"probe", "host", "fstab-gen", "pve-config"}, {"storage"},
-          {"doctor", "bench", "lib"}, {"hook"}, {"cmd", "hooks"}]
+LAYERS = [{"base"}, {"probe", "host", "fstab-gen", "pve-config"}, {"node"}, {"cluster"}, {"change"},
+          {"keeper", "status", "scan", "doctor", "bench"}, {"hook", "lib"}, {"cmd", "hooks"}]
 RANK = {part: rank for rank, parts in enumerate(LAYERS) for part in parts}
 
 

@@ -1,7 +1,7 @@
 /* The keeper's checks, with a local folder for the share. Outages are the lab's business. */
 #include "base/file.h"
-#include "storage/guard.h"
-#include "storage/keep.h"
+#include "keeper/keeper.h"
+#include "node/guard.h"
 #include "tests/unit/harness.h"
 
 static void pretend_to_mount(void)

@@ -1,8 +1,8 @@
 #include "host/mounts.h"
 
 #include "host/holders.h"
-#include "storage/health.h"
-#include "storage/live.h"
+#include "node/health.h"
+#include "node/live.h"
 #include "tests/unit/harness.h"
 
 #define ROOT_MOUNT "28 1 254:0 / / rw shared:1 - ext4 /dev/vda rw\n"

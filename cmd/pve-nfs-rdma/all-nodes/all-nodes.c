@@ -1,0 +1,63 @@
+#include "cmd/pve-nfs-rdma/all-nodes/all-nodes.h"
+
+#include "base/array.h"
+
+int pnr_all_nodes_observe(const struct pnr_ctx *ctx, struct pnr_node *node, struct pnr_error *err)
+{
+	const struct pnr_error *fault = &node->config_error;
+
+	if (ctx->offline)
+		return pnr_fail(err, EINVAL, PNR_USAGE, "cannot use --all-nodes with --root",
+				"--root touches nothing but the files under its folder",
+				"leave one of them out");
+
+	int r = pnr_node_observe(ctx, node, err);
+
+	if (r == 0 && !node->has_config)
+		return pnr_pass_on(err, ENOTCONN, fault);
+	return r;
+}
+
+void pnr_all_nodes_begin(const struct pnr_ctx *ctx, struct pnr_errand *errand, const char *command)
+{
+	pnr_errand_begin(errand, PNR_COMMAND);
+	pnr_errand_word(errand, "%s", command);
+	pnr_errand_word(errand, "--json");
+	if (ctx->timeout_ms)
+		pnr_errand_word(errand, "--timeout=%u.%03u", ctx->timeout_ms / 1000,
+				ctx->timeout_ms % 1000);
+}
+
+int pnr_all_nodes_check(const struct pnr_errands *errands, struct pnr_error *err)
+{
+	PNR_EACH(errand, errands)
+		if (errand->failed && !errand->absent)
+			return pnr_fail(
+				err, EIO, errand->error.code,
+				PNR_FMT("on %s: %s", errand->member->name, errand->error.what),
+				errand->error.cause, errand->error.remedy);
+	return 0;
+}
+
+void pnr_all_nodes_report(const struct pnr_request *request, struct pnr_errands *errands,
+			  const char *later, json_object *result)
+{
+	json_object *rows = json_object_new_array();
+	bool changed = false, ok = true;
+
+	PNR_EACH(errand, errands) {
+		struct pnr_error *error = &errand->error;
+
+		if (errand->absent)
+			pnr_error_set(error, error->code, error->what, error->cause,
+				      PNR_FMT("%s, then run there: %s", error->remedy, later));
+		changed |= pnr_json_bool(errand->result, "changed");
+		ok &= !errand->failed;
+		pnr_json_append(rows, pnr_errand_report(errand));
+	}
+	pnr_json_set_string(result, "id", request->id);
+	pnr_json_set_bool(result, "changed", changed);
+	pnr_json_set_bool(result, "dry_run", pnr_request_has(request, "dry-run"));
+	pnr_json_set_bool(result, "ok", ok);
+	pnr_json_set(result, "nodes", rows);
+}

@@ -1,0 +1,27 @@
+/*
+ * add and remove on every member. Only the command may call these, since they run it again on this
+ * node. They fill in @result, with a row for each node, also when they fail.
+ */
+#pragma once
+
+#include "change/request.h"
+#include "cluster/remote.h"
+
+#define PNR_ALL_NODES_MS (15 * 60 * 1000)
+
+int pnr_add_on_all_nodes(const struct pnr_ctx *ctx, const struct pnr_request *request,
+			 json_object *result, struct pnr_error *err);
+int pnr_remove_on_all_nodes(const struct pnr_ctx *ctx, struct pnr_request *request,
+			    json_object *result, struct pnr_error *err);
+
+/* What those two share. */
+
+/* Fails unless the cluster's files can be read. */
+int pnr_all_nodes_observe(const struct pnr_ctx *ctx, struct pnr_node *node, struct pnr_error *err);
+/* Begins our @command with --json, and the context's timeout. */
+void pnr_all_nodes_begin(const struct pnr_ctx *ctx, struct pnr_errand *errand, const char *command);
+/* Fails with the error of the first member that was there to run its errand, and failed. */
+int pnr_all_nodes_check(const struct pnr_errands *errands, struct pnr_error *err);
+/* Each absent member gets @later, the command to run there, as its remedy. */
+void pnr_all_nodes_report(const struct pnr_request *request, struct pnr_errands *errands,
+			  const char *later, json_object *result);

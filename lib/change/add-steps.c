@@ -1,0 +1,57 @@
+#include "change/add.h"
+#include "change/desired.h"
+#include "change/steps.h"
+#include "node/live.h"
+#include "node/stanza.h"
+
+/* The ordering precedes the fstab line, so that no boot finds the line alone. */
+static void plan_files(struct pnr_plan *plan)
+{
+	pnr_step_mount_point(plan);
+
+	bool changed = pnr_step_ordering(plan);
+
+	changed |= pnr_step_fstab(plan);
+	if (!plan->ctx->offline && (changed || !plan->ordering_is_loaded))
+		pnr_step_reload(plan, changed ? NULL : "systemd has not loaded the ordering");
+}
+
+static void plan_share(struct pnr_plan *plan, bool moves)
+{
+	/* An add that was killed may have mounted the share without getting to verify it. */
+	bool unfinished = !plan->keeper.running ||
+			  (pnr_wish_changes(plan) && !pnr_stanza_is_ours(plan->stanza));
+
+	if (moves || (plan->move == PNR_LEAVE && unfinished))
+		pnr_step_verify(plan);
+	if (pnr_storage_is_read_only(&plan->storage))
+		return;
+	if (pnr_request_has(plan->request, "accept-share") && (moves || !plan->marked))
+		pnr_step_mark(plan);
+	if ((moves || !plan->folders_exist) && plan->folders.length &&
+	    (plan->stanza || plan->registering) &&
+	    !pnr_stanza_says(plan->wish, "create-subdirs", "0") &&
+	    !pnr_stanza_says(plan->wish, "mkdir", "0"))
+		pnr_step_folders(plan);
+}
+
+void pnr_add_steps(struct pnr_plan *plan)
+{
+	bool moves = plan->move == PNR_MOUNT || plan->move == PNR_REMOUNT;
+	bool live = !plan->ctx->offline;
+
+	if (plan->move == PNR_POSTPONE && pnr_fstab_changes(plan))
+		pnr_step_trial(plan);
+	if (moves && plan->keeper.running)
+		pnr_step_stop_keeper(plan);
+	plan_files(plan);
+	if (plan->move == PNR_REMOUNT)
+		pnr_step_unmount(plan);
+	if (moves)
+		pnr_step_mount(plan);
+	if (live)
+		plan_share(plan, moves);
+	pnr_step_link(plan);
+	if (live && (moves || !plan->keeper.running))
+		pnr_step_start_keeper(plan);
+}

@@ -1,0 +1,232 @@
+/* add: observe, plan, apply. */
+#include "change/add.h"
+
+#include "base/array.h"
+#include "base/cleanup.h"
+#include "change/change.h"
+#include "change/desired.h"
+#include "change/marker.h"
+#include "change/steps.h"
+#include "change/validate.h"
+#include "cluster/remote.h"
+#include "node/live.h"
+#include "node/stanza.h"
+#include "pve-config/pmxcfs.h"
+
+static bool is_native(const struct pnr_plan *plan)
+{
+	return pnr_equal(plan->type, "nfs");
+}
+
+static int check_node(const struct pnr_plan *plan, struct pnr_error *err)
+{
+	const struct pnr_error *fault = &plan->node->config_error;
+
+	if (plan->registering && !plan->node->has_config)
+		return pnr_pass_on(err, ENOTCONN, fault);
+	if (pnr_wish_changes(plan) && pnr_pmxcfs_check_writable(plan->ctx, err) < 0)
+		return -EROFS;
+	if (!plan->ctx->offline && !is_native(plan) && !plan->keeper.installed)
+		return pnr_fail(err, ENOENT, "not-installed", "cannot start the keeper",
+				"systemd does not have the unit pve-nfs-rdma@.service",
+				"install the package, or run 'make install'");
+	return 0;
+}
+
+/* A share that is stale, or empty where a mark should be, may come right when mounted anew. */
+static int examine_share(struct pnr_plan *plan, struct pnr_error *err)
+{
+	bool is_leaving = plan->differences.length;
+	struct pnr_look look = { 0 };
+
+	if (is_leaving && pnr_users_idle(&plan->users) && !plan->adopting)
+		return 0;
+
+	int r = pnr_plan_look(plan, plan->storage.path, &look, err);
+	bool answers = r == 0 && !look.error;
+	bool lacks_mark = answers && !look.marked && pnr_mark_is_required(plan, plan->stanza);
+
+	plan->marked = !answers || look.marked;
+	plan->folders_exist = !answers || look.folders_exist;
+	if (is_leaving)
+		return 0;
+	if (lacks_mark && !(look.empty && pnr_users_idle(&plan->users)))
+		return pnr_mark_refuse(plan, err);
+	if (lacks_mark || (r == 0 && look.error))
+		pnr_text_join(&plan->differences, "; ",
+			      lacks_mark ? "the share is empty" : strerror(look.error));
+	return r;
+}
+
+static int choose_move(struct pnr_plan *plan, struct pnr_error *err)
+{
+	if (plan->ctx->offline)
+		return 0;
+	if (!plan->mount) {
+		plan->move = PNR_MOUNT;
+		return 0;
+	}
+	pnr_live_differences(plan->ctx, &plan->storage, plan->mount, &plan->differences);
+
+	int r = examine_share(plan, err);
+
+	if (plan->differences.length)
+		plan->move = pnr_users_idle(&plan->users) && !plan->adopting ? PNR_REMOUNT
+									     : PNR_POSTPONE;
+	return r;
+}
+
+/* The guard makes a storage inactive wherever add has not run, and guests may be running there. */
+static bool others_are_prepared(struct pnr_plan *plan)
+{
+	PNR_AUTO(text) struct pnr_text unprepared = { 0 };
+
+	if (!plan->registering || !plan->stanza || pnr_stanza_is_ours(plan->stanza))
+		return true;
+	pnr_cluster_unprepared(plan->node, plan->wish, &unprepared);
+	if (unprepared.length)
+		pnr_plan_warn(
+			plan,
+			PNR_FMT("the stanza stays as it is until %s is prepared too: run "
+				"'pve-nfs-rdma add %s --adopt' there, or here with --all-nodes",
+				unprepared.data, plan->storage.id));
+	return !unprepared.length;
+}
+
+static int decide(struct pnr_plan *plan, struct pnr_error *err)
+{
+	const struct pnr_storage *storage = &plan->storage;
+	int r = pnr_wish_storage(plan, err);
+
+	plan->registering = !pnr_request_has(plan->request, "no-register");
+	if (r == 0)
+		r = pnr_wish_check_flags(plan->request, plan->node->config.version, err);
+	if (r == 0)
+		r = pnr_refuse_path(plan, err);
+	if (r == 0)
+		r = pnr_wish_stanza(plan, err);
+	if (r == 0)
+		r = pnr_plan_observe(plan, err);
+	if (r == 0)
+		r = pnr_users_find(plan->node, storage->id, storage->path, &plan->users, err);
+	if (r == 0)
+		r = pnr_refuse_settings(plan, err);
+	return r < 0 ? r : check_node(plan, err);
+}
+
+/* What the server says can change the wish, and so what must be refused. */
+static int consult_server(struct pnr_plan *plan, struct pnr_error *err)
+{
+	int r = pnr_add_probe(plan, err);
+
+	if (r == 0)
+		r = pnr_settle_nconnect(plan, err);
+	if (r == 0)
+		r = pnr_wish_stanza(plan, err);
+	if (r == 0)
+		r = pnr_refuse_settings(plan, err);
+	return r < 0 ? r : pnr_review_line(plan, err);
+}
+
+/*
+ * A node that adopts prepares itself before it asks the others. So when all of them run at once,
+ * the last to finish is sure to find the rest prepared.
+ */
+static int carry_out(struct pnr_plan *plan, struct pnr_error *err)
+{
+	bool asks_others = plan->adopting && plan->node->members.count > 1;
+	int r = choose_move(plan, err);
+
+	if (r < 0)
+		return r;
+	pnr_add_steps(plan);
+	pnr_add_warnings(plan);
+	if (asks_others)
+		r = pnr_plan_apply(plan, err);
+	if (r == 0 && others_are_prepared(plan))
+		pnr_step_register(plan);
+	return r < 0 ? r : pnr_plan_apply(plan, err);
+}
+
+static void describe_live_mount(struct pnr_plan *plan, json_object *report)
+{
+	PNR_AUTO(mounts) struct pnr_mounts mounts = { 0 };
+
+	if (!plan->ctx->offline)
+		pnr_mounts_read(plan->ctx, &mounts, NULL);
+
+	const struct pnr_mount *mount = pnr_mounts_at(&mounts, plan->storage.path);
+
+	pnr_json_set_bool(report, "mounted", mount);
+	pnr_json_set_string(report, "live_transport",
+			    mount ? pnr_transport_name(pnr_mount_transport(mount)) : NULL);
+	pnr_json_set_int(report, "connections", mount ? mount->connections : 0);
+	if (mount && plan->has_mounted && mount->connections < plan->storage.nconnect)
+		pnr_plan_warn(plan,
+			      PNR_FMT("the kernel made %u of %u connections: before Linux 6.9 it "
+				      "ignores nconnect for NFSv4 over RDMA",
+				      mount->connections, plan->storage.nconnect));
+}
+
+/* Worth saying when a storage is new to the cluster, and not at every later run. */
+static json_object *unprepared_members(const struct pnr_plan *plan)
+{
+	json_object *names = json_object_new_array();
+
+	PNR_EACH(member, &plan->node->members)
+		if (plan->registering && !is_native(plan) && !plan->adopting &&
+		    (!plan->stanza || !plan->line) && !member->self &&
+		    pnr_stanza_applies_to(plan->wish, member->name))
+			pnr_json_append(names, pnr_json_text(member->name));
+	return names;
+}
+
+static json_object *report_of(struct pnr_plan *plan)
+{
+	const struct pnr_storage *storage = &plan->storage;
+	json_object *result = pnr_plan_report(plan);
+	json_object *report = pnr_json_set(result, "storage", json_object_new_object());
+	bool pending = plan->move == PNR_POSTPONE;
+
+	pnr_json_set_string(report, "id", storage->id);
+	pnr_json_set_string(report, "type", plan->type);
+	pnr_json_set_string(report, "source", PNR_SOURCE(storage));
+	pnr_json_set_string(report, "path", storage->path);
+	pnr_json_set_string(report, "transport", pnr_transport_name(storage->transport));
+	pnr_json_set_string(report, "version", pnr_nfs_version_name(storage->version));
+	pnr_json_set_bool(report, "read_only", pnr_storage_is_read_only(storage));
+	describe_live_mount(plan, report);
+	pnr_json_set_bool(result, "pending", pending);
+	pnr_json_set(result, "guests_to_move",
+		     pending ? pnr_users_vmids(plan->node, &plan->users) : json_object_new_array());
+	pnr_json_set(result, "unprepared_nodes", unprepared_members(plan));
+	return result;
+}
+
+int pnr_add_report(const struct pnr_ctx *ctx, const struct pnr_request *request, json_object **ret,
+		   struct pnr_error *err)
+{
+	bool dry_run = pnr_request_has(request, "dry-run");
+	PNR_AUTO(close) int lock = dry_run ? -1 : pnr_node_lock(ctx, request->id, err);
+	PNR_AUTO(node) struct pnr_node node = { 0 };
+	int r = !dry_run && lock < 0 ? lock : pnr_node_observe(ctx, &node, err);
+
+	if (r < 0)
+		return r;
+
+	PNR_AUTO(plan) struct pnr_plan plan = pnr_plan_for(&node, request);
+
+	r = decide(&plan, err);
+	if (r == 0)
+		r = consult_server(&plan, err);
+	if (r == 0 && is_native(&plan) && (r = pnr_add_native(&plan, err)) == 0)
+		r = pnr_plan_apply(&plan, err);
+	else if (r == 0)
+		r = carry_out(&plan, err);
+	if (r < 0)
+		return r;
+	if ((plan.has_marked || (plan.has_mounted && plan.marked)) && !*pnr_plan_base(&plan))
+		pnr_guard_note_mark(ctx, plan.storage.id, true);
+	*ret = report_of(&plan);
+	return 0;
+}

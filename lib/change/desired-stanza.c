@@ -1,0 +1,158 @@
+/* The stanza that add wants. What the request leaves out stays as it is. */
+#include "base/array.h"
+#include "base/cleanup.h"
+#include "base/path.h"
+#include "change/desired.h"
+#include "node/live.h"
+#include "node/stanza.h"
+
+struct settings {
+	struct pnr_setting items[24];
+	size_t count;
+};
+
+static void set(struct settings *settings, const char *key, const char *value)
+{
+	size_t i = 0;
+
+	while (i < settings->count && !pnr_equal(settings->items[i].key, key))
+		i++;
+	settings->items[i] = (struct pnr_setting){ key, value };
+	settings->count += i == settings->count;
+}
+
+/* An empty value deletes the key. */
+static void set_flags(struct settings *settings, const struct pnr_request *request)
+{
+	PNR_EACH(flag, request)
+		if (pnr_list_has(PNR_STANZA_FLAGS, flag->name))
+			set(settings, flag->name, flag->value[0] ? flag->value : NULL);
+}
+
+int pnr_wish_check_flags(const struct pnr_request *request, pnr_pve_version version,
+			 struct pnr_error *err)
+{
+	const char *type = pnr_equal(pnr_request_get(request, "type"), "nfs") ? "nfs" : "dir";
+	struct settings settings = { 0 };
+	int r = 0;
+
+	set_flags(&settings, request);
+	for (size_t i = 0; r == 0 && i < settings.count; i++)
+		r = pnr_setting_check(type, &settings.items[i], version, err);
+	return r;
+}
+
+/* Proxmox VE's health check tries a port= over TCP, so RDMA's usual one is left unsaid. */
+static void format_native_options(const struct pnr_storage *storage, struct pnr_text *text)
+{
+	pnr_text_printf(text, "vers=%s,proto=%s%s", pnr_nfs_version_name(storage->version),
+			pnr_transport_name(storage->transport), storage->ipv6 ? "6" : "");
+	if (storage->port && (storage->transport == PNR_TCP || storage->port != PNR_RDMA_PORT))
+		pnr_text_printf(text, ",port=%u", storage->port);
+	if (storage->nconnect)
+		pnr_text_printf(text, ",nconnect=%u", storage->nconnect);
+	if (storage->options[0])
+		pnr_text_printf(text, ",%s", storage->options);
+}
+
+/* Another node may have registered the same storage meanwhile, but not a different one. */
+static int check_newcomer(const struct pnr_plan *plan, const struct pnr_stanza *present,
+			  struct pnr_error *err)
+{
+	bool is_as_observed = plan->stanza && pnr_stanza_is(present, plan->stanza->type);
+	bool is_as_wished = pnr_equal(plan->type, "nfs") ? pnr_stanza_is(present, "nfs")
+							 : pnr_stanza_is_ours(present);
+
+	if (!present || ((is_as_observed || is_as_wished) &&
+			 pnr_path_within(pnr_stanza_get(present, "path"), plan->storage.path)))
+		return 0;
+	return pnr_fail(err, EEXIST, "id-in-use",
+			PNR_FMT("cannot register the storage '%s'", plan->storage.id),
+			"someone else has just registered another storage under that ID",
+			"choose another ID");
+}
+
+int pnr_wish_edit(const struct pnr_plan *plan, const struct pnr_config *config,
+		  struct pnr_text *ret, struct pnr_error *err)
+{
+	const struct pnr_storage *storage = &plan->storage;
+	const struct pnr_stanza *present = pnr_config_find(config, storage->id);
+	const char *guard = PNR_FMT(PNR_GUARD_LINK, storage->id);
+	PNR_AUTO(text) struct pnr_text options = { 0 };
+	struct settings settings = { 0 };
+	int r = check_newcomer(plan, present, err);
+
+	if (r < 0)
+		return r;
+	/* The two types differ in their defaults, so a conversion spells these out. */
+	if (!pnr_stanza_is(present, plan->type)) {
+		set(&settings, "path", present ? pnr_stanza_get(present, "path") : storage->path);
+		set(&settings, "content",
+		    present ? pnr_stanza_get(present, "content") : PNR_GUEST_DISKS);
+	}
+	if (pnr_equal(plan->type, "nfs")) {
+		format_native_options(storage, &options);
+		set(&settings, "server", storage->server);
+		set(&settings, "export", storage->export);
+		set(&settings, "options", pnr_text_string(&options));
+		if (pnr_stanza_is_ours(present))
+			set(&settings, "create-base-path", NULL);
+	} else if (!pnr_stanza_is_ours(present)) {
+		set(&settings, "create-base-path", "0");
+		set(&settings, "is_mountpoint", guard);
+		if (!pnr_stanza_is(present, "dir"))
+			set(&settings, "shared", "1");
+	}
+	if (pnr_storage_is_read_only(storage))
+		set(&settings, "create-subdirs", "0");
+	set_flags(&settings, plan->request);
+
+	struct pnr_edit edit = { storage->id, plan->type, settings.items, settings.count };
+
+	return options.failed ? pnr_fail_memory(err) : pnr_config_edit(config, &edit, ret, err);
+}
+
+/* The wait follows the content, unless someone chose it. */
+static void settle_boot_wait(struct pnr_plan *plan)
+{
+	struct pnr_storage *storage = &plan->storage;
+	bool has_disks = pnr_stanza_holds(plan->wish, PNR_GUEST_DISKS);
+	bool is_new = !plan->line || !plan->line->id;
+
+	if (pnr_request_get(plan->request, "boot-wait")) {
+		storage->without_guest_disks = false;
+	} else if (storage->without_guest_disks && has_disks &&
+		   (plan->stanza || plan->registering ||
+		    pnr_request_get(plan->request, "content"))) {
+		storage->without_guest_disks = false;
+		storage->boot_wait = PNR_DEFAULT_BOOT_WAIT;
+	} else if (is_new && !has_disks && storage->boot_wait == PNR_DEFAULT_BOOT_WAIT) {
+		storage->without_guest_disks = true;
+		storage->boot_wait = 0;
+	}
+}
+
+int pnr_wish_stanza(struct pnr_plan *plan, struct pnr_error *err)
+{
+	const struct pnr_config *config = &plan->node->config;
+
+	pnr_drop_config(&plan->wished);
+	pnr_drop_text(&plan->wished_text);
+	pnr_drop_text(&plan->folders);
+
+	int r = pnr_wish_edit(plan, config, &plan->wished_text, err);
+
+	if (r == 0)
+		r = pnr_config_parse(&plan->wished_text, config->version, &plan->wished, err);
+	if (r < 0)
+		return r;
+	plan->wish = pnr_config_find(&plan->wished, plan->storage.id);
+	pnr_stanza_folders(plan->wish, plan->storage.path, &plan->folders);
+	settle_boot_wait(plan);
+	return 0;
+}
+
+bool pnr_wish_changes(const struct pnr_plan *plan)
+{
+	return plan->registering && !pnr_text_equal(&plan->wished_text, &plan->node->config_text);
+}

@@ -1,0 +1,202 @@
+#include "change/plan.h"
+
+#include <signal.h>
+
+#include "base/array.h"
+#include "base/cleanup.h"
+#include "base/file.h"
+#include "fstab-gen/ordering.h"
+#include "pve-config/pmxcfs.h"
+
+#define MAX_ORDERING_SIZE (1 << 20)
+
+static const int interruptions[] = { SIGHUP, SIGINT, SIGTERM };
+
+struct pnr_plan pnr_plan_for(const struct pnr_node *node, const struct pnr_request *request)
+{
+	return (struct pnr_plan){
+		.ctx = node->ctx,
+		.node = node,
+		.request = request,
+		.line = pnr_fstab_by_id(&node->fstab.entries, request->id),
+		.stanza = pnr_config_find(&node->config, request->id),
+		.drift = json_object_new_array(),
+		.warnings = json_object_new_array(),
+	};
+}
+
+void pnr_drop_plan(struct pnr_plan *plan)
+{
+	PNR_EACH(step, &plan->steps)
+		json_object_put(step->report);
+	free(plan->steps.items);
+	json_object_put(plan->drift);
+	json_object_put(plan->warnings);
+	pnr_drop_config(&plan->wished);
+	pnr_drop_users(&plan->users);
+	pnr_drop_text(&plan->ordering);
+	pnr_drop_text(&plan->wished_text);
+	pnr_drop_text(&plan->folders);
+	pnr_drop_text(&plan->differences);
+	pnr_drop_text(&plan->fstab_before);
+	pnr_drop_text(&plan->fstab_after);
+}
+
+static int observe_systemd(struct pnr_plan *plan, const char *mount_unit, struct pnr_error *err)
+{
+	const char *keeper = PNR_FMT(PNR_KEEPER_UNIT, plan->storage.id);
+	int r = pnr_systemd_state(keeper, &plan->keeper, err);
+
+	if (r == 0)
+		r = pnr_systemd_wants(mount_unit, keeper, err);
+	plan->ordering_is_loaded = r > 0;
+	return r < 0 ? r : 0;
+}
+
+int pnr_plan_observe(struct pnr_plan *plan, struct pnr_error *err)
+{
+	const struct pnr_ctx *ctx = plan->ctx;
+	const char *path = plan->storage.path;
+	char unit[PNR_UNIT_NAME_SIZE], target[PATH_MAX];
+	int r = pnr_mount_unit_name(path, unit, err);
+
+	if (r < 0)
+		return r;
+	plan->mount = pnr_mounts_at(&plan->node->mounts, path);
+	plan->link = pnr_guard_read(ctx, plan->storage.id, target);
+	plan->link_is_right = pnr_equal(target, path);
+
+	pnr_format(plan->ordering_file, sizeof(plan->ordering_file), PNR_ORDERING_PATH, unit);
+	r = pnr_file_read(PNR_LOCAL(ctx, "%s", plan->ordering_file), MAX_ORDERING_SIZE,
+			  &plan->ordering);
+	if (r < 0 && r != -ENOENT)
+		return pnr_fail_errno(err, r, PNR_FMT("cannot read %s", plan->ordering_file));
+
+	r = pnr_bare_read(ctx, path, &plan->bare);
+	/* Someone who may not look beneath the mount can still ask for the status. */
+	if (r == -EPERM && geteuid() != 0)
+		plan->bare.exists = true;
+	else if (r < 0)
+		return pnr_fail_errno(err, r, PNR_FMT("cannot use %s as a mount point", path));
+	return ctx->offline ? 0 : observe_systemd(plan, unit, err);
+}
+
+json_object *pnr_plan_step(struct pnr_plan *plan, const struct pnr_action *action,
+			   const char *description, const char *drift)
+{
+	struct pnr_step *step = PNR_APPEND(&plan->steps);
+
+	plan->steps.incomplete |= !step;
+	if (!step)
+		return NULL;
+	*step = (struct pnr_step){ action, json_object_new_object() };
+	pnr_json_set_string(step->report, "action", action->name);
+	pnr_json_set_string(step->report, "description", description);
+	if (drift)
+		pnr_json_append(plan->drift, pnr_json_text(drift));
+	return step->report;
+}
+
+void pnr_step_diff(json_object *report, const char *file, const struct pnr_text *before,
+		   const struct pnr_text *after)
+{
+	pnr_json_set_string(report, "file", file);
+	pnr_json_set_lines(report, "before", pnr_text_string(before));
+	pnr_json_set_lines(report, "after", pnr_text_string(after));
+}
+
+void pnr_plan_warn(struct pnr_plan *plan, const char *warning)
+{
+	pnr_json_append(plan->warnings, pnr_json_text(warning));
+}
+
+static void report_undo_failure(const struct pnr_plan *plan, const struct pnr_error *fault)
+{
+	pnr_log(plan->ctx, LOG_WARNING, "while undoing: %s: %s", fault->what, fault->cause);
+}
+
+static void undo(struct pnr_plan *plan)
+{
+	struct pnr_error fault;
+
+	pnr_log(plan->ctx, LOG_INFO, "undo what was done");
+	for (size_t i = plan->steps.begun; i-- > 0;) {
+		const struct pnr_action *action = plan->steps.items[i].action;
+
+		if (action->undo && action->undo(plan, &fault) < 0)
+			report_undo_failure(plan, &fault);
+	}
+	/* Only now are the files as they were. */
+	if (plan->has_reloaded && pnr_systemd_reload(plan->ctx, &fault) < 0)
+		report_undo_failure(plan, &fault);
+}
+
+static int check_interruption(const sigset_t *held_by_caller, struct pnr_error *err)
+{
+	sigset_t pending;
+
+	sigpending(&pending);
+	for (size_t i = 0; i < PNR_COUNT(interruptions); i++) {
+		struct sigaction handling;
+
+		sigaction(interruptions[i], NULL, &handling);
+		if (sigismember(&pending, interruptions[i]) && handling.sa_handler != SIG_IGN &&
+		    !sigismember(held_by_caller, interruptions[i]))
+			return pnr_fail(err, EINTR, "interrupted", "stopped half way",
+					"a signal arrived", "run the same command again");
+	}
+	return 0;
+}
+
+static void clear_drafts(const struct pnr_plan *plan)
+{
+	const struct pnr_ctx *ctx = plan->ctx;
+
+	pnr_file_clear_draft(PNR_PATH(ctx, "%s", plan->node->fstab.path));
+	pnr_file_clear_draft(PNR_LOCAL(ctx, "%s", plan->ordering_file));
+	if (ctx->offline)
+		pnr_file_clear_draft(PNR_LOCAL(ctx, PNR_CONFIG_PATH));
+}
+
+int pnr_plan_apply(struct pnr_plan *plan, struct pnr_error *err)
+{
+	sigset_t held, before;
+	int r = 0;
+
+	if (plan->steps.incomplete)
+		return pnr_fail_memory(err);
+	if (pnr_request_has(plan->request, "dry-run"))
+		return 0;
+	clear_drafts(plan);
+	sigemptyset(&held);
+	for (size_t i = 0; i < PNR_COUNT(interruptions); i++)
+		sigaddset(&held, interruptions[i]);
+	sigprocmask(SIG_BLOCK, &held, &before);
+	while (r >= 0 && plan->steps.begun < plan->steps.count &&
+	       (r = check_interruption(&before, err)) == 0) {
+		const struct pnr_step *step = &plan->steps.items[plan->steps.begun++];
+
+		pnr_log(plan->ctx, LOG_INFO, "%s", pnr_json_string(step->report, "description"));
+		r = step->action->apply(plan, err);
+	}
+	if (r < 0)
+		undo(plan);
+	sigprocmask(SIG_SETMASK, &before, NULL);
+	return r < 0 ? r : 0;
+}
+
+json_object *pnr_plan_report(const struct pnr_plan *plan)
+{
+	json_object *report = json_object_new_object();
+
+	pnr_json_set_string(report, "id", plan->storage.id);
+	pnr_json_set_bool(report, "changed", plan->steps.count > 0);
+	pnr_json_set_bool(report, "dry_run", pnr_request_has(plan->request, "dry-run"));
+
+	json_object *steps = pnr_json_set(report, "steps", json_object_new_array());
+
+	PNR_EACH(step, &plan->steps)
+		pnr_json_append(steps, json_object_get(step->report));
+	pnr_json_set(report, "warnings", json_object_get(plan->warnings));
+	return report;
+}

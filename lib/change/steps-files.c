@@ -1,0 +1,302 @@
+/* The steps that change this node's own files. */
+#include <sys/stat.h>
+
+#include "base/cleanup.h"
+#include "base/file.h"
+#include "base/path.h"
+#include "change/steps.h"
+#include "fstab-gen/entry.h"
+#include "fstab-gen/ordering.h"
+
+#define FSTAB_TRIES 200
+
+static int set_immutable(const struct pnr_plan *plan, bool immutable, struct pnr_error *err)
+{
+	const char *path = plan->storage.path;
+	/* An image must stay easy to delete; the keeper sets the flag at its first boot. */
+	int r = plan->ctx->offline && immutable
+			? 0
+			: pnr_bare_set_immutable(plan->ctx, path, immutable);
+
+	if (r < 0 && r != -ENOENT)
+		return pnr_fail_errno(err, r, PNR_FMT("cannot change the flags of %s", path));
+	return 0;
+}
+
+static int make_mount_point(struct pnr_plan *plan, struct pnr_error *err)
+{
+	char *path = PNR_PATH(plan->ctx, "%s", plan->storage.path);
+	int r = 0;
+
+	if (!plan->bare.exists) {
+		char *existing = PNR_PATH(plan->ctx, "%s", plan->storage.path);
+
+		while (existing[1] && access(existing, F_OK) < 0)
+			pnr_path_to_parent(existing);
+		plan->existing_length = strlen(existing);
+		r = pnr_make_folders(path);
+	}
+	if (r < 0)
+		return pnr_fail_errno(err, r, PNR_FMT("cannot make %s", plan->storage.path));
+	return set_immutable(plan, true, err);
+}
+
+static int unmake_mount_point(struct pnr_plan *plan, struct pnr_error *err)
+{
+	char *path = PNR_PATH(plan->ctx, "%s", plan->storage.path);
+	int r = set_immutable(plan, false, err);
+
+	for (; !plan->bare.exists && strlen(path) > plan->existing_length; pnr_path_to_parent(path))
+		rmdir(path);
+	return r;
+}
+
+static int remove_mount_point(struct pnr_plan *plan, struct pnr_error *err)
+{
+	int r = set_immutable(plan, false, err);
+
+	if (r == 0 && rmdir(PNR_PATH(plan->ctx, "%s", plan->storage.path)) < 0 &&
+	    errno != ENOTEMPTY && errno != ENOENT && errno != EBUSY)
+		return pnr_fail_errno(err, errno, PNR_FMT("cannot remove %s", plan->storage.path));
+	return r;
+}
+
+static int restore_mount_point(struct pnr_plan *plan, struct pnr_error *err)
+{
+	int r = pnr_make_folders(PNR_PATH(plan->ctx, "%s", plan->storage.path));
+
+	if (r < 0)
+		return pnr_fail_errno(err, r, PNR_FMT("cannot make %s", plan->storage.path));
+	return set_immutable(plan, !plan->bare.writable, err);
+}
+
+bool pnr_step_mount_point(struct pnr_plan *plan)
+{
+	static const struct pnr_action making = { "mount-point", make_mount_point,
+						  unmake_mount_point };
+	static const struct pnr_action removing = { "mount-point", remove_mount_point,
+						    restore_mount_point };
+	const char *path = plan->storage.path;
+
+	if (plan->removing && plan->bare.exists)
+		pnr_plan_step(plan, &removing, PNR_FMT("remove the mount point %s", path), NULL);
+	else if (!plan->removing && !plan->bare.exists)
+		pnr_plan_step(plan, &making, PNR_FMT("make the mount point %s", path),
+			      "the mount point is missing");
+	else if (!plan->removing && plan->bare.writable && !plan->ctx->offline)
+		pnr_plan_step(plan, &making, PNR_FMT("make the bare %s immutable", path),
+			      "the bare mount point is writable");
+	else
+		return false;
+	return true;
+}
+
+/* An empty @text removes the file, and its folder if nobody else has a file there. */
+static int put_ordering(const struct pnr_plan *plan, const struct pnr_text *text,
+			struct pnr_error *err)
+{
+	const char *file = PNR_LOCAL(plan->ctx, "%s", plan->ordering_file);
+	const char *folder = pnr_path_to_parent(PNR_LOCAL(plan->ctx, "%s", plan->ordering_file));
+	int r;
+
+	if (text->length || text->failed) {
+		r = pnr_make_folders(folder);
+		if (r == 0)
+			r = pnr_file_replace(file, text, 0644, NULL);
+		if (r == 0)
+			r = pnr_sync_parent(folder);
+	} else {
+		r = unlink(file) < 0 && errno != ENOENT ? -errno : 0;
+		rmdir(folder);
+	}
+	return r < 0 ? pnr_fail_errno(err, r, PNR_FMT("cannot write %s", plan->ordering_file)) : 0;
+}
+
+static void format_ordering(const struct pnr_plan *plan, struct pnr_text *text)
+{
+	if (!plan->removing)
+		pnr_ordering_format(plan->storage.id, text);
+}
+
+static int write_ordering(struct pnr_plan *plan, struct pnr_error *err)
+{
+	PNR_AUTO(text) struct pnr_text text = { 0 };
+
+	format_ordering(plan, &text);
+	return put_ordering(plan, &text, err);
+}
+
+static int restore_ordering(struct pnr_plan *plan, struct pnr_error *err)
+{
+	return put_ordering(plan, &plan->ordering, err);
+}
+
+bool pnr_step_ordering(struct pnr_plan *plan)
+{
+	static const struct pnr_action action = { "ordering", write_ordering, restore_ordering };
+	PNR_AUTO(text) struct pnr_text wanted = { 0 };
+
+	format_ordering(plan, &wanted);
+	if (pnr_text_equal(&wanted, &plan->ordering))
+		return false;
+	pnr_step_diff(pnr_plan_step(plan, &action,
+				    plan->removing ? "remove the mount's ordering"
+						   : "order the mount before the guests",
+				    plan->ordering.length ? "the mount's ordering was edited"
+							  : "the mount's ordering is missing"),
+		      plan->ordering_file, &plan->ordering, &wanted);
+	return true;
+}
+
+typedef int splice_fn(const struct pnr_plan *plan, const struct pnr_fstab *fstab,
+		      struct pnr_text *ret, struct pnr_error *err);
+
+static int splice_forward(const struct pnr_plan *plan, const struct pnr_fstab *fstab,
+			  struct pnr_text *ret, struct pnr_error *err)
+{
+	const struct pnr_fstab_entry *line = pnr_fstab_by_id(fstab, plan->storage.id);
+
+	if (plan->removing && !line) {
+		pnr_text_append(ret, fstab->text->data, fstab->text->length);
+		return 0;
+	}
+	if (plan->removing)
+		return pnr_fstab_drop(fstab, line, ret, err);
+	if (!line && plan->line)
+		line = pnr_fstab_by_path(fstab, plan->storage.path);
+	return pnr_fstab_put(fstab, line, &plan->storage, ret, err);
+}
+
+/* Someone may have saved the file since we wrote it, and then only our line goes back. */
+static int splice_back(const struct pnr_plan *plan, const struct pnr_fstab *fstab,
+		       struct pnr_text *ret, struct pnr_error *err)
+{
+	const struct pnr_fstab_entry *line = pnr_fstab_by_id(fstab, plan->storage.id);
+	const struct pnr_text *text = fstab->text;
+
+	if (pnr_text_equal(text, &plan->fstab_after)) {
+		pnr_text_append(ret, plan->fstab_before.data, plan->fstab_before.length);
+	} else if (line && plan->line) {
+		size_t end = line->line.offset + line->line.length;
+
+		pnr_text_append(ret, text->data, line->line.offset);
+		pnr_text_append(ret, plan->line->line.start, plan->line->line.length);
+		pnr_text_append(ret, text->data + end, text->length - end);
+	} else if (line) {
+		return pnr_fstab_drop(fstab, line, ret, err);
+	} else if (plan->removing) {
+		return pnr_fstab_put(fstab, NULL, &plan->storage, ret, err);
+	} else {
+		pnr_text_append(ret, text->data, text->length);
+	}
+	return 0;
+}
+
+/* -ESTALE if someone else saved the file meanwhile. */
+static int splice_once(struct pnr_plan *plan, splice_fn *splice, struct pnr_error *err)
+{
+	PNR_AUTO(fstab_file) struct pnr_fstab_file file = { 0 };
+	PNR_AUTO(text) struct pnr_text text = { 0 };
+	int r = pnr_fstab_file_read(plan->ctx, &file, err);
+
+	if (r == 0)
+		r = splice(plan, &file.entries, &text, err);
+	if (r < 0 || (!text.failed && pnr_text_equal(&text, &file.text)))
+		return r;
+	r = pnr_file_replace(PNR_PATH(plan->ctx, "%s", file.path), &text, 0644, &file.text);
+	if (r == -ESTALE)
+		return pnr_fail(err, ESTALE, "busy", "cannot write " PNR_FSTAB_PATH,
+				"another program keeps changing it", "run the same command again");
+	if (splice == splice_forward) {
+		plan->fstab_before = file.text;
+		plan->fstab_after = text;
+		file.text = text = (struct pnr_text){ 0 };
+	}
+	return r < 0 ? pnr_fail_errno(err, r, PNR_FMT("cannot write %s", file.path)) : 0;
+}
+
+static int splice_fstab(struct pnr_plan *plan, splice_fn *splice, struct pnr_error *err)
+{
+	int r = -ESTALE;
+
+	for (int i = 0; r == -ESTALE && i < FSTAB_TRIES; i++)
+		r = splice_once(plan, splice, err);
+	return r;
+}
+
+static int write_fstab(struct pnr_plan *plan, struct pnr_error *err)
+{
+	return splice_fstab(plan, splice_forward, err);
+}
+
+static int restore_fstab(struct pnr_plan *plan, struct pnr_error *err)
+{
+	bool was_written = plan->fstab_before.length || plan->fstab_after.length;
+
+	return was_written ? splice_fstab(plan, splice_back, err) : 0;
+}
+
+bool pnr_fstab_changes(const struct pnr_plan *plan)
+{
+	if (plan->removing)
+		return plan->line;
+	return !plan->line || !pnr_entry_means(plan->line, &plan->storage);
+}
+
+bool pnr_step_fstab(struct pnr_plan *plan)
+{
+	static const struct pnr_action action = { "fstab", write_fstab, restore_fstab };
+	PNR_AUTO(text) struct pnr_text before = { 0 };
+	PNR_AUTO(text) struct pnr_text after = { 0 };
+
+	if (!pnr_fstab_changes(plan))
+		return false;
+	if (plan->line)
+		pnr_text_printf(&before, "%.*s\n", (int)plan->line->line.length,
+				plan->line->line.start);
+	if (!plan->removing) {
+		pnr_entry_format(&plan->storage, &after);
+		pnr_text_append(&after, "\n", 1);
+	}
+	pnr_step_diff(
+		pnr_plan_step(plan, &action,
+			      plan->removing ? "remove the fstab line" : "write the fstab line",
+			      "the fstab line is not as add would write it"),
+		PNR_FSTAB_PATH, &before, &after);
+	return true;
+}
+
+static int place_link(struct pnr_plan *plan, struct pnr_error *err)
+{
+	return pnr_guard_place(plan->ctx, plan->storage.id, plan->storage.path, err);
+}
+
+static int remove_link(struct pnr_plan *plan, struct pnr_error *err)
+{
+	return pnr_guard_remove(plan->ctx, plan->storage.id, err);
+}
+
+static int unplace_link(struct pnr_plan *plan, struct pnr_error *err)
+{
+	return plan->link == PNR_LINK_MISSING ? remove_link(plan, err) : 0;
+}
+
+bool pnr_step_link(struct pnr_plan *plan)
+{
+	static const struct pnr_action placing = { "link", place_link, unplace_link };
+	static const struct pnr_action removing = { "link", remove_link, place_link };
+	const char *link = PNR_FMT(PNR_GUARD_LINK, plan->storage.id);
+	bool moves = plan->move == PNR_MOUNT || plan->move == PNR_REMOUNT;
+	/* A running keeper has its reason for withdrawing the link. */
+	bool is_fine =
+		plan->link_is_right && (plan->link == PNR_LINK_IN_PLACE || plan->keeper.running);
+
+	if (plan->removing && plan->link != PNR_LINK_MISSING)
+		pnr_plan_step(plan, &removing, PNR_FMT("remove the guard link %s", link), NULL);
+	else if (!plan->removing && (moves || !is_fine))
+		pnr_plan_step(plan, &placing, PNR_FMT("place the guard link %s", link),
+			      "the guard link is missing or wrong");
+	else
+		return false;
+	return true;
+}

@@ -1,0 +1,151 @@
+/* The steps that change the live mount, and those that ask systemd for something. */
+#include "base/cleanup.h"
+#include "change/steps.h"
+#include "node/live.h"
+
+#define KEEPER(plan) PNR_FMT(PNR_KEEPER_UNIT, (plan)->storage.id)
+/* Proxmox VE's status daemon holds a share for up to 2 s at each of its rounds. */
+#define BUSY_PATIENCE_MS 4000
+#define BUSY_POLL_MS 250
+
+static int reload(struct pnr_plan *plan, struct pnr_error *err)
+{
+	plan->has_reloaded = true;
+	return pnr_systemd_reload(plan->ctx, err);
+}
+
+void pnr_step_reload(struct pnr_plan *plan, const char *drift)
+{
+	static const struct pnr_action action = { "reload", reload };
+
+	pnr_plan_step(plan, &action, "reload systemd", drift);
+}
+
+static int start_keeper(struct pnr_plan *plan, struct pnr_error *err)
+{
+	return pnr_systemd_start(plan->ctx, KEEPER(plan), err);
+}
+
+static int stop_keeper(struct pnr_plan *plan, struct pnr_error *err)
+{
+	return pnr_systemd_stop(plan->ctx, KEEPER(plan), err);
+}
+
+/* Nobody watches the share from here on, so Proxmox VE must keep off it. */
+static int relieve_keeper(struct pnr_plan *plan, struct pnr_error *err)
+{
+	int r = stop_keeper(plan, err);
+
+	return r < 0 ? r : pnr_guard_withdraw(plan->ctx, plan->storage.id, err);
+}
+
+static int restore_link(const struct pnr_plan *plan, struct pnr_error *err)
+{
+	return plan->link == PNR_LINK_IN_PLACE ? pnr_guard_restore(plan->ctx, plan->storage.id, err)
+					       : 0;
+}
+
+static int reinstate_keeper(struct pnr_plan *plan, struct pnr_error *err)
+{
+	restore_link(plan, NULL);
+	return start_keeper(plan, err);
+}
+
+void pnr_step_stop_keeper(struct pnr_plan *plan)
+{
+	static const struct pnr_action action = { "stop-keeper", relieve_keeper, reinstate_keeper };
+
+	pnr_plan_step(plan, &action, PNR_FMT("stop %s", KEEPER(plan)), NULL);
+}
+
+void pnr_step_start_keeper(struct pnr_plan *plan)
+{
+	static const struct pnr_action action = { "start-keeper", start_keeper, stop_keeper };
+
+	pnr_plan_step(plan, &action, PNR_FMT("start %s", KEEPER(plan)), "the keeper is stopped");
+}
+
+static int unmount_patiently(const struct pnr_plan *plan, struct pnr_error *err)
+{
+	pnr_deadline patience = pnr_deadline_in(BUSY_PATIENCE_MS);
+
+	for (;;) {
+		int r = pnr_unmount(plan->ctx, plan->storage.path,
+				    pnr_ctx_deadline(plan->ctx, PNR_UNMOUNT_MS), err);
+
+		if (r != -EBUSY || pnr_expired(patience))
+			return r;
+		pnr_sleep_until(pnr_deadline_in(BUSY_POLL_MS));
+	}
+}
+
+/* The keeper may have mounted or unmounted the share before it was stopped. */
+static int unmount_if_mounted(struct pnr_plan *plan, struct pnr_error *err)
+{
+	PNR_AUTO(mounts) struct pnr_mounts mounts = { 0 };
+	int r = pnr_mounts_read(plan->ctx, &mounts, err);
+	const struct pnr_mount *mount = pnr_mounts_at(&mounts, plan->storage.path);
+
+	return r < 0 || !mount || !mount->nfs ? r : unmount_patiently(plan, err);
+}
+
+static int unmount(struct pnr_plan *plan, struct pnr_error *err)
+{
+	const char *id = plan->storage.id;
+	int r = pnr_guard_withdraw(plan->ctx, id, err);
+	bool is_known = plan->mount &&
+			pnr_live_read(plan->ctx, id, plan->mount, &plan->unmounted, NULL) == 0;
+
+	if (r == 0)
+		r = unmount_if_mounted(plan, err);
+	plan->has_unmounted = r == 0 && is_known;
+	return r;
+}
+
+static int mount_as_before(struct pnr_plan *plan, struct pnr_error *err)
+{
+	int r = plan->has_unmounted ? pnr_live_mount(plan->ctx, &plan->unmounted,
+						     plan->mount->address, false, err)
+				    : 0;
+	int restored = restore_link(plan, r < 0 ? NULL : err);
+
+	return r < 0 ? r : restored;
+}
+
+void pnr_step_unmount(struct pnr_plan *plan)
+{
+	static const struct pnr_action action = { "unmount", unmount, mount_as_before };
+
+	pnr_plan_step(plan, &action, PNR_FMT("unmount %s", plan->storage.path), NULL);
+}
+
+/* Proxmox VE must not see a share that has yet to be verified. */
+static int mount(struct pnr_plan *plan, struct pnr_error *err)
+{
+	int r = pnr_guard_withdraw(plan->ctx, plan->storage.id, err);
+
+	if (r == 0)
+		r = unmount_if_mounted(plan, err);
+	plan->has_mounted = r == 0;
+	return r < 0 ? r
+		     : pnr_live_mount(plan->ctx, &plan->storage, plan->endpoint.address, false,
+				      err);
+}
+
+static int undo_mount(struct pnr_plan *plan, struct pnr_error *err)
+{
+	int r = plan->has_mounted ? unmount_if_mounted(plan, err) : 0;
+
+	return r < 0 ? r : restore_link(plan, err);
+}
+
+void pnr_step_mount(struct pnr_plan *plan)
+{
+	static const struct pnr_action action = { "mount", mount, undo_mount };
+	const struct pnr_storage *storage = &plan->storage;
+
+	pnr_plan_step(plan, &action,
+		      PNR_FMT("mount %s on %s over %s", PNR_SOURCE(storage), storage->path,
+			      pnr_transport_name(storage->transport)),
+		      NULL);
+}

@@ -1,0 +1,191 @@
+/* The steps that read or write the share itself. */
+#include "base/array.h"
+#include "base/cleanup.h"
+#include "base/file.h"
+#include "change/marker.h"
+#include "change/steps.h"
+#include "change/validate.h"
+#include "node/live.h"
+#include "node/stanza.h"
+#include "node/state-file.h"
+
+#define TRIAL_PATH PNR_RUNTIME_FOLDER "/.trial"
+#define UNMARK_MS 2000
+
+static bool has_mark_of(const struct pnr_plan *plan, const char *path, const char *id)
+{
+	struct pnr_look look = { path, id };
+
+	return pnr_task_run(pnr_share_look, &look, sizeof(look),
+			    pnr_ctx_deadline(plan->ctx, PNR_SHARE_MS), NULL) == 0 &&
+	       look.marked;
+}
+
+/* Another address or export can lead to the same folder, and only the share itself can tell. */
+static bool is_folder_of(const struct pnr_plan *plan, const char *path,
+			 const struct pnr_stanza *other)
+{
+	const char *folder = pnr_stanza_get(other, "path");
+	const struct pnr_mount *mount =
+		folder ? pnr_mounts_holding(&plan->node->mounts, folder) : NULL;
+
+	if (pnr_stanza_is_ours(other))
+		return has_mark_of(plan, path, other->id);
+	return mount && mount->nfs &&
+	       pnr_witness(plan, path, mount->path, folder + strlen(mount->path)) > 0;
+}
+
+static int refuse_folders_of_others(const struct pnr_plan *plan, const char *path,
+				    struct pnr_error *err)
+{
+	PNR_EACH(other, &plan->node->config)
+		if (!other->broken && pnr_shares_disk_folder(plan, other) &&
+		    is_folder_of(plan, path, other))
+			return pnr_refuse_disk_folder(plan, other, err);
+	return 0;
+}
+
+/* A storage that is being adopted has no mark yet, but its live mount shows the right data. */
+static int compare_with_live(const struct pnr_plan *plan, struct pnr_error *err)
+{
+	if (!plan->adopting || !plan->mount || pnr_request_has(plan->request, "accept-share") ||
+	    pnr_witness(plan, TRIAL_PATH, plan->storage.path, pnr_plan_base(plan)) != 0)
+		return 0;
+	return pnr_fail(err, ENOMEDIUM, "wrong-share",
+			PNR_FMT("cannot use %s for the storage '%s'", PNR_SOURCE(&plan->storage),
+				plan->storage.id),
+			PNR_FMT("it does not show the files that %s shows", plan->mount->source),
+			"check the server and the export, or leave the source out");
+}
+
+static int verify_at(struct pnr_plan *plan, const char *path, struct pnr_error *err)
+{
+	struct pnr_look look;
+	int r = pnr_plan_look(plan, path, &look, err);
+
+	if (r < 0)
+		return r;
+	if (look.error)
+		return pnr_fail(err, look.error, "export-closed", PNR_FMT("cannot read %s", path),
+				strerror(look.error),
+				"export it to this node with rw and no_root_squash");
+	if (!look.marked && pnr_equal(plan->type, "dir") &&
+	    pnr_mark_is_required(plan, plan->stanza))
+		return pnr_mark_refuse(plan, err);
+	plan->marked = look.marked;
+	if (!plan->stanza)
+		r = refuse_folders_of_others(plan, path, err);
+	if (r < 0 || pnr_storage_is_read_only(&plan->storage))
+		return r;
+	return pnr_share_try_io(path, pnr_ctx_deadline(plan->ctx, PNR_SHARE_MS), err);
+}
+
+static int verify(struct pnr_plan *plan, struct pnr_error *err)
+{
+	int r = verify_at(plan, plan->storage.path, err);
+
+	/* This share was accepted without a mark, so the keeper must not miss one. */
+	if (r == 0 && !plan->marked)
+		pnr_guard_note_mark(plan->ctx, plan->storage.id, false);
+	return r;
+}
+
+void pnr_step_verify(struct pnr_plan *plan)
+{
+	static const struct pnr_action action = { "verify", verify };
+
+	pnr_plan_step(plan, &action,
+		      pnr_storage_is_read_only(&plan->storage)
+			      ? "read the share"
+			      : "write and read back 4 KiB and 1 MiB",
+		      NULL);
+}
+
+static void clear_trial(const struct pnr_plan *plan)
+{
+	pnr_unmount(plan->ctx, TRIAL_PATH, pnr_deadline_in(PNR_UNMOUNT_MS), NULL);
+	rmdir(TRIAL_PATH);
+}
+
+static int try_elsewhere(struct pnr_plan *plan, struct pnr_error *err)
+{
+	struct pnr_storage trial = plan->storage;
+
+	PNR_COPY(trial.id, "");
+	PNR_COPY(trial.path, TRIAL_PATH);
+	clear_trial(plan);
+
+	int r = pnr_make_folders(TRIAL_PATH);
+
+	if (r < 0)
+		return pnr_fail_errno(err, r, "cannot make " TRIAL_PATH);
+	r = pnr_live_mount(plan->ctx, &trial, plan->endpoint.address, pnr_equal(plan->type, "nfs"),
+			   err);
+	if (r == 0)
+		r = verify_at(plan, TRIAL_PATH, err);
+	if (r == 0)
+		r = compare_with_live(plan, err);
+	if (r == 0 && pnr_request_has(plan->request, "accept-share") &&
+	    !pnr_storage_is_read_only(&trial))
+		r = pnr_mark_make_at(plan, TRIAL_PATH, err);
+	clear_trial(plan);
+	return r;
+}
+
+void pnr_step_trial(struct pnr_plan *plan)
+{
+	static const struct pnr_action action = { "trial", try_elsewhere };
+
+	pnr_plan_step(plan, &action,
+		      PNR_FMT("try %s over %s on a temporary mount", PNR_SOURCE(&plan->storage),
+			      pnr_transport_name(plan->storage.transport)),
+		      NULL);
+}
+
+static int make_folders(struct pnr_plan *plan, struct pnr_error *err)
+{
+	struct pnr_look look;
+	int r = pnr_plan_look(plan, plan->storage.path, &look, err);
+
+	if (r < 0 || look.folders_exist)
+		return r;
+	return pnr_share_make_folders(plan->storage.path, plan->folders.data,
+				      pnr_ctx_deadline(plan->ctx, PNR_SHARE_MS), err);
+}
+
+void pnr_step_folders(struct pnr_plan *plan)
+{
+	static const struct pnr_action action = { "folders", make_folders };
+
+	pnr_plan_step(plan, &action, PNR_FMT("see to the folders %s", plan->folders.data), NULL);
+}
+
+void pnr_step_mark(struct pnr_plan *plan)
+{
+	static const struct pnr_action action = { "mark", pnr_mark_make, pnr_mark_undo };
+
+	pnr_plan_step(plan, &action, "mark the share", NULL);
+}
+
+/* A dead server is no reason to keep a storage. */
+static int unmark(struct pnr_plan *plan, struct pnr_error *err)
+{
+	(void)err;
+	plan->has_unmarked = pnr_mark_remove(plan, pnr_deadline_in(UNMARK_MS), NULL) == 0;
+	return 0;
+}
+
+static int mark_again(struct pnr_plan *plan, struct pnr_error *err)
+{
+	PNR_AUTO(mounts) struct pnr_mounts mounts = { 0 };
+	int r = plan->has_unmarked ? pnr_mounts_read(plan->ctx, &mounts, err) : 0;
+
+	return pnr_mounts_at(&mounts, plan->storage.path) ? pnr_mark_make(plan, err) : r;
+}
+
+void pnr_step_unmark(struct pnr_plan *plan)
+{
+	static const struct pnr_action action = { "unmark", unmark, mark_again };
+
+	pnr_plan_step(plan, &action, "take the mark off the share, if the server answers", NULL);
+}

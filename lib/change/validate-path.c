@@ -1,0 +1,175 @@
+/* Mount points that add refuses. */
+#include <sys/stat.h>
+
+#include "base/array.h"
+#include "base/cleanup.h"
+#include "base/path.h"
+#include "change/validate.h"
+#include "fstab-gen/ordering.h"
+#include "host/disk.h"
+#include "node/live.h"
+#include "node/stanza.h"
+
+#define ANOTHER_PATH "choose another --path"
+
+/* No share belongs on, above or beneath the first, nor on or above the second. */
+#define SYSTEM_TREES "/bin,/boot,/dev,/etc,/lib,/lib64,/proc,/run,/sbin,/sys,/usr," PNR_GUARD_FOLDER
+#define SYSTEM_FOLDERS                                                                             \
+	"/root,/root/.ssh,/tmp,/var/lib/dpkg,/var/lib/lxc,/var/lib/pve-cluster,/var/lib/systemd,/" \
+	"var/log,/var/spool,/var/tmp"
+
+static int refuse(const struct pnr_plan *plan, const char *cause, const char *remedy,
+		  struct pnr_error *err)
+{
+	return pnr_fail(err, EEXIST, "path-in-use",
+			PNR_FMT("cannot mount the storage '%s' on %s", plan->storage.id,
+				plan->storage.path),
+			cause, remedy);
+}
+
+static int check_system_folders(const struct pnr_plan *plan, struct pnr_error *err)
+{
+	const char *path = plan->storage.path;
+
+	for (char *rest = PNR_FMT(SYSTEM_TREES "," SYSTEM_FOLDERS), *folder;
+	     (folder = strsep(&rest, ","));)
+		if (pnr_path_within(folder, path) ||
+		    (pnr_list_has(SYSTEM_TREES, folder) && pnr_path_within(path, folder)))
+			return refuse(plan, PNR_FMT("the node needs its %s", folder), ANOTHER_PATH,
+				      err);
+	return 0;
+}
+
+static int refuse_line(const struct pnr_plan *plan, const struct pnr_fstab_entry *entry,
+		       struct pnr_error *err)
+{
+	if (entry->id)
+		return refuse(plan,
+			      PNR_FMT("line %u of fstab has the storage '%s' on %s",
+				      entry->line.number, entry->id, entry->path),
+			      ANOTHER_PATH, err);
+	return refuse(plan,
+		      PNR_FMT("line %u of fstab mounts %s there", entry->line.number,
+			      entry->network ? entry->source
+					     : PNR_DISK_OF_SOURCE(plan->ctx, entry->source)),
+		      entry->nfs && !plan->line
+			      ? "take that line over with --adopt, or " ANOTHER_PATH
+			      : "remove that line, or " ANOTHER_PATH,
+		      err);
+}
+
+static int check_fstab(const struct pnr_plan *plan, struct pnr_error *err)
+{
+	const struct pnr_fstab *fstab = &plan->node->fstab.entries;
+	const char *path = plan->storage.path;
+	const struct pnr_fstab_entry *cycle = pnr_fstab_boot_cycle(fstab, path);
+
+	PNR_EACH(entry, fstab) {
+		bool nested =
+			pnr_path_within(entry->path, path) || pnr_path_within(path, entry->path);
+
+		if (entry != plan->line && (pnr_equal(entry->path, path) || (entry->id && nested)))
+			return refuse_line(plan, entry, err);
+	}
+	if (!cycle)
+		return 0;
+	return pnr_fail(err, ELOOP, "boot-cycle", PNR_FMT("cannot mount a share on %s", path),
+			PNR_FMT("line %u of fstab, for %s, needs that share before the network is "
+				"up, which would make a cycle at boot",
+				cycle->line.number, cycle->path),
+			"add _netdev,nofail to the options of that line");
+}
+
+/* A unit file, such as Proxmox VE's disk wizard writes, would override the fstab line. */
+static int check_units(const struct pnr_plan *plan, struct pnr_error *err)
+{
+	char unit[PNR_UNIT_NAME_SIZE];
+	struct stat status;
+	int r = pnr_mount_unit_name(plan->storage.path, unit, err);
+
+	if (r == 0 && lstat(PNR_LOCAL(plan->ctx, "/etc/systemd/system/%s", unit), &status) == 0)
+		return refuse(plan, PNR_FMT("/etc/systemd/system/%s is for that path", unit),
+			      "remove that unit, or " ANOTHER_PATH, err);
+	return r;
+}
+
+static int check_stanzas(const struct pnr_plan *plan, struct pnr_error *err)
+{
+	const char *path = plan->storage.path;
+
+	/* What lies within a share that is already in use was put there on purpose. */
+	if (plan->stanza || plan->line)
+		return 0;
+	PNR_EACH(other, &plan->node->config) {
+		const char *taken = other->broken ? NULL : pnr_stanza_get(other, "path");
+		bool has_disks = pnr_stanza_holds(other, PNR_GUEST_DISKS);
+
+		if (!taken)
+			continue;
+		if (pnr_path_within(taken, path) ||
+		    (has_disks && (pnr_path_within(path, PNR_FMT("%s/images", taken)) ||
+				   pnr_path_within(path, PNR_FMT("%s/private", taken)))))
+			return refuse(plan,
+				      PNR_FMT("the storage '%s' keeps %s in %s", other->id,
+					      has_disks ? "guest disks" : "its files", taken),
+				      ANOTHER_PATH, err);
+	}
+	return 0;
+}
+
+static int check_mounts(const struct pnr_plan *plan, struct pnr_error *err)
+{
+	const struct pnr_mounts *mounts = &plan->node->mounts;
+	const char *path = plan->storage.path;
+	const struct pnr_mount *there = pnr_mounts_at(mounts, path);
+	const struct pnr_mount *above =
+		pnr_mounts_holding(mounts, pnr_path_to_parent(PNR_FMT("%s", path)));
+
+	if (above && above->nfs)
+		return refuse(plan, PNR_FMT("it lies on another share, %s", above->source),
+			      ANOTHER_PATH, err);
+	if (there && !(there->nfs &&
+		       (plan->line || plan->stanza || pnr_live_has_export(&plan->storage, there))))
+		return refuse(
+			plan,
+			PNR_FMT("%s is mounted there",
+				there->nfs ? there->source : PNR_DISK_OF_MOUNT(plan->ctx, there)),
+			"unmount that, or " ANOTHER_PATH, err);
+	PNR_EACH(mount, mounts)
+		if (!there && pnr_path_within(mount->path, path))
+			return refuse(plan, PNR_FMT("that would hide the mount on %s", mount->path),
+				      "unmount that, or " ANOTHER_PATH, err);
+	return 0;
+}
+
+/* systemd names the mount's unit after the resolved path, so the ordering would miss it. */
+static int check_links(const struct pnr_plan *plan, struct pnr_error *err)
+{
+	const char *path = plan->storage.path;
+	char resolved[PATH_MAX];
+
+	if (pnr_mounts_at(&plan->node->mounts, path))
+		return 0;
+
+	int r = pnr_path_resolve(plan->ctx, path, resolved);
+
+	if (r < 0)
+		return pnr_fail_errno(err, r, PNR_FMT("cannot use %s as a mount point", path));
+	if (!pnr_equal(resolved, path))
+		return refuse(plan, PNR_FMT("a symbolic link leads from there to %s", resolved),
+			      PNR_FMT("give --path %s", resolved), err);
+	return 0;
+}
+
+int pnr_refuse_path(const struct pnr_plan *plan, struct pnr_error *err)
+{
+	static int (*const checks[])(const struct pnr_plan *, struct pnr_error *) = {
+		check_system_folders, check_fstab,  check_units,
+		check_stanzas,	      check_mounts, check_links,
+	};
+	int r = 0;
+
+	for (size_t i = 0; r == 0 && i < PNR_COUNT(checks); i++)
+		r = checks[i](plan, err);
+	return r;
+}

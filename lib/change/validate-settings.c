@@ -1,0 +1,214 @@
+/* Settings that add refuses. */
+#include "base/array.h"
+#include "base/cleanup.h"
+#include "base/path.h"
+#include "change/steps.h"
+#include "change/validate.h"
+#include "fstab-gen/entry.h"
+#include "fstab-gen/review.h"
+#include "node/live.h"
+#include "node/stanza.h"
+
+#define WHAT(plan) PNR_FMT("cannot add the storage '%s'", (plan)->storage.id)
+#define VOLUME_CHAIN "snapshot-as-volume-chain"
+
+static int check_options(const struct pnr_plan *plan, struct pnr_error *err)
+{
+	if (pnr_options_are_soft(plan->storage.options) &&
+	    pnr_stanza_holds(plan->wish, PNR_GUEST_DISKS))
+		return pnr_fail(
+			err, EINVAL, "soft-mount", WHAT(plan),
+			"a soft mount fails writes in an outage, which corrupts guest disks",
+			"give --options without soft and softerr, or --content without "
+			"images and rootdir");
+	if (pnr_storage_is_read_only(&plan->storage) &&
+	    pnr_stanza_holds(plan->wish, PNR_GUEST_DISKS ",backup"))
+		return pnr_fail(err, EROFS, "read-only", WHAT(plan),
+				"the share is read-only, but guest disks and backups need writing",
+				"export and mount it with rw, or give --content iso,vztmpl");
+	return 0;
+}
+
+static int check_volume_chain(const struct pnr_plan *plan, struct pnr_error *err)
+{
+	if (!plan->stanza || !plan->users.guests.count ||
+	    pnr_stanza_says(plan->stanza, VOLUME_CHAIN, "1") ==
+		    pnr_stanza_says(plan->wish, VOLUME_CHAIN, "1"))
+		return 0;
+	return pnr_fail(err, EBUSY, "in-use", WHAT(plan),
+			PNR_FMT(VOLUME_CHAIN " decides how the snapshots of %s are read",
+				PNR_GUEST_NAME(plan->users.guests.items)),
+			"leave --" VOLUME_CHAIN " out, or move the guests' disks away first");
+}
+
+bool pnr_shares_disk_folder(const struct pnr_plan *plan, const struct pnr_stanza *other)
+{
+	char ours[512], theirs[512];
+
+	if (pnr_equal(other->id, plan->storage.id) || !pnr_stanza_holds(other, PNR_GUEST_DISKS) ||
+	    !pnr_stanza_holds(plan->wish, PNR_GUEST_DISKS))
+		return false;
+	pnr_content_folder("images", pnr_stanza_get(plan->wish, "content-dirs"), ours,
+			   sizeof(ours));
+	pnr_content_folder("images", pnr_stanza_get(other, "content-dirs"), theirs, sizeof(theirs));
+	return pnr_equal(ours, theirs);
+}
+
+int pnr_refuse_disk_folder(const struct pnr_plan *plan, const struct pnr_stanza *other,
+			   struct pnr_error *err)
+{
+	return pnr_fail(
+		err, EEXIST, "folder-in-use", WHAT(plan),
+		PNR_FMT("the storage '%s' keeps guest disks in %s, and Proxmox VE would see "
+			"each disk twice and could delete it as unused",
+			other->id, PNR_SOURCE(&plan->storage)),
+		pnr_stanza_is_ours(other) ? "use another export, or a folder inside it"
+					  : PNR_FMT("use another export or a folder inside it, or "
+						    "convert that storage "
+						    "with 'pve-nfs-rdma add %s --adopt'",
+						    other->id));
+}
+
+static bool has_source(const struct pnr_plan *plan, const struct pnr_storage *other)
+{
+	return pnr_same_host(other->server, plan->storage.server) &&
+	       pnr_equal(other->export, plan->storage.export);
+}
+
+static int check_disk_folders(const struct pnr_plan *plan, struct pnr_error *err)
+{
+	struct pnr_storage other;
+
+	/* Storages that already share a folder are no worse for being adopted or mounted. */
+	if (pnr_stanza_holds(plan->stanza, PNR_GUEST_DISKS))
+		return 0;
+	PNR_EACH(stanza, &plan->node->config)
+		if (pnr_stanza_is(stanza, "nfs") && pnr_shares_disk_folder(plan, stanza) &&
+		    pnr_stanza_read_nfs(stanza, &other, NULL, NULL) == 0 &&
+		    has_source(plan, &other))
+			return pnr_refuse_disk_folder(plan, stanza, err);
+	PNR_EACH(entry, &plan->node->fstab.entries) {
+		if (!entry->nfs || pnr_storage_set_source(&other, entry->source, NULL) < 0 ||
+		    !has_source(plan, &other))
+			continue;
+		PNR_EACH(stanza, &plan->node->config)
+			if (pnr_stanza_is(stanza, "dir") &&
+			    pnr_stanza_says(stanza, "path", entry->path) &&
+			    pnr_shares_disk_folder(plan, stanza))
+				return pnr_refuse_disk_folder(plan, stanza, err);
+	}
+	return 0;
+}
+
+/* Those guests would find other disks, or none, when they next start or migrate. */
+static int check_hidden_disks(const struct pnr_plan *plan, struct pnr_error *err)
+{
+	const struct pnr_users *users = &plan->users;
+	bool may_be_mounted = plan->mount || (plan->ctx->offline && plan->line);
+
+	if (may_be_mounted || !plan->bare.files ||
+	    !(users->active_guests.length || (plan->adopting && users->guests.count)))
+		return 0;
+	return pnr_fail(
+		err, EBUSY, "in-use", WHAT(plan),
+		PNR_FMT("%s uses that storage, and the share would hide the local files in %s",
+			PNR_GUEST_NAME(users->guests.items), plan->storage.path),
+		"stop its guests, and move those files to the server first");
+}
+
+int pnr_refuse_settings(const struct pnr_plan *plan, struct pnr_error *err)
+{
+	int r = check_options(plan, err);
+
+	if (r == 0)
+		r = check_volume_chain(plan, err);
+	if (r == 0)
+		r = check_hidden_disks(plan, err);
+	return r < 0 ? r : check_disk_folders(plan, err);
+}
+
+int pnr_review_line(struct pnr_plan *plan, struct pnr_error *err)
+{
+	PNR_AUTO(text) struct pnr_text line = { 0 };
+	PNR_AUTO(fstab) struct pnr_fstab parsed = { 0 };
+	PNR_AUTO(fstab_review) struct pnr_fstab_review review = { 0 };
+	bool is_written = pnr_equal(plan->type, "dir") && pnr_fstab_changes(plan);
+
+	pnr_entry_format(&plan->storage, &line);
+
+	int r = pnr_fstab_parse(&line, &parsed, err);
+
+	PNR_EACH(entry, &parsed)
+		pnr_fstab_review_entry(entry, &review);
+	PNR_EACH(finding, &review) {
+		if (finding->error)
+			return pnr_fail(err, EINVAL, PNR_USAGE, WHAT(plan), finding->seen,
+					finding->remedy);
+		if (is_written)
+			pnr_plan_warn(plan, PNR_FMT("%s: %s", finding->seen, finding->remedy));
+	}
+	return r;
+}
+
+/* The kernel gives such mounts one client, with the first one's connections. */
+static bool shares_client(const struct pnr_plan *plan, const struct pnr_storage *other)
+{
+	const struct pnr_storage *storage = &plan->storage;
+
+	return !pnr_equal(other->path, storage->path) && other->version == storage->version &&
+	       other->transport == storage->transport &&
+	       pnr_storage_port(other) == pnr_storage_port(storage) &&
+	       (pnr_same_host(other->server, storage->server) ||
+		pnr_same_host(other->server, plan->endpoint.address));
+}
+
+static bool find_neighbour(const struct pnr_plan *plan, struct pnr_storage *other)
+{
+	const struct pnr_fstab *fstab = &plan->node->fstab.entries;
+
+	PNR_EACH(entry, fstab)
+		if (entry->nfs && pnr_entry_read(entry, other, NULL, NULL) == 0 &&
+		    shares_client(plan, other))
+			return true;
+	PNR_EACH(mount, &plan->node->mounts) {
+		const struct pnr_fstab_entry *entry = pnr_fstab_by_path(fstab, mount->path);
+		bool is_copy = plan->mount && mount->device == plan->mount->device && !entry;
+
+		if (!mount->nfs || is_copy ||
+		    pnr_live_read(plan->ctx, entry && entry->id ? entry->id : "", mount, other,
+				  NULL) < 0)
+			continue;
+		PNR_COPY(other->server, mount->address);
+		if (shares_client(plan, other))
+			return true;
+	}
+	return false;
+}
+
+int pnr_settle_nconnect(struct pnr_plan *plan, struct pnr_error *err)
+{
+	unsigned *wanted = &plan->storage.nconnect;
+	struct pnr_storage other;
+
+	if (!find_neighbour(plan, &other))
+		return 0;
+
+	unsigned theirs = other.nconnect ? other.nconnect : 1;
+	const char *name = other.id[0] ? PNR_FMT("the storage '%s'", other.id)
+				       : PNR_FMT("the mount on %s", other.path);
+
+	if ((*wanted ? *wanted : 1) == theirs)
+		return 0;
+	if (!*wanted) {
+		*wanted = theirs;
+		pnr_plan_warn(plan, PNR_FMT("using nconnect=%u, as %s does: they share connections",
+					    theirs, name));
+		return 0;
+	}
+	return pnr_fail(err, EINVAL, "nconnect-conflict", WHAT(plan),
+			PNR_FMT("it would share its connections with %s, which has nconnect=%u",
+				name, theirs),
+			PNR_FMT("give --nconnect %u, or get connections of its own through another "
+				"address of the server or another --nfs-version",
+				theirs));
+}

@@ -1,0 +1,18 @@
+/* What add refuses, each time with the remedy. */
+#pragma once
+
+#include "change/plan.h"
+
+/* A mount point that is taken, or unsafe. This comes before anything looks at that path. */
+int pnr_refuse_path(const struct pnr_plan *plan, struct pnr_error *err);
+/* Settings that would put data at risk. */
+int pnr_refuse_settings(const struct pnr_plan *plan, struct pnr_error *err);
+/* Options that cannot work. Those that only do harm are warned of, when they are written. */
+int pnr_review_line(struct pnr_plan *plan, struct pnr_error *err);
+/* An nconnect that the kernel would ignore. One that was left out becomes the neighbours'. */
+int pnr_settle_nconnect(struct pnr_plan *plan, struct pnr_error *err);
+
+/* Whether @other would keep guest disks in the same folder, were it on the same share. */
+bool pnr_shares_disk_folder(const struct pnr_plan *plan, const struct pnr_stanza *other);
+int pnr_refuse_disk_folder(const struct pnr_plan *plan, const struct pnr_stanza *other,
+			   struct pnr_error *err);

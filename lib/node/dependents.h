@@ -1,0 +1,27 @@
+/* Who uses a storage. A share that nobody on this node uses is idle, and may be remounted. */
+#pragma once
+
+#include "base/json.h"
+#include "node/node.h"
+#include "pve-config/guests.h"
+
+/* Start from { 0 }. */
+struct pnr_users {
+	struct pnr_guests guests; /* of the whole cluster, running or not */
+	/* Each joined by ", ". */
+	struct pnr_text active_guests; /* running or locked on this node */
+	struct pnr_text holders;       /* see pnr_holders_find() */
+};
+
+int pnr_users_find(const struct pnr_node *node, const char *id, const char *path,
+		   struct pnr_users *users, struct pnr_error *err);
+void pnr_drop_users(struct pnr_users *users);
+
+bool pnr_users_idle(const struct pnr_users *users);
+/* The active guests if there are any, since they are what holds the mount; else the holders. */
+const char *pnr_users_text(const struct pnr_users *users);
+/* The active guests, as an array of VMIDs. */
+json_object *pnr_users_vmids(const struct pnr_node *node, const struct pnr_users *users);
+
+/* "VM 100" or "CT 101", until the end of the enclosing block. */
+#define PNR_GUEST_NAME(guest) PNR_FMT("%s %u", (guest)->container ? "CT" : "VM", (guest)->vmid)

@@ -1,0 +1,228 @@
+#include "node/live.h"
+
+#include <arpa/inet.h>
+#include <strings.h>
+#include <sys/utsname.h>
+
+#include "base/cleanup.h"
+#include "base/path.h"
+#include "fstab-gen/entry.h"
+#include "node/state-file.h"
+
+struct pnr_storage pnr_storage_over(const struct pnr_storage *storage, enum pnr_transport transport)
+{
+	struct pnr_storage copy = *storage;
+
+	if (transport != storage->transport)
+		copy.port = 0;
+	copy.transport = transport;
+	return copy;
+}
+
+bool pnr_storage_is_read_only(const struct pnr_storage *storage)
+{
+	return pnr_list_has(storage->options, "ro");
+}
+
+bool pnr_same_host(const char *a, const char *b)
+{
+	struct in6_addr first, second;
+
+	if (inet_pton(AF_INET6, a, &first) == 1 && inet_pton(AF_INET6, b, &second) == 1)
+		return IN6_ARE_ADDR_EQUAL(&first, &second);
+	return strcasecmp(a, b) == 0;
+}
+
+/* The kernel rewrites options, so only a note can tell later what was asked for. */
+static void save_note(const struct pnr_ctx *ctx, const struct pnr_storage *storage,
+		      const char *identity, const struct pnr_mount *mount)
+{
+	PNR_AUTO(json) json_object *note = json_object_new_object();
+
+	pnr_json_set_string(note, "kernel_source", mount->source);
+	pnr_json_set_string(note, "kernel_options", mount->options);
+	pnr_json_set_string(note, "server", storage->server);
+	pnr_json_set_string(note, "export", storage->export);
+	pnr_json_set_string(note, "options", storage->options);
+	pnr_json_set_int(note, "nconnect", storage->nconnect);
+	pnr_json_set_string(note, "identity", identity);
+	pnr_note_save(ctx, storage->id, PNR_NOTE_MOUNT, note);
+}
+
+/* NULL for a mount that someone else made. */
+static json_object *load_note(const struct pnr_ctx *ctx, const char *id,
+			      const struct pnr_mount *mount)
+{
+	PNR_AUTO(json) json_object *note = pnr_note_load(ctx, id, PNR_NOTE_MOUNT);
+	bool matches = pnr_equal(pnr_json_string(note, "kernel_source"), mount->source) &&
+		       pnr_equal(pnr_json_string(note, "kernel_options"), mount->options);
+
+	return matches ? PNR_TAKE(note) : NULL;
+}
+
+static int confirm(const struct pnr_ctx *ctx, const struct pnr_storage *storage,
+		   const char *identity, struct pnr_error *err)
+{
+	const char *what = PNR_FMT("cannot mount %s", PNR_SOURCE(storage));
+	PNR_AUTO(mounts) struct pnr_mounts mounts = { 0 };
+	int r = pnr_mounts_read(ctx, &mounts, err);
+	const struct pnr_mount *mount = pnr_mounts_at(&mounts, storage->path);
+
+	if (r < 0)
+		return r;
+	if (!mount || !mount->nfs)
+		return pnr_fail(err, EIO, "mount-failed", what,
+				"mount.nfs succeeded, but the kernel lists no such mount",
+				"see whether the mount point is a symbolic link");
+	if (pnr_mount_transport(mount) == storage->transport) {
+		if (storage->id[0])
+			save_note(ctx, storage, identity, mount);
+		return 0;
+	}
+	pnr_unmount(ctx, storage->path, pnr_deadline_in(PNR_UNMOUNT_MS), NULL);
+	return pnr_fail(err, EPROTO, "captured", what,
+			PNR_FMT("the kernel merged it into a %s connection of an earlier mount",
+				pnr_transport_name(pnr_mount_transport(mount))),
+			"unmount the server's other shares, or choose another --nfs-version");
+}
+
+int pnr_live_mount(const struct pnr_ctx *ctx, const struct pnr_storage *storage,
+		   const char *address, bool plain, struct pnr_error *err)
+{
+	pnr_deadline deadline = pnr_ctx_deadline(ctx, PNR_MOUNT_MS);
+	char identity[PNR_IDENTITY_SIZE];
+	struct utsname host;
+
+	uname(&host);
+	pnr_client_identity(storage, host.nodename, address, identity);
+	if (plain)
+		PNR_COPY(identity, host.nodename);
+
+	int r = pnr_mount_as(ctx, storage, identity, deadline, err);
+
+	/* mount.nfs gives up at a name's first address that has no RDMA. */
+	if (r < 0 && !plain && !pnr_server_is_address(storage->server) && !pnr_expired(deadline)) {
+		struct pnr_storage by_address = *storage;
+
+		PNR_COPY(by_address.server, address);
+		r = pnr_mount_as(ctx, &by_address, identity, deadline, err);
+	}
+	return r < 0 ? r : confirm(ctx, storage, identity, err);
+}
+
+bool pnr_live_has_export(const struct pnr_storage *storage, const struct pnr_mount *mount)
+{
+	char export[PNR_EXPORT_MAX + 1];
+
+	PNR_COPY(export, pnr_mount_export(mount));
+	pnr_path_tidy(export);
+	return mount->nfs && strcmp(export, storage->export) == 0;
+}
+
+static void compare(struct pnr_text *ret, const char *name, const char *live, const char *wanted)
+{
+	if (!pnr_equal(live, wanted))
+		pnr_text_join(ret, "; ",
+			      PNR_FMT("%s is %s, not %s", name, *live ? live : "none",
+				      *wanted ? wanted : "none"));
+}
+
+static void compare_numbers(struct pnr_text *ret, const char *name, unsigned live, unsigned wanted)
+{
+	compare(ret, name, PNR_FMT("%u", live ? live : 1), PNR_FMT("%u", wanted ? wanted : 1));
+}
+
+static void compare_connection(const struct pnr_storage *storage, const struct pnr_mount *mount,
+			       struct pnr_text *ret)
+{
+	enum pnr_transport transport = pnr_mount_transport(mount);
+
+	if (transport == storage->transport) {
+		if (storage->port || transport == PNR_RDMA)
+			compare_numbers(ret, "the port", mount->port, pnr_storage_port(storage));
+	} else if (transport == PNR_TCP || !storage->prefer_rdma) {
+		compare(ret, "the transport", pnr_transport_name(transport),
+			pnr_transport_name(storage->transport));
+	}
+	if (storage->version != PNR_NFS_ANY)
+		compare(ret, "the version", pnr_nfs_version_name(mount->version),
+			pnr_nfs_version_name(storage->version));
+	/* A name may stand for other addresses each time, which is no reason to remount. */
+	if (pnr_server_is_address(storage->server) &&
+	    !pnr_same_host(mount->address, storage->server))
+		compare(ret, "the address", mount->address, storage->server);
+}
+
+static void compare_with_note(const struct pnr_storage *storage, json_object *note,
+			      struct pnr_text *ret)
+{
+	if (!pnr_server_is_address(storage->server))
+		compare(ret, "the server", pnr_json_string(note, "server"), storage->server);
+	compare(ret, "the export", pnr_json_string(note, "export"), storage->export);
+	compare_numbers(ret, "nconnect", pnr_json_int(note, "nconnect"), storage->nconnect);
+	compare(ret, "the option list", pnr_json_string(note, "options"), storage->options);
+}
+
+static void compare_with_kernel(const struct pnr_storage *storage, const struct pnr_mount *mount,
+				struct pnr_text *ret)
+{
+	char *rest = PNR_FMT("ro,soft,softerr,noac,nocto,noatime,nosuid,nodev,noexec"), *flag;
+
+	if (!pnr_live_has_export(storage, mount))
+		compare(ret, "the export", pnr_mount_export(mount), storage->export);
+	compare_numbers(ret, "nconnect", mount->nconnect, storage->nconnect);
+	while ((flag = strsep(&rest, ",")))
+		compare(ret, flag, pnr_list_has(mount->options, flag) ? "on" : "off",
+			pnr_list_has(storage->options, flag) ? "on" : "off");
+}
+
+void pnr_live_differences(const struct pnr_ctx *ctx, const struct pnr_storage *storage,
+			  const struct pnr_mount *mount, struct pnr_text *ret)
+{
+	PNR_AUTO(json) json_object *note = load_note(ctx, storage->id, mount);
+
+	if (!mount->nfs) {
+		compare(ret, "the file system", mount->type, "NFS");
+		return;
+	}
+	compare_connection(storage, mount, ret);
+	if (note)
+		compare_with_note(storage, note, ret);
+	else
+		compare_with_kernel(storage, mount, ret);
+}
+
+void pnr_live_identity(const struct pnr_ctx *ctx, const char *id, const struct pnr_mount *mount,
+		       char ret[PNR_IDENTITY_SIZE])
+{
+	PNR_AUTO(json) json_object *note = load_note(ctx, id, mount);
+
+	pnr_copy(ret, PNR_IDENTITY_SIZE, pnr_json_string(note, "identity"));
+}
+
+int pnr_live_read(const struct pnr_ctx *ctx, const char *id, const struct pnr_mount *mount,
+		  struct pnr_storage *ret, struct pnr_error *err)
+{
+	PNR_AUTO(json) json_object *note = load_note(ctx, id, mount);
+	struct pnr_storage storage = { 0 };
+	int r = pnr_storage_set_source(&storage, mount->source, err);
+
+	PNR_COPY(storage.id, id);
+	PNR_COPY(storage.path, mount->path);
+	if (r == 0)
+		r = pnr_storage_set_server(
+			&storage, note ? pnr_json_string(note, "server") : mount->address, err);
+	if (r == 0)
+		r = pnr_entry_set_options(&storage, mount->options, NULL, err);
+	if (r < 0)
+		return r;
+	if (note) {
+		PNR_COPY(storage.options, pnr_json_string(note, "options"));
+		storage.nconnect = pnr_json_int(note, "nconnect");
+	}
+	/* A captured mount still shows the port that it asked for. */
+	if (storage.transport == PNR_TCP && storage.port == PNR_RDMA_PORT)
+		storage.port = 0;
+	*ret = storage;
+	return 0;
+}

@@ -1,0 +1,87 @@
+#include "node/stanza.h"
+
+#include "base/path.h"
+#include "fstab-gen/entry.h"
+
+bool pnr_stanza_is(const struct pnr_stanza *stanza, const char *type)
+{
+	return stanza && !stanza->broken && pnr_equal(stanza->type, type);
+}
+
+bool pnr_stanza_says(const struct pnr_stanza *stanza, const char *key, const char *value)
+{
+	return stanza && pnr_equal(pnr_stanza_get(stanza, key), value);
+}
+
+bool pnr_stanza_is_ours(const struct pnr_stanza *stanza)
+{
+	return pnr_stanza_is(stanza, "dir") &&
+	       pnr_stanza_says(stanza, "is_mountpoint", PNR_FMT(PNR_GUARD_LINK, stanza->id));
+}
+
+bool pnr_stanza_holds(const struct pnr_stanza *stanza, const char *types)
+{
+	char *rest = PNR_FMT("%s", types), *type;
+
+	while (stanza && (type = strsep(&rest, ",")))
+		if (pnr_list_has(pnr_stanza_get(stanza, "content"), type))
+			return true;
+	return false;
+}
+
+bool pnr_stanza_applies_to(const struct pnr_stanza *stanza, const char *name)
+{
+	const char *nodes = stanza ? pnr_stanza_get(stanza, "nodes") : NULL;
+
+	return !nodes || pnr_list_has(nodes, name);
+}
+
+static void join_folder(const struct pnr_stanza *stanza, const char *base, const char *type,
+			struct pnr_text *ret)
+{
+	char folder[512];
+
+	pnr_content_folder(type, pnr_stanza_get(stanza, "content-dirs"), folder, sizeof(folder));
+
+	const char *relative = *base ? PNR_FMT("%s/%s", base + 1, folder) : folder;
+
+	if (*folder && !pnr_list_has(ret->data, relative))
+		pnr_text_join(ret, ",", relative);
+}
+
+void pnr_stanza_folders(const struct pnr_stanza *stanza, const char *mount_point,
+			struct pnr_text *ret)
+{
+	const char *path = stanza ? pnr_stanza_get(stanza, "path") : NULL;
+	const char *content = stanza ? pnr_stanza_get(stanza, "content") : NULL;
+
+	if (!path || !content || !pnr_path_within(path, mount_point))
+		return;
+
+	const char *base = path + strlen(mount_point);
+
+	for (char *rest = PNR_FMT("%s", content), *type; (type = strsep(&rest, ","));)
+		if (!pnr_equal(type, "none"))
+			join_folder(stanza, base, type, ret);
+	/* Containers bring the backups' folder with them. */
+	if (pnr_list_has(content, "rootdir"))
+		join_folder(stanza, base, "backup", ret);
+}
+
+int pnr_stanza_read_nfs(const struct pnr_stanza *stanza, struct pnr_storage *ret,
+			struct pnr_text *dropped, struct pnr_error *err)
+{
+	struct pnr_storage storage = { .transport = PNR_TCP, .boot_wait = PNR_DEFAULT_BOOT_WAIT };
+	const char *options = pnr_stanza_get(stanza, "options");
+	int r = pnr_storage_set_server(&storage, pnr_stanza_get(stanza, "server"), err);
+
+	PNR_COPY(storage.export, pnr_stanza_get(stanza, "export"));
+	pnr_path_tidy(storage.export);
+	if (r == 0)
+		r = pnr_storage_set_path(&storage, pnr_stanza_get(stanza, "path"), err);
+	if (r == 0 && options)
+		r = pnr_entry_set_options(&storage, options, dropped, err);
+	if (r == 0)
+		*ret = storage;
+	return r;
+}

@@ -1,0 +1,237 @@
+#include "scan/entry.h"
+
+#include <sys/param.h>
+
+#include "base/array.h"
+#include "base/cleanup.h"
+#include "probe/exports.h"
+#include "probe/versions.h"
+#include "probe/walk.h"
+
+static const char *const access_names[] = {
+	[PNR_UNCHECKED] = "unchecked",
+	[PNR_MISSING] = "missing",
+	[PNR_FAULTY] = "faulty",
+	[PNR_CLOSED] = "closed",
+	[PNR_NOT_A_FOLDER] = "not-a-folder",
+	[PNR_REFERRAL] = "referral",
+	[PNR_KERBEROS] = "kerberos",
+	[PNR_GRANTED] = "unchecked",
+	[PNR_READ_ONLY] = "read-only",
+	[PNR_SQUASHED] = "root-squashed",
+	[PNR_WRITABLE] = "read-write",
+};
+
+static void set_versions(json_object *object, const char *key, unsigned versions)
+{
+	json_object *names = pnr_json_set(object, key, json_object_new_array_ext(1));
+
+	for (enum pnr_nfs_version version = PNR_NFS_3; version <= PNR_NFS_4_2; version++)
+		if (versions & PNR_VERSION_BIT(version))
+			pnr_json_append(names,
+					json_object_new_string(pnr_nfs_version_name(version)));
+}
+
+static void set_text_or_null(json_object *object, const char *key, const char *text)
+{
+	pnr_json_set_string(object, key, *text ? text : NULL);
+}
+
+static void set_error_or_null(json_object *object, const struct pnr_error *err)
+{
+	if (err)
+		pnr_json_set_error(object, "error", err);
+	else
+		pnr_json_set(object, "error", NULL);
+}
+
+static json_object *describe_transport(const struct pnr_verdict *verdict)
+{
+	json_object *object = verdict->tried ? json_object_new_object() : NULL;
+
+	pnr_json_set_bool(object, "works", verdict->works);
+	pnr_json_set_int(object, "port", verdict->port);
+	set_text_or_null(object, "adapter", verdict->endpoint.adapter);
+	set_text_or_null(object, "source", verdict->endpoint.source);
+	set_versions(object, "versions", verdict->versions);
+	pnr_json_set_int(object, "largest_call_bytes", verdict->call_bytes);
+	pnr_json_set_int(object, "largest_reply_bytes", verdict->reply_bytes);
+	set_error_or_null(object, verdict->works ? NULL : &verdict->err);
+	return object;
+}
+
+static json_object *describe_mountd(const struct pnr_survey *survey)
+{
+	json_object *object = json_object_new_object();
+
+	pnr_json_set_bool(object, "works", survey->listing.answered);
+	set_error_or_null(object, survey->listing.answered ? NULL : &survey->listing_err);
+	return object;
+}
+
+static json_object *describe_clients(const char *joined)
+{
+	json_object *clients = json_object_new_array_ext(1);
+	char copy[PNR_CLIENTS_MAX + 1], *rest = copy;
+
+	PNR_COPY(copy, joined);
+	for (const char *client; (client = strsep(&rest, ","));)
+		if (*client)
+			pnr_json_append(clients, pnr_json_text(client));
+	return clients;
+}
+
+static json_object *describe_bytes(const struct pnr_export *export, uint64_t bytes)
+{
+	return export->size_bytes ? json_object_new_int64(MIN(bytes, INT64_MAX)) : NULL;
+}
+
+static json_object *describe_export(const struct pnr_export *export)
+{
+	json_object *object = json_object_new_object();
+	const struct pnr_listed *listed = export->listed;
+
+	pnr_json_set_string(object, "path", export->path);
+	pnr_json_set_string(object, "v3_path", listed ? listed->path : NULL);
+	pnr_json_set_string(object, "access", access_names[export->access]);
+	set_versions(object, "rdma", export->versions[PNR_RDMA]);
+	set_versions(object, "tcp", export->versions[PNR_TCP]);
+	pnr_json_set(object, "size_bytes", describe_bytes(export, export->size_bytes));
+	pnr_json_set(object, "available_bytes", describe_bytes(export, export->available_bytes));
+	pnr_json_set(object, "clients", listed ? describe_clients(listed->clients) : NULL);
+	return object;
+}
+
+static void note(json_object *notes, bool applies, const char *text)
+{
+	if (applies)
+		pnr_json_append(notes, pnr_json_text(text));
+}
+
+static json_object *describe_gaps(const struct pnr_survey *survey, unsigned gaps, bool guessed)
+{
+	json_object *notes = json_object_new_array();
+
+	note(notes, guessed,
+	     "exports without clients are a best guess from the NFSv4 namespace, where one that "
+	     "lies inside another or is closed to this node may not show");
+	note(notes, gaps & PNR_GAP_TIME,
+	     "time ran out, so exports or their versions may be missing: raise --timeout");
+	note(notes, gaps & PNR_GAP_EXPORTS,
+	     PNR_FMT("the list was cut short at the limit of %d exports or %d MiB of names",
+		     PNR_MAX_EXPORTS, PNR_MAX_NAME_BYTES >> 20));
+	note(notes, gaps & PNR_GAP_ENTRIES,
+	     PNR_FMT("the search was cut short at the limit of %d folder entries",
+		     PNR_WALK_MAX_ENTRIES));
+	note(notes, gaps & PNR_GAP_DEPTH,
+	     PNR_FMT("the search was cut short at the limit of %d levels", PNR_WALK_MAX_DEPTH));
+	note(notes, gaps & PNR_GAP_NAMES,
+	     PNR_FMT("names were left out that are not valid, or make a path of over %d bytes",
+		     PNR_EXPORT_MAX));
+	note(notes, gaps & PNR_GAP_FAULT, "the search was cut short by an error of the server");
+	note(notes, gaps & PNR_GAP_PRIVILEGE,
+	     "without root, exports that want a port below 1024 cannot be checked");
+	for (enum pnr_transport transport = PNR_RDMA; transport <= PNR_TCP; transport++) {
+		const struct pnr_verdict *verdict = &survey->verdicts[transport];
+
+		note(notes, verdict->works && verdict->err.code[0],
+		     PNR_FMT("%s: %s", pnr_transport_name(transport), verdict->err.cause));
+	}
+	return notes;
+}
+
+static bool was_walked(const struct pnr_survey *survey)
+{
+	return survey->verdicts[PNR_RDMA].walked || survey->verdicts[PNR_TCP].walked;
+}
+
+/* Returns the state. For those that are failures, @err is filled in. */
+static const char *judge(const struct pnr_survey *survey, size_t exports, struct pnr_error *err)
+{
+	const struct pnr_verdict *rdma = &survey->verdicts[PNR_RDMA];
+	const struct pnr_verdict *tcp = &survey->verdicts[PNR_TCP];
+	const char *what = PNR_FMT("cannot list the exports of %s", survey->address);
+
+	if (exports)
+		return "listed";
+	if (survey->listing.answered ||
+	    (was_walked(survey) && !(survey->gaps & ~PNR_GAP_PRIVILEGE)))
+		return "no-exports";
+	if (rdma->works || tcp->works) {
+		pnr_error_set(err, "cannot-list", what,
+			      PNR_FMT("NFS answers, but NFSv4 gave no list, and %s",
+				      survey->listing_err.cause),
+			      "open rpcbind and mountd to this node, or read the path in the "
+			      "server's settings");
+		return "cannot-list";
+	}
+	pnr_error_set(err, "server-down", what,
+		      PNR_FMT("over TCP, %s; over RDMA, %s", tcp->err.cause, rdma->err.cause),
+		      tcp->err.remedy);
+	return "down";
+}
+
+static void judge_rdma(const struct pnr_survey *survey, size_t usable, struct pnr_error *err)
+{
+	const struct pnr_verdict *rdma = &survey->verdicts[PNR_RDMA];
+
+	if (!rdma->works)
+		*err = rdma->err;
+	else if (!usable && !err->code[0])
+		pnr_error_set(
+			err, "no-rdma-export",
+			PNR_FMT("found no export of %s that works over RDMA", survey->address),
+			PNR_FMT("NFS answers over RDMA, but offers nothing to %s there",
+				rdma->endpoint.source),
+			"scan without '-o rdma' to see each export, and whom it is for");
+}
+
+static json_object *describe(const char *server, const struct pnr_survey *survey,
+			     const struct pnr_exports *exports, bool only_rdma,
+			     struct pnr_error *err)
+{
+	json_object *entry = json_object_new_object(), *list = json_object_new_array();
+	unsigned gaps = survey->gaps | (exports->truncated ? PNR_GAP_EXPORTS : 0);
+	bool guessed = was_walked(survey) && !survey->listing.answered;
+
+	PNR_EACH(export, exports) {
+		guessed |= !export->listed;
+		if (!only_rdma || export->versions[PNR_RDMA])
+			pnr_json_append(list, describe_export(export));
+	}
+	pnr_json_set_string(entry, "server", server);
+	set_text_or_null(entry, "address", survey->address);
+	pnr_json_set_string(entry, "state",
+			    *err->code ? "down" : judge(survey, exports->count, err));
+	if (only_rdma)
+		judge_rdma(survey, pnr_json_length(list), err);
+	pnr_json_set(entry, "rdma", describe_transport(&survey->verdicts[PNR_RDMA]));
+	pnr_json_set(entry, "tcp", describe_transport(&survey->verdicts[PNR_TCP]));
+	pnr_json_set(entry, "mountd", *survey->address ? describe_mountd(survey) : NULL);
+	pnr_json_set(entry, "exports", list);
+	pnr_json_set_bool(entry, "cut_short", gaps);
+	pnr_json_set_bool(entry, "best_guess", guessed);
+	pnr_json_set(entry, "notes", describe_gaps(survey, gaps, guessed));
+	set_error_or_null(entry, *err->code ? err : NULL);
+	return entry;
+}
+
+json_object *pnr_scan_entry(const char *server, const struct pnr_survey *survey,
+			    const struct pnr_survey_options *options)
+{
+	PNR_AUTO(exports) struct pnr_exports exports = { 0 };
+	struct pnr_error err = { 0 };
+
+	if (pnr_exports_merge(survey, &exports) == 0)
+		return describe(server, survey, &exports, options->only_rdma, &err);
+	pnr_fail_memory(&err);
+	return pnr_scan_entry_of_failure(server, &err);
+}
+
+json_object *pnr_scan_entry_of_failure(const char *server, const struct pnr_error *err)
+{
+	struct pnr_error copy = *err;
+
+	return describe(server, &(struct pnr_survey){ 0 }, &(struct pnr_exports){ 0 }, false,
+			&copy);
+}
