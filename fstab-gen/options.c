@@ -49,16 +49,16 @@ static void pnr_drop_sorting(struct sorting *sorting)
 
 static int refuse(struct pnr_error *err, const char *option, const char *cause, const char *remedy)
 {
-	return pnr_setting_refuse(err, "a mount option", option, cause, remedy);
+	return pnr_field_refuse(err, "a mount option", option, cause, remedy);
 }
 
 static int set_protocol(struct pnr_storage *storage, const char *netid, struct pnr_error *err)
 {
 	if (!pnr_list_has("rdma,rdma6,tcp,tcp6", netid))
-		return pnr_setting_refuse(err, "a protocol", netid,
-					  "only RDMA and TCP are safe for a storage",
-					  "write proto=rdma or proto=tcp");
-	pnr_setting_transport(storage, pnr_after(netid, "rdma") ? PNR_RDMA : PNR_TCP);
+		return pnr_field_refuse(err, "a protocol", netid,
+					"only RDMA and TCP are safe for a storage",
+					"write proto=rdma or proto=tcp");
+	pnr_field_set_transport(storage, pnr_after(netid, "rdma") ? PNR_RDMA : PNR_TCP);
 	/* An address has its family already; only a name leaves a choice. */
 	if (!pnr_server_is_address(storage->server))
 		storage->ipv6 = strchr(netid, '6');
@@ -77,13 +77,13 @@ static int set_field(struct sorting *sorting, const struct mount_option *option,
 	if (pnr_list_has("rdma,tcp,udp", name))
 		return set_protocol(storage, option->whole, err);
 	if (pnr_list_has("vers,nfsvers", name))
-		return pnr_setting_apply(storage, "nfs-version", value, err);
+		return pnr_field_set(storage, "nfs-version", value, err);
 	if (pnr_list_has("v2,v3,v4,v4.0,v4.1,v4.2", name))
-		return pnr_setting_apply(storage, "nfs-version", option->whole, err);
+		return pnr_field_set(storage, "nfs-version", option->whole, err);
 	if (pnr_equal(name, "nconnect"))
-		return pnr_setting_apply(storage, name, value, err);
+		return pnr_field_set(storage, name, value, err);
 	if (pnr_equal(name, PNR_FSTAB_PREFIX "boot-wait"))
-		return pnr_setting_apply(storage, "boot-wait", value, err);
+		return pnr_field_set(storage, "boot-wait", value, err);
 
 	if (pnr_equal(name, "port"))
 		sorting->port = value;
@@ -189,22 +189,22 @@ static int sort_item(struct sorting *sorting, char *item, struct pnr_error *err)
 
 static int too_long(const char *options, struct pnr_error *err)
 {
-	return pnr_setting_refuse(err, "mount options", options,
-				  PNR_FMT("they are longer than %d bytes", PNR_OPTIONS_MAX),
-				  "leave some out");
+	return pnr_field_refuse(err, "mount options", options,
+				PNR_FMT("they are longer than %d bytes", PNR_OPTIONS_MAX),
+				"leave some out");
 }
 
 static int finish(struct sorting *sorting, struct pnr_error *err)
 {
 	struct pnr_storage *storage = &sorting->storage;
-	int r = sorting->port ? pnr_setting_apply(storage, "port", sorting->port, err) : 0;
+	int r = sorting->port ? pnr_field_set(storage, "port", sorting->port, err) : 0;
 
 	/* Our line spells out RDMA's usual port, which must not survive a fall-back to TCP. */
 	if (storage->transport == PNR_RDMA && storage->port == PNR_RDMA_PORT)
 		storage->port = 0;
 	if (r == 0 && sorting->minor_version && storage->version != PNR_NFS_3)
-		r = pnr_setting_apply(storage, "nfs-version",
-				      PNR_FMT("4.%s", sorting->minor_version), err);
+		r = pnr_field_set(storage, "nfs-version", PNR_FMT("4.%s", sorting->minor_version),
+				  err);
 	if (r == 0 && !PNR_COPY(storage->options, sorting->kept ? sorting->kept : ""))
 		return too_long(storage->options, err);
 	return r;

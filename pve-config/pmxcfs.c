@@ -16,7 +16,7 @@
 #define LOCKS FOLDER "/priv/lock"
 #define LOCK LOCKS "/file-storage_cfg"
 /* Only the lock's holder uses it, so one name does, and the next holder clears a dead one's. */
-#define DRAFT PNR_CONFIG_PATH ".tmp.pve-nfs-rdma"
+#define TEMP_FILE PNR_CONFIG_PATH ".tmp.pve-nfs-rdma"
 #define CANNOT_CHANGE "cannot change " PNR_CONFIG_PATH
 
 /* After two minutes pmxcfs lets anyone break a lock. PVE stops using its own after one. */
@@ -160,13 +160,13 @@ static void release_lock(const struct pnr_ctx *ctx, pnr_deadline taken)
 		strerror(errno));
 }
 
-/* pmxcfs sets mode and owner itself, and publishes every write(), hence the draft. */
-static int write_draft(const char *draft, const struct pnr_text *text)
+/* pmxcfs sets mode and owner itself, and publishes every write(), hence the temporary file. */
+static int write_temp_file(const char *temp_file, const struct pnr_text *text)
 {
-	if (unlink(draft) < 0 && errno != ENOENT)
+	if (unlink(temp_file) < 0 && errno != ENOENT)
 		return -errno;
 
-	PNR_AUTO(close) int fd = open(draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0640);
+	PNR_AUTO(close) int fd = open(temp_file, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0640);
 	int r = fd < 0 ? -errno : pnr_fd_write(fd, text->data, text->length);
 
 	return r == 0 && fsync(fd) < 0 ? -errno : r;
@@ -175,17 +175,17 @@ static int write_draft(const char *draft, const struct pnr_text *text)
 static int publish(const struct pnr_ctx *ctx, const struct pnr_text *text, pnr_deadline taken,
 		   struct pnr_error *err)
 {
-	const char *draft = PNR_PATH(ctx, DRAFT);
-	int r = pnr_expired(taken + LOCK_USE_MS) ? -ETIMEDOUT : write_draft(draft, text);
+	const char *temp_file = PNR_PATH(ctx, TEMP_FILE);
+	int r = pnr_expired(taken + LOCK_USE_MS) ? -ETIMEDOUT : write_temp_file(temp_file, text);
 
 	if (pnr_expired(taken + LOCK_USE_MS))
 		return pnr_fail(err, ETIMEDOUT, "locked", CANNOT_CHANGE,
 				"the change took over a minute, so the cluster lock may be lost",
 				"run the same command again");
-	if (r == 0 && rename(draft, PNR_PATH(ctx, PNR_CONFIG_PATH)) == 0)
+	if (r == 0 && rename(temp_file, PNR_PATH(ctx, PNR_CONFIG_PATH)) == 0)
 		return 1;
 	r = r < 0 ? r : -errno;
-	unlink(draft);
+	unlink(temp_file);
 	return fail_change(ctx, r, err);
 }
 

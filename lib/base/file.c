@@ -9,10 +9,10 @@
 #include "base/cleanup.h"
 #include "base/path.h"
 
-#define DRAFT_SUFFIX ".pve-nfs-rdma-new"
+#define TEMP_SUFFIX ".pve-nfs-rdma-new"
 #define MAX_APPENDED (1 << 20)
-#define PATIENCE_MS 2000
-#define LOCK_PATIENCE_MS 30000
+#define WRITER_TIMEOUT_MS 2000
+#define LOCK_TIMEOUT_MS 30000
 #define POLL_MS 2
 
 int pnr_fd_read(int fd, size_t limit, struct pnr_text *ret)
@@ -86,8 +86,8 @@ int pnr_sync_parent(const char *path)
 	return fd < 0 ? fd : fsync(fd) < 0 ? -errno : 0;
 }
 
-static int write_draft(const char *draft, const char *original, const struct pnr_text *content,
-		       mode_t mode)
+static int write_temp_file(const char *temp_file, const char *original,
+			   const struct pnr_text *content, mode_t mode)
 {
 	struct stat old;
 	bool exists = stat(original, &old) == 0;
@@ -96,10 +96,10 @@ static int write_draft(const char *draft, const char *original, const struct pnr
 		return -errno;
 	if (exists && !S_ISREG(old.st_mode))
 		return S_ISDIR(old.st_mode) ? -EISDIR : -EINVAL;
-	if (unlink(draft) < 0 && errno != ENOENT)
+	if (unlink(temp_file) < 0 && errno != ENOENT)
 		return -errno;
 
-	PNR_AUTO(close) int fd = open(draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+	PNR_AUTO(close) int fd = open(temp_file, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
 
 	if (fd < 0)
 		return -errno;
@@ -128,7 +128,7 @@ static int check_content(const char *path, const struct pnr_text *expected)
 static void wait_for_writers(const char *path)
 {
 	PNR_AUTO(close) int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
-	pnr_deadline deadline = pnr_deadline_in(PATIENCE_MS);
+	pnr_deadline deadline = pnr_deadline_in(WRITER_TIMEOUT_MS);
 
 	/* Breaking a lease sends a signal, and the usual SIGIO would end the process. */
 	if (fd < 0 || fcntl(fd, F_SETSIG, SIGURG) < 0)
@@ -173,8 +173,8 @@ static int rescue(const char *displaced, const char *path, const struct pnr_text
  * Editors take no lock, so one may save between our check and our rename. Exchanging the two names
  * lets us look at the file that we really displaced.
  */
-static int swap_in(int folder, const char *draft, const char *path, const struct pnr_text *content,
-		   const struct pnr_text *expected)
+static int swap_in(int folder, const char *temp_file, const char *path,
+		   const struct pnr_text *content, const struct pnr_text *expected)
 {
 	wait_for_writers(path);
 
@@ -182,24 +182,24 @@ static int swap_in(int folder, const char *draft, const char *path, const struct
 
 	if (r < 0)
 		return r;
-	if (renameat2(AT_FDCWD, draft, AT_FDCWD, path, RENAME_EXCHANGE) < 0) {
+	if (renameat2(AT_FDCWD, temp_file, AT_FDCWD, path, RENAME_EXCHANGE) < 0) {
 		if (errno != ENOENT && errno != EINVAL)
 			return -errno;
-		return rename(draft, path) < 0 ? -errno : 0;
+		return rename(temp_file, path) < 0 ? -errno : 0;
 	}
 	/* This also gives an open() that has already found the old file the time to finish. */
 	fsync(folder);
-	wait_for_writers(draft);
-	return rescue(draft, path, content, expected);
+	wait_for_writers(temp_file);
+	return rescue(temp_file, path, content, expected);
 }
 
 /*
- * The draft has a fixed name, so that a killed run's is cleared by the next; hence the lock. Any
- * user can take it, so it is not waited for without end.
+ * The temporary file has a fixed name, so that a killed run's is cleared by the next; hence the
+ * lock. Any user can take it, so it is not waited for without end.
  */
 static int lock_parent(const char *path)
 {
-	pnr_deadline deadline = pnr_deadline_in(LOCK_PATIENCE_MS);
+	pnr_deadline deadline = pnr_deadline_in(LOCK_TIMEOUT_MS);
 	int folder = open_parent(path);
 
 	while (folder >= 0 && flock(folder, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK &&
@@ -211,7 +211,7 @@ static int lock_parent(const char *path)
 int pnr_file_replace(const char *path, const struct pnr_text *content, mode_t mode,
 		     const struct pnr_text *expected)
 {
-	char draft[PATH_MAX + 1];
+	char temp_file[PATH_MAX + 1];
 
 	if (content->failed)
 		return -ENOMEM;
@@ -220,29 +220,29 @@ int pnr_file_replace(const char *path, const struct pnr_text *content, mode_t mo
 
 	if (folder < 0)
 		return folder;
-	pnr_format(draft, sizeof(draft), "%s" DRAFT_SUFFIX, path);
+	pnr_format(temp_file, sizeof(temp_file), "%s" TEMP_SUFFIX, path);
 
-	int r = write_draft(draft, path, content, mode);
+	int r = write_temp_file(temp_file, path, content, mode);
 
 	if (r == 0 && expected)
-		r = swap_in(folder, draft, path, content, expected);
-	else if (r == 0 && rename(draft, path) < 0)
+		r = swap_in(folder, temp_file, path, content, expected);
+	else if (r == 0 && rename(temp_file, path) < 0)
 		r = -errno;
-	unlink(draft);
+	unlink(temp_file);
 	return r < 0 ? r : fsync(folder) < 0 ? -errno : 0;
 }
 
-void pnr_file_clear_draft(const char *path)
+void pnr_file_clear_temp(const char *path)
 {
-	char draft[PATH_MAX + 1];
+	char temp_file[PATH_MAX + 1];
 
-	if (access(pnr_format(draft, sizeof(draft), "%s" DRAFT_SUFFIX, path), F_OK) < 0)
+	if (access(pnr_format(temp_file, sizeof(temp_file), "%s" TEMP_SUFFIX, path), F_OK) < 0)
 		return;
 
 	PNR_AUTO(close) int folder = lock_parent(path);
 
 	if (folder >= 0)
-		unlink(draft);
+		unlink(temp_file);
 }
 
 int pnr_make_folders(const char *path)

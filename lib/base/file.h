@@ -22,7 +22,7 @@ int pnr_fd_write(int fd, const void *bytes, size_t length);
 int pnr_file_replace(const char *path, const struct pnr_text *content, mode_t mode,
 		     const struct pnr_text *expected);
 /* Removes what a killed pnr_file_replace() has left beside @path. */
-void pnr_file_clear_draft(const char *path);
+void pnr_file_clear_temp(const char *path);
 
 /* Like mkdir -p, with mode 0755 whatever the umask. */
 int pnr_make_folders(const char *path);

@@ -18,7 +18,7 @@
 #define PNR_GUARD_FOLDER "/var/lib/pve-nfs-rdma"
 #define PNR_GUARD_LINK PNR_GUARD_FOLDER "/%s"
 #define PNR_KEEPER_UNIT "pve-nfs-rdma@%s.service"
-#define PNR_MARK ".pve-nfs-rdma.%s"
+#define PNR_MARKER ".pve-nfs-rdma.%s"
 #define PNR_DEFAULT_PATH "/mnt/pve/%s"
 
 enum pnr_transport {

@@ -17,13 +17,13 @@
 
 static int take_lock(struct pnr_error *err)
 {
-	if (mkdir(PNR_STAGE, 0700) < 0 && errno != EEXIST)
-		return pnr_fail_errno(err, errno, "cannot make " PNR_STAGE);
+	if (mkdir(PNR_PRIVATE_MOUNT, 0700) < 0 && errno != EEXIST)
+		return pnr_fail_errno(err, errno, "cannot make " PNR_PRIVATE_MOUNT);
 
-	int fd = open(PNR_STAGE, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+	int fd = open(PNR_PRIVATE_MOUNT, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
 
 	if (fd < 0)
-		return pnr_fail_errno(err, errno, "cannot open " PNR_STAGE);
+		return pnr_fail_errno(err, errno, "cannot open " PNR_PRIVATE_MOUNT);
 	if (flock(fd, LOCK_EX | LOCK_NB) == 0)
 		return fd;
 	close(fd);
@@ -31,21 +31,22 @@ static int take_lock(struct pnr_error *err)
 			"another one is running on this node", "wait until it has ended");
 }
 
-int pnr_stage_enter(const struct pnr_ctx *ctx, struct pnr_stage *stage, struct pnr_error *err)
+int pnr_private_mount_enter(const struct pnr_ctx *ctx, struct pnr_private_mount *private_mount,
+			    struct pnr_error *err)
 {
 	int lock = take_lock(err);
 
 	if (lock < 0)
 		return lock;
-	*stage = (struct pnr_stage){
+	*private_mount = (struct pnr_private_mount){
 		.ctx = ctx,
 		.lock = lock,
 		.home_namespace = open("/proc/self/ns/mnt", O_RDONLY | O_CLOEXEC),
 		.home_folder = open(".", O_PATH | O_CLOEXEC),
 	};
 	/* As a slave, the copy lets go of whatever the node unmounts meanwhile. */
-	if (stage->home_namespace < 0 || stage->home_folder < 0 || unshare(CLONE_NEWNS) < 0 ||
-	    mount(NULL, "/", NULL, MS_REC | MS_SLAVE, NULL) < 0)
+	if (private_mount->home_namespace < 0 || private_mount->home_folder < 0 ||
+	    unshare(CLONE_NEWNS) < 0 || mount(NULL, "/", NULL, MS_REC | MS_SLAVE, NULL) < 0)
 		return pnr_fail_errno(err, errno, "cannot make a private mount namespace");
 	return 0;
 }
@@ -71,27 +72,28 @@ static unsigned count_clients(const struct pnr_ctx *ctx, const char *address)
 	return count;
 }
 
-static int unmount(struct pnr_stage *stage, struct pnr_error *err)
+static int unmount(struct pnr_private_mount *private_mount, struct pnr_error *err)
 {
-	const struct pnr_setup *setup = stage->mounted;
+	const struct pnr_setup *setup = private_mount->mounted;
 
 	if (!setup)
 		return 0;
 
-	pnr_deadline deadline = pnr_ctx_deadline(stage->ctx, MOUNT_MS);
+	pnr_deadline deadline = pnr_ctx_deadline(private_mount->ctx, MOUNT_MS);
 	int r;
 
 	/* A killed fio lets go of its files a moment after it has ended. */
-	while ((r = pnr_unmount(stage->ctx, PNR_STAGE, deadline, err)) == -EBUSY &&
+	while ((r = pnr_unmount(private_mount->ctx, PNR_PRIVATE_MOUNT, deadline, err)) == -EBUSY &&
 	       pnr_time_left(deadline) > 1000)
 		pnr_sleep_until(pnr_deadline_in(200));
 	if (r < 0)
 		return r;
-	stage->mounted = NULL;
+	private_mount->mounted = NULL;
 	/* The client ends in the background, and until then the next mount would inherit it. */
 	deadline = pnr_deadline_in(CLIENT_END_MS);
 	while (!setup->live_path && !pnr_expired(deadline) &&
-	       count_clients(stage->ctx, setup->storage.server) > stage->other_clients)
+	       count_clients(private_mount->ctx, setup->storage.server) >
+		       private_mount->other_clients)
 		pnr_sleep_until(pnr_deadline_in(50));
 	return 0;
 }
@@ -100,23 +102,23 @@ static int bind_live(void *path, struct pnr_error *err)
 {
 	const char *source = *(const char **)path;
 
-	if (mount(source, PNR_STAGE, NULL, MS_BIND, NULL) < 0)
+	if (mount(source, PNR_PRIVATE_MOUNT, NULL, MS_BIND, NULL) < 0)
 		return pnr_fail_errno(err, errno, PNR_FMT("cannot bind %s", source));
 	return 0;
 }
 
-static int mount_temporary(struct pnr_stage *stage, const struct pnr_setup *setup,
+static int mount_temporary(struct pnr_private_mount *private_mount, const struct pnr_setup *setup,
 			   pnr_deadline deadline, struct pnr_error *err)
 {
 	struct pnr_storage storage = setup->storage;
 	char host[HOST_NAME_MAX + 1] = "";
 
 	gethostname(host, sizeof(host) - 1);
-	PNR_COPY(storage.path, PNR_STAGE);
-	stage->other_clients = count_clients(stage->ctx, storage.server);
+	PNR_COPY(storage.path, PNR_PRIVATE_MOUNT);
+	private_mount->other_clients = count_clients(private_mount->ctx, storage.server);
 	/* Under a name that another client has, the kernel would merge the two. */
-	return pnr_mount_as(stage->ctx, &storage, PNR_FMT("%.48s-bench-%08x", host, arc4random()),
-			    deadline, err);
+	return pnr_mount_as(private_mount->ctx, &storage,
+			    PNR_FMT("%.48s-bench-%08x", host, arc4random()), deadline, err);
 }
 
 static int distrust(void *nothing, struct pnr_error *err)
@@ -124,17 +126,18 @@ static int distrust(void *nothing, struct pnr_error *err)
 	struct mount_attr attributes = { .attr_set = MOUNT_ATTR_NOSYMFOLLOW | MOUNT_ATTR_NODEV };
 
 	(void)nothing;
-	if (mount_setattr(AT_FDCWD, PNR_STAGE, 0, &attributes, sizeof(attributes)) < 0)
+	if (mount_setattr(AT_FDCWD, PNR_PRIVATE_MOUNT, 0, &attributes, sizeof(attributes)) < 0)
 		return pnr_fail_errno(err, errno, "cannot forbid links and devices on the share");
 	return 0;
 }
 
 /* Only the numbers in @ret stay valid. */
-static int observe(const struct pnr_stage *stage, struct pnr_mount *ret, struct pnr_error *err)
+static int observe(const struct pnr_private_mount *private_mount, struct pnr_mount *ret,
+		   struct pnr_error *err)
 {
 	PNR_AUTO(mounts) struct pnr_mounts mounts = { 0 };
-	int r = pnr_mounts_read(stage->ctx, &mounts, err);
-	const struct pnr_mount *mount = pnr_mounts_at(&mounts, PNR_STAGE);
+	int r = pnr_mounts_read(private_mount->ctx, &mounts, err);
+	const struct pnr_mount *mount = pnr_mounts_at(&mounts, PNR_PRIVATE_MOUNT);
 
 	if (r < 0)
 		return r;
@@ -145,10 +148,11 @@ static int observe(const struct pnr_stage *stage, struct pnr_mount *ret, struct 
 	return 0;
 }
 
-static int verify(const struct pnr_stage *stage, struct pnr_setup *setup, struct pnr_error *err)
+static int verify(const struct pnr_private_mount *private_mount, struct pnr_setup *setup,
+		  struct pnr_error *err)
 {
 	struct pnr_mount mount;
-	int r = observe(stage, &mount, err);
+	int r = observe(private_mount, &mount, err);
 
 	if (r < 0)
 		return r;
@@ -163,7 +167,8 @@ static int verify(const struct pnr_stage *stage, struct pnr_setup *setup, struct
 				PNR_FMT("the temporary mount runs over %s",
 					pnr_transport_name(setup->transport)),
 				"run 'pve-nfs-rdma doctor'");
-	if (count_clients(stage->ctx, setup->storage.server) <= stage->other_clients)
+	if (count_clients(private_mount->ctx, setup->storage.server) <=
+	    private_mount->other_clients)
 		return pnr_fail(
 			err, EBUSY, "no-free-version", PNR_FMT("cannot measure %s", setup->name),
 			PNR_FMT("the temporary mount shares the connections of a hidden NFS "
@@ -173,53 +178,56 @@ static int verify(const struct pnr_stage *stage, struct pnr_setup *setup, struct
 	return 0;
 }
 
-int pnr_stage_mount(struct pnr_stage *stage, struct pnr_setup *setup, struct pnr_error *err)
+int pnr_private_mount_replace(struct pnr_private_mount *private_mount, struct pnr_setup *setup,
+			      struct pnr_error *err)
 {
-	if (stage->mounted == setup)
+	if (private_mount->mounted == setup)
 		return 0;
 
-	int r = unmount(stage, err);
-	pnr_deadline deadline = pnr_ctx_deadline(stage->ctx, MOUNT_MS);
+	int r = unmount(private_mount, err);
+	pnr_deadline deadline = pnr_ctx_deadline(private_mount->ctx, MOUNT_MS);
 
 	if (r == 0 && setup->live_path)
 		r = pnr_task_run(bind_live, &setup->live_path, sizeof(setup->live_path), deadline,
 				 err);
 	else if (r == 0)
-		r = mount_temporary(stage, setup, deadline, err);
+		r = mount_temporary(private_mount, setup, deadline, err);
 	if (r < 0)
 		return r;
-	stage->mounted = setup;
+	private_mount->mounted = setup;
 	r = pnr_task_run(distrust, &r, 0, deadline, err);
 	if (r == 0)
-		r = verify(stage, setup, err);
+		r = verify(private_mount, setup, err);
 	if (r < 0)
-		unmount(stage, NULL);
+		unmount(private_mount, NULL);
 	return r;
 }
 
-int pnr_stage_counters(const struct pnr_stage *stage, struct pnr_mount_counters *ret,
-		       struct pnr_error *err)
+int pnr_private_mount_counters(const struct pnr_private_mount *private_mount,
+			       struct pnr_mount_counters *ret, struct pnr_error *err)
 {
 	struct pnr_mount mount;
-	int r = observe(stage, &mount, err);
+	int r = observe(private_mount, &mount, err);
 
 	if (r == 0)
 		*ret = mount.counters;
 	return r;
 }
 
-void pnr_drop_stage(struct pnr_stage *stage)
+void pnr_drop_private_mount(struct pnr_private_mount *private_mount)
 {
-	if (!stage->ctx)
+	if (!private_mount->ctx)
 		return;
 	/* If this fails, the mount ends with the namespace. */
-	unmount(stage, NULL);
-	if (stage->home_namespace >= 0 && stage->home_folder >= 0 &&
-	    (setns(stage->home_namespace, CLONE_NEWNS) < 0 || fchdir(stage->home_folder) < 0))
-		pnr_log(stage->ctx, LOG_WARNING, "cannot leave the private mount namespace: %m");
-	rmdir(PNR_STAGE);
-	pnr_drop_close(&stage->home_folder);
-	pnr_drop_close(&stage->home_namespace);
-	pnr_drop_close(&stage->lock);
-	*stage = (struct pnr_stage){ 0 };
+	unmount(private_mount, NULL);
+	if (private_mount->home_namespace >= 0 && private_mount->home_folder >= 0 &&
+	    (setns(private_mount->home_namespace, CLONE_NEWNS) < 0 ||
+	     fchdir(private_mount->home_folder) < 0))
+		pnr_log(private_mount->ctx, LOG_WARNING,
+			"cannot leave the private mount namespace: %m");
+	rmdir(PNR_PRIVATE_MOUNT);
+	pnr_drop_close(&private_mount->home_folder);
+	pnr_drop_close(&private_mount->home_namespace);
+	pnr_drop_close(&private_mount->lock);
+	*private_mount = (struct pnr_private_mount){ 0 };
 }

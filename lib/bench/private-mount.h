@@ -7,21 +7,23 @@
 
 #include "bench/setup.h"
 
-#define PNR_STAGE "/run/pve-nfs-rdma-bench"
+#define PNR_PRIVATE_MOUNT "/run/pve-nfs-rdma-bench"
 
 /* Start from { 0 }. */
-struct pnr_stage {
+struct pnr_private_mount {
 	const struct pnr_ctx *ctx;
 	int lock, home_namespace, home_folder;
 	const struct pnr_setup *mounted;
 	unsigned other_clients; /* of the server, before our mount */
 };
 
-/* One benchmark at a time can hold the stage. */
-int pnr_stage_enter(const struct pnr_ctx *ctx, struct pnr_stage *stage, struct pnr_error *err);
+/* One benchmark at a time can hold the private mount. */
+int pnr_private_mount_enter(const struct pnr_ctx *ctx, struct pnr_private_mount *private_mount,
+			    struct pnr_error *err);
 /* Replaces the current mount, and records in @setup what the kernel made of it. */
-int pnr_stage_mount(struct pnr_stage *stage, struct pnr_setup *setup, struct pnr_error *err);
-int pnr_stage_counters(const struct pnr_stage *stage, struct pnr_mount_counters *ret,
-		       struct pnr_error *err);
+int pnr_private_mount_replace(struct pnr_private_mount *private_mount, struct pnr_setup *setup,
+			      struct pnr_error *err);
+int pnr_private_mount_counters(const struct pnr_private_mount *private_mount,
+			       struct pnr_mount_counters *ret, struct pnr_error *err);
 /* Unmounts, and returns to the caller's namespace. */
-void pnr_drop_stage(struct pnr_stage *stage);
+void pnr_drop_private_mount(struct pnr_private_mount *private_mount);

@@ -15,7 +15,7 @@
 
 struct session {
 	struct pnr_run *run;
-	struct pnr_stage stage;
+	struct pnr_private_mount private_mount;
 	struct pnr_scratch scratch;
 	struct pnr_bench_progress progress;
 	pnr_deadline started, jobs_started, step_started;
@@ -95,7 +95,8 @@ static int follow(struct session *session, struct pnr_program *fio, unsigned run
 	while ((r = pnr_program_wait(fio, pnr_deadline_in(TICK_MS), err)) == -ETIME) {
 		uint64_t written = now.bytes_written;
 
-		if (!runtime && pnr_stage_counters(&session->stage, &now, NULL) == 0 &&
+		if (!runtime &&
+		    pnr_private_mount_counters(&session->private_mount, &now, NULL) == 0 &&
 		    now.bytes_written > written)
 			deadline = pnr_ctx_deadline(ctx, STALL_MS);
 		if (pnr_expired(deadline))
@@ -116,7 +117,7 @@ static int run_job(struct session *session, const struct pnr_workload *workload,
 	PNR_AUTO(program) struct pnr_program fio = { 0 };
 	struct pnr_mount_counters before = { 0 }, after = { 0 };
 	struct cpu_ticks start = read_cpu(ctx);
-	int r = pnr_stage_counters(&session->stage, &before, err);
+	int r = pnr_private_mount_counters(&session->private_mount, &before, err);
 
 	if (r == 0)
 		r = pnr_fio_start(ctx, workload, session->scratch.path, session->scratch.size,
@@ -128,7 +129,7 @@ static int run_job(struct session *session, const struct pnr_workload *workload,
 	struct cpu_ticks end = read_cpu(ctx);
 
 	if (r == 0)
-		r = pnr_stage_counters(&session->stage, &after, err);
+		r = pnr_private_mount_counters(&session->private_mount, &after, err);
 	if (r < 0)
 		return r;
 	sample->cpu_percent = 100 * (end.busy - start.busy) / fmax(end.all - start.all, 1);
@@ -156,7 +157,7 @@ static int measure_setup(struct session *session, size_t index, unsigned round,
 	struct pnr_run *run = session->run;
 	const struct pnr_profile *profile = run->request.profile;
 	struct pnr_setup *setup = &run->setups.items[index];
-	int r = setup->skipped ? 0 : pnr_stage_mount(&session->stage, setup, err);
+	int r = setup->skipped ? 0 : pnr_private_mount_replace(&session->private_mount, setup, err);
 
 	if (r == 0 && !setup->skipped && index && setup->storage.nconnect &&
 	    setup->connections == 1) {
@@ -176,12 +177,12 @@ static int measure_all(struct session *session, struct pnr_error *err)
 	size_t count = run->setups.count;
 	unsigned rounds = run->request.repeat;
 	struct pnr_sample unused;
-	int r = pnr_stage_mount(&session->stage, &run->setups.items[0], err);
+	int r = pnr_private_mount_replace(&session->private_mount, &run->setups.items[0], err);
 
 	session->progress.steps = 1 + rounds * count * run->request.profile->count;
 	if (r == 0)
-		r = pnr_scratch_make(run->ctx, PNR_STAGE, run->request.size, &session->scratch,
-				     err);
+		r = pnr_scratch_make(run->ctx, PNR_PRIVATE_MOUNT, run->request.size,
+				     &session->scratch, err);
 	if (r == 0)
 		r = run_step(session, "laying out the files", &layout, 0, &unused, err);
 	for (unsigned round = 0; round < rounds; round++)
@@ -199,8 +200,8 @@ static void clear_up(struct session *session)
 
 	if (!session->scratch.made)
 		return;
-	if ((!session->stage.mounted &&
-	     pnr_stage_mount(&session->stage, &run->setups.items[0], &err) < 0) ||
+	if ((!session->private_mount.mounted &&
+	     pnr_private_mount_replace(&session->private_mount, &run->setups.items[0], &err) < 0) ||
 	    pnr_scratch_remove(run->ctx, &session->scratch, &err) < 0)
 		pnr_log(run->ctx, LOG_WARNING,
 			"the folder %s is left on the share (%s); the next run removes it",
@@ -210,11 +211,11 @@ static void clear_up(struct session *session)
 int pnr_run_measure(struct pnr_run *run, struct pnr_error *err)
 {
 	struct session session = { .run = run, .started = pnr_now() };
-	int r = pnr_stage_enter(run->ctx, &session.stage, err);
+	int r = pnr_private_mount_enter(run->ctx, &session.private_mount, err);
 
 	if (r == 0)
 		r = measure_all(&session, err);
 	clear_up(&session);
-	pnr_drop_stage(&session.stage);
+	pnr_drop_private_mount(&session.private_mount);
 	return r;
 }

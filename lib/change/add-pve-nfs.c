@@ -64,7 +64,7 @@ static int check_health(const struct pnr_plan *plan, struct pnr_error *err)
 			"let the server answer over TCP too, or use --type dir");
 }
 
-static bool would_capture(const struct pnr_plan *plan, const struct pnr_storage *other)
+static bool would_conflict(const struct pnr_plan *plan, const struct pnr_storage *other)
 {
 	const struct pnr_storage *storage = &plan->storage;
 
@@ -74,52 +74,53 @@ static bool would_capture(const struct pnr_plan *plan, const struct pnr_storage 
 		pnr_same_host(other->server, plan->endpoint.address));
 }
 
-static int refuse_captor(const struct pnr_plan *plan, const char *captor, struct pnr_error *err)
+static int refuse_conflict(const struct pnr_plan *plan, const char *conflict, struct pnr_error *err)
 {
 	return pnr_fail(err, EPROTO, "captured", WHAT(plan),
 			PNR_FMT("%s uses that server over the other transport, and whichever is "
 				"mounted first decides for both",
-				captor),
+				conflict),
 			"use --type dir, which is immune, or another --nfs-version");
 }
 
-/* The trial finds the captors that are mounted now, by any address. These may win the next boot. */
-static int check_captors(const struct pnr_plan *plan, struct pnr_error *err)
+/* The trial finds the conflicting mounts that are mounted now, by any address. These may win the
+ * next boot. */
+static int check_conflicting_mounts(const struct pnr_plan *plan, struct pnr_error *err)
 {
 	struct pnr_storage other;
 
 	PNR_EACH(stanza, &plan->node->config)
 		if (stanza != plan->stanza && pnr_stanza_is(stanza, "nfs") &&
 		    pnr_stanza_read_nfs(stanza, &other, NULL, NULL) == 0 &&
-		    would_capture(plan, &other))
-			return refuse_captor(plan, PNR_FMT("the storage '%s'", stanza->id), err);
+		    would_conflict(plan, &other))
+			return refuse_conflict(plan, PNR_FMT("the storage '%s'", stanza->id), err);
 	PNR_EACH(entry, &plan->node->fstab.entries)
 		if (entry != plan->line && entry->nfs &&
-		    pnr_entry_read(entry, &other, NULL, NULL) == 0 && would_capture(plan, &other) &&
-		    !(entry->id && other.transport == PNR_RDMA))
-			return refuse_captor(plan, PNR_FMT("line %u of fstab", entry->line.number),
-					     err);
+		    pnr_entry_read(entry, &other, NULL, NULL) == 0 &&
+		    would_conflict(plan, &other) && !(entry->id && other.transport == PNR_RDMA))
+			return refuse_conflict(
+				plan, PNR_FMT("line %u of fstab", entry->line.number), err);
 	return 0;
 }
 
-int pnr_add_native(struct pnr_plan *plan, struct pnr_error *err)
+int pnr_add_pve_nfs(struct pnr_plan *plan, struct pnr_error *err)
 {
 	int r = check_request(plan, err);
 
 	if (r == 0 && !plan->ctx->offline)
 		r = check_health(plan, err);
 	if (r == 0)
-		r = check_captors(plan, err);
+		r = check_conflicting_mounts(plan, err);
 	if (r < 0)
 		return r;
-	if (!plan->ctx->offline && pnr_wish_changes(plan))
+	if (!plan->ctx->offline && pnr_stanza_changes(plan))
 		pnr_step_trial(plan);
 	pnr_step_register(plan);
 	if (plan->line)
 		pnr_plan_warn(plan, PNR_FMT("on each node, once its guests have left, run "
 					    "'pve-nfs-rdma remove %s --this-node'",
 					    plan->storage.id));
-	else if (plan->mount && pnr_wish_changes(plan))
+	else if (plan->mount && pnr_stanza_changes(plan))
 		pnr_plan_warn(plan, "Proxmox VE applies new options only when it next mounts");
 	return 0;
 }

@@ -16,42 +16,42 @@ static void plan_files(struct pnr_plan *plan)
 		pnr_step_reload(plan, changed ? NULL : "systemd has not loaded the ordering");
 }
 
-static void plan_share(struct pnr_plan *plan, bool moves)
+static void plan_share(struct pnr_plan *plan, bool will_mount)
 {
 	/* An add that was killed may have mounted the share without getting to verify it. */
 	bool unfinished = !plan->keeper.running ||
-			  (pnr_wish_changes(plan) && !pnr_stanza_is_ours(plan->stanza));
+			  (pnr_stanza_changes(plan) && !pnr_stanza_is_ours(plan->stanza));
 
-	if (moves || (plan->move == PNR_LEAVE && unfinished))
+	if (will_mount || (plan->mount_action == PNR_LEAVE && unfinished))
 		pnr_step_verify(plan);
 	if (pnr_storage_is_read_only(&plan->storage))
 		return;
-	if (pnr_request_has(plan->request, "accept-share") && (moves || !plan->marked))
+	if (pnr_request_has(plan->request, "accept-share") && (will_mount || !plan->marked))
 		pnr_step_mark(plan);
-	if ((moves || !plan->folders_exist) && plan->folders.length &&
+	if ((will_mount || !plan->folders_exist) && plan->folders.length &&
 	    (plan->stanza || plan->registering) &&
-	    !pnr_stanza_says(plan->wish, "create-subdirs", "0") &&
-	    !pnr_stanza_says(plan->wish, "mkdir", "0"))
+	    !pnr_stanza_says(plan->desired_stanza, "create-subdirs", "0") &&
+	    !pnr_stanza_says(plan->desired_stanza, "mkdir", "0"))
 		pnr_step_folders(plan);
 }
 
 void pnr_add_steps(struct pnr_plan *plan)
 {
-	bool moves = plan->move == PNR_MOUNT || plan->move == PNR_REMOUNT;
+	bool will_mount = plan->mount_action == PNR_MOUNT || plan->mount_action == PNR_REMOUNT;
 	bool live = !plan->ctx->offline;
 
-	if (plan->move == PNR_POSTPONE && pnr_fstab_changes(plan))
+	if (plan->mount_action == PNR_POSTPONE && pnr_fstab_changes(plan))
 		pnr_step_trial(plan);
-	if (moves && plan->keeper.running)
+	if (will_mount && plan->keeper.running)
 		pnr_step_stop_keeper(plan);
 	plan_files(plan);
-	if (plan->move == PNR_REMOUNT)
+	if (plan->mount_action == PNR_REMOUNT)
 		pnr_step_unmount(plan);
-	if (moves)
+	if (will_mount)
 		pnr_step_mount(plan);
 	if (live)
-		plan_share(plan, moves);
+		plan_share(plan, will_mount);
 	pnr_step_link(plan);
-	if (live && (moves || !plan->keeper.running))
+	if (live && (will_mount || !plan->keeper.running))
 		pnr_step_start_keeper(plan);
 }

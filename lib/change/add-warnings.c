@@ -5,13 +5,13 @@ static void warn_of_pending(struct pnr_plan *plan)
 {
 	const char *id = plan->storage.id, *differences = pnr_text_string(&plan->differences);
 
-	if (plan->move != PNR_POSTPONE)
+	if (plan->mount_action != PNR_POSTPONE)
 		return;
-	if (!pnr_users_idle(&plan->users))
+	if (!pnr_dependents_idle(&plan->dependents))
 		pnr_plan_warn(plan,
 			      PNR_FMT("pending, as the share is in use (%s): move or stop %s, then "
 				      "run 'pve-nfs-rdma add %s' or reboot",
-				      differences, pnr_users_text(&plan->users), id));
+				      differences, pnr_dependents_text(&plan->dependents), id));
 	else
 		pnr_plan_warn(plan,
 			      PNR_FMT("pending, as adopting leaves the live mount alone (%s): "
@@ -21,12 +21,12 @@ static void warn_of_pending(struct pnr_plan *plan)
 
 static void warn_of_hidden_files(struct pnr_plan *plan)
 {
-	if (plan->bare.files)
+	if (plan->underlying.files)
 		pnr_plan_warn(plan, PNR_FMT("the mount hides %llu local file%s (%llu MiB) in %s; "
 					    "'pve-nfs-rdma doctor %s' shows how to reach them",
-					    (unsigned long long)plan->bare.files,
-					    plan->bare.files > 1 ? "s" : "",
-					    (unsigned long long)plan->bare.bytes >> 20,
+					    (unsigned long long)plan->underlying.files,
+					    plan->underlying.files > 1 ? "s" : "",
+					    (unsigned long long)plan->underlying.bytes >> 20,
 					    plan->storage.path, plan->storage.id));
 }
 
@@ -34,7 +34,8 @@ static void warn_of_scope(struct pnr_plan *plan)
 {
 	const char *self = plan->node->members.self;
 
-	if (plan->registering && !plan->ctx->offline && !pnr_stanza_applies_to(plan->wish, self))
+	if (plan->registering && !plan->ctx->offline &&
+	    !pnr_stanza_applies_to(plan->desired_stanza, self))
 		pnr_plan_warn(plan,
 			      PNR_FMT("this node, %s, is not among the storage's nodes", self));
 }
@@ -43,10 +44,10 @@ static void warn_of_config(struct pnr_plan *plan)
 {
 	struct pnr_error fault;
 
-	if (plan->registering && pnr_config_check(&plan->wished, &fault) < 0)
+	if (plan->registering && pnr_config_check(&plan->desired_config, &fault) < 0)
 		pnr_plan_warn(plan, PNR_FMT("%s: %s; %s", fault.what, fault.cause, fault.remedy));
 	if (plan->registering && plan->node->members.count > 1 &&
-	    !pnr_stanza_says(plan->wish, "shared", "1"))
+	    !pnr_stanza_says(plan->desired_stanza, "shared", "1"))
 		pnr_plan_warn(plan, PNR_FMT("the storage is not marked as shared, so migration "
 					    "copies its disks; if every node mounts the same data, "
 					    "run 'pvesm set %s --shared 1'",

@@ -13,7 +13,7 @@
 #include "node/stanza.h"
 #include "pve-config/pmxcfs.h"
 
-static bool is_native(const struct pnr_plan *plan)
+static bool is_pve_nfs(const struct pnr_plan *plan)
 {
 	return pnr_equal(plan->type, "nfs");
 }
@@ -24,46 +24,46 @@ static int check_node(const struct pnr_plan *plan, struct pnr_error *err)
 
 	if (plan->registering && !plan->node->has_config)
 		return pnr_pass_on(err, ENOTCONN, fault);
-	if (pnr_wish_changes(plan) && pnr_pmxcfs_check_writable(plan->ctx, err) < 0)
+	if (pnr_stanza_changes(plan) && pnr_pmxcfs_check_writable(plan->ctx, err) < 0)
 		return -EROFS;
-	if (!plan->ctx->offline && !is_native(plan) && !plan->keeper.installed)
+	if (!plan->ctx->offline && !is_pve_nfs(plan) && !plan->keeper.installed)
 		return pnr_fail(err, ENOENT, "not-installed", "cannot start the keeper",
 				"systemd does not have the unit pve-nfs-rdma@.service",
 				"install the package, or run 'make install'");
 	return 0;
 }
 
-/* A share that is stale, or empty where a mark should be, may come right when mounted anew. */
+/* A share that is stale, or empty where a marker should be, may come right when mounted anew. */
 static int examine_share(struct pnr_plan *plan, struct pnr_error *err)
 {
 	bool is_leaving = plan->differences.length;
-	struct pnr_look look = { 0 };
+	struct pnr_share_check check = { 0 };
 
-	if (is_leaving && pnr_users_idle(&plan->users) && !plan->adopting)
+	if (is_leaving && pnr_dependents_idle(&plan->dependents) && !plan->adopting)
 		return 0;
 
-	int r = pnr_plan_look(plan, plan->storage.path, &look, err);
-	bool answers = r == 0 && !look.error;
-	bool lacks_mark = answers && !look.marked && pnr_mark_is_required(plan, plan->stanza);
+	int r = pnr_plan_check_share(plan, plan->storage.path, &check, err);
+	bool answers = r == 0 && !check.error;
+	bool lacks_marker = answers && !check.marked && pnr_marker_is_required(plan, plan->stanza);
 
-	plan->marked = !answers || look.marked;
-	plan->folders_exist = !answers || look.folders_exist;
+	plan->marked = !answers || check.marked;
+	plan->folders_exist = !answers || check.folders_exist;
 	if (is_leaving)
 		return 0;
-	if (lacks_mark && !(look.empty && pnr_users_idle(&plan->users)))
-		return pnr_mark_refuse(plan, err);
-	if (lacks_mark || (r == 0 && look.error))
+	if (lacks_marker && !(check.empty && pnr_dependents_idle(&plan->dependents)))
+		return pnr_marker_refuse(plan, err);
+	if (lacks_marker || (r == 0 && check.error))
 		pnr_text_join(&plan->differences, "; ",
-			      lacks_mark ? "the share is empty" : strerror(look.error));
+			      lacks_marker ? "the share is empty" : strerror(check.error));
 	return r;
 }
 
-static int choose_move(struct pnr_plan *plan, struct pnr_error *err)
+static int choose_mount_action(struct pnr_plan *plan, struct pnr_error *err)
 {
 	if (plan->ctx->offline)
 		return 0;
 	if (!plan->mount) {
-		plan->move = PNR_MOUNT;
+		plan->mount_action = PNR_MOUNT;
 		return 0;
 	}
 	pnr_live_differences(plan->ctx, &plan->storage, plan->mount, &plan->differences);
@@ -71,8 +71,9 @@ static int choose_move(struct pnr_plan *plan, struct pnr_error *err)
 	int r = examine_share(plan, err);
 
 	if (plan->differences.length)
-		plan->move = pnr_users_idle(&plan->users) && !plan->adopting ? PNR_REMOUNT
-									     : PNR_POSTPONE;
+		plan->mount_action = pnr_dependents_idle(&plan->dependents) && !plan->adopting
+					     ? PNR_REMOUNT
+					     : PNR_POSTPONE;
 	return r;
 }
 
@@ -83,7 +84,7 @@ static bool others_are_prepared(struct pnr_plan *plan)
 
 	if (!plan->registering || !plan->stanza || pnr_stanza_is_ours(plan->stanza))
 		return true;
-	pnr_cluster_unprepared(plan->node, plan->wish, &unprepared);
+	pnr_cluster_unprepared(plan->node, plan->desired_stanza, &unprepared);
 	if (unprepared.length)
 		pnr_plan_warn(
 			plan,
@@ -96,36 +97,37 @@ static bool others_are_prepared(struct pnr_plan *plan)
 static int decide(struct pnr_plan *plan, struct pnr_error *err)
 {
 	const struct pnr_storage *storage = &plan->storage;
-	int r = pnr_wish_storage(plan, err);
+	int r = pnr_resolve_storage(plan, err);
 
 	plan->registering = !pnr_request_has(plan->request, "no-register");
 	if (r == 0)
-		r = pnr_wish_check_flags(plan->request, plan->node->config.version, err);
+		r = pnr_validate_stanza_flags(plan->request, plan->node->config.version, err);
 	if (r == 0)
-		r = pnr_refuse_path(plan, err);
+		r = pnr_validate_path(plan, err);
 	if (r == 0)
-		r = pnr_wish_stanza(plan, err);
+		r = pnr_resolve_stanza(plan, err);
 	if (r == 0)
 		r = pnr_plan_observe(plan, err);
 	if (r == 0)
-		r = pnr_users_find(plan->node, storage->id, storage->path, &plan->users, err);
+		r = pnr_dependents_find(plan->node, storage->id, storage->path, &plan->dependents,
+					err);
 	if (r == 0)
-		r = pnr_refuse_settings(plan, err);
+		r = pnr_validate_settings(plan, err);
 	return r < 0 ? r : check_node(plan, err);
 }
 
-/* What the server says can change the wish, and so what must be refused. */
+/* What the server says can change the desired state, and so what must be refused. */
 static int consult_server(struct pnr_plan *plan, struct pnr_error *err)
 {
 	int r = pnr_add_probe(plan, err);
 
 	if (r == 0)
-		r = pnr_settle_nconnect(plan, err);
+		r = pnr_resolve_nconnect(plan, err);
 	if (r == 0)
-		r = pnr_wish_stanza(plan, err);
+		r = pnr_resolve_stanza(plan, err);
 	if (r == 0)
-		r = pnr_refuse_settings(plan, err);
-	return r < 0 ? r : pnr_review_line(plan, err);
+		r = pnr_validate_settings(plan, err);
+	return r < 0 ? r : pnr_validate_line(plan, err);
 }
 
 /*
@@ -135,7 +137,7 @@ static int consult_server(struct pnr_plan *plan, struct pnr_error *err)
 static int carry_out(struct pnr_plan *plan, struct pnr_error *err)
 {
 	bool asks_others = plan->adopting && plan->node->members.count > 1;
-	int r = choose_move(plan, err);
+	int r = choose_mount_action(plan, err);
 
 	if (r < 0)
 		return r;
@@ -174,9 +176,9 @@ static json_object *unprepared_members(const struct pnr_plan *plan)
 	json_object *names = json_object_new_array();
 
 	PNR_EACH(member, &plan->node->members)
-		if (plan->registering && !is_native(plan) && !plan->adopting &&
+		if (plan->registering && !is_pve_nfs(plan) && !plan->adopting &&
 		    (!plan->stanza || !plan->line) && !member->self &&
-		    pnr_stanza_applies_to(plan->wish, member->name))
+		    pnr_stanza_applies_to(plan->desired_stanza, member->name))
 			pnr_json_append(names, pnr_json_text(member->name));
 	return names;
 }
@@ -186,7 +188,7 @@ static json_object *report_of(struct pnr_plan *plan)
 	const struct pnr_storage *storage = &plan->storage;
 	json_object *result = pnr_plan_report(plan);
 	json_object *report = pnr_json_set(result, "storage", json_object_new_object());
-	bool pending = plan->move == PNR_POSTPONE;
+	bool pending = plan->mount_action == PNR_POSTPONE;
 
 	pnr_json_set_string(report, "id", storage->id);
 	pnr_json_set_string(report, "type", plan->type);
@@ -198,7 +200,8 @@ static json_object *report_of(struct pnr_plan *plan)
 	describe_live_mount(plan, report);
 	pnr_json_set_bool(result, "pending", pending);
 	pnr_json_set(result, "guests_to_move",
-		     pending ? pnr_users_vmids(plan->node, &plan->users) : json_object_new_array());
+		     pending ? pnr_dependents_vmids(plan->node, &plan->dependents)
+			     : json_object_new_array());
 	pnr_json_set(result, "unprepared_nodes", unprepared_members(plan));
 	return result;
 }
@@ -219,14 +222,14 @@ int pnr_add_report(const struct pnr_ctx *ctx, const struct pnr_request *request,
 	r = decide(&plan, err);
 	if (r == 0)
 		r = consult_server(&plan, err);
-	if (r == 0 && is_native(&plan) && (r = pnr_add_native(&plan, err)) == 0)
+	if (r == 0 && is_pve_nfs(&plan) && (r = pnr_add_pve_nfs(&plan, err)) == 0)
 		r = pnr_plan_apply(&plan, err);
 	else if (r == 0)
 		r = carry_out(&plan, err);
 	if (r < 0)
 		return r;
 	if ((plan.has_marked || (plan.has_mounted && plan.marked)) && !*pnr_plan_base(&plan))
-		pnr_guard_note_mark(ctx, plan.storage.id, true);
+		pnr_guard_record_marker(ctx, plan.storage.id, true);
 	*ret = report_of(&plan);
 	return 0;
 }

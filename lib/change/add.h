@@ -10,4 +10,4 @@ void pnr_add_steps(struct pnr_plan *plan);
 /* Adds the warnings for what the plan leaves to the administrator. */
 void pnr_add_warnings(struct pnr_plan *plan);
 /* Plans Proxmox VE's own nfs: type. */
-int pnr_add_native(struct pnr_plan *plan, struct pnr_error *err);
+int pnr_add_pve_nfs(struct pnr_plan *plan, struct pnr_error *err);

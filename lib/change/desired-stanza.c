@@ -29,8 +29,8 @@ static void set_flags(struct settings *settings, const struct pnr_request *reque
 			set(settings, flag->name, flag->value[0] ? flag->value : NULL);
 }
 
-int pnr_wish_check_flags(const struct pnr_request *request, pnr_pve_version version,
-			 struct pnr_error *err)
+int pnr_validate_stanza_flags(const struct pnr_request *request, pnr_pve_version version,
+			      struct pnr_error *err)
 {
 	const char *type = pnr_equal(pnr_request_get(request, "type"), "nfs") ? "nfs" : "dir";
 	struct settings settings = { 0 };
@@ -43,7 +43,7 @@ int pnr_wish_check_flags(const struct pnr_request *request, pnr_pve_version vers
 }
 
 /* Proxmox VE's health check tries a port= over TCP, so RDMA's usual one is left unsaid. */
-static void format_native_options(const struct pnr_storage *storage, struct pnr_text *text)
+static void format_pve_nfs_options(const struct pnr_storage *storage, struct pnr_text *text)
 {
 	pnr_text_printf(text, "vers=%s,proto=%s%s", pnr_nfs_version_name(storage->version),
 			pnr_transport_name(storage->transport), storage->ipv6 ? "6" : "");
@@ -60,10 +60,10 @@ static int check_newcomer(const struct pnr_plan *plan, const struct pnr_stanza *
 			  struct pnr_error *err)
 {
 	bool is_as_observed = plan->stanza && pnr_stanza_is(present, plan->stanza->type);
-	bool is_as_wished = pnr_equal(plan->type, "nfs") ? pnr_stanza_is(present, "nfs")
-							 : pnr_stanza_is_ours(present);
+	bool is_as_desired = pnr_equal(plan->type, "nfs") ? pnr_stanza_is(present, "nfs")
+							  : pnr_stanza_is_ours(present);
 
-	if (!present || ((is_as_observed || is_as_wished) &&
+	if (!present || ((is_as_observed || is_as_desired) &&
 			 pnr_path_within(pnr_stanza_get(present, "path"), plan->storage.path)))
 		return 0;
 	return pnr_fail(err, EEXIST, "id-in-use",
@@ -72,8 +72,8 @@ static int check_newcomer(const struct pnr_plan *plan, const struct pnr_stanza *
 			"choose another ID");
 }
 
-int pnr_wish_edit(const struct pnr_plan *plan, const struct pnr_config *config,
-		  struct pnr_text *ret, struct pnr_error *err)
+int pnr_edit_stanza(const struct pnr_plan *plan, const struct pnr_config *config,
+		    struct pnr_text *ret, struct pnr_error *err)
 {
 	const struct pnr_storage *storage = &plan->storage;
 	const struct pnr_stanza *present = pnr_config_find(config, storage->id);
@@ -91,7 +91,7 @@ int pnr_wish_edit(const struct pnr_plan *plan, const struct pnr_config *config,
 		    present ? pnr_stanza_get(present, "content") : PNR_GUEST_DISKS);
 	}
 	if (pnr_equal(plan->type, "nfs")) {
-		format_native_options(storage, &options);
+		format_pve_nfs_options(storage, &options);
 		set(&settings, "server", storage->server);
 		set(&settings, "export", storage->export);
 		set(&settings, "options", pnr_text_string(&options));
@@ -113,10 +113,10 @@ int pnr_wish_edit(const struct pnr_plan *plan, const struct pnr_config *config,
 }
 
 /* The wait follows the content, unless someone chose it. */
-static void settle_boot_wait(struct pnr_plan *plan)
+static void resolve_boot_wait(struct pnr_plan *plan)
 {
 	struct pnr_storage *storage = &plan->storage;
-	bool has_disks = pnr_stanza_holds(plan->wish, PNR_GUEST_DISKS);
+	bool has_disks = pnr_stanza_holds(plan->desired_stanza, PNR_GUEST_DISKS);
 	bool is_new = !plan->line || !plan->line->id;
 
 	if (pnr_request_get(plan->request, "boot-wait")) {
@@ -132,27 +132,28 @@ static void settle_boot_wait(struct pnr_plan *plan)
 	}
 }
 
-int pnr_wish_stanza(struct pnr_plan *plan, struct pnr_error *err)
+int pnr_resolve_stanza(struct pnr_plan *plan, struct pnr_error *err)
 {
 	const struct pnr_config *config = &plan->node->config;
 
-	pnr_drop_config(&plan->wished);
-	pnr_drop_text(&plan->wished_text);
+	pnr_drop_config(&plan->desired_config);
+	pnr_drop_text(&plan->desired_text);
 	pnr_drop_text(&plan->folders);
 
-	int r = pnr_wish_edit(plan, config, &plan->wished_text, err);
+	int r = pnr_edit_stanza(plan, config, &plan->desired_text, err);
 
 	if (r == 0)
-		r = pnr_config_parse(&plan->wished_text, config->version, &plan->wished, err);
+		r = pnr_config_parse(&plan->desired_text, config->version, &plan->desired_config,
+				     err);
 	if (r < 0)
 		return r;
-	plan->wish = pnr_config_find(&plan->wished, plan->storage.id);
-	pnr_stanza_folders(plan->wish, plan->storage.path, &plan->folders);
-	settle_boot_wait(plan);
+	plan->desired_stanza = pnr_config_find(&plan->desired_config, plan->storage.id);
+	pnr_stanza_folders(plan->desired_stanza, plan->storage.path, &plan->folders);
+	resolve_boot_wait(plan);
 	return 0;
 }
 
-bool pnr_wish_changes(const struct pnr_plan *plan)
+bool pnr_stanza_changes(const struct pnr_plan *plan)
 {
-	return plan->registering && !pnr_text_equal(&plan->wished_text, &plan->node->config_text);
+	return plan->registering && !pnr_text_equal(&plan->desired_text, &plan->node->config_text);
 }

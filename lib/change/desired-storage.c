@@ -26,17 +26,17 @@ static int choose_type(struct pnr_plan *plan, struct pnr_error *err)
 static int check_stanza(struct pnr_plan *plan, struct pnr_error *err)
 {
 	const struct pnr_stanza *stanza = plan->stanza;
-	bool native = pnr_equal(plan->type, "nfs");
+	bool pve_nfs = pnr_equal(plan->type, "nfs");
 
-	if (!stanza || (native ? pnr_stanza_is(stanza, "nfs") : pnr_stanza_is_ours(stanza)))
+	if (!stanza || (pve_nfs ? pnr_stanza_is(stanza, "nfs") : pnr_stanza_is_ours(stanza)))
 		return 0;
 
 	const char *cause = PNR_FMT("storage.cfg has that ID for a%s storage of the type %s",
 				    stanza->broken ? " broken" : "", stanza->type);
 	bool adoptable =
-		native ? pnr_stanza_is_ours(stanza)
-		       : stanza->line && !pnr_equal(stanza->id, "local") &&
-				 (pnr_stanza_is(stanza, "dir") || pnr_stanza_is(stanza, "nfs"));
+		pve_nfs ? pnr_stanza_is_ours(stanza)
+			: stanza->line && !pnr_equal(stanza->id, "local") &&
+				  (pnr_stanza_is(stanza, "dir") || pnr_stanza_is(stanza, "nfs"));
 
 	if (!adoptable)
 		return pnr_fail(err, EEXIST, "id-in-use", WHAT(plan), cause, "choose another ID");
@@ -128,7 +128,7 @@ static int apply_flags(struct pnr_plan *plan, struct pnr_text *dropped, struct p
 	return r;
 }
 
-int pnr_wish_storage(struct pnr_plan *plan, struct pnr_error *err)
+int pnr_resolve_storage(struct pnr_plan *plan, struct pnr_error *err)
 {
 	PNR_AUTO(text) struct pnr_text dropped = { 0 };
 

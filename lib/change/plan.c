@@ -32,10 +32,10 @@ void pnr_drop_plan(struct pnr_plan *plan)
 	free(plan->steps.items);
 	json_object_put(plan->drift);
 	json_object_put(plan->warnings);
-	pnr_drop_config(&plan->wished);
-	pnr_drop_users(&plan->users);
+	pnr_drop_config(&plan->desired_config);
+	pnr_drop_dependents(&plan->dependents);
 	pnr_drop_text(&plan->ordering);
-	pnr_drop_text(&plan->wished_text);
+	pnr_drop_text(&plan->desired_text);
 	pnr_drop_text(&plan->folders);
 	pnr_drop_text(&plan->differences);
 	pnr_drop_text(&plan->fstab_before);
@@ -72,10 +72,10 @@ int pnr_plan_observe(struct pnr_plan *plan, struct pnr_error *err)
 	if (r < 0 && r != -ENOENT)
 		return pnr_fail_errno(err, r, PNR_FMT("cannot read %s", plan->ordering_file));
 
-	r = pnr_bare_read(ctx, path, &plan->bare);
+	r = pnr_underlying_dir_read(ctx, path, &plan->underlying);
 	/* Someone who may not look beneath the mount can still ask for the status. */
 	if (r == -EPERM && geteuid() != 0)
-		plan->bare.exists = true;
+		plan->underlying.exists = true;
 	else if (r < 0)
 		return pnr_fail_errno(err, r, PNR_FMT("cannot use %s as a mount point", path));
 	return ctx->offline ? 0 : observe_systemd(plan, unit, err);
@@ -148,14 +148,14 @@ static int check_interruption(const sigset_t *held_by_caller, struct pnr_error *
 	return 0;
 }
 
-static void clear_drafts(const struct pnr_plan *plan)
+static void clear_temp_files(const struct pnr_plan *plan)
 {
 	const struct pnr_ctx *ctx = plan->ctx;
 
-	pnr_file_clear_draft(PNR_PATH(ctx, "%s", plan->node->fstab.path));
-	pnr_file_clear_draft(PNR_LOCAL(ctx, "%s", plan->ordering_file));
+	pnr_file_clear_temp(PNR_PATH(ctx, "%s", plan->node->fstab.path));
+	pnr_file_clear_temp(PNR_LOCAL(ctx, "%s", plan->ordering_file));
 	if (ctx->offline)
-		pnr_file_clear_draft(PNR_LOCAL(ctx, PNR_CONFIG_PATH));
+		pnr_file_clear_temp(PNR_LOCAL(ctx, PNR_CONFIG_PATH));
 }
 
 int pnr_plan_apply(struct pnr_plan *plan, struct pnr_error *err)
@@ -167,7 +167,7 @@ int pnr_plan_apply(struct pnr_plan *plan, struct pnr_error *err)
 		return pnr_fail_memory(err);
 	if (pnr_request_has(plan->request, "dry-run"))
 		return 0;
-	clear_drafts(plan);
+	clear_temp_files(plan);
 	sigemptyset(&held);
 	for (size_t i = 0; i < PNR_COUNT(interruptions); i++)
 		sigaddset(&held, interruptions[i]);

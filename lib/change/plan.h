@@ -26,7 +26,7 @@ struct pnr_step {
 };
 
 /* What happens to the live mount. */
-enum pnr_move {
+enum pnr_mount_action {
 	PNR_LEAVE,
 	PNR_MOUNT,
 	PNR_REMOUNT,
@@ -45,26 +45,26 @@ struct pnr_plan {
 	const struct pnr_stanza *stanza;
 	const struct pnr_mount *mount;
 	struct pnr_text ordering;
-	struct pnr_bare bare;
-	enum pnr_link link;
+	struct pnr_underlying_dir underlying;
+	enum pnr_guard_state link;
 	bool link_is_right;
 	struct pnr_unit_state keeper;
 	bool ordering_is_loaded;
 	bool marked, folders_exist;
-	struct pnr_users users;
+	struct pnr_dependents dependents;
 
 	/* What is wanted. */
 	struct pnr_storage storage;
 	struct pnr_endpoint endpoint;
 	char ordering_file[PATH_MAX];
 	const char *type; /* of the stanza */
-	struct pnr_text wished_text;
-	struct pnr_config wished;      /* storage.cfg as it would be */
-	const struct pnr_stanza *wish; /* the stanza in that */
+	struct pnr_text desired_text;
+	struct pnr_config desired_config;	 /* storage.cfg as it would be */
+	const struct pnr_stanza *desired_stanza; /* the stanza in that */
 	struct pnr_text folders;
 	bool adopting;
 	bool registering;
-	enum pnr_move move;
+	enum pnr_mount_action mount_action;
 	struct pnr_text differences; /* of the live mount */
 
 	struct {

@@ -54,7 +54,7 @@ static const char *find_path(struct pnr_plan *plan, char link[PATH_MAX])
 
 	if (plan->line)
 		return plan->line->path;
-	if (pnr_guard_read(plan->ctx, id, link) != PNR_LINK_MISSING)
+	if (pnr_guard_read(plan->ctx, id, link) != PNR_GUARD_MISSING)
 		return link;
 	pnr_copy(link, PATH_MAX,
 		 pnr_stanza_is_ours(plan->stanza) ? pnr_stanza_get(plan->stanza, "path") : usual);
@@ -72,14 +72,14 @@ static void disown_strangers(struct pnr_plan *plan)
 		pnr_drop_text(&plan->ordering);
 	if (pnr_fstab_by_path(&plan->node->fstab.entries, plan->storage.path) ||
 	    pnr_stanza_is(plan->stanza, "nfs") ||
-	    (!plan->ordering.length && plan->link == PNR_LINK_MISSING)) {
+	    (!plan->ordering.length && plan->link == PNR_GUARD_MISSING)) {
 		plan->mount = NULL;
-		plan->bare.exists = false;
+		plan->underlying.exists = false;
 	}
 }
 
-static int refuse_users(const struct pnr_plan *plan, const char *cause, const char *remedy,
-			struct pnr_error *err)
+static int refuse_in_use(const struct pnr_plan *plan, const char *cause, const char *remedy,
+			 struct pnr_error *err)
 {
 	return pnr_fail(err, EBUSY, "in-use", WHAT(plan), cause, remedy);
 }
@@ -90,22 +90,22 @@ static int check_references(const struct pnr_plan *plan, struct pnr_error *err)
 	bool is_needed = !pnr_stanza_is(plan->stanza, "nfs") && (plan->line || drops_stanza(plan));
 	PNR_AUTO(text) struct pnr_text names = { 0 };
 
-	PNR_EACH(guest, &plan->users.guests)
+	PNR_EACH(guest, &plan->dependents.guests)
 		if (is_needed &&
 		    (drops_stanza(plan) || pnr_equal(guest->node, plan->node->members.self)))
 			pnr_text_join(&names, ", ",
 				      PNR_FMT("%s on %s", PNR_GUEST_NAME(guest), guest->node));
 	if (names.length)
-		return refuse_users(plan, PNR_FMT("guests refer to it: %s", names.data),
-				    "move or delete their volumes, snapshots and unused disks too",
-				    err);
+		return refuse_in_use(plan, PNR_FMT("guests refer to it: %s", names.data),
+				     "move or delete their volumes, snapshots and unused disks too",
+				     err);
 
 	int r = drops_stanza(plan) ? pnr_backup_jobs_using(plan->ctx, plan->storage.id, &names, err)
 				   : 0;
 
 	if (r == 0 && names.length)
-		return refuse_users(plan, PNR_FMT("backups refer to it: %s", names.data),
-				    "give them another storage", err);
+		return refuse_in_use(plan, PNR_FMT("backups refer to it: %s", names.data),
+				     "give them another storage", err);
 	return r;
 }
 
@@ -118,7 +118,7 @@ static int check_storages_within(const struct pnr_plan *plan, struct pnr_error *
 		if (plan->line && other != plan->stanza && path &&
 		    pnr_path_within(path, plan->storage.path) &&
 		    pnr_stanza_applies_to(other, plan->node->members.self))
-			return refuse_users(
+			return refuse_in_use(
 				plan,
 				PNR_FMT("the storage '%s' lies within it, in %s", other->id, path),
 				"remove that storage first", err);
@@ -130,13 +130,13 @@ static int check_holders(const struct pnr_plan *plan, struct pnr_error *err)
 {
 	if (!plan->mount)
 		return 0;
-	if (plan->users.holders.length || plan->users.active_guests.length)
-		return refuse_users(plan,
-				    PNR_FMT("%s is held by %s", plan->storage.path,
-					    pnr_users_text(&plan->users)),
-				    "stop or unmount that, then run the same command again", err);
+	if (plan->dependents.holders.length || plan->dependents.active_guests.length)
+		return refuse_in_use(plan,
+				     PNR_FMT("%s is held by %s", plan->storage.path,
+					     pnr_dependents_text(&plan->dependents)),
+				     "stop or unmount that, then run the same command again", err);
 	if (!plan->mount->nfs)
-		return refuse_users(
+		return refuse_in_use(
 			plan,
 			PNR_FMT("%s is mounted on %s", plan->mount->source, plan->storage.path),
 			"unmount that, then run the same command again", err);
@@ -148,7 +148,7 @@ static void plan_steps(struct pnr_plan *plan)
 {
 	if (plan->keeper.running)
 		pnr_step_stop_keeper(plan);
-	if (plan->mount && plan->link == PNR_LINK_IN_PLACE && plan->node->has_config &&
+	if (plan->mount && plan->link == PNR_GUARD_IN_PLACE && plan->node->has_config &&
 	    !pnr_request_has(plan->request, "this-node"))
 		pnr_step_unmark(plan);
 	if (plan->mount || (plan->line && plan->keeper.running))
@@ -163,7 +163,7 @@ static void plan_steps(struct pnr_plan *plan)
 	pnr_step_link(plan);
 	if (drops_stanza(plan))
 		pnr_step_unregister(plan);
-	if (plan->bare.exists && plan->bare.files)
+	if (plan->underlying.exists && plan->underlying.files)
 		pnr_plan_warn(plan,
 			      PNR_FMT("%s stays, as it holds local files", plan->storage.path));
 }
@@ -186,7 +186,8 @@ static int decide(struct pnr_plan *plan, struct pnr_error *err)
 	if (r == 0)
 		r = pnr_plan_observe(plan, err);
 	if (r == 0)
-		r = pnr_users_find(plan->node, storage->id, storage->path, &plan->users, err);
+		r = pnr_dependents_find(plan->node, storage->id, storage->path, &plan->dependents,
+					err);
 	if (r < 0)
 		return r;
 	disown_strangers(plan);
@@ -218,7 +219,7 @@ int pnr_remove_report(const struct pnr_ctx *ctx, const struct pnr_request *reque
 	if (r < 0)
 		return r;
 	if (!dry_run && !ctx->offline)
-		pnr_notes_forget(ctx, plan.storage.id);
+		pnr_state_files_remove(ctx, plan.storage.id);
 	*ret = pnr_plan_report(&plan);
 	return 0;
 }

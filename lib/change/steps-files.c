@@ -16,7 +16,7 @@ static int set_immutable(const struct pnr_plan *plan, bool immutable, struct pnr
 	/* An image must stay easy to delete; the keeper sets the flag at its first boot. */
 	int r = plan->ctx->offline && immutable
 			? 0
-			: pnr_bare_set_immutable(plan->ctx, path, immutable);
+			: pnr_underlying_dir_protect(plan->ctx, path, immutable);
 
 	if (r < 0 && r != -ENOENT)
 		return pnr_fail_errno(err, r, PNR_FMT("cannot change the flags of %s", path));
@@ -28,7 +28,7 @@ static int make_mount_point(struct pnr_plan *plan, struct pnr_error *err)
 	char *path = PNR_PATH(plan->ctx, "%s", plan->storage.path);
 	int r = 0;
 
-	if (!plan->bare.exists) {
+	if (!plan->underlying.exists) {
 		char *existing = PNR_PATH(plan->ctx, "%s", plan->storage.path);
 
 		while (existing[1] && access(existing, F_OK) < 0)
@@ -46,7 +46,8 @@ static int unmake_mount_point(struct pnr_plan *plan, struct pnr_error *err)
 	char *path = PNR_PATH(plan->ctx, "%s", plan->storage.path);
 	int r = set_immutable(plan, false, err);
 
-	for (; !plan->bare.exists && strlen(path) > plan->existing_length; pnr_path_to_parent(path))
+	for (; !plan->underlying.exists && strlen(path) > plan->existing_length;
+	     pnr_path_to_parent(path))
 		rmdir(path);
 	return r;
 }
@@ -67,7 +68,7 @@ static int restore_mount_point(struct pnr_plan *plan, struct pnr_error *err)
 
 	if (r < 0)
 		return pnr_fail_errno(err, r, PNR_FMT("cannot make %s", plan->storage.path));
-	return set_immutable(plan, !plan->bare.writable, err);
+	return set_immutable(plan, !plan->underlying.writable, err);
 }
 
 bool pnr_step_mount_point(struct pnr_plan *plan)
@@ -78,12 +79,12 @@ bool pnr_step_mount_point(struct pnr_plan *plan)
 						    restore_mount_point };
 	const char *path = plan->storage.path;
 
-	if (plan->removing && plan->bare.exists)
+	if (plan->removing && plan->underlying.exists)
 		pnr_plan_step(plan, &removing, PNR_FMT("remove the mount point %s", path), NULL);
-	else if (!plan->removing && !plan->bare.exists)
+	else if (!plan->removing && !plan->underlying.exists)
 		pnr_plan_step(plan, &making, PNR_FMT("make the mount point %s", path),
 			      "the mount point is missing");
-	else if (!plan->removing && plan->bare.writable && !plan->ctx->offline)
+	else if (!plan->removing && plan->underlying.writable && !plan->ctx->offline)
 		pnr_plan_step(plan, &making, PNR_FMT("make the bare %s immutable", path),
 			      "the bare mount point is writable");
 	else
@@ -278,7 +279,7 @@ static int remove_link(struct pnr_plan *plan, struct pnr_error *err)
 
 static int unplace_link(struct pnr_plan *plan, struct pnr_error *err)
 {
-	return plan->link == PNR_LINK_MISSING ? remove_link(plan, err) : 0;
+	return plan->link == PNR_GUARD_MISSING ? remove_link(plan, err) : 0;
 }
 
 bool pnr_step_link(struct pnr_plan *plan)
@@ -286,14 +287,14 @@ bool pnr_step_link(struct pnr_plan *plan)
 	static const struct pnr_action placing = { "link", place_link, unplace_link };
 	static const struct pnr_action removing = { "link", remove_link, place_link };
 	const char *link = PNR_FMT(PNR_GUARD_LINK, plan->storage.id);
-	bool moves = plan->move == PNR_MOUNT || plan->move == PNR_REMOUNT;
+	bool will_mount = plan->mount_action == PNR_MOUNT || plan->mount_action == PNR_REMOUNT;
 	/* A running keeper has its reason for withdrawing the link. */
 	bool is_fine =
-		plan->link_is_right && (plan->link == PNR_LINK_IN_PLACE || plan->keeper.running);
+		plan->link_is_right && (plan->link == PNR_GUARD_IN_PLACE || plan->keeper.running);
 
-	if (plan->removing && plan->link != PNR_LINK_MISSING)
+	if (plan->removing && plan->link != PNR_GUARD_MISSING)
 		pnr_plan_step(plan, &removing, PNR_FMT("remove the guard link %s", link), NULL);
-	else if (!plan->removing && (moves || !is_fine))
+	else if (!plan->removing && (will_mount || !is_fine))
 		pnr_plan_step(plan, &placing, PNR_FMT("place the guard link %s", link),
 			      "the guard link is missing or wrong");
 	else

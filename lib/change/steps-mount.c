@@ -5,7 +5,7 @@
 
 #define KEEPER(plan) PNR_FMT(PNR_KEEPER_UNIT, (plan)->storage.id)
 /* Proxmox VE's status daemon holds a share for up to 2 s at each of its rounds. */
-#define BUSY_PATIENCE_MS 4000
+#define BUSY_TIMEOUT_MS 4000
 #define BUSY_POLL_MS 250
 
 static int reload(struct pnr_plan *plan, struct pnr_error *err)
@@ -32,7 +32,7 @@ static int stop_keeper(struct pnr_plan *plan, struct pnr_error *err)
 }
 
 /* Nobody watches the share from here on, so Proxmox VE must keep off it. */
-static int relieve_keeper(struct pnr_plan *plan, struct pnr_error *err)
+static int stop_and_withdraw(struct pnr_plan *plan, struct pnr_error *err)
 {
 	int r = stop_keeper(plan, err);
 
@@ -41,8 +41,9 @@ static int relieve_keeper(struct pnr_plan *plan, struct pnr_error *err)
 
 static int restore_link(const struct pnr_plan *plan, struct pnr_error *err)
 {
-	return plan->link == PNR_LINK_IN_PLACE ? pnr_guard_restore(plan->ctx, plan->storage.id, err)
-					       : 0;
+	return plan->link == PNR_GUARD_IN_PLACE
+		       ? pnr_guard_restore(plan->ctx, plan->storage.id, err)
+		       : 0;
 }
 
 static int reinstate_keeper(struct pnr_plan *plan, struct pnr_error *err)
@@ -53,7 +54,8 @@ static int reinstate_keeper(struct pnr_plan *plan, struct pnr_error *err)
 
 void pnr_step_stop_keeper(struct pnr_plan *plan)
 {
-	static const struct pnr_action action = { "stop-keeper", relieve_keeper, reinstate_keeper };
+	static const struct pnr_action action = { "stop-keeper", stop_and_withdraw,
+						  reinstate_keeper };
 
 	pnr_plan_step(plan, &action, PNR_FMT("stop %s", KEEPER(plan)), NULL);
 }
@@ -65,15 +67,15 @@ void pnr_step_start_keeper(struct pnr_plan *plan)
 	pnr_plan_step(plan, &action, PNR_FMT("start %s", KEEPER(plan)), "the keeper is stopped");
 }
 
-static int unmount_patiently(const struct pnr_plan *plan, struct pnr_error *err)
+static int unmount_when_free(const struct pnr_plan *plan, struct pnr_error *err)
 {
-	pnr_deadline patience = pnr_deadline_in(BUSY_PATIENCE_MS);
+	pnr_deadline deadline = pnr_deadline_in(BUSY_TIMEOUT_MS);
 
 	for (;;) {
 		int r = pnr_unmount(plan->ctx, plan->storage.path,
 				    pnr_ctx_deadline(plan->ctx, PNR_UNMOUNT_MS), err);
 
-		if (r != -EBUSY || pnr_expired(patience))
+		if (r != -EBUSY || pnr_expired(deadline))
 			return r;
 		pnr_sleep_until(pnr_deadline_in(BUSY_POLL_MS));
 	}
@@ -86,7 +88,7 @@ static int unmount_if_mounted(struct pnr_plan *plan, struct pnr_error *err)
 	int r = pnr_mounts_read(plan->ctx, &mounts, err);
 	const struct pnr_mount *mount = pnr_mounts_at(&mounts, plan->storage.path);
 
-	return r < 0 || !mount || !mount->nfs ? r : unmount_patiently(plan, err);
+	return r < 0 || !mount || !mount->nfs ? r : unmount_when_free(plan, err);
 }
 
 static int unmount(struct pnr_plan *plan, struct pnr_error *err)

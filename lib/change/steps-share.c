@@ -12,13 +12,13 @@
 #define TRIAL_PATH PNR_RUNTIME_FOLDER "/.trial"
 #define UNMARK_MS 2000
 
-static bool has_mark_of(const struct pnr_plan *plan, const char *path, const char *id)
+static bool has_marker_of(const struct pnr_plan *plan, const char *path, const char *id)
 {
-	struct pnr_look look = { path, id };
+	struct pnr_share_check check = { path, id };
 
-	return pnr_task_run(pnr_share_look, &look, sizeof(look),
+	return pnr_task_run(pnr_share_check_run, &check, sizeof(check),
 			    pnr_ctx_deadline(plan->ctx, PNR_SHARE_MS), NULL) == 0 &&
-	       look.marked;
+	       check.marked;
 }
 
 /* Another address or export can lead to the same folder, and only the share itself can tell. */
@@ -30,9 +30,9 @@ static bool is_folder_of(const struct pnr_plan *plan, const char *path,
 		folder ? pnr_mounts_holding(&plan->node->mounts, folder) : NULL;
 
 	if (pnr_stanza_is_ours(other))
-		return has_mark_of(plan, path, other->id);
+		return has_marker_of(plan, path, other->id);
 	return mount && mount->nfs &&
-	       pnr_witness(plan, path, mount->path, folder + strlen(mount->path)) > 0;
+	       pnr_sentinel_shows(plan, path, mount->path, folder + strlen(mount->path)) > 0;
 }
 
 static int refuse_folders_of_others(const struct pnr_plan *plan, const char *path,
@@ -45,11 +45,11 @@ static int refuse_folders_of_others(const struct pnr_plan *plan, const char *pat
 	return 0;
 }
 
-/* A storage that is being adopted has no mark yet, but its live mount shows the right data. */
+/* A storage that is being adopted has no marker yet, but its live mount shows the right data. */
 static int compare_with_live(const struct pnr_plan *plan, struct pnr_error *err)
 {
 	if (!plan->adopting || !plan->mount || pnr_request_has(plan->request, "accept-share") ||
-	    pnr_witness(plan, TRIAL_PATH, plan->storage.path, pnr_plan_base(plan)) != 0)
+	    pnr_sentinel_shows(plan, TRIAL_PATH, plan->storage.path, pnr_plan_base(plan)) != 0)
 		return 0;
 	return pnr_fail(err, ENOMEDIUM, "wrong-share",
 			PNR_FMT("cannot use %s for the storage '%s'", PNR_SOURCE(&plan->storage),
@@ -60,19 +60,19 @@ static int compare_with_live(const struct pnr_plan *plan, struct pnr_error *err)
 
 static int verify_at(struct pnr_plan *plan, const char *path, struct pnr_error *err)
 {
-	struct pnr_look look;
-	int r = pnr_plan_look(plan, path, &look, err);
+	struct pnr_share_check check;
+	int r = pnr_plan_check_share(plan, path, &check, err);
 
 	if (r < 0)
 		return r;
-	if (look.error)
-		return pnr_fail(err, look.error, "export-closed", PNR_FMT("cannot read %s", path),
-				strerror(look.error),
+	if (check.error)
+		return pnr_fail(err, check.error, "export-closed", PNR_FMT("cannot read %s", path),
+				strerror(check.error),
 				"export it to this node with rw and no_root_squash");
-	if (!look.marked && pnr_equal(plan->type, "dir") &&
-	    pnr_mark_is_required(plan, plan->stanza))
-		return pnr_mark_refuse(plan, err);
-	plan->marked = look.marked;
+	if (!check.marked && pnr_equal(plan->type, "dir") &&
+	    pnr_marker_is_required(plan, plan->stanza))
+		return pnr_marker_refuse(plan, err);
+	plan->marked = check.marked;
 	if (!plan->stanza)
 		r = refuse_folders_of_others(plan, path, err);
 	if (r < 0 || pnr_storage_is_read_only(&plan->storage))
@@ -84,9 +84,9 @@ static int verify(struct pnr_plan *plan, struct pnr_error *err)
 {
 	int r = verify_at(plan, plan->storage.path, err);
 
-	/* This share was accepted without a mark, so the keeper must not miss one. */
+	/* This share was accepted without a marker, so the keeper must not miss one. */
 	if (r == 0 && !plan->marked)
-		pnr_guard_note_mark(plan->ctx, plan->storage.id, false);
+		pnr_guard_record_marker(plan->ctx, plan->storage.id, false);
 	return r;
 }
 
@@ -127,7 +127,7 @@ static int try_elsewhere(struct pnr_plan *plan, struct pnr_error *err)
 		r = compare_with_live(plan, err);
 	if (r == 0 && pnr_request_has(plan->request, "accept-share") &&
 	    !pnr_storage_is_read_only(&trial))
-		r = pnr_mark_make_at(plan, TRIAL_PATH, err);
+		r = pnr_marker_make_at(plan, TRIAL_PATH, err);
 	clear_trial(plan);
 	return r;
 }
@@ -144,10 +144,10 @@ void pnr_step_trial(struct pnr_plan *plan)
 
 static int make_folders(struct pnr_plan *plan, struct pnr_error *err)
 {
-	struct pnr_look look;
-	int r = pnr_plan_look(plan, plan->storage.path, &look, err);
+	struct pnr_share_check check;
+	int r = pnr_plan_check_share(plan, plan->storage.path, &check, err);
 
-	if (r < 0 || look.folders_exist)
+	if (r < 0 || check.folders_exist)
 		return r;
 	return pnr_share_make_folders(plan->storage.path, plan->folders.data,
 				      pnr_ctx_deadline(plan->ctx, PNR_SHARE_MS), err);
@@ -162,7 +162,7 @@ void pnr_step_folders(struct pnr_plan *plan)
 
 void pnr_step_mark(struct pnr_plan *plan)
 {
-	static const struct pnr_action action = { "mark", pnr_mark_make, pnr_mark_undo };
+	static const struct pnr_action action = { "mark", pnr_marker_make, pnr_marker_undo };
 
 	pnr_plan_step(plan, &action, "mark the share", NULL);
 }
@@ -171,7 +171,7 @@ void pnr_step_mark(struct pnr_plan *plan)
 static int unmark(struct pnr_plan *plan, struct pnr_error *err)
 {
 	(void)err;
-	plan->has_unmarked = pnr_mark_remove(plan, pnr_deadline_in(UNMARK_MS), NULL) == 0;
+	plan->has_unmarked = pnr_marker_remove(plan, pnr_deadline_in(UNMARK_MS), NULL) == 0;
 	return 0;
 }
 
@@ -180,7 +180,7 @@ static int mark_again(struct pnr_plan *plan, struct pnr_error *err)
 	PNR_AUTO(mounts) struct pnr_mounts mounts = { 0 };
 	int r = plan->has_unmarked ? pnr_mounts_read(plan->ctx, &mounts, err) : 0;
 
-	return pnr_mounts_at(&mounts, plan->storage.path) ? pnr_mark_make(plan, err) : r;
+	return pnr_mounts_at(&mounts, plan->storage.path) ? pnr_marker_make(plan, err) : r;
 }
 
 void pnr_step_unmark(struct pnr_plan *plan)

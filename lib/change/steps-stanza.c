@@ -12,22 +12,22 @@
 #define PVESM_MS 70000
 
 /* Under the cluster lock, so that of two nodes that add at once, one marks and one must find. */
-static int settle_mark(struct pnr_plan *plan, const struct pnr_stanza *present,
-		       struct pnr_error *err)
+static int resolve_marker(struct pnr_plan *plan, const struct pnr_stanza *present,
+			  struct pnr_error *err)
 {
-	struct pnr_look look;
+	struct pnr_share_check check;
 
 	if (plan->ctx->offline || !pnr_equal(plan->type, "dir") ||
 	    pnr_stanza_is_ours(plan->stanza) || pnr_storage_is_read_only(&plan->storage))
 		return 0;
 
-	int r = pnr_plan_look(plan, plan->storage.path, &look, err);
+	int r = pnr_plan_check_share(plan, plan->storage.path, &check, err);
 
-	plan->marked = r == 0 && look.marked;
-	if (r < 0 || look.marked)
+	plan->marked = r == 0 && check.marked;
+	if (r < 0 || check.marked)
 		return r;
-	return pnr_mark_is_required(plan, present) ? pnr_mark_refuse(plan, err)
-						   : pnr_mark_make(plan, err);
+	return pnr_marker_is_required(plan, present) ? pnr_marker_refuse(plan, err)
+						     : pnr_marker_make(plan, err);
 }
 
 static int edit_under_lock(const struct pnr_config *config, void *data, struct pnr_text *ret,
@@ -35,9 +35,9 @@ static int edit_under_lock(const struct pnr_config *config, void *data, struct p
 {
 	struct pnr_plan *plan = data;
 	const struct pnr_stanza *present = pnr_config_find(config, plan->storage.id);
-	int r = pnr_wish_edit(plan, config, ret, err);
+	int r = pnr_edit_stanza(plan, config, ret, err);
 
-	return r < 0 ? r : settle_mark(plan, present, err);
+	return r < 0 ? r : resolve_marker(plan, present, err);
 }
 
 /*
@@ -47,14 +47,15 @@ static int edit_under_lock(const struct pnr_config *config, void *data, struct p
 static bool is_done(const struct pnr_plan *plan)
 {
 	PNR_AUTO(text) struct pnr_text text = { 0 };
-	PNR_AUTO(text) struct pnr_text wished = { 0 };
+	PNR_AUTO(text) struct pnr_text desired_config = { 0 };
 	PNR_AUTO(config) struct pnr_config config = { 0 };
 
 	if (pnr_config_load(plan->ctx, &text, &config, NULL) < 0)
 		return false;
 	if (plan->removing)
 		return !pnr_config_find(&config, plan->storage.id);
-	return pnr_wish_edit(plan, &config, &wished, NULL) == 0 && pnr_text_equal(&wished, &text);
+	return pnr_edit_stanza(plan, &config, &desired_config, NULL) == 0 &&
+	       pnr_text_equal(&desired_config, &text);
 }
 
 static int update(struct pnr_plan *plan, pnr_config_change_fn *change, struct pnr_error *err)
@@ -78,14 +79,14 @@ static int write_stanza(struct pnr_plan *plan, struct pnr_error *err)
 
 bool pnr_step_register(struct pnr_plan *plan)
 {
-	static const struct pnr_action action = { "stanza", write_stanza, pnr_mark_undo };
+	static const struct pnr_action action = { "stanza", write_stanza, pnr_marker_undo };
 	PNR_AUTO(text) struct pnr_text before = { 0 };
 	PNR_AUTO(text) struct pnr_text after = { 0 };
 
-	if (!pnr_wish_changes(plan))
+	if (!pnr_stanza_changes(plan))
 		return false;
 	pnr_config_stanza_text(&plan->node->config, plan->storage.id, &before);
-	pnr_config_stanza_text(&plan->wished, plan->storage.id, &after);
+	pnr_config_stanza_text(&plan->desired_config, plan->storage.id, &after);
 	pnr_step_diff(pnr_plan_step(plan, &action,
 				    plan->stanza ? "change the stanza" : "register the stanza",
 				    plan->stanza ? "the stanza is not guarded yet"

@@ -161,7 +161,7 @@ static int check_links(const struct pnr_plan *plan, struct pnr_error *err)
 	return 0;
 }
 
-int pnr_refuse_path(const struct pnr_plan *plan, struct pnr_error *err)
+int pnr_validate_path(const struct pnr_plan *plan, struct pnr_error *err)
 {
 	static int (*const checks[])(const struct pnr_plan *, struct pnr_error *) = {
 		check_system_folders, check_fstab,  check_units,

@@ -15,14 +15,14 @@
 static int check_options(const struct pnr_plan *plan, struct pnr_error *err)
 {
 	if (pnr_options_are_soft(plan->storage.options) &&
-	    pnr_stanza_holds(plan->wish, PNR_GUEST_DISKS))
+	    pnr_stanza_holds(plan->desired_stanza, PNR_GUEST_DISKS))
 		return pnr_fail(
 			err, EINVAL, "soft-mount", WHAT(plan),
 			"a soft mount fails writes in an outage, which corrupts guest disks",
 			"give --options without soft and softerr, or --content without "
 			"images and rootdir");
 	if (pnr_storage_is_read_only(&plan->storage) &&
-	    pnr_stanza_holds(plan->wish, PNR_GUEST_DISKS ",backup"))
+	    pnr_stanza_holds(plan->desired_stanza, PNR_GUEST_DISKS ",backup"))
 		return pnr_fail(err, EROFS, "read-only", WHAT(plan),
 				"the share is read-only, but guest disks and backups need writing",
 				"export and mount it with rw, or give --content iso,vztmpl");
@@ -31,13 +31,13 @@ static int check_options(const struct pnr_plan *plan, struct pnr_error *err)
 
 static int check_volume_chain(const struct pnr_plan *plan, struct pnr_error *err)
 {
-	if (!plan->stanza || !plan->users.guests.count ||
+	if (!plan->stanza || !plan->dependents.guests.count ||
 	    pnr_stanza_says(plan->stanza, VOLUME_CHAIN, "1") ==
-		    pnr_stanza_says(plan->wish, VOLUME_CHAIN, "1"))
+		    pnr_stanza_says(plan->desired_stanza, VOLUME_CHAIN, "1"))
 		return 0;
 	return pnr_fail(err, EBUSY, "in-use", WHAT(plan),
 			PNR_FMT(VOLUME_CHAIN " decides how the snapshots of %s are read",
-				PNR_GUEST_NAME(plan->users.guests.items)),
+				PNR_GUEST_NAME(plan->dependents.guests.items)),
 			"leave --" VOLUME_CHAIN " out, or move the guests' disks away first");
 }
 
@@ -46,9 +46,9 @@ bool pnr_shares_disk_folder(const struct pnr_plan *plan, const struct pnr_stanza
 	char ours[512], theirs[512];
 
 	if (pnr_equal(other->id, plan->storage.id) || !pnr_stanza_holds(other, PNR_GUEST_DISKS) ||
-	    !pnr_stanza_holds(plan->wish, PNR_GUEST_DISKS))
+	    !pnr_stanza_holds(plan->desired_stanza, PNR_GUEST_DISKS))
 		return false;
-	pnr_content_folder("images", pnr_stanza_get(plan->wish, "content-dirs"), ours,
+	pnr_content_folder("images", pnr_stanza_get(plan->desired_stanza, "content-dirs"), ours,
 			   sizeof(ours));
 	pnr_content_folder("images", pnr_stanza_get(other, "content-dirs"), theirs, sizeof(theirs));
 	return pnr_equal(ours, theirs);
@@ -103,20 +103,20 @@ static int check_disk_folders(const struct pnr_plan *plan, struct pnr_error *err
 /* Those guests would find other disks, or none, when they next start or migrate. */
 static int check_hidden_disks(const struct pnr_plan *plan, struct pnr_error *err)
 {
-	const struct pnr_users *users = &plan->users;
+	const struct pnr_dependents *dependents = &plan->dependents;
 	bool may_be_mounted = plan->mount || (plan->ctx->offline && plan->line);
 
-	if (may_be_mounted || !plan->bare.files ||
-	    !(users->active_guests.length || (plan->adopting && users->guests.count)))
+	if (may_be_mounted || !plan->underlying.files ||
+	    !(dependents->active_guests.length || (plan->adopting && dependents->guests.count)))
 		return 0;
 	return pnr_fail(
 		err, EBUSY, "in-use", WHAT(plan),
 		PNR_FMT("%s uses that storage, and the share would hide the local files in %s",
-			PNR_GUEST_NAME(users->guests.items), plan->storage.path),
+			PNR_GUEST_NAME(dependents->guests.items), plan->storage.path),
 		"stop its guests, and move those files to the server first");
 }
 
-int pnr_refuse_settings(const struct pnr_plan *plan, struct pnr_error *err)
+int pnr_validate_settings(const struct pnr_plan *plan, struct pnr_error *err)
 {
 	int r = check_options(plan, err);
 
@@ -127,7 +127,7 @@ int pnr_refuse_settings(const struct pnr_plan *plan, struct pnr_error *err)
 	return r < 0 ? r : check_disk_folders(plan, err);
 }
 
-int pnr_review_line(struct pnr_plan *plan, struct pnr_error *err)
+int pnr_validate_line(struct pnr_plan *plan, struct pnr_error *err)
 {
 	PNR_AUTO(text) struct pnr_text line = { 0 };
 	PNR_AUTO(fstab) struct pnr_fstab parsed = { 0 };
@@ -185,7 +185,7 @@ static bool find_neighbour(const struct pnr_plan *plan, struct pnr_storage *othe
 	return false;
 }
 
-int pnr_settle_nconnect(struct pnr_plan *plan, struct pnr_error *err)
+int pnr_resolve_nconnect(struct pnr_plan *plan, struct pnr_error *err)
 {
 	unsigned *wanted = &plan->storage.nconnect;
 	struct pnr_storage other;

@@ -4,13 +4,13 @@
 #include "change/plan.h"
 
 /* A mount point that is taken, or unsafe. This comes before anything looks at that path. */
-int pnr_refuse_path(const struct pnr_plan *plan, struct pnr_error *err);
+int pnr_validate_path(const struct pnr_plan *plan, struct pnr_error *err);
 /* Settings that would put data at risk. */
-int pnr_refuse_settings(const struct pnr_plan *plan, struct pnr_error *err);
+int pnr_validate_settings(const struct pnr_plan *plan, struct pnr_error *err);
 /* Options that cannot work. Those that only do harm are warned of, when they are written. */
-int pnr_review_line(struct pnr_plan *plan, struct pnr_error *err);
+int pnr_validate_line(struct pnr_plan *plan, struct pnr_error *err);
 /* An nconnect that the kernel would ignore. One that was left out becomes the neighbours'. */
-int pnr_settle_nconnect(struct pnr_plan *plan, struct pnr_error *err);
+int pnr_resolve_nconnect(struct pnr_plan *plan, struct pnr_error *err);
 
 /* Whether @other would keep guest disks in the same folder, were it on the same share. */
 bool pnr_shares_disk_folder(const struct pnr_plan *plan, const struct pnr_stanza *other);

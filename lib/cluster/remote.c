@@ -18,8 +18,8 @@ static bool is_member(const struct pnr_members *members, const char *name)
 	return false;
 }
 
-int pnr_errands_for(const struct pnr_members *members, const char *nodes, struct pnr_errands *ret,
-		    struct pnr_error *err)
+int pnr_remotes_for(const struct pnr_members *members, const char *nodes,
+		    struct pnr_remote_commands *ret, struct pnr_error *err)
 {
 	PNR_AUTO(free) char *names = strdup(nodes ? nodes : "");
 	PNR_AUTO(text) struct pnr_text chosen = { 0 };
@@ -31,11 +31,11 @@ int pnr_errands_for(const struct pnr_members *members, const char *nodes, struct
 		if (nodes && *nodes && !pnr_list_has(chosen.data, member->name))
 			continue;
 
-		struct pnr_errand *errand = PNR_APPEND(ret);
+		struct pnr_remote_command *remote = PNR_APPEND(ret);
 
-		if (!errand || !names)
+		if (!remote || !names)
 			return pnr_fail_memory(err);
-		errand->member = member;
+		remote->member = member;
 	}
 	if (!ret->count)
 		return pnr_fail(err, EINVAL, PNR_USAGE, PNR_FMT("cannot run on '%s'", nodes),
@@ -43,52 +43,52 @@ int pnr_errands_for(const struct pnr_members *members, const char *nodes, struct
 	return 0;
 }
 
-static void drop_words(struct pnr_errand *errand)
+static void drop_words(struct pnr_remote_command *remote)
 {
-	PNR_EACH(word, &errand->words)
+	PNR_EACH(word, &remote->words)
 		free(*word);
-	free(errand->words.items);
-	errand->words = (__typeof__(errand->words)){ 0 };
+	free(remote->words.items);
+	remote->words = (__typeof__(remote->words)){ 0 };
 }
 
-static void reset(struct pnr_errand *errand)
+static void reset(struct pnr_remote_command *remote)
 {
-	drop_words(errand);
-	pnr_drop_program(&errand->program);
-	json_object_put(errand->result);
-	*errand = (struct pnr_errand){ .member = errand->member };
+	drop_words(remote);
+	pnr_drop_program(&remote->program);
+	json_object_put(remote->result);
+	*remote = (struct pnr_remote_command){ .member = remote->member };
 }
 
-void pnr_drop_errands(struct pnr_errands *errands)
+void pnr_drop_remotes(struct pnr_remote_commands *remotes)
 {
-	PNR_EACH(errand, errands)
-		reset(errand);
-	free(errands->items);
-	*errands = (struct pnr_errands){ 0 };
+	PNR_EACH(remote, remotes)
+		reset(remote);
+	free(remotes->items);
+	*remotes = (struct pnr_remote_commands){ 0 };
 }
 
-void pnr_errand_begin(struct pnr_errand *errand, const char *word)
+void pnr_remote_begin(struct pnr_remote_command *remote, const char *word)
 {
-	reset(errand);
-	pnr_errand_word(errand, "%s", word);
+	reset(remote);
+	pnr_remote_word(remote, "%s", word);
 }
 
-void pnr_errand_word(struct pnr_errand *errand, const char *format, ...)
+void pnr_remote_word(struct pnr_remote_command *remote, const char *format, ...)
 {
-	char **word = PNR_APPEND(&errand->words);
+	char **word = PNR_APPEND(&remote->words);
 	va_list args;
 
 	va_start(args, format);
 	if (word && vasprintf(word, format, args) < 0)
 		*word = NULL;
 	va_end(args);
-	errand->words.incomplete |= !word || !*word;
+	remote->words.incomplete |= !word || !*word;
 }
 
 /* Connects as Proxmox VE does. SSH hands the command to a shell, so each word is quoted for one. */
-static int start_remote(const struct pnr_ctx *ctx, struct pnr_errand *errand)
+static int start_remote(const struct pnr_ctx *ctx, struct pnr_remote_command *remote)
 {
-	const struct pnr_member *member = errand->member;
+	const struct pnr_member *member = remote->member;
 	const char *known_hosts = PNR_FMT("/etc/pve/nodes/%s/ssh_known_hosts", member->name);
 	const char *known_option = PNR_FMT("-oUserKnownHostsFile=%s", known_hosts);
 	PNR_AUTO(text) struct pnr_text command = { 0 };
@@ -100,9 +100,9 @@ static int start_remote(const struct pnr_ctx *ctx, struct pnr_errand *errand)
 				 PNR_FMT("-oHostKeyAlias=%s", member->name) };
 	size_t count = 0;
 
-	pnr_text_shell_command(&command, (const char *const *)errand->words.items);
+	pnr_text_shell_command(&command, (const char *const *)remote->words.items);
 	if (command.failed)
-		return pnr_fail_memory(&errand->error);
+		return pnr_fail_memory(&remote->error);
 	while (argv[count])
 		count++;
 	if (access(known_hosts, F_OK) == 0) {
@@ -112,100 +112,101 @@ static int start_remote(const struct pnr_ctx *ctx, struct pnr_errand *errand)
 	argv[count++] = "--";
 	argv[count++] = PNR_FMT("root@%s", member->address);
 	argv[count] = command.data;
-	return pnr_program_start(ctx, &errand->program, argv, &errand->error);
+	return pnr_program_start(ctx, &remote->program, argv, &remote->error);
 }
 
-static int start_local(const struct pnr_ctx *ctx, struct pnr_errand *errand)
+static int start_local(const struct pnr_ctx *ctx, struct pnr_remote_command *remote)
 {
-	const char **argv = (const char **)errand->words.items, *name = argv[0];
+	const char **argv = (const char **)remote->words.items, *name = argv[0];
 
 	if (pnr_equal(name, PNR_COMMAND))
 		argv[0] = "/proc/self/exe";
 
-	int r = pnr_program_start(ctx, &errand->program, argv, &errand->error);
+	int r = pnr_program_start(ctx, &remote->program, argv, &remote->error);
 
 	argv[0] = name;
 	return r;
 }
 
-static int note_absence(struct pnr_errand *errand, const char *code, const char *cause,
+static int note_absence(struct pnr_remote_command *remote, const char *code, const char *cause,
 			const char *remedy)
 {
-	errand->absent = true;
-	return pnr_fail(&errand->error, EHOSTUNREACH, code,
-			PNR_FMT("cannot run on %s", errand->member->name), cause, remedy);
+	remote->absent = true;
+	return pnr_fail(&remote->error, EHOSTUNREACH, code,
+			PNR_FMT("cannot run on %s", remote->member->name), cause, remedy);
 }
 
-static int start(const struct pnr_ctx *ctx, struct pnr_errand *errand)
+static int start(const struct pnr_ctx *ctx, struct pnr_remote_command *remote)
 {
-	const struct pnr_member *member = errand->member;
+	const struct pnr_member *member = remote->member;
 
-	if (errand->words.incomplete || !PNR_APPEND(&errand->words))
-		return pnr_fail_memory(&errand->error);
+	if (remote->words.incomplete || !PNR_APPEND(&remote->words))
+		return pnr_fail_memory(&remote->error);
 	if (member->self)
-		return start_local(ctx, errand);
+		return start_local(ctx, remote);
 	if (!member->online || !member->address[0])
-		return note_absence(errand, "node-offline", "it is offline", "bring it back");
-	return start_remote(ctx, errand);
+		return note_absence(remote, "node-offline", "it is offline", "bring it back");
+	return start_remote(ctx, remote);
 }
 
-static int finish(struct pnr_errand *errand, pnr_deadline deadline)
+static int finish(struct pnr_remote_command *remote, pnr_deadline deadline)
 {
-	int status = pnr_program_wait(&errand->program, deadline, &errand->error);
+	int status = pnr_program_wait(&remote->program, deadline, &remote->error);
 
 	if (status < 0)
 		return status;
 	if (status == SSH_FAILED)
-		return note_absence(errand, "node-unreachable", errand->error.cause,
+		return note_absence(remote, "node-unreachable", remote->error.cause,
 				    "repair root's SSH between the nodes: 'pvecm updatecerts'");
 	if (status == COMMAND_NOT_FOUND)
-		return note_absence(errand, "not-installed", "it does not have the package",
+		return note_absence(remote, "not-installed", "it does not have the package",
 				    "install " PNR_COMMAND " there");
-	if (!pnr_equal(errand->words.items[0], PNR_COMMAND))
+	if (!pnr_equal(remote->words.items[0], PNR_COMMAND))
 		return -status;
 
 	/* A login script may have printed something first. */
-	const struct pnr_text *output = &errand->program.output;
+	const struct pnr_text *output = &remote->program.output;
 	char *object =
 		output->length && output->data[0] != '{' ? strstr(output->data, "\n{") : NULL;
 
-	errand->result = pnr_json_parse(
+	remote->result = pnr_json_parse(
 		object ? &(struct pnr_text){ .data = object, .length = strlen(object) } : output);
-	if (!errand->result && status == 0)
-		return pnr_fail(&errand->error, EPROTO, "program-failed",
-				PNR_FMT("cannot run on %s", errand->member->name),
+	if (!remote->result && status == 0)
+		return pnr_fail(&remote->error, EPROTO, "program-failed",
+				PNR_FMT("cannot run on %s", remote->member->name),
 				"its answer is not JSON", "see what root's login prints there");
-	return !errand->result || pnr_json_error(errand->result, "error", &errand->error) ? -EIO
+	return !remote->result || pnr_json_error(remote->result, "error", &remote->error) ? -EIO
 											  : 0;
 }
 
-void pnr_errands_run(const struct pnr_ctx *ctx, struct pnr_errands *errands, pnr_deadline deadline)
+void pnr_remotes_run(const struct pnr_ctx *ctx, struct pnr_remote_commands *remotes,
+		     pnr_deadline deadline)
 {
-	PNR_EACH(errand, errands)
-		if (errand->words.count || errand->words.incomplete)
-			errand->failed = start(ctx, errand) < 0;
-	PNR_EACH(errand, errands) {
-		if (errand->words.count && !errand->failed)
-			errand->failed = finish(errand, deadline) < 0;
-		drop_words(errand);
+	PNR_EACH(remote, remotes)
+		if (remote->words.count || remote->words.incomplete)
+			remote->failed = start(ctx, remote) < 0;
+	PNR_EACH(remote, remotes) {
+		if (remote->words.count && !remote->failed)
+			remote->failed = finish(remote, deadline) < 0;
+		drop_words(remote);
 	}
 }
 
-json_object *pnr_errand_report(const struct pnr_errand *errand)
+json_object *pnr_remote_report(const struct pnr_remote_command *remote)
 {
 	json_object *report = json_object_new_object();
 
-	pnr_json_set_string(report, "name", errand->member->name);
-	if (errand->failed)
-		pnr_json_set_error(report, "error", &errand->error);
+	pnr_json_set_string(report, "name", remote->member->name);
+	if (remote->failed)
+		pnr_json_set_error(report, "error", &remote->error);
 	else
-		pnr_json_set(report, "result", json_object_get(errand->result));
+		pnr_json_set(report, "result", json_object_get(remote->result));
 	return report;
 }
 
-json_object *pnr_errand_storage(const struct pnr_errand *errand, const char *id)
+json_object *pnr_remote_storage(const struct pnr_remote_command *remote, const char *id)
 {
-	PNR_JSON_EACH(storage, pnr_json_get(errand->result, "storages"))
+	PNR_JSON_EACH(storage, pnr_json_get(remote->result, "storages"))
 		if (pnr_equal(pnr_json_string(storage, "id"), id) &&
 		    pnr_json_get(storage, "source"))
 			return storage;
@@ -215,24 +216,24 @@ json_object *pnr_errand_storage(const struct pnr_errand *errand, const char *id)
 void pnr_cluster_unprepared(const struct pnr_node *node, const struct pnr_stanza *stanza,
 			    struct pnr_text *ret)
 {
-	PNR_AUTO(errands) struct pnr_errands errands = { 0 };
+	PNR_AUTO(remotes) struct pnr_remote_commands remotes = { 0 };
 
-	if (pnr_errands_for(&node->members, pnr_stanza_get(stanza, "nodes"), &errands, NULL) ==
+	if (pnr_remotes_for(&node->members, pnr_stanza_get(stanza, "nodes"), &remotes, NULL) ==
 	    -ENOMEM)
 		pnr_text_join(ret, ", ", "every node");
-	PNR_EACH(errand, &errands) {
-		if (errand->member->self || node->ctx->offline)
+	PNR_EACH(remote, &remotes) {
+		if (remote->member->self || node->ctx->offline)
 			continue;
-		pnr_errand_begin(errand, PNR_COMMAND);
-		pnr_errand_word(errand, "status");
-		pnr_errand_word(errand, "--json");
+		pnr_remote_begin(remote, PNR_COMMAND);
+		pnr_remote_word(remote, "status");
+		pnr_remote_word(remote, "--json");
 	}
-	pnr_errands_run(node->ctx, &errands, pnr_deadline_in(QUESTION_MS));
-	PNR_EACH(errand, &errands) {
-		json_object *storage = pnr_errand_storage(errand, stanza->id);
+	pnr_remotes_run(node->ctx, &remotes, pnr_deadline_in(QUESTION_MS));
+	PNR_EACH(remote, &remotes) {
+		json_object *storage = pnr_remote_storage(remote, stanza->id);
 
-		if (!errand->member->self &&
+		if (!remote->member->self &&
 		    !(pnr_json_bool(storage, "linked") && pnr_json_bool(storage, "mounted")))
-			pnr_text_join(ret, ", ", errand->member->name);
+			pnr_text_join(ret, ", ", remote->member->name);
 	}
 }

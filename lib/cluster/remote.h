@@ -5,11 +5,11 @@
 #include "base/program.h"
 #include "node/node.h"
 
-/* As the first word of an errand. On this node it stands for the running program. */
+/* As the first word of a remote command. On this node it stands for the running program. */
 #define PNR_COMMAND "pve-nfs-rdma"
 
 /* One member's command. */
-struct pnr_errand {
+struct pnr_remote_command {
 	const struct pnr_member *member;
 	struct {
 		char **items;
@@ -25,26 +25,28 @@ struct pnr_errand {
 };
 
 /* Start from { 0 }. */
-struct pnr_errands {
-	struct pnr_errand *items;
+struct pnr_remote_commands {
+	struct pnr_remote_command *items;
 	size_t count;
 };
 
-/* Makes an errand for each member in the comma-separated @nodes, or for all if that is NULL. */
-int pnr_errands_for(const struct pnr_members *members, const char *nodes, struct pnr_errands *ret,
-		    struct pnr_error *err);
-void pnr_drop_errands(struct pnr_errands *errands);
+/* Makes a remote command for each member in the comma-separated @nodes, or for all if that is NULL.
+ */
+int pnr_remotes_for(const struct pnr_members *members, const char *nodes,
+		    struct pnr_remote_commands *ret, struct pnr_error *err);
+void pnr_drop_remotes(struct pnr_remote_commands *remotes);
 
 /* Starts a new command with @word, and forgets the last one's outcome. */
-void pnr_errand_begin(struct pnr_errand *errand, const char *word);
-PNR_PRINTF(2) void pnr_errand_word(struct pnr_errand *errand, const char *format, ...);
+void pnr_remote_begin(struct pnr_remote_command *remote, const char *word);
+PNR_PRINTF(2) void pnr_remote_word(struct pnr_remote_command *remote, const char *format, ...);
 /* Runs those that were begun since the last run. */
-void pnr_errands_run(const struct pnr_ctx *ctx, struct pnr_errands *errands, pnr_deadline deadline);
+void pnr_remotes_run(const struct pnr_ctx *ctx, struct pnr_remote_commands *remotes,
+		     pnr_deadline deadline);
 /* {name, result} or {name, error} */
-json_object *pnr_errand_report(const struct pnr_errand *errand);
+json_object *pnr_remote_report(const struct pnr_remote_command *remote);
 
 /* The entry for @id in the result of `status`, if that node has an fstab line for it. */
-json_object *pnr_errand_storage(const struct pnr_errand *errand, const char *id);
+json_object *pnr_remote_storage(const struct pnr_remote_command *remote, const char *id);
 /* Joins into @ret, by ", ", the other members that use @stanza and are not known to be ready. */
 void pnr_cluster_unprepared(const struct pnr_node *node, const struct pnr_stanza *stanza,
 			    struct pnr_text *ret);

@@ -15,7 +15,7 @@
 #define UNUSED_GROUPS 0x70000000
 
 struct question {
-	const struct exam_share *share;
+	const struct doctor_share *share;
 	char folder[PATH_MAX]; /* relative to the mount point */
 	bool conclusive;
 };
@@ -42,7 +42,7 @@ static int try_root(void *data, struct pnr_error *err)
 {
 	struct question *question = data;
 	PNR_AUTO(close) int share = open_as(question, 0);
-	const char *const folders[] = { "", PNR_FMT(PNR_MARK, question->share->storage.id),
+	const char *const folders[] = { "", PNR_FMT(PNR_MARKER, question->share->storage.id),
 					question->folder };
 	struct stat status;
 
@@ -71,10 +71,10 @@ static int try_container(void *data, struct pnr_error *err)
 	return fd < 0 ? fd : faccessat(fd, ".", X_OK, 0) < 0 ? -errno : 0;
 }
 
-static int ask(const struct visit *visit, pnr_task_fn *fn, const char *content,
+static int ask(const struct check_context *context, pnr_task_fn *fn, const char *content,
 	       struct question *question)
 {
-	const struct exam_share *share = question->share = visit->share;
+	const struct doctor_share *share = question->share = context->share;
 	char folder[PATH_MAX];
 
 	if (share->stanza) {
@@ -86,19 +86,19 @@ static int ask(const struct visit *visit, pnr_task_fn *fn, const char *content,
 			   path + strlen(share->storage.path), folder);
 	}
 	return pnr_task_run(fn, question, sizeof(*question),
-			    pnr_ctx_deadline(visit->ctx, DOCTOR_WAIT_MS), NULL);
+			    pnr_ctx_deadline(context->ctx, DOCTOR_WAIT_MS), NULL);
 }
 
-static void skip_for(const struct visit *visit, int r)
+static void skip_for(const struct check_context *context, int r)
 {
-	pnr_visit_skip(visit, r == -EPERM   ? "only root can ask this"
-			      : r == -ETIME ? "the mount did not answer in time"
-					    : PNR_FMT("cannot ask: %s", strerror(-r)));
+	pnr_check_skip(context, r == -EPERM   ? "only root can ask this"
+				: r == -ETIME ? "the mount did not answer in time"
+					      : PNR_FMT("cannot ask: %s", strerror(-r)));
 }
 
-void pnr_check_root_access(const struct visit *visit)
+void pnr_check_root_access(const struct check_context *context)
 {
-	const struct exam_share *share = visit->share;
+	const struct doctor_share *share = context->share;
 	bool must_write = share->holds_guests || pnr_stanza_holds(share->stanza, "backup");
 	struct question question = { 0 };
 	int r = share->probed.read_only ? -EROFS : share->probed.squashed ? -EACCES : 0;
@@ -107,24 +107,24 @@ void pnr_check_root_access(const struct visit *visit)
 	    (!must_write && pnr_list_has(share->storage.options, "ro")))
 		return;
 	if (r == 0 && share->mount)
-		r = ask(visit, try_root, "images", &question);
+		r = ask(context, try_root, "images", &question);
 	if (must_write && share->mount && pnr_list_has(share->mount->options, "ro"))
-		pnr_visit_fail(visit, "it is mounted read-only, but Proxmox VE must write there",
+		pnr_check_fail(context, "it is mounted read-only, but Proxmox VE must write there",
 			       "take 'ro' out of its options");
 	else if ((r == -EACCES || r == -EROFS) && !must_write && share->stanza)
-		pnr_visit_pass(visit, "root may only read, which is enough for its content");
+		pnr_check_pass(context, "root may only read, which is enough for its content");
 	else if (r == -EACCES || r == -EROFS)
-		(must_write ? pnr_visit_fail : pnr_visit_warn)(
-			visit,
+		(must_write ? pnr_check_fail : pnr_check_warn)(
+			context,
 			r == -EROFS ? "the export is read-only"
 				    : "root may not write: the export squashes root",
-			DOCTOR_EXPORT_REMEDY(visit));
+			DOCTOR_EXPORT_REMEDY(context));
 	else if (r < 0)
-		skip_for(visit, r);
+		skip_for(context, r);
 	else if (question.conclusive)
-		pnr_visit_pass(visit, "root may write");
+		pnr_check_pass(context, "root may write");
 	else
-		pnr_visit_skip(visit, "root is let in, but only a write could tell as whom");
+		pnr_check_skip(context, "root is let in, but only a write could tell as whom");
 }
 
 static bool backups_have_tmpdir(const struct pnr_ctx *ctx)
@@ -138,27 +138,27 @@ static bool backups_have_tmpdir(const struct pnr_ctx *ctx)
 	return false;
 }
 
-void pnr_check_container_backups(const struct visit *visit)
+void pnr_check_container_backups(const struct check_context *context)
 {
 	struct question question = { 0 };
 
-	if (!pnr_stanza_holds(visit->share->stanza, "backup"))
+	if (!pnr_stanza_holds(context->share->stanza, "backup"))
 		return;
-	if (backups_have_tmpdir(visit->ctx))
-		return pnr_visit_pass(visit, "vzdump keeps its temporary files elsewhere");
+	if (backups_have_tmpdir(context->ctx))
+		return pnr_check_pass(context, "vzdump keeps its temporary files elsewhere");
 
-	int r = ask(visit, try_container, "backup", &question);
-	const char *folder = PNR_FMT("%s%s", visit->share->storage.path, question.folder);
+	int r = ask(context, try_container, "backup", &question);
+	const char *folder = PNR_FMT("%s%s", context->share->storage.path, question.folder);
 
 	if (r == -EACCES)
-		pnr_visit_warn(visit,
+		pnr_check_warn(context,
 			       PNR_FMT("user %d cannot enter %s, so backups of unprivileged "
 				       "containers fail",
 				       CONTAINER_ROOT, folder),
 			       "run 'chmod o+x' on it and on the folders above it, or set "
 			       "'tmpdir: /var/tmp' in /etc/vzdump.conf");
 	else if (r < 0)
-		skip_for(visit, r);
+		skip_for(context, r);
 	else
-		pnr_visit_pass(visit, PNR_FMT("user %d can enter %s", CONTAINER_ROOT, folder));
+		pnr_check_pass(context, PNR_FMT("user %d can enter %s", CONTAINER_ROOT, folder));
 }

@@ -49,9 +49,9 @@ static bool unit_sets(const struct pnr_ctx *ctx, const char *unit, const char *k
 }
 
 /* The unit that waits for a hand-made mount on the guests' behalf, or NULL. */
-static const char *waiter_for(const struct visit *visit, const char *unit)
+static const char *waiter_for(const struct check_context *context, const char *unit)
 {
-	const struct pnr_fstab_entry *entry = &visit->share->entry;
+	const struct pnr_fstab_entry *entry = &context->share->entry;
 
 	if (!pnr_fstab_has(entry, "nofail") && !pnr_fstab_has(entry, "bg") &&
 	    !pnr_fstab_has(entry, "noauto") && !pnr_fstab_has(entry, "x-systemd.automount"))
@@ -60,59 +60,59 @@ static const char *waiter_for(const struct visit *visit, const char *unit)
 		const char *waiter = before_guests[i];
 
 		if (pnr_list_has(entry->options, PNR_FMT("x-systemd.before=%s", waiter)) ||
-		    unit_sets(visit->ctx, unit, "Before", waiter) ||
-		    unit_sets(visit->ctx, waiter, "After", unit) ||
-		    unit_sets(visit->ctx, waiter, "RequiresMountsFor", entry->path))
+		    unit_sets(context->ctx, unit, "Before", waiter) ||
+		    unit_sets(context->ctx, waiter, "After", unit) ||
+		    unit_sets(context->ctx, waiter, "RequiresMountsFor", entry->path))
 			return waiter;
 	}
 	return NULL;
 }
 
-static void check_own_ordering(const struct visit *visit, const char *unit)
+static void check_own_ordering(const struct check_context *context, const char *unit)
 {
-	const char *id = visit->share->storage.id;
+	const char *id = context->share->storage.id;
 
-	if (unit_sets(visit->ctx, unit, "Wants", PNR_FMT(PNR_KEEPER_UNIT, id)) &&
-	    unit_sets(visit->ctx, unit, "Before", GUESTS))
-		pnr_visit_pass(visit, "the guests wait for the keeper and the mount");
+	if (unit_sets(context->ctx, unit, "Wants", PNR_FMT(PNR_KEEPER_UNIT, id)) &&
+	    unit_sets(context->ctx, unit, "Before", GUESTS))
+		pnr_check_pass(context, "the guests wait for the keeper and the mount");
 	else
-		pnr_visit_fail(visit,
+		pnr_check_fail(context,
 			       PNR_FMT(PNR_ORDERING_PATH " is gone or changed, so the guests do "
 							 "not wait for the share",
 				       unit),
 			       PNR_FMT("run 'pve-nfs-rdma add %s'", id));
 }
 
-void pnr_check_ordering(const struct visit *visit)
+void pnr_check_ordering(const struct check_context *context)
 {
-	const struct exam_share *share = visit->share;
+	const struct doctor_share *share = context->share;
 	char unit[PNR_UNIT_NAME_SIZE];
 
 	/* Proxmox VE mounts its own nfs type when a guest needs it. */
-	if (share->origin == EXAM_STANZA || (share->origin == EXAM_MOUNTED && !share->stanza) ||
+	if (share->origin == FROM_STANZA || (share->origin == FROM_MOUNTS && !share->stanza) ||
 	    pnr_mount_unit_name(share->storage.path, unit, NULL) < 0)
 		return;
 	if (share->storage.id[0])
-		return check_own_ordering(visit, unit);
-	if (share->origin == EXAM_MOUNTED &&
-	    access(PNR_PATH(visit->ctx, UNITS "/%s", unit), F_OK) < 0)
-		return pnr_visit_warn(visit, "neither fstab nor a unit mounts it at boot", ADOPT);
+		return check_own_ordering(context, unit);
+	if (share->origin == FROM_MOUNTS &&
+	    access(PNR_PATH(context->ctx, UNITS "/%s", unit), F_OK) < 0)
+		return pnr_check_warn(context, "neither fstab nor a unit mounts it at boot", ADOPT);
 
-	const char *waiter = waiter_for(visit, unit);
+	const char *waiter = waiter_for(context, unit);
 
 	if (waiter)
-		pnr_visit_pass(visit, PNR_FMT("%s waits for the mount", waiter));
+		pnr_check_pass(context, PNR_FMT("%s waits for the mount", waiter));
 	else if (share->stanza && !share->holds_guests)
-		pnr_visit_pass(visit, "nothing waits for the mount, which holds no guest's disk");
+		pnr_check_pass(context, "nothing waits for the mount, which holds no guest's disk");
 	else
-		pnr_visit_warn(visit, "the guests do not wait for the mount at boot",
+		pnr_check_warn(context, "the guests do not wait for the mount at boot",
 			       "add x-systemd.before=" GUESTS
 			       ",x-systemd.before=pve-ha-lrm.service to its options, or " ADOPT);
 }
 
-void pnr_check_keeper(const struct visit *visit)
+void pnr_check_keeper(const struct check_context *context)
 {
-	const struct exam_share *share = visit->share;
+	const struct doctor_share *share = context->share;
 	const char *unit = PNR_FMT(PNR_KEEPER_UNIT, share->storage.id);
 	struct pnr_unit_state state = { 0 };
 	struct pnr_error err;
@@ -120,17 +120,17 @@ void pnr_check_keeper(const struct visit *visit)
 	if (!share->storage.id[0] && share->storage.transport != PNR_RDMA)
 		return;
 	if (!share->storage.id[0])
-		pnr_visit_warn(
-			visit,
+		pnr_check_warn(
+			context,
 			"nothing waits for the adapter at boot, retries, or watches the mount",
 			ADOPT);
 	else if (pnr_systemd_state(unit, &state, &err) < 0)
-		pnr_visit_skip(visit, err.cause);
+		pnr_check_skip(context, err.cause);
 	else if (state.running)
-		pnr_visit_pass(visit, PNR_FMT("%s runs", unit));
+		pnr_check_pass(context, PNR_FMT("%s runs", unit));
 	else
-		(share->mount ? pnr_visit_warn : pnr_visit_fail)(
-			visit,
+		(share->mount ? pnr_check_warn : pnr_check_fail)(
+			context,
 			PNR_FMT("%s does not run, so nothing mounts or watches the share", unit),
 			PNR_FMT("run 'systemctl start %s'", unit));
 }
@@ -160,9 +160,10 @@ static double seconds(uint64_t microseconds)
 	return (double)microseconds / 1e6;
 }
 
-static void judge_boot(const struct visit *visit, const struct boot *boot, const char *source)
+static void judge_boot(const struct check_context *context, const struct boot *boot,
+		       const char *source)
 {
-	const char *id = visit->share->storage.id;
+	const char *id = context->share->storage.id;
 	uint64_t mounted = boot->mount.ready, guests = boot->guests.began;
 	const char *times =
 		PNR_FMT("modules at %.0f s, %s, guests at %.0f s", seconds(boot->modules.ready),
@@ -170,16 +171,16 @@ static void judge_boot(const struct visit *visit, const struct boot *boot, const
 			seconds(guests));
 
 	if (!guests)
-		pnr_visit_skip(visit, "the guests have not been started yet");
+		pnr_check_skip(context, "the guests have not been started yet");
 	else if (mounted && mounted < boot->modules.ready && boot->modules.ready < guests)
-		pnr_visit_warn(visit, PNR_FMT("the mount came before the modules: %s", times),
+		pnr_check_warn(context, PNR_FMT("the mount came before the modules: %s", times),
 			       "add x-systemd.after=systemd-modules-load.service to its options");
 	else if (mounted && mounted <= guests)
-		pnr_visit_pass(visit, times);
+		pnr_check_pass(context, times);
 	else if (boot->mount.stopped > guests || written_since(source, &boot->guests))
-		pnr_visit_skip(visit, "it was set up, or mounted again, after the boot");
+		pnr_check_skip(context, "it was set up, or mounted again, after the boot");
 	else
-		pnr_visit_warn(visit, PNR_FMT("the guests started without it: %s", times),
+		pnr_check_warn(context, PNR_FMT("the guests started without it: %s", times),
 			       id[0] ? PNR_FMT("run 'pvenode startall'; 'journalctl -b -u "
 					       "pve-nfs-rdma@%s' says what was late, and a longer "
 					       "--boot-wait allows for it",
@@ -187,19 +188,19 @@ static void judge_boot(const struct visit *visit, const struct boot *boot, const
 				     : "run 'pvenode startall', and " ADOPT);
 }
 
-void pnr_check_last_boot(const struct visit *visit)
+void pnr_check_last_boot(const struct check_context *context)
 {
-	const struct exam_share *share = visit->share;
+	const struct doctor_share *share = context->share;
 	bool ours = share->storage.id[0];
 	char unit[PNR_UNIT_NAME_SIZE];
 	struct boot boot = { 0 };
 	struct pnr_error err;
 
 	/* Without a wait at boot, coming late is what was asked for. */
-	if (share->origin != EXAM_FSTAB || !share->holds_guests || !share->storage.boot_wait)
+	if (share->origin != FROM_FSTAB || !share->holds_guests || !share->storage.boot_wait)
 		return;
 	if (pnr_mount_unit_name(share->storage.path, unit, &err) < 0 ||
 	    read_boot(unit, &boot, &err) < 0)
-		return pnr_visit_skip(visit, err.cause);
-	judge_boot(visit, &boot, ours ? PNR_FMT(PNR_ORDERING_PATH, unit) : PNR_FSTAB_PATH);
+		return pnr_check_skip(context, err.cause);
+	judge_boot(context, &boot, ours ? PNR_FMT(PNR_ORDERING_PATH, unit) : PNR_FSTAB_PATH);
 }

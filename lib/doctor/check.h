@@ -10,11 +10,11 @@
 #define DOCTOR_WAIT_MS 5000
 
 /* One check's call on one subject. */
-struct visit {
+struct check_context {
 	const struct pnr_ctx *ctx;
-	struct exam *exam;
-	struct exam_server *server; /* NULL in a check of the node */
-	struct exam_share *share;   /* NULL in a check of the node or of a server */
+	struct doctor_state *doctor;
+	struct doctor_server *server; /* NULL in a check of the node */
+	struct doctor_share *share;   /* NULL in a check of the node or of a server */
 	const char *id, *subject;
 	json_object *results;
 	struct pnr_text *blocked;
@@ -24,31 +24,31 @@ struct visit {
  * Each call adds a result, so a check that does not apply makes none. After a failure or a skip,
  * the checks that need this one are skipped.
  */
-void pnr_visit_pass(const struct visit *visit, const char *seen);
-void pnr_visit_warn(const struct visit *visit, const char *seen, const char *remedy);
-void pnr_visit_fail(const struct visit *visit, const char *seen, const char *remedy);
-void pnr_visit_fail_with(const struct visit *visit, const struct pnr_error *err);
-void pnr_visit_skip(const struct visit *visit, const char *reason);
+void pnr_check_pass(const struct check_context *context, const char *seen);
+void pnr_check_warn(const struct check_context *context, const char *seen, const char *remedy);
+void pnr_check_fail(const struct check_context *context, const char *seen, const char *remedy);
+void pnr_check_fail_with(const struct check_context *context, const struct pnr_error *err);
+void pnr_check_skip(const struct check_context *context, const char *reason);
 
-typedef void pnr_check_fn(const struct visit *visit);
+typedef void pnr_check_fn(const struct check_context *context);
 
 /* node.c */
 pnr_check_fn pnr_check_packages, pnr_check_module, pnr_check_adapter, pnr_check_providers,
 	pnr_check_ports, pnr_check_host_name;
-void pnr_visit_fail_port(const struct visit *visit, const struct pnr_port *port);
+void pnr_check_fail_port(const struct check_context *context, const struct pnr_port *port);
 /* nfsmount.c */
 pnr_check_fn pnr_check_nfsmount_conf;
 /* fabric.c */
 pnr_check_fn pnr_check_route, pnr_check_gid, pnr_check_link, pnr_check_interface, pnr_check_mtu,
 	pnr_check_flow_control;
-void pnr_judge_flow_control(const struct visit *visit, const char *wire,
+void pnr_judge_flow_control(const struct check_context *context, const char *physical,
 			    const struct pnr_flow_control *flow);
 /* server.c */
 pnr_check_fn pnr_check_name, pnr_check_listener, pnr_check_version, pnr_check_frames,
 	pnr_check_export;
 /* The line for the server's exports, until the end of the enclosing block. */
-#define DOCTOR_EXPORT_REMEDY(visit) pnr_export_remedy(visit, (char[1024]){ 0 })
-const char *pnr_export_remedy(const struct visit *visit, char buffer[1024]);
+#define DOCTOR_EXPORT_REMEDY(context) pnr_export_remedy(context, (char[1024]){ 0 })
+const char *pnr_export_remedy(const struct check_context *context, char buffer[1024]);
 /* files.c */
 pnr_check_fn pnr_check_fstab, pnr_check_storage_cfg, pnr_check_options, pnr_check_guard;
 /* boot.c */
@@ -60,4 +60,4 @@ pnr_check_fn pnr_check_mounted, pnr_check_transport, pnr_check_nconnect, pnr_che
 pnr_check_fn pnr_check_root_access, pnr_check_container_backups;
 /* counters.c */
 pnr_check_fn pnr_check_port_errors, pnr_check_retransmissions;
-void pnr_counters_begin(struct exam *exam);
+void pnr_counters_begin(struct doctor_state *doctor);

@@ -37,24 +37,24 @@ static const struct {
 
 #define KEY(port, file) PNR_FMT("%s/%u/%s", (port)->adapter, (port)->number, file)
 
-void pnr_counters_begin(struct exam *exam)
+void pnr_counters_begin(struct doctor_state *doctor)
 {
 	uint64_t value;
 
-	exam->began = pnr_now();
-	exam->counters = json_object_new_object();
-	PNR_EACH(port, &exam->ports)
+	doctor->began = pnr_now();
+	doctor->counters = json_object_new_object();
+	PNR_EACH(port, &doctor->ports)
 		for (size_t i = 0; i < PNR_COUNT(port_counters); i++)
-			if (pnr_port_counter(exam->ctx, port, port_counters[i].file, &value))
-				pnr_json_set_int(exam->counters, KEY(port, port_counters[i].file),
+			if (pnr_port_counter(doctor->ctx, port, port_counters[i].file, &value))
+				pnr_json_set_int(doctor->counters, KEY(port, port_counters[i].file),
 						 (int64_t)value);
 }
 
 /* Returns the seconds since the checks began. */
-static double await_window(const struct exam *exam)
+static double await_window(const struct doctor_state *doctor)
 {
-	pnr_sleep_until(exam->began + SHORTEST_WINDOW_MS);
-	return (double)(pnr_now() - exam->began) / 1000;
+	pnr_sleep_until(doctor->began + SHORTEST_WINDOW_MS);
+	return (double)(pnr_now() - doctor->began) / 1000;
 }
 
 /* A counter that was reset meanwhile has not risen. */
@@ -63,47 +63,47 @@ static uint64_t rise(uint64_t before, uint64_t after)
 	return after > before ? after - before : 0;
 }
 
-void pnr_check_port_errors(const struct visit *visit)
+void pnr_check_port_errors(const struct check_context *context)
 {
-	const struct pnr_port *port = visit->server->port;
+	const struct pnr_port *port = context->server->port;
 	PNR_AUTO(text) struct pnr_text risen = { 0 };
 	const char *remedy = NULL;
 	double seconds = 0;
 
 	for (size_t i = 0; i < PNR_COUNT(port_counters); i++) {
 		const char *file = port_counters[i].file, *key = KEY(port, file);
-		uint64_t before = pnr_json_int(visit->exam->counters, key), after;
+		uint64_t before = pnr_json_int(context->doctor->counters, key), after;
 
-		if (!pnr_json_get(visit->exam->counters, key))
+		if (!pnr_json_get(context->doctor->counters, key))
 			continue;
-		seconds = await_window(visit->exam);
-		if (!pnr_port_counter(visit->ctx, port, file, &after) || !rise(before, after))
+		seconds = await_window(context->doctor);
+		if (!pnr_port_counter(context->ctx, port, file, &after) || !rise(before, after))
 			continue;
 		pnr_text_join(&risen, ", ",
 			      PNR_FMT("%s +%" PRIu64, basename(file), after - before));
 		remedy = remedy ?: port_counters[i].remedy;
 	}
 	if (remedy)
-		pnr_visit_warn(visit,
+		pnr_check_warn(context,
 			       PNR_FMT("on %s in %.1f s: %s", port->adapter, seconds,
 				       pnr_text_string(&risen)),
 			       remedy);
 	else if (seconds > 0)
-		pnr_visit_pass(visit, PNR_FMT("none on %s in %.1f s", port->adapter, seconds));
+		pnr_check_pass(context, PNR_FMT("none on %s in %.1f s", port->adapter, seconds));
 	else
-		pnr_visit_skip(visit, PNR_FMT("%s has no known error counters", port->adapter));
+		pnr_check_skip(context, PNR_FMT("%s has no known error counters", port->adapter));
 }
 
-void pnr_check_retransmissions(const struct visit *visit)
+void pnr_check_retransmissions(const struct check_context *context)
 {
-	const struct pnr_mount *then = visit->share->mount, *now = NULL;
+	const struct pnr_mount *then = context->share->mount, *now = NULL;
 	PNR_AUTO(mounts) struct pnr_mounts mounts = { 0 };
-	double seconds = await_window(visit->exam);
+	double seconds = await_window(context->doctor);
 
-	if (pnr_mounts_read(visit->ctx, &mounts, NULL) == 0)
+	if (pnr_mounts_read(context->ctx, &mounts, NULL) == 0)
 		now = pnr_mounts_at(&mounts, then->path);
 	if (!now || now->id != then->id)
-		return pnr_visit_skip(visit, "the share was unmounted during the checks");
+		return pnr_check_skip(context, "the share was unmounted during the checks");
 
 	const struct pnr_mount_counters *a = &then->counters, *b = &now->counters;
 	uint64_t connects = rise(a->connects, b->connects);
@@ -112,10 +112,10 @@ void pnr_check_retransmissions(const struct visit *visit)
 	uint64_t errors = rise(a->bad_replies + a->marshal_failures + a->timeouts,
 			       b->bad_replies + b->marshal_failures + b->timeouts);
 
-	/* An idle connection closes, so our own look may have opened each of them once. */
+	/* An idle connection closes, so our own check may have opened each of them once. */
 	if (!repeats && !errors && connects <= now->connections)
-		return pnr_visit_pass(visit, PNR_FMT("none in %.1f s", seconds));
-	pnr_visit_warn(visit,
+		return pnr_check_pass(context, PNR_FMT("none in %.1f s", seconds));
+	pnr_check_warn(context,
 		       PNR_FMT("in %.1f s: %" PRIu64 " connections made, %" PRIu64
 			       " calls repeated, %" PRIu64 " failed",
 			       seconds, connects, repeats, errors),

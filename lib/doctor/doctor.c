@@ -63,99 +63,99 @@ static const struct check {
 	{ "last-boot", pnr_check_last_boot, MOUNT_POINT, LIVE },
 };
 
-static void record(const struct visit *visit, const char *state, const char *seen,
+static void record(const struct check_context *context, const char *state, const char *seen,
 		   const char *remedy)
 {
-	json_object *result = pnr_json_append(visit->results, json_object_new_object());
+	json_object *result = pnr_json_append(context->results, json_object_new_object());
 
-	pnr_json_set_string(result, "id", visit->id);
-	pnr_json_set_string(result, "subject", visit->subject);
+	pnr_json_set_string(result, "id", context->id);
+	pnr_json_set_string(result, "subject", context->subject);
 	pnr_json_set_string(result, "state", state);
 	pnr_json_set_string(result, "seen", seen);
 	pnr_json_set_string(result, "remedy", remedy);
 }
 
-void pnr_visit_pass(const struct visit *visit, const char *seen)
+void pnr_check_pass(const struct check_context *context, const char *seen)
 {
-	record(visit, "ok", seen, "");
+	record(context, "ok", seen, "");
 }
 
-void pnr_visit_warn(const struct visit *visit, const char *seen, const char *remedy)
+void pnr_check_warn(const struct check_context *context, const char *seen, const char *remedy)
 {
-	record(visit, "warning", seen, remedy);
+	record(context, "warning", seen, remedy);
 }
 
-void pnr_visit_fail(const struct visit *visit, const char *seen, const char *remedy)
+void pnr_check_fail(const struct check_context *context, const char *seen, const char *remedy)
 {
-	record(visit, "failed", seen, remedy);
-	pnr_text_join(visit->blocked, ",", visit->id);
+	record(context, "failed", seen, remedy);
+	pnr_text_join(context->blocked, ",", context->id);
 }
 
-void pnr_visit_fail_with(const struct visit *visit, const struct pnr_error *err)
+void pnr_check_fail_with(const struct check_context *context, const struct pnr_error *err)
 {
-	pnr_visit_fail(visit, PNR_FMT("%s: %s", err->what, err->cause), err->remedy);
+	pnr_check_fail(context, PNR_FMT("%s: %s", err->what, err->cause), err->remedy);
 }
 
-void pnr_visit_skip(const struct visit *visit, const char *reason)
+void pnr_check_skip(const struct check_context *context, const char *reason)
 {
-	record(visit, "skipped", reason, "");
-	pnr_text_join(visit->blocked, ",", visit->id);
+	record(context, "skipped", reason, "");
+	pnr_text_join(context->blocked, ",", context->id);
 }
 
-static bool is_about_rdma(const struct visit *visit)
+static bool is_about_rdma(const struct check_context *context)
 {
-	return visit->server ? visit->server->storage.transport == PNR_RDMA
-			     : visit->exam->wants_rdma;
+	return context->server ? context->server->storage.transport == PNR_RDMA
+			       : context->doctor->wants_rdma;
 }
 
 /* All that others need of the node is its RDMA, which a share on TCP can do without. */
-static bool is_blocked(const struct visit *visit, const char *id)
+static bool is_blocked(const struct check_context *context, const char *id)
 {
-	return (is_about_rdma(visit) && pnr_list_has(visit->exam->blocked.data, id)) ||
-	       (visit->server && pnr_list_has(visit->server->blocked.data, id)) ||
-	       (visit->share && pnr_list_has(visit->share->blocked.data, id));
+	return (is_about_rdma(context) && pnr_list_has(context->doctor->blocked.data, id)) ||
+	       (context->server && pnr_list_has(context->server->blocked.data, id)) ||
+	       (context->share && pnr_list_has(context->share->blocked.data, id));
 }
 
-static void run_on(const struct check *check, const struct visit *visit)
+static void run_on(const struct check *check, const struct check_context *context)
 {
 	char *needs = check->needs ? PNR_FMT("%s", check->needs) : NULL;
 
-	if ((check->traits & RDMA) && !is_about_rdma(visit))
+	if ((check->traits & RDMA) && !is_about_rdma(context))
 		return;
-	if ((check->traits & LIVE) && visit->ctx->offline)
-		return pnr_visit_skip(visit, "--root touches no server, mount or systemd");
-	if ((check->traits & SYSFS) && !visit->exam->has_sysfs)
-		return pnr_visit_skip(visit, "there is no /sys to read");
+	if ((check->traits & LIVE) && context->ctx->offline)
+		return pnr_check_skip(context, "--root touches no server, mount or systemd");
+	if ((check->traits & SYSFS) && !context->doctor->has_sysfs)
+		return pnr_check_skip(context, "there is no /sys to read");
 	for (const char *needed; (needed = strsep(&needs, ","));)
-		if (is_blocked(visit, needed))
-			return pnr_visit_skip(visit, PNR_FMT("it needs the check '%s'", needed));
-	pnr_log(visit->ctx, LOG_DEBUG, "checking %s of %s", check->id, visit->subject);
-	check->run(visit);
+		if (is_blocked(context, needed))
+			return pnr_check_skip(context, PNR_FMT("it needs the check '%s'", needed));
+	pnr_log(context->ctx, LOG_DEBUG, "checking %s of %s", check->id, context->subject);
+	check->run(context);
 }
 
-static void run_check(const struct check *check, struct exam *exam, json_object *results)
+static void run_check(const struct check *check, struct doctor_state *doctor, json_object *results)
 {
-	struct visit visit = { exam->ctx, exam, .id = check->id, .results = results };
+	struct check_context context = { doctor->ctx, doctor, .id = check->id, .results = results };
 
 	if (check->scope == NODE) {
-		visit.subject = "node";
-		visit.blocked = &exam->blocked;
-		run_on(check, &visit);
+		context.subject = "node";
+		context.blocked = &doctor->blocked;
+		run_on(check, &context);
 	} else if (check->scope == SERVER) {
-		PNR_EACH(server, &exam->servers) {
-			visit.server = server;
-			visit.subject = server->storage.server;
-			visit.blocked = &server->blocked;
-			run_on(check, &visit);
+		PNR_EACH(server, &doctor->servers) {
+			context.server = server;
+			context.subject = server->storage.server;
+			context.blocked = &server->blocked;
+			run_on(check, &context);
 		}
 	} else {
-		PNR_EACH(share, &exam->shares) {
-			visit.share = share;
-			visit.server = share->server;
-			visit.subject = share->name;
-			visit.blocked = &share->blocked;
-			if (check->scope == SHARE || share->origin != EXAM_ARGUMENT)
-				run_on(check, &visit);
+		PNR_EACH(share, &doctor->shares) {
+			context.share = share;
+			context.server = share->server;
+			context.subject = share->name;
+			context.blocked = &share->blocked;
+			if (check->scope == SHARE || share->origin != FROM_ARGUMENT)
+				run_on(check, &context);
 		}
 	}
 }
@@ -178,16 +178,16 @@ json_object *pnr_doctor_first_cause(json_object *report)
 int pnr_doctor_report(const struct pnr_ctx *ctx, const char *target, json_object **ret,
 		      struct pnr_error *err)
 {
-	PNR_AUTO(exam) struct exam exam = { .ctx = ctx };
+	PNR_AUTO(doctor) struct doctor_state doctor = { .ctx = ctx };
 	PNR_AUTO(json) json_object *report = json_object_new_object();
 	PNR_AUTO(json) json_object *results = json_object_new_array();
-	int r = report && results ? pnr_exam_open(&exam, target, err) : pnr_fail_memory(err);
+	int r = report && results ? pnr_doctor_open(&doctor, target, err) : pnr_fail_memory(err);
 
 	if (r < 0)
 		return r;
-	pnr_counters_begin(&exam);
+	pnr_counters_begin(&doctor);
 	for (size_t i = 0; i < PNR_COUNT(checks); i++)
-		run_check(&checks[i], &exam, results);
+		run_check(&checks[i], &doctor, results);
 	pnr_json_set_bool(report, "ok", !first_in_state(results, "failed"));
 	pnr_json_set(report, "checks", PNR_TAKE(results));
 	*ret = PNR_TAKE(report);

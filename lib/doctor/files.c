@@ -7,81 +7,82 @@
 /* The review's findings that hold wherever the options come from; the rest are about fstab. */
 #define OPTION_FINDINGS "soft,noac,short-timeout,small-transfers"
 
-static void report(const struct visit *visit, const struct pnr_fstab_finding *finding, bool grave)
+static void report(const struct check_context *context, const struct pnr_fstab_finding *finding,
+		   bool grave)
 {
-	struct visit renamed = *visit;
+	struct check_context renamed = *context;
 
 	renamed.id = finding->code;
-	(grave ? pnr_visit_fail : pnr_visit_warn)(
+	(grave ? pnr_check_fail : pnr_check_warn)(
 		&renamed,
 		finding->line ? PNR_FMT("fstab line %u: %s", finding->line, finding->seen)
 			      : finding->seen,
 		finding->remedy);
 }
 
-static bool is_examined(const struct exam *exam, const struct pnr_fstab_entry *entry)
+static bool is_examined(const struct doctor_state *doctor, const struct pnr_fstab_entry *entry)
 {
-	PNR_EACH(share, &exam->shares)
-		if (share->origin == EXAM_FSTAB && pnr_equal(share->entry.path, entry->path))
+	PNR_EACH(share, &doctor->shares)
+		if (share->origin == FROM_FSTAB && pnr_equal(share->entry.path, entry->path))
 			return true;
 	return false;
 }
 
 /* What concerns the options of one share is left to pnr_check_options(). */
-static bool concerns_us(const struct exam *exam, const struct pnr_fstab_finding *finding)
+static bool concerns_us(const struct doctor_state *doctor, const struct pnr_fstab_finding *finding)
 {
 	const struct pnr_fstab_entry *entry = finding->entry;
 
 	if (!entry)
 		return true;
 	if (pnr_equal(finding->code, "bad-entry"))
-		return !exam->target || pnr_equal(exam->target, entry->id);
+		return !doctor->target || pnr_equal(doctor->target, entry->id);
 	if (pnr_equal(finding->code, "duplicate-mount-point"))
-		return is_examined(exam, entry);
+		return is_examined(doctor, entry);
 	return pnr_list_has("duplicate-id,boot-cycle", finding->code);
 }
 
 /* A broken line for some other file system is worth a word, but is no cause of our trouble. */
-static bool is_grave(const struct exam *exam, const struct pnr_fstab_finding *finding)
+static bool is_grave(const struct doctor_state *doctor, const struct pnr_fstab_finding *finding)
 {
 	struct pnr_line line = { 0 };
 
 	if (!pnr_equal(finding->code, "broken-line"))
 		return finding->error;
-	while (pnr_text_next_line(&exam->fstab.text, &line))
+	while (pnr_text_next_line(&doctor->fstab.text, &line))
 		if (line.number == finding->line)
 			return memmem(line.start, line.length, "nfs", 3);
 	return false;
 }
 
-void pnr_check_fstab(const struct visit *visit)
+void pnr_check_fstab(const struct check_context *context)
 {
 	PNR_AUTO(fstab_review) struct pnr_fstab_review review = { 0 };
-	struct pnr_error err = visit->exam->fstab_error;
+	struct pnr_error err = context->doctor->fstab_error;
 	bool found = false;
 
-	if (err.code[0] || pnr_fstab_review(&visit->exam->fstab.entries, &review, &err) < 0)
-		return pnr_visit_fail_with(visit, &err);
+	if (err.code[0] || pnr_fstab_review(&context->doctor->fstab.entries, &review, &err) < 0)
+		return pnr_check_fail_with(context, &err);
 	PNR_EACH(finding, &review) {
-		if (!concerns_us(visit->exam, finding))
+		if (!concerns_us(context->doctor, finding))
 			continue;
 		found = true;
-		report(visit, finding, is_grave(visit->exam, finding));
+		report(context, finding, is_grave(context->doctor, finding));
 	}
 	if (!found)
-		pnr_visit_pass(visit, "mount and systemd can use every line");
+		pnr_check_pass(context, "mount and systemd can use every line");
 }
 
-void pnr_check_storage_cfg(const struct visit *visit)
+void pnr_check_storage_cfg(const struct check_context *context)
 {
-	struct pnr_error err = visit->exam->config_error;
+	struct pnr_error err = context->doctor->config_error;
 
-	if (access(PNR_PATH(visit->ctx, "/etc/pve"), F_OK) < 0 && errno == ENOENT)
-		pnr_visit_skip(visit, "Proxmox VE is not installed");
-	else if (err.code[0] || pnr_config_check(&visit->exam->config, &err) < 0)
-		pnr_visit_fail_with(visit, &err);
+	if (access(PNR_PATH(context->ctx, "/etc/pve"), F_OK) < 0 && errno == ENOENT)
+		pnr_check_skip(context, "Proxmox VE is not installed");
+	else if (err.code[0] || pnr_config_check(&context->doctor->config, &err) < 0)
+		pnr_check_fail_with(context, &err);
 	else
-		pnr_visit_pass(visit, "Proxmox VE can use every stanza");
+		pnr_check_pass(context, "Proxmox VE can use every stanza");
 }
 
 static bool is_in_hosts(const struct pnr_ctx *ctx, const char *name)
@@ -100,23 +101,23 @@ static bool is_in_hosts(const struct pnr_ctx *ctx, const char *name)
 }
 
 /* The review knows only the line, and so warns of things that the rest of the node rules out. */
-static bool applies(const struct visit *visit, const char *code)
+static bool applies(const struct check_context *context, const char *code)
 {
-	const struct exam_share *share = visit->share;
+	const struct doctor_share *share = context->share;
 
 	if (pnr_equal(code, "soft"))
 		return share->holds_guests || !share->stanza;
-	if (share->origin != EXAM_FSTAB)
+	if (share->origin != FROM_FSTAB)
 		return pnr_list_has(OPTION_FINDINGS, code);
 	if (pnr_equal(code, "needs-dns"))
-		return !is_in_hosts(visit->ctx, share->storage.server);
+		return !is_in_hosts(context->ctx, share->storage.server);
 	/* The checks of the keeper and of nfsmount.conf go into these. */
 	return !pnr_list_has("unmanaged,bare-rdma", code);
 }
 
-void pnr_check_options(const struct visit *visit)
+void pnr_check_options(const struct check_context *context)
 {
-	const struct exam_share *share = visit->share;
+	const struct doctor_share *share = context->share;
 	PNR_AUTO(fstab_review) struct pnr_fstab_review review = { 0 };
 	struct pnr_fstab_entry entry = share->entry;
 	bool found = false;
@@ -124,20 +125,20 @@ void pnr_check_options(const struct visit *visit)
 	entry.source = PNR_SOURCE(&share->storage);
 	pnr_fstab_review_entry(&entry, &review);
 	if (review.failed)
-		return pnr_visit_skip(visit, strerror(ENOMEM));
+		return pnr_check_skip(context, strerror(ENOMEM));
 	PNR_EACH(finding, &review) {
-		if (!applies(visit, finding->code))
+		if (!applies(context, finding->code))
 			continue;
 		found = true;
-		report(visit, finding,
+		report(context, finding,
 		       finding->error || (share->holds_guests && pnr_equal(finding->code, "soft")));
 	}
 	if (!found)
-		pnr_visit_pass(visit, "none is known to do harm");
+		pnr_check_pass(context, "none is known to do harm");
 }
 
-static void check_guard_of(const struct visit *visit, const struct pnr_stanza *stanza,
-			   const struct exam_share *share)
+static void check_guard_of(const struct check_context *context, const struct pnr_stanza *stanza,
+			   const struct doctor_share *share)
 {
 	const char *guard = pnr_stanza_mount_point(stanza);
 	const char *seen =
@@ -148,37 +149,37 @@ static void check_guard_of(const struct visit *visit, const struct pnr_stanza *s
 	bool ours = share && pnr_equal(share->storage.id, stanza->id);
 
 	if (!guard && !share)
-		pnr_visit_warn(
-			visit, seen,
+		pnr_check_warn(
+			context, seen,
 			PNR_FMT("run 'pvesm set %s --is_mountpoint MOUNT-POINT'; or, if that "
 				"is a local folder, 'pvesm set %s --shared 0'",
 				stanza->id, stanza->id));
 	else if (!guard)
-		pnr_visit_fail(visit, seen,
+		pnr_check_fail(context, seen,
 			       ours ? PNR_FMT("run 'pve-nfs-rdma add %s'", stanza->id)
 				    : PNR_FMT("run 'pvesm set %s --is_mountpoint %s'", stanza->id,
 					      share->storage.path));
-	else if (id && !pnr_fstab_by_id(&visit->exam->fstab.entries, id))
-		pnr_visit_fail(
-			visit, "the cluster has this storage, but this node's fstab has not",
+	else if (id && !pnr_fstab_by_id(&context->doctor->fstab.entries, id))
+		pnr_check_fail(
+			context, "the cluster has this storage, but this node's fstab has not",
 			PNR_FMT("on a node that has it, run 'pve-nfs-rdma add %s --all-nodes'",
 				id));
 	else
-		pnr_visit_pass(visit, PNR_FMT("it is active only while %s is mounted", guard));
+		pnr_check_pass(context, PNR_FMT("it is active only while %s is mounted", guard));
 }
 
-void pnr_check_guard(const struct visit *visit)
+void pnr_check_guard(const struct check_context *context)
 {
-	const struct exam *exam = visit->exam;
+	const struct doctor_state *doctor = context->doctor;
 
-	PNR_EACH(stanza, &exam->config) {
-		const struct exam_share *share = pnr_exam_share_under(exam, stanza);
-		bool selected = exam->target ? pnr_equal(exam->target, stanza->id)
-					     : pnr_equal(pnr_stanza_get(stanza, "shared"), "1");
-		struct visit of_stanza = *visit;
+	PNR_EACH(stanza, &doctor->config) {
+		const struct doctor_share *share = pnr_doctor_share_under(doctor, stanza);
+		bool selected = doctor->target ? pnr_equal(doctor->target, stanza->id)
+					       : pnr_equal(pnr_stanza_get(stanza, "shared"), "1");
+		struct check_context of_stanza = *context;
 
 		of_stanza.subject = stanza->id;
-		if (pnr_exam_stanza_applies(exam, stanza) && pnr_equal(stanza->type, "dir") &&
+		if (pnr_doctor_stanza_applies(doctor, stanza) && pnr_equal(stanza->type, "dir") &&
 		    (share || selected))
 			check_guard_of(&of_stanza, stanza, share);
 	}

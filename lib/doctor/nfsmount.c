@@ -78,7 +78,8 @@ static void keep(struct settings *settings, const struct setting *setting)
 		*slot = *setting;
 }
 
-static void read_file(const struct visit *visit, const char *path, struct settings *settings)
+static void read_file(const struct check_context *context, const char *path,
+		      struct settings *settings)
 {
 	PNR_AUTO(text) struct pnr_text text = { 0 };
 	struct setting setting = { .section = ELSEWHERE };
@@ -88,30 +89,30 @@ static void read_file(const struct visit *visit, const char *path, struct settin
 		char *value = trim(PNR_FMT("%.*s", (int)line.length, line.start), BLANK);
 
 		if (*value == '[')
-			setting.section = section_of(value + 1, &visit->share->storage);
+			setting.section = section_of(value + 1, &context->share->storage);
 		if (strchr("[#;", *value) || !strchr(value, '=') || setting.section == ELSEWHERE)
 			continue;
 		PNR_COPY(setting.name, lower(trim(strsep(&value, "="), BLANK)));
 		PNR_COPY(setting.value, lower(trim(strsep(&value, "#;"), BLANK "\"'")));
 		PNR_COPY(setting.place,
-			 PNR_FMT("line %u of %s", line.number, path + strlen(visit->ctx->root)));
+			 PNR_FMT("line %u of %s", line.number, path + strlen(context->ctx->root)));
 		keep(settings, &setting);
 	}
 }
 
-static void read_settings(const struct visit *visit, struct settings *settings)
+static void read_settings(const struct check_context *context, struct settings *settings)
 {
 	glob_t files = { 0 };
 
-	read_file(visit, PNR_PATH(visit->ctx, "/etc/nfsmount.conf"), settings);
-	if (glob(PNR_PATH(visit->ctx, "/etc/nfsmount.conf.d/*.conf"), 0, NULL, &files) == 0)
+	read_file(context, PNR_PATH(context->ctx, "/etc/nfsmount.conf"), settings);
+	if (glob(PNR_PATH(context->ctx, "/etc/nfsmount.conf.d/*.conf"), 0, NULL, &files) == 0)
 		for (size_t i = 0; i < files.gl_pathc; i++)
-			read_file(visit, files.gl_pathv[i], settings);
+			read_file(context, files.gl_pathv[i], settings);
 	globfree(&files);
 }
 
 /* mount.nfs passes over a setting only if the line names it. So 'hard' does not stop 'soft'. */
-static bool takes_effect(const struct setting *setting, const struct exam_share *share)
+static bool takes_effect(const struct setting *setting, const struct doctor_share *share)
 {
 	const char *name = setting->name, *options = share->entry.options;
 	const char *opposite = pnr_after(name, "no") ?: PNR_FMT("no%s", name);
@@ -130,7 +131,7 @@ static bool is_switch(const struct setting *setting, const char *names, const ch
 }
 
 /* NULL for a setting that changes nothing that a storage depends on. */
-static const char *harm_of(const struct setting *setting, const struct exam_share *share,
+static const char *harm_of(const struct setting *setting, const struct doctor_share *share,
 			   bool *grave)
 {
 	bool rdma = share->storage.transport == PNR_RDMA;
@@ -152,23 +153,23 @@ static const char *harm_of(const struct setting *setting, const struct exam_shar
 	return NULL;
 }
 
-void pnr_check_nfsmount_conf(const struct visit *visit)
+void pnr_check_nfsmount_conf(const struct check_context *context)
 {
 	PNR_AUTO(settings) struct settings settings = { 0 };
 	bool found = false, grave;
 
-	read_settings(visit, &settings);
+	read_settings(context, &settings);
 	PNR_EACH(setting, &settings) {
-		const char *harm = harm_of(setting, visit->share, &grave);
+		const char *harm = harm_of(setting, context->share, &grave);
 
-		if (!harm || !takes_effect(setting, visit->share))
+		if (!harm || !takes_effect(setting, context->share))
 			continue;
 		found = true;
-		(grave ? pnr_visit_fail : pnr_visit_warn)(
-			visit, PNR_FMT("%s=%s %s", setting->name, setting->value, harm),
+		(grave ? pnr_check_fail : pnr_check_warn)(
+			context, PNR_FMT("%s=%s %s", setting->name, setting->value, harm),
 			PNR_FMT("delete %s, or move it into a section for the mounts that need it",
 				setting->place));
 	}
 	if (!found)
-		pnr_visit_pass(visit, "nothing there changes this mount for the worse");
+		pnr_check_pass(context, "nothing there changes this mount for the worse");
 }

@@ -17,94 +17,95 @@ static const struct {
 	{ "cxgb4", "iw_cxgb4" },
 };
 
-static bool exists(const struct visit *visit, const char *path)
+static bool exists(const struct check_context *context, const char *path)
 {
-	return access(PNR_PATH(visit->ctx, "%s", path), F_OK) == 0;
+	return access(PNR_PATH(context->ctx, "%s", path), F_OK) == 0;
 }
 
-void pnr_check_packages(const struct visit *visit)
+void pnr_check_packages(const struct check_context *context)
 {
-	if (!exists(visit, "/sbin/mount.nfs") && !exists(visit, "/usr/sbin/mount.nfs"))
-		pnr_visit_fail(visit, "mount.nfs is missing", "run 'apt install nfs-common'");
-	else if (!visit->exam->wants_rdma)
-		pnr_visit_pass(visit, "nfs-common is installed");
-	else if (!exists(visit, "/lib/systemd/system/rdma-hw.target") &&
-		 !exists(visit, "/usr/lib/systemd/system/rdma-hw.target"))
-		pnr_visit_warn(visit,
+	if (!exists(context, "/sbin/mount.nfs") && !exists(context, "/usr/sbin/mount.nfs"))
+		pnr_check_fail(context, "mount.nfs is missing", "run 'apt install nfs-common'");
+	else if (!context->doctor->wants_rdma)
+		pnr_check_pass(context, "nfs-common is installed");
+	else if (!exists(context, "/lib/systemd/system/rdma-hw.target") &&
+		 !exists(context, "/usr/lib/systemd/system/rdma-hw.target"))
+		pnr_check_warn(context,
 			       "rdma-core is missing, so nothing loads RDMA's modules at boot",
 			       "run 'apt install rdma-core'");
 	else
-		pnr_visit_pass(visit, "nfs-common and rdma-core are installed");
+		pnr_check_pass(context, "nfs-common and rdma-core are installed");
 }
 
-static bool has_rdma_storage(const struct exam *exam)
+static bool has_rdma_storage(const struct doctor_state *doctor)
 {
-	PNR_EACH(share, &exam->shares)
+	PNR_EACH(share, &doctor->shares)
 		if (share->storage.transport == PNR_RDMA && (share->storage.id[0] || share->stanza))
 			return true;
 	return false;
 }
 
-void pnr_check_module(const struct visit *visit)
+void pnr_check_module(const struct check_context *context)
 {
-	bool loaded = pnr_module_is_loaded(visit->ctx, "rpcrdma");
+	bool loaded = pnr_module_is_loaded(context->ctx, "rpcrdma");
 	struct pnr_error err;
 
-	if (pnr_module_check(visit->ctx, &err) < 0 ||
-	    (!loaded && pnr_module_check_loadable(visit->ctx, &err) < 0))
-		pnr_visit_fail_with(visit, &err);
+	if (pnr_module_check(context->ctx, &err) < 0 ||
+	    (!loaded && pnr_module_check_loadable(context->ctx, &err) < 0))
+		pnr_check_fail_with(context, &err);
 	else if (loaded)
-		pnr_visit_pass(visit, "rpcrdma is loaded");
-	else if (has_rdma_storage(visit->exam))
-		pnr_visit_fail(visit, "rpcrdma is not loaded, though a storage needs it",
+		pnr_check_pass(context, "rpcrdma is loaded");
+	else if (has_rdma_storage(context->doctor))
+		pnr_check_fail(context, "rpcrdma is not loaded, though a storage needs it",
 			       "run 'modprobe rpcrdma'; if that fails, 'dmesg' says why");
 	else
-		pnr_visit_pass(visit, "rpcrdma is installed, and loads with the first mount");
+		pnr_check_pass(context, "rpcrdma is installed, and loads with the first mount");
 }
 
-static void explain_missing_adapter(const struct visit *visit)
+static void explain_missing_adapter(const struct check_context *context)
 {
 	for (size_t i = 0; i < PNR_COUNT(drivers); i++) {
 		const char *network = drivers[i].network, *rdma = drivers[i].rdma;
 
-		if (!pnr_module_is_loaded(visit->ctx, network))
+		if (!pnr_module_is_loaded(context->ctx, network))
 			continue;
-		if (pnr_module_is_blacklisted(visit->ctx, rdma))
-			return pnr_visit_fail(
-				visit, PNR_FMT("there is no RDMA adapter: %s is blacklisted", rdma),
+		if (pnr_module_is_blacklisted(context->ctx, rdma))
+			return pnr_check_fail(
+				context,
+				PNR_FMT("there is no RDMA adapter: %s is blacklisted", rdma),
 				PNR_FMT("delete what 'grep -r %s /etc/modprobe.d /proc/cmdline' "
 					"shows, then run 'update-initramfs -u' and 'modprobe %s'",
 					rdma, rdma));
-		if (!pnr_module_is_loaded(visit->ctx, rdma))
-			return pnr_visit_fail(
-				visit,
+		if (!pnr_module_is_loaded(context->ctx, rdma))
+			return pnr_check_fail(
+				context,
 				PNR_FMT("there is no RDMA adapter: %s is loaded, but %s is not",
 					network, rdma),
 				PNR_FMT("run 'modprobe %s'", rdma));
 	}
-	pnr_visit_fail(visit, "there is no RDMA adapter",
+	pnr_check_fail(context, "there is no RDMA adapter",
 		       "switch RDMA on in the adapter's firmware and load its driver, until "
 		       "'rdma link show' lists it");
 }
 
-void pnr_check_adapter(const struct visit *visit)
+void pnr_check_adapter(const struct check_context *context)
 {
-	const struct pnr_ports *ports = &visit->exam->ports;
+	const struct pnr_ports *ports = &context->doctor->ports;
 	PNR_AUTO(text) struct pnr_text names = { 0 };
 
 	if (!ports->count)
-		return explain_missing_adapter(visit);
+		return explain_missing_adapter(context);
 	PNR_EACH(port, ports)
 		if (port == ports->items || !pnr_equal(port->adapter, port[-1].adapter))
 			pnr_text_join(
 				&names, ", ",
 				PNR_FMT("%s (%s)", port->adapter, pnr_fabric_name(port->fabric)));
-	pnr_visit_pass(visit, pnr_text_string(&names));
+	pnr_check_pass(context, pnr_text_string(&names));
 }
 
-static bool has_providers(const struct visit *visit)
+static bool has_providers(const struct check_context *context)
 {
-	PNR_AUTO(closedir) DIR *folder = opendir(PNR_PATH(visit->ctx, "/etc/libibverbs.d"));
+	PNR_AUTO(closedir) DIR *folder = opendir(PNR_PATH(context->ctx, "/etc/libibverbs.d"));
 
 	for (const struct dirent *entry; folder && (entry = readdir(folder));)
 		if (pnr_equal(strrchr(entry->d_name, '.'), ".driver"))
@@ -120,25 +121,25 @@ static int count_devices(void *data, struct pnr_error *err)
 	return 0;
 }
 
-void pnr_check_providers(const struct visit *visit)
+void pnr_check_providers(const struct check_context *context)
 {
 	int devices = 0;
 
-	if (!has_providers(visit))
-		return pnr_visit_fail(visit, "libibverbs has no providers, so it sees no adapter",
+	if (!has_providers(context))
+		return pnr_check_fail(context, "libibverbs has no providers, so it sees no adapter",
 				      "run 'apt install ibverbs-providers'");
-	if (!exists(visit, "/dev/infiniband/rdma_cm"))
-		return pnr_visit_fail(visit, "/dev/infiniband/rdma_cm is missing",
+	if (!exists(context, "/dev/infiniband/rdma_cm"))
+		return pnr_check_fail(context, "/dev/infiniband/rdma_cm is missing",
 				      "run 'modprobe -a ib_uverbs rdma_ucm'");
-	if (visit->ctx->offline)
-		return pnr_visit_pass(visit, "libibverbs has providers");
+	if (context->ctx->offline)
+		return pnr_check_pass(context, "libibverbs has providers");
 	pnr_task_run(count_devices, &devices, sizeof(devices),
-		     pnr_ctx_deadline(visit->ctx, DOCTOR_WAIT_MS), NULL);
+		     pnr_ctx_deadline(context->ctx, DOCTOR_WAIT_MS), NULL);
 	if (devices > 0)
-		pnr_visit_pass(visit, PNR_FMT("libibverbs can use %d adapter%s", devices,
-					      devices == 1 ? "" : "s"));
+		pnr_check_pass(context, PNR_FMT("libibverbs can use %d adapter%s", devices,
+						devices == 1 ? "" : "s"));
 	else
-		pnr_visit_fail(visit, "no provider of libibverbs takes this node's adapters",
+		pnr_check_fail(context, "no provider of libibverbs takes this node's adapters",
 			       "run 'modprobe ib_uverbs' and 'apt reinstall ibverbs-providers', or "
 			       "install the provider that belongs to a vendor's driver");
 }
@@ -153,18 +154,18 @@ static const char *port_remedy(const struct pnr_port *port)
 	       "'rdma link show'";
 }
 
-void pnr_visit_fail_port(const struct visit *visit, const struct pnr_port *port)
+void pnr_check_fail_port(const struct check_context *context, const struct pnr_port *port)
 {
-	pnr_visit_fail(visit,
+	pnr_check_fail(context,
 		       PNR_FMT("%s port %u is %s (%s)", port->adapter, port->number, port->state,
 			       port->physical_state),
 		       port_remedy(port));
 }
 
 /* A spare port may be down: the one that a route takes has its own check. */
-void pnr_check_ports(const struct visit *visit)
+void pnr_check_ports(const struct check_context *context)
 {
-	const struct pnr_ports *ports = &visit->exam->ports;
+	const struct pnr_ports *ports = &context->doctor->ports;
 	const struct pnr_port *nearest = ports->items;
 	size_t active = 0;
 
@@ -174,37 +175,37 @@ void pnr_check_ports(const struct visit *visit)
 			nearest = port;
 	}
 	if (active)
-		pnr_visit_pass(visit, PNR_FMT("%zu of %zu active", active, ports->count));
+		pnr_check_pass(context, PNR_FMT("%zu of %zu active", active, ports->count));
 	else if (nearest)
-		pnr_visit_fail_port(visit, nearest);
+		pnr_check_fail_port(context, nearest);
 }
 
-static bool has_unique_id(const struct visit *visit)
+static bool has_unique_id(const struct check_context *context)
 {
 	static const char *const files[] = { "/sys/fs/nfs/net/nfs_client/identifier",
 					     "/sys/module/nfs/parameters/nfs4_unique_id" };
 	char id[64];
 
 	for (size_t i = 0; i < PNR_COUNT(files); i++) {
-		pnr_file_read_line(PNR_PATH(visit->ctx, "%s", files[i]), id, sizeof(id));
+		pnr_file_read_line(PNR_PATH(context->ctx, "%s", files[i]), id, sizeof(id));
 		if (id[0] && !pnr_equal(id, "(null)"))
 			return true;
 	}
 	return false;
 }
 
-void pnr_check_host_name(const struct visit *visit)
+void pnr_check_host_name(const struct check_context *context)
 {
-	const char *name = visit->exam->node;
+	const char *name = context->doctor->node;
 
 	if (!name[0])
-		pnr_visit_skip(visit, "the node has no name yet");
+		pnr_check_skip(context, "the node has no name yet");
 	else if (!pnr_list_has(DEFAULT_HOST_NAMES, name))
-		pnr_visit_pass(visit, name);
-	else if (has_unique_id(visit))
-		pnr_visit_pass(visit, PNR_FMT("%s, with a unique NFS client ID", name));
+		pnr_check_pass(context, name);
+	else if (has_unique_id(context))
+		pnr_check_pass(context, PNR_FMT("%s, with a unique NFS client ID", name));
 	else
-		pnr_visit_warn(visit,
+		pnr_check_warn(context,
 			       PNR_FMT("'%s' is a default name, and two clients of one name take "
 				       "each other's locks on an NFSv4 server",
 				       name),

@@ -7,16 +7,17 @@
 #define NFS_CONF "on the server, write '%s' under [nfsd] in /etc/nfs.conf, and restart nfs-server"
 
 /* The first that RDMA can reach, as a mount would end up with. */
-static void choose_address(const struct visit *visit, const struct pnr_addresses *addresses)
+static void choose_address(const struct check_context *context,
+			   const struct pnr_addresses *addresses)
 {
-	struct exam_server *server = visit->server;
+	struct doctor_server *server = context->server;
 	struct pnr_route route;
 
 	pnr_address_text(&addresses->items[0].any, server->address);
 	for (size_t i = 0; addresses->count > 1 && i < addresses->count; i++) {
 		const char *address = PNR_ADDRESS_TEXT(&addresses->items[i].any);
 
-		if (pnr_route_find(visit->ctx, address, &route, NULL) == 0 &&
+		if (pnr_route_find(context->ctx, address, &route, NULL) == 0 &&
 		    (route.adapter[0] || server->storage.transport == PNR_TCP)) {
 			PNR_COPY(server->address, address);
 			return;
@@ -24,120 +25,120 @@ static void choose_address(const struct visit *visit, const struct pnr_addresses
 	}
 }
 
-static const char *similar_id(const struct exam *exam, const char *name)
+static const char *similar_id(const struct doctor_state *doctor, const char *name)
 {
-	PNR_EACH(entry, &exam->fstab.entries)
+	PNR_EACH(entry, &doctor->fstab.entries)
 		if (entry->id && pnr_edit_distance(entry->id, name) <= 2)
 			return entry->id;
 	return NULL;
 }
 
-void pnr_check_name(const struct visit *visit)
+void pnr_check_name(const struct check_context *context)
 {
-	const struct pnr_storage *storage = &visit->server->storage;
-	const char *meant = similar_id(visit->exam, storage->server);
+	const struct pnr_storage *storage = &context->server->storage;
+	const char *meant = similar_id(context->doctor, storage->server);
 	struct pnr_addresses addresses;
 	struct pnr_error err;
 
 	if (pnr_server_is_address(storage->server)) {
-		PNR_COPY(visit->server->address, storage->server);
+		PNR_COPY(context->server->address, storage->server);
 		return;
 	}
-	if (visit->ctx->offline)
-		return pnr_visit_skip(visit, "--root looks up no name");
+	if (context->ctx->offline)
+		return pnr_check_skip(context, "--root looks up no name");
 	if (pnr_addresses_find(storage->server, storage->ipv6,
-			       pnr_ctx_deadline(visit->ctx, DOCTOR_WAIT_MS), &addresses,
+			       pnr_ctx_deadline(context->ctx, DOCTOR_WAIT_MS), &addresses,
 			       &err) < 0) {
-		if (meant && pnr_equal(visit->exam->target, storage->server))
+		if (meant && pnr_equal(context->doctor->target, storage->server))
 			PNR_COPY(err.remedy, PNR_FMT("did you mean the storage '%s'?", meant));
-		return pnr_visit_fail_with(visit, &err);
+		return pnr_check_fail_with(context, &err);
 	}
-	choose_address(visit, &addresses);
-	pnr_visit_pass(visit, PNR_FMT("it stands for %s", visit->server->address));
+	choose_address(context, &addresses);
+	pnr_check_pass(context, PNR_FMT("it stands for %s", context->server->address));
 }
 
-void pnr_check_listener(const struct visit *visit)
+void pnr_check_listener(const struct check_context *context)
 {
-	const struct pnr_storage *storage = &visit->server->storage;
+	const struct pnr_storage *storage = &context->server->storage;
 	struct pnr_endpoint endpoint;
 	struct pnr_error err;
 
-	if (pnr_probe_ping(visit->ctx, storage, pnr_ctx_deadline(visit->ctx, DOCTOR_WAIT_MS),
+	if (pnr_probe_ping(context->ctx, storage, pnr_ctx_deadline(context->ctx, DOCTOR_WAIT_MS),
 			   &endpoint, &err) < 0)
-		return pnr_visit_fail_with(visit, &err);
-	pnr_visit_pass(visit, PNR_FMT("NFS answers over %s on port %u",
-				      storage->transport == PNR_RDMA ? "RDMA" : "TCP",
-				      pnr_storage_port(storage)));
+		return pnr_check_fail_with(context, &err);
+	pnr_check_pass(context, PNR_FMT("NFS answers over %s on port %u",
+					storage->transport == PNR_RDMA ? "RDMA" : "TCP",
+					pnr_storage_port(storage)));
 }
 
-static bool blames_frames(const struct exam_share *share)
+static bool blames_frames(const struct doctor_share *share)
 {
 	return share->probe_result < 0 &&
 	       pnr_equal(share->probe_error.code, "large-frames-dropped");
 }
 
-static bool blames_export(const struct exam_share *share)
+static bool blames_export(const struct doctor_share *share)
 {
 	return share->probe_result < 0 && !pnr_probe_blames_transport(&share->probe_error);
 }
 
 /* One probe answers for this check and the next two. */
-void pnr_check_version(const struct visit *visit)
+void pnr_check_version(const struct check_context *context)
 {
-	struct exam_share *share = visit->share;
+	struct doctor_share *share = context->share;
 	struct pnr_storage storage = share->storage;
 	struct pnr_error *err = &share->probe_error;
 
 	if (!storage.export[0])
 		PNR_COPY(storage.export, "/");
 	share->probe_result =
-		pnr_probe_share(visit->ctx, &storage, pnr_ctx_deadline(visit->ctx, SHARE_WAIT_MS),
-				&share->probed, err);
+		pnr_probe_share(context->ctx, &storage,
+				pnr_ctx_deadline(context->ctx, SHARE_WAIT_MS), &share->probed, err);
 
 	const char *version = pnr_nfs_version_name(storage.version ?: share->probed.version);
 
 	if (share->probe_result == 0 || blames_frames(share) || blames_export(share))
-		return pnr_visit_pass(visit,
+		return pnr_check_pass(context,
 				      PNR_FMT("NFS%s%s answers", *version ? " " : "", version));
 	if (pnr_equal(err->code, "no-version") && *version)
 		PNR_COPY(err->remedy,
 			 PNR_FMT(NFS_CONF "; or use a version that 'pve-nfs-rdma scan %s' shows",
 				 PNR_FMT("vers%s=y", version), storage.server));
-	pnr_visit_fail_with(visit, err);
+	pnr_check_fail_with(context, err);
 }
 
-void pnr_check_frames(const struct visit *visit)
+void pnr_check_frames(const struct check_context *context)
 {
-	if (blames_frames(visit->share))
-		pnr_visit_fail_with(visit, &visit->share->probe_error);
+	if (blames_frames(context->share))
+		pnr_check_fail_with(context, &context->share->probe_error);
 	else
-		pnr_visit_pass(visit, "large messages pass");
+		pnr_check_pass(context, "large messages pass");
 }
 
-const char *pnr_export_remedy(const struct visit *visit, char buffer[1024])
+const char *pnr_export_remedy(const struct check_context *context, char buffer[1024])
 {
-	const char *export = visit->share->storage.export;
+	const char *export = context->share->storage.export;
 	const char *quote = strpbrk(export, " #") ? "\"" : "";
 
 	return pnr_format(
 		buffer, 1024,
 		"on the server, write '%s%.700s%s %s(rw,no_root_squash,no_subtree_check)' "
 		"in /etc/exports, and run 'exportfs -ra'",
-		quote, export, quote, visit->server->route.source);
+		quote, export, quote, context->server->route.source);
 }
 
-void pnr_check_export(const struct visit *visit)
+void pnr_check_export(const struct check_context *context)
 {
-	const struct exam_share *share = visit->share;
+	const struct doctor_share *share = context->share;
 	const struct pnr_error *err = &share->probe_error;
 
 	if (!share->storage.export[0])
 		return;
 	if (!blames_export(share))
-		pnr_visit_pass(visit, PNR_FMT("%s is open to %s", share->storage.export,
-					      share->probed.endpoint.source));
+		pnr_check_pass(context, PNR_FMT("%s is open to %s", share->storage.export,
+						share->probed.endpoint.source));
 	else if (pnr_equal(err->code, "export-closed"))
-		pnr_visit_fail(visit, err->cause, DOCTOR_EXPORT_REMEDY(visit));
+		pnr_check_fail(context, err->cause, DOCTOR_EXPORT_REMEDY(context));
 	else
-		pnr_visit_fail_with(visit, err);
+		pnr_check_fail_with(context, err);
 }

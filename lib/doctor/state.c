@@ -10,35 +10,35 @@
 #include "node/stanza.h"
 #include "pve-config/pmxcfs.h"
 
-static void read_node_name(struct exam *exam)
+static void read_node_name(struct doctor_state *doctor)
 {
-	const char *file = PNR_PATH(exam->ctx, "/etc/hostname");
+	const char *file = PNR_PATH(doctor->ctx, "/etc/hostname");
 	struct utsname names;
 
-	if (!exam->ctx->offline && uname(&names) == 0)
-		PNR_COPY(exam->node, names.nodename);
+	if (!doctor->ctx->offline && uname(&names) == 0)
+		PNR_COPY(doctor->node, names.nodename);
 	else
-		pnr_file_read_line(file, exam->node, sizeof(exam->node));
-	exam->node[strcspn(exam->node, ". \t\r")] = '\0';
+		pnr_file_read_line(file, doctor->node, sizeof(doctor->node));
+	doctor->node[strcspn(doctor->node, ". \t\r")] = '\0';
 }
 
-static int read_node(struct exam *exam, struct pnr_error *err)
+static int read_node(struct doctor_state *doctor, struct pnr_error *err)
 {
-	const struct pnr_ctx *ctx = exam->ctx;
-	int r = pnr_ports_read(ctx, &exam->ports, err);
+	const struct pnr_ctx *ctx = doctor->ctx;
+	int r = pnr_ports_read(ctx, &doctor->ports, err);
 
-	exam->has_sysfs = access(PNR_PATH(ctx, "/sys/class"), F_OK) == 0;
-	read_node_name(exam);
-	pnr_fstab_file_read(ctx, &exam->fstab, &exam->fstab_error);
-	if (pnr_pmxcfs_check_mounted(ctx, &exam->config_error) == 0)
-		pnr_config_load(ctx, &exam->config_text, &exam->config, &exam->config_error);
-	return r < 0 ? r : pnr_mounts_read(ctx, &exam->mounts, err);
+	doctor->has_sysfs = access(PNR_PATH(ctx, "/sys/class"), F_OK) == 0;
+	read_node_name(doctor);
+	pnr_fstab_file_read(ctx, &doctor->fstab, &doctor->fstab_error);
+	if (pnr_pmxcfs_check_mounted(ctx, &doctor->config_error) == 0)
+		pnr_config_load(ctx, &doctor->config_text, &doctor->config, &doctor->config_error);
+	return r < 0 ? r : pnr_mounts_read(ctx, &doctor->mounts, err);
 }
 
-bool pnr_exam_stanza_applies(const struct exam *exam, const struct pnr_stanza *stanza)
+bool pnr_doctor_stanza_applies(const struct doctor_state *doctor, const struct pnr_stanza *stanza)
 {
 	return !stanza->broken && !pnr_stanza_says(stanza, "disable", "1") &&
-	       (!exam->node[0] || pnr_stanza_applies_to(stanza, exam->node));
+	       (!doctor->node[0] || pnr_stanza_applies_to(stanza, doctor->node));
 }
 
 static bool lies_on(const struct pnr_stanza *stanza, const char *mount_point)
@@ -49,20 +49,21 @@ static bool lies_on(const struct pnr_stanza *stanza, const char *mount_point)
 	       pnr_path_within(path, mount_point);
 }
 
-const struct exam_share *pnr_exam_share_under(const struct exam *exam,
-					      const struct pnr_stanza *stanza)
+const struct doctor_share *pnr_doctor_share_under(const struct doctor_state *doctor,
+						  const struct pnr_stanza *stanza)
 {
-	PNR_EACH(share, &exam->shares)
+	PNR_EACH(share, &doctor->shares)
 		if (lies_on(stanza, share->storage.path))
 			return share;
 	return NULL;
 }
 
 /* Several storages may keep folders on one share. */
-static void find_stanza(const struct exam *exam, struct exam_share *share)
+static void find_stanza(const struct doctor_state *doctor, struct doctor_share *share)
 {
-	PNR_EACH(stanza, &exam->config) {
-		if (!lies_on(stanza, share->storage.path) || !pnr_exam_stanza_applies(exam, stanza))
+	PNR_EACH(stanza, &doctor->config) {
+		if (!lies_on(stanza, share->storage.path) ||
+		    !pnr_doctor_stanza_applies(doctor, stanza))
 			continue;
 
 		share->holds_guests |= pnr_stanza_holds(stanza, PNR_GUEST_DISKS);
@@ -71,50 +72,50 @@ static void find_stanza(const struct exam *exam, struct exam_share *share)
 	}
 }
 
-static bool is_wanted(const struct exam *exam, const struct exam_share *share)
+static bool is_wanted(const struct doctor_state *doctor, const struct doctor_share *share)
 {
 	const struct pnr_storage *storage = &share->storage;
 	struct pnr_storage named = { 0 };
 
 	/* Unless they are asked for, mounts over TCP matter only where a dir storage needs them. */
-	if (!exam->target)
+	if (!doctor->target)
 		return storage->id[0] || storage->transport == PNR_RDMA ||
 		       storage->port == PNR_RDMA_PORT ||
-		       (share->stanza && share->origin != EXAM_STANZA &&
+		       (share->stanza && share->origin != FROM_STANZA &&
 			pnr_equal(share->stanza->type, "dir"));
-	if (exam->target[0] == '/') {
-		char *path = PNR_FMT("%s", exam->target);
+	if (doctor->target[0] == '/') {
+		char *path = PNR_FMT("%s", doctor->target);
 
 		pnr_path_tidy(path);
 		return pnr_path_within(path, storage->path);
 	}
 
-	const struct pnr_stanza *stanza = pnr_config_find(&exam->config, exam->target);
+	const struct pnr_stanza *stanza = pnr_config_find(&doctor->config, doctor->target);
 
-	if (stanza || pnr_fstab_by_id(&exam->fstab.entries, exam->target))
-		return pnr_equal(storage->id, exam->target) ||
+	if (stanza || pnr_fstab_by_id(&doctor->fstab.entries, doctor->target))
+		return pnr_equal(storage->id, doctor->target) ||
 		       (stanza && lies_on(stanza, storage->path));
-	if (pnr_storage_set_source(&named, exam->target, NULL) == 0)
+	if (pnr_storage_set_source(&named, doctor->target, NULL) == 0)
 		return pnr_equal(PNR_SOURCE(&named), PNR_SOURCE(storage));
-	return pnr_storage_set_server(&named, exam->target, NULL) == 0 &&
+	return pnr_storage_set_server(&named, doctor->target, NULL) == 0 &&
 	       strcasecmp(named.server, storage->server) == 0 &&
 	       (storage->id[0] || storage->transport == PNR_RDMA);
 }
 
-static bool is_known(const struct exam *exam, const char *path)
+static bool is_known(const struct doctor_state *doctor, const char *path)
 {
-	PNR_EACH(share, &exam->shares)
+	PNR_EACH(share, &doctor->shares)
 		if (pnr_equal(share->storage.path, path))
 			return true;
 	return false;
 }
 
 /* An entry that makes no sense is left to the review of its file. False without memory. */
-static bool consider(struct exam *exam, const struct pnr_fstab_entry *entry,
-		     enum exam_origin origin)
+static bool consider(struct doctor_state *doctor, const struct pnr_fstab_entry *entry,
+		     enum doctor_origin origin)
 {
-	struct exam_share share = { .origin = origin, .entry = *entry };
-	const struct pnr_mount *mount = pnr_mounts_at(&exam->mounts, entry->path);
+	struct doctor_share share = { .origin = origin, .entry = *entry };
+	const struct pnr_mount *mount = pnr_mounts_at(&doctor->mounts, entry->path);
 	struct pnr_fstab_entry readable = *entry;
 	char any_path[] = "/mnt";
 
@@ -122,27 +123,27 @@ static bool consider(struct exam *exam, const struct pnr_fstab_entry *entry,
 	if (!entry->id)
 		readable.path = any_path;
 	if (pnr_entry_read(&readable, &share.storage, NULL, NULL) < 0 ||
-	    !PNR_COPY(share.storage.path, entry->path) || is_known(exam, entry->path))
+	    !PNR_COPY(share.storage.path, entry->path) || is_known(doctor, entry->path))
 		return true;
 	share.entry.source = NULL;
 	share.mount = mount && mount->nfs ? mount : NULL;
-	find_stanza(exam, &share);
+	find_stanza(doctor, &share);
 	PNR_COPY(share.name, entry->id ? entry->id : share.stanza ? share.stanza->id : entry->path);
-	if (!is_wanted(exam, &share))
+	if (!is_wanted(doctor, &share))
 		return true;
 
-	struct exam_share *added = PNR_APPEND(&exam->shares);
+	struct doctor_share *added = PNR_APPEND(&doctor->shares);
 
 	if (added)
 		*added = share;
 	return added;
 }
 
-static bool consider_stanza(struct exam *exam, const struct pnr_stanza *stanza)
+static bool consider_stanza(struct doctor_state *doctor, const struct pnr_stanza *stanza)
 {
 	struct pnr_storage storage = { 0 };
 
-	if (!pnr_exam_stanza_applies(exam, stanza) || !pnr_equal(stanza->type, "nfs"))
+	if (!pnr_doctor_stanza_applies(doctor, stanza) || !pnr_equal(stanza->type, "nfs"))
 		return true;
 	PNR_COPY(storage.server, pnr_stanza_get(stanza, "server"));
 	PNR_COPY(storage.export, pnr_stanza_get(stanza, "export"));
@@ -155,10 +156,10 @@ static bool consider_stanza(struct exam *exam, const struct pnr_stanza *stanza)
 		.nfs = true,
 	};
 
-	return consider(exam, &entry, EXAM_STANZA);
+	return consider(doctor, &entry, FROM_STANZA);
 }
 
-static bool consider_mount(struct exam *exam, const struct pnr_mount *mount)
+static bool consider_mount(struct doctor_state *doctor, const struct pnr_mount *mount)
 {
 	struct pnr_fstab_entry entry = {
 		.source = mount->source,
@@ -168,26 +169,27 @@ static bool consider_mount(struct exam *exam, const struct pnr_mount *mount)
 		.nfs = true,
 	};
 
-	return !mount->nfs || consider(exam, &entry, EXAM_MOUNTED);
+	return !mount->nfs || consider(doctor, &entry, FROM_MOUNTS);
 }
 
-static bool find_shares(struct exam *exam)
+static bool find_shares(struct doctor_state *doctor)
 {
-	PNR_EACH(entry, &exam->fstab.entries)
-		if (entry->nfs && !consider(exam, entry, EXAM_FSTAB))
+	PNR_EACH(entry, &doctor->fstab.entries)
+		if (entry->nfs && !consider(doctor, entry, FROM_FSTAB))
 			return false;
-	PNR_EACH(stanza, &exam->config)
-		if (!consider_stanza(exam, stanza))
+	PNR_EACH(stanza, &doctor->config)
+		if (!consider_stanza(doctor, stanza))
 			return false;
-	PNR_EACH(mount, &exam->mounts)
-		if (!consider_mount(exam, mount))
+	PNR_EACH(mount, &doctor->mounts)
+		if (!consider_mount(doctor, mount))
 			return false;
 	return true;
 }
 
-static struct exam_server *server_of(const struct exam *exam, const struct pnr_storage *storage)
+static struct doctor_server *server_of(const struct doctor_state *doctor,
+				       const struct pnr_storage *storage)
 {
-	PNR_EACH(server, &exam->servers)
+	PNR_EACH(server, &doctor->servers)
 		if (pnr_equal(server->storage.server, storage->server) &&
 		    server->storage.transport == storage->transport &&
 		    server->storage.ipv6 == storage->ipv6 &&
@@ -196,12 +198,12 @@ static struct exam_server *server_of(const struct exam *exam, const struct pnr_s
 	return NULL;
 }
 
-static bool add_server(struct exam *exam, const struct pnr_storage *storage)
+static bool add_server(struct doctor_state *doctor, const struct pnr_storage *storage)
 {
-	if (server_of(exam, storage))
+	if (server_of(doctor, storage))
 		return true;
 
-	struct exam_server *server = PNR_APPEND(&exam->servers);
+	struct doctor_server *server = PNR_APPEND(&doctor->servers);
 
 	if (!server)
 		return false;
@@ -213,70 +215,70 @@ static bool add_server(struct exam *exam, const struct pnr_storage *storage)
 }
 
 /* For a target that this node has no share for: a server, or an export, that is yet to be added. */
-static int take_argument(struct exam *exam, struct pnr_error *err)
+static int take_argument(struct doctor_state *doctor, struct pnr_error *err)
 {
-	const char *what = PNR_FMT("cannot check '%.200s'", exam->target);
-	const struct pnr_stanza *stanza = pnr_config_find(&exam->config, exam->target);
+	const char *what = PNR_FMT("cannot check '%.200s'", doctor->target);
+	const struct pnr_stanza *stanza = pnr_config_find(&doctor->config, doctor->target);
 	struct pnr_storage storage = { .transport = PNR_RDMA };
-	bool is_source = strstr(exam->target, ":/");
+	bool is_source = strstr(doctor->target, ":/");
 
-	if (pnr_fstab_by_id(&exam->fstab.entries, exam->target) ||
+	if (pnr_fstab_by_id(&doctor->fstab.entries, doctor->target) ||
 	    (stanza && (stanza->broken || pnr_list_has("dir,nfs", stanza->type))))
 		return 0; /* the checks of the two files say what is wrong with it */
-	if (stanza || exam->target[0] == '/')
+	if (stanza || doctor->target[0] == '/')
 		return pnr_fail(err, ENOENT, "no-such-storage", what, "it is not on NFS",
 				"run 'pve-nfs-rdma doctor' alone to check every share");
 
-	int r = is_source ? pnr_storage_set_source(&storage, exam->target, err)
-			  : pnr_storage_set_server(&storage, exam->target, err);
+	int r = is_source ? pnr_storage_set_source(&storage, doctor->target, err)
+			  : pnr_storage_set_server(&storage, doctor->target, err);
 
 	if (r < 0)
 		return r;
 
-	struct exam_share *share = PNR_APPEND(&exam->shares);
+	struct doctor_share *share = PNR_APPEND(&doctor->shares);
 
 	if (!share)
 		return pnr_fail_memory(err);
-	*share = (struct exam_share){ .origin = EXAM_ARGUMENT, .storage = storage };
+	*share = (struct doctor_share){ .origin = FROM_ARGUMENT, .storage = storage };
 	PNR_COPY(share->name, is_source ? PNR_SOURCE(&storage) : storage.server);
 	return 0;
 }
 
-int pnr_exam_open(struct exam *exam, const char *target, struct pnr_error *err)
+int pnr_doctor_open(struct doctor_state *doctor, const char *target, struct pnr_error *err)
 {
-	int r = read_node(exam, err);
+	int r = read_node(doctor, err);
 
-	exam->target = target;
-	if (r == 0 && !find_shares(exam))
+	doctor->target = target;
+	if (r == 0 && !find_shares(doctor))
 		r = pnr_fail_memory(err);
-	if (r == 0 && target && !exam->shares.count)
-		r = take_argument(exam, err);
+	if (r == 0 && target && !doctor->shares.count)
+		r = take_argument(doctor, err);
 	if (r < 0)
 		return r;
-	PNR_EACH(share, &exam->shares)
-		if (!add_server(exam, &share->storage))
+	PNR_EACH(share, &doctor->shares)
+		if (!add_server(doctor, &share->storage))
 			return pnr_fail_memory(err);
-	PNR_EACH(share, &exam->shares)
-		share->server = server_of(exam, &share->storage);
-	exam->wants_rdma = !exam->servers.count;
-	PNR_EACH(server, &exam->servers)
-		exam->wants_rdma |= server->storage.transport == PNR_RDMA;
+	PNR_EACH(share, &doctor->shares)
+		share->server = server_of(doctor, &share->storage);
+	doctor->wants_rdma = !doctor->servers.count;
+	PNR_EACH(server, &doctor->servers)
+		doctor->wants_rdma |= server->storage.transport == PNR_RDMA;
 	return 0;
 }
 
-void pnr_drop_exam(struct exam *exam)
+void pnr_drop_doctor(struct doctor_state *doctor)
 {
-	PNR_EACH(share, &exam->shares)
+	PNR_EACH(share, &doctor->shares)
 		pnr_drop_text(&share->blocked);
-	PNR_EACH(server, &exam->servers)
+	PNR_EACH(server, &doctor->servers)
 		pnr_drop_text(&server->blocked);
-	free(exam->shares.items);
-	free(exam->servers.items);
-	pnr_drop_text(&exam->blocked);
-	pnr_drop_ports(&exam->ports);
-	pnr_drop_mounts(&exam->mounts);
-	pnr_drop_config(&exam->config);
-	pnr_drop_text(&exam->config_text);
-	pnr_drop_fstab_file(&exam->fstab);
-	json_object_put(exam->counters);
+	free(doctor->shares.items);
+	free(doctor->servers.items);
+	pnr_drop_text(&doctor->blocked);
+	pnr_drop_ports(&doctor->ports);
+	pnr_drop_mounts(&doctor->mounts);
+	pnr_drop_config(&doctor->config);
+	pnr_drop_text(&doctor->config_text);
+	pnr_drop_fstab_file(&doctor->fstab);
+	json_object_put(doctor->counters);
 }

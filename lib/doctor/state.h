@@ -9,7 +9,7 @@
 #include "probe/probe.h"
 
 /* One listener. The shares on it have the way there in common, so that is checked once. */
-struct exam_server {
+struct doctor_server {
 	struct pnr_storage storage; /* only the server, transport and port are set */
 	struct pnr_text blocked;    /* the checks that did not pass, joined by commas */
 
@@ -20,21 +20,21 @@ struct exam_server {
 };
 
 /* Where a share is written down. */
-enum exam_origin {
-	EXAM_FSTAB,
-	EXAM_STANZA,   /* Proxmox VE's own nfs type */
-	EXAM_MOUNTED,  /* by hand, or by a mount unit */
-	EXAM_ARGUMENT, /* on the command line, so it has no mount point, and maybe no export */
+enum doctor_origin {
+	FROM_FSTAB,
+	FROM_STANZA,   /* Proxmox VE's own nfs type */
+	FROM_MOUNTS,   /* by hand, or by a mount unit */
+	FROM_ARGUMENT, /* on the command line, so it has no mount point, and maybe no export */
 };
 
-struct exam_share {
+struct doctor_share {
 	char name[PNR_SOURCE_SIZE];
-	enum exam_origin origin;
+	enum doctor_origin origin;
 	struct pnr_storage storage;	 /* its ID is empty unless the share is ours */
 	struct pnr_fstab_entry entry;	 /* the line, or one that stands for it; without a source */
 	const struct pnr_stanza *stanza; /* may be NULL */
 	const struct pnr_mount *mount;	 /* NULL unless NFS is mounted there */
-	struct exam_server *server;
+	struct doctor_server *server;
 	bool holds_guests;
 	struct pnr_text blocked;
 
@@ -45,7 +45,7 @@ struct exam_share {
 };
 
 /* Start from { .ctx }. */
-struct exam {
+struct doctor_state {
 	const struct pnr_ctx *ctx;
 	const char *target;
 	char node[65];
@@ -60,11 +60,11 @@ struct exam {
 	struct pnr_mounts mounts;
 	struct pnr_ports ports;
 	struct {
-		struct exam_share *items;
+		struct doctor_share *items;
 		size_t count;
 	} shares;
 	struct {
-		struct exam_server *items;
+		struct doctor_server *items;
 		size_t count;
 	} servers;
 	struct pnr_text blocked;
@@ -75,11 +75,11 @@ struct exam {
 };
 
 /* Reads the node, and finds the shares and servers that @target stands for. */
-int pnr_exam_open(struct exam *exam, const char *target, struct pnr_error *err);
-void pnr_drop_exam(struct exam *exam);
+int pnr_doctor_open(struct doctor_state *doctor, const char *target, struct pnr_error *err);
+void pnr_drop_doctor(struct doctor_state *doctor);
 
 /* Whether Proxmox VE uses @stanza on this node. */
-bool pnr_exam_stanza_applies(const struct exam *exam, const struct pnr_stanza *stanza);
+bool pnr_doctor_stanza_applies(const struct doctor_state *doctor, const struct pnr_stanza *stanza);
 /* The share that a storage's folder lies on, or NULL. */
-const struct exam_share *pnr_exam_share_under(const struct exam *exam,
-					      const struct pnr_stanza *stanza);
+const struct doctor_share *pnr_doctor_share_under(const struct doctor_state *doctor,
+						  const struct pnr_stanza *stanza);

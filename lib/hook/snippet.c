@@ -13,7 +13,7 @@
 #include "pve-config/pmxcfs.h"
 
 #define WAIT_MS 10000
-#define DRAFT "." PNR_SNIPPET_NAME ".new"
+#define TEMP_FILE "." PNR_SNIPPET_NAME ".new"
 #define HOOK PNR_LIBEXECDIR "/hook"
 #define HEADING "#!/bin/sh\n# Written by 'pve-nfs-rdma hook install'."
 #define SCRIPT                                                                                     \
@@ -62,16 +62,16 @@ static int compare(const struct job *job, int folder, struct pnr_error *err)
 /* O_EXCL never follows a link, and renaming replaces one instead of what it points to. */
 static int put(const struct job *job, int folder)
 {
-	unlinkat(folder, DRAFT, 0);
+	unlinkat(folder, TEMP_FILE, 0);
 
 	PNR_AUTO(close)
-	int fd = openat(folder, DRAFT, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0755);
+	int fd = openat(folder, TEMP_FILE, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0755);
 	int r = fd < 0 ? -errno : pnr_fd_write(fd, job->script, strlen(job->script));
 
-	if (r == 0 && (fsync(fd) < 0 || renameat(folder, DRAFT, folder, PNR_SNIPPET_NAME) < 0))
+	if (r == 0 && (fsync(fd) < 0 || renameat(folder, TEMP_FILE, folder, PNR_SNIPPET_NAME) < 0))
 		r = -errno;
 	if (r < 0)
-		unlinkat(folder, DRAFT, 0);
+		unlinkat(folder, TEMP_FILE, 0);
 	return r;
 }
 

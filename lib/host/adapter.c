@@ -229,8 +229,8 @@ void pnr_interface_read(const struct pnr_ctx *ctx, const char *name, struct pnr_
 		ret->speed_mbps = 0;
 }
 
-static void find_wires(const struct pnr_ctx *ctx, const char *name, unsigned depth,
-		       struct pnr_wires *wires)
+static void find_physical_ports(const struct pnr_ctx *ctx, const char *name, unsigned depth,
+				struct pnr_physical_ports *physicals)
 {
 	PNR_AUTO(closedir) DIR *folder = opendir(PNR_PATH(ctx, INTERFACES "/%s", name));
 	char mtu[VALUE_SIZE];
@@ -238,18 +238,20 @@ static void find_wires(const struct pnr_ctx *ctx, const char *name, unsigned dep
 	if (access(PNR_PATH(ctx, INTERFACES "/%s/device", name), F_OK) < 0) {
 		for (const char *entry; depth < MAX_STACKING && (entry = next_name(folder));)
 			if (pnr_after(entry, "lower_"))
-				find_wires(ctx, pnr_after(entry, "lower_"), depth + 1, wires);
-	} else if (wires->count < PNR_COUNT(wires->items)) {
-		struct pnr_wire *wire = &wires->items[wires->count++];
+				find_physical_ports(ctx, pnr_after(entry, "lower_"), depth + 1,
+						    physicals);
+	} else if (physicals->count < PNR_COUNT(physicals->items)) {
+		struct pnr_physical_port *physical = &physicals->items[physicals->count++];
 
-		PNR_COPY(wire->name, name);
+		PNR_COPY(physical->name, name);
 		pnr_file_read_line(PNR_PATH(ctx, INTERFACES "/%s/mtu", name), mtu, sizeof(mtu));
-		pnr_parse_number(mtu, 0, INT_MAX, &wire->mtu);
+		pnr_parse_number(mtu, 0, INT_MAX, &physical->mtu);
 	}
 }
 
-void pnr_interface_wires(const struct pnr_ctx *ctx, const char *name, struct pnr_wires *ret)
+void pnr_interface_physical_ports(const struct pnr_ctx *ctx, const char *name,
+				  struct pnr_physical_ports *ret)
 {
-	*ret = (struct pnr_wires){ 0 };
-	find_wires(ctx, name, 0, ret);
+	*ret = (struct pnr_physical_ports){ 0 };
+	find_physical_ports(ctx, name, 0, ret);
 }

@@ -58,13 +58,14 @@ struct pnr_interface {
 void pnr_interface_read(const struct pnr_ctx *ctx, const char *name, struct pnr_interface *ret);
 
 /* The interfaces with hardware behind them that another consists of: at most the first eight. */
-struct pnr_wires {
-	struct pnr_wire {
+struct pnr_physical_ports {
+	struct pnr_physical_port {
 		char name[IF_NAMESIZE];
 		unsigned mtu; /* 0 when unknown */
 	} items[8];
 	size_t count;
 };
 
-/* Looks through VLANs, bonds and bridges. A plain port is its own wire. */
-void pnr_interface_wires(const struct pnr_ctx *ctx, const char *name, struct pnr_wires *ret);
+/* Looks through VLANs, bonds and bridges. A plain port is its own physical port. */
+void pnr_interface_physical_ports(const struct pnr_ctx *ctx, const char *name,
+				  struct pnr_physical_ports *ret);

@@ -85,9 +85,9 @@ static bool is_empty(int parent, const char *name, unsigned depth)
 	return errno == 0;
 }
 
-static int look_inside(int share, struct pnr_look *look)
+static int check_inside(int share, struct pnr_share_check *check)
 {
-	PNR_AUTO(free) char *folders = strdup(look->folders ? look->folders : "");
+	PNR_AUTO(free) char *folders = strdup(check->folders ? check->folders : "");
 	struct statvfs space;
 	int r = refresh(share);
 
@@ -95,35 +95,36 @@ static int look_inside(int share, struct pnr_look *look)
 		return r;
 	if (fstatvfs(share, &space) < 0)
 		return -errno;
-	look->size = (uint64_t)space.f_blocks * space.f_frsize;
-	look->used = (uint64_t)(space.f_blocks - space.f_bfree) * space.f_frsize;
-	look->available = (uint64_t)space.f_bavail * space.f_frsize;
+	check->size = (uint64_t)space.f_blocks * space.f_frsize;
+	check->used = (uint64_t)(space.f_blocks - space.f_bfree) * space.f_frsize;
+	check->available = (uint64_t)space.f_bavail * space.f_frsize;
 
 	/* A folder that the server has just lost is stale, while the share is not. */
-	r = refresh_folder(share, PNR_FMT("%s/" PNR_MARK, look->base ? look->base : "", look->id));
+	r = refresh_folder(share,
+			   PNR_FMT("%s/" PNR_MARKER, check->base ? check->base : "", check->id));
 	if (r < 0 && r != -ENOENT && r != -ESTALE && r != -ENOTDIR)
 		return r;
-	look->marked = r == 0;
-	look->empty = !look->marked && is_empty(share, ".", EMPTY_DEPTH);
-	look->folders_exist = true;
+	check->marked = r == 0;
+	check->empty = !check->marked && is_empty(share, ".", EMPTY_DEPTH);
+	check->folders_exist = true;
 	for (char *rest = folders, *folder; (folder = strsep(&rest, ","));) {
 		r = *folder ? refresh_folder(share, folder) : 0;
 		/* A link or a file in a folder's place is the administrator's business. */
 		if (r < 0 && r != -ENOTDIR)
-			look->folders_exist = false;
+			check->folders_exist = false;
 	}
 	return 0;
 }
 
-int pnr_share_look(void *data, struct pnr_error *err)
+int pnr_share_check_run(void *data, struct pnr_error *err)
 {
-	struct pnr_look *look = data;
+	struct pnr_share_check *check = data;
 	pnr_deadline start = pnr_now();
-	PNR_AUTO(close) int share = open_share(look->path);
+	PNR_AUTO(close) int share = open_share(check->path);
 
 	(void)err;
-	look->error = share < 0 ? errno : -look_inside(share, look);
-	look->milliseconds = pnr_now() - start;
+	check->error = share < 0 ? errno : -check_inside(share, check);
+	check->milliseconds = pnr_now() - start;
 	return 0;
 }
 

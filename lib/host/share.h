@@ -12,24 +12,25 @@
 /* The name of those children, which let go of a share as soon as their parent ends. */
 #define PNR_SHARE_CHILD "pnr-share"
 
-/* One look at a share. It opens no file, so it does not wait out the server's grace period. */
-struct pnr_look {
+/* One check of a share. It opens no file, so it does not wait out the server's grace period. */
+struct pnr_share_check {
 	const char *path;
-	const char *id;	     /* whose mark to look for */
+	const char *id;	     /* whose marker to look for */
 	const char *folders; /* relative, joined by commas; their cached attributes are renewed */
-	const char *base;    /* the folder with the mark, if that is not the root: "/pve" */
-	bool had_mark; /* noted before the look, as the mark may be made while it is under way */
+	const char *base;    /* the folder with the marker, if that is not the root: "/pve" */
+	bool had_marker; /* noted before the check, as the marker may be made while it is under way
+			  */
 
 	int error; /* an errno, such as ESTALE; the rest holds only if it is 0 */
 	bool marked;
-	bool empty; /* no mark, and nothing but empty folders */
+	bool empty; /* no marker, and nothing but empty folders */
 	bool folders_exist;
 	uint64_t size, used, available; /* bytes */
 	int64_t milliseconds;
 };
 
-/* A pnr_task_fn for a struct pnr_look. */
-int pnr_share_look(void *look, struct pnr_error *err);
+/* A pnr_task_fn for a struct pnr_share_check. */
+int pnr_share_check_run(void *check, struct pnr_error *err);
 
 /*
  * Writes and reads back 4 KiB and 1 MiB, past the page cache. Fails with the code "root-squashed",

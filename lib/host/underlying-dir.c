@@ -16,7 +16,7 @@
 #define FOLDER_FLAGS (O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)
 
 /* A private copy of the parent's mount comes without what is mounted beneath it. */
-static int open_bare(const struct pnr_ctx *ctx, const char *path)
+static int open_underlying(const struct pnr_ctx *ctx, const char *path)
 {
 	char *parent = pnr_path_to_parent(PNR_PATH(ctx, "%s", path));
 	PNR_AUTO(close)
@@ -28,7 +28,8 @@ static int open_bare(const struct pnr_ctx *ctx, const char *path)
 }
 
 /* Closes @fd. */
-static void count_files(int fd, unsigned depth, pnr_deadline deadline, struct pnr_bare *bare)
+static void count_files(int fd, unsigned depth, pnr_deadline deadline,
+			struct pnr_underlying_dir *underlying)
 {
 	PNR_AUTO(closedir) DIR *folder = fd < 0 ? NULL : fdopendir(fd);
 	const struct dirent *entry;
@@ -42,19 +43,20 @@ static void count_files(int fd, unsigned depth, pnr_deadline deadline, struct pn
 			continue;
 		if (S_ISDIR(status.st_mode) && depth < MAX_DEPTH) {
 			count_files(openat(fd, entry->d_name, FOLDER_FLAGS), depth + 1, deadline,
-				    bare);
+				    underlying);
 		} else {
-			bare->files++;
-			bare->bytes += (uint64_t)status.st_blocks * 512;
+			underlying->files++;
+			underlying->bytes += (uint64_t)status.st_blocks * 512;
 		}
 	}
 }
 
-int pnr_bare_read(const struct pnr_ctx *ctx, const char *path, struct pnr_bare *ret)
+int pnr_underlying_dir_read(const struct pnr_ctx *ctx, const char *path,
+			    struct pnr_underlying_dir *ret)
 {
-	int flags = 0, fd = open_bare(ctx, path);
+	int flags = 0, fd = open_underlying(ctx, path);
 
-	*ret = (struct pnr_bare){ .exists = fd >= 0 };
+	*ret = (struct pnr_underlying_dir){ .exists = fd >= 0 };
 	if (fd < 0)
 		return fd == -ENOENT ? 0 : fd;
 	ret->writable = ioctl(fd, FS_IOC_GETFLAGS, &flags) == 0 && !(flags & FS_IMMUTABLE_FL);
@@ -62,9 +64,9 @@ int pnr_bare_read(const struct pnr_ctx *ctx, const char *path, struct pnr_bare *
 	return 0;
 }
 
-int pnr_bare_set_immutable(const struct pnr_ctx *ctx, const char *path, bool immutable)
+int pnr_underlying_dir_protect(const struct pnr_ctx *ctx, const char *path, bool immutable)
 {
-	PNR_AUTO(close) int fd = open_bare(ctx, path);
+	PNR_AUTO(close) int fd = open_underlying(ctx, path);
 	int flags = 0;
 
 	if (fd < 0)

@@ -1,11 +1,11 @@
-/* The bare mount point: the local folder beneath a share, whether that is mounted or not. */
+/* The underlying directory: the local folder beneath a share, whether that is mounted or not. */
 #pragma once
 
 #include <stdint.h>
 
 #include "base/ctx.h"
 
-struct pnr_bare {
+struct pnr_underlying_dir {
 	bool exists;
 	bool writable; /* it could be made immutable, and is not */
 	/* What a mount hides. A large tree is counted for a second at most. */
@@ -13,6 +13,7 @@ struct pnr_bare {
 };
 
 /* These return 0 or a negative errno. Reaching beneath a mount takes root. */
-int pnr_bare_read(const struct pnr_ctx *ctx, const char *path, struct pnr_bare *ret);
+int pnr_underlying_dir_read(const struct pnr_ctx *ctx, const char *path,
+			    struct pnr_underlying_dir *ret);
 /* A file system without the flag is not an error. */
-int pnr_bare_set_immutable(const struct pnr_ctx *ctx, const char *path, bool immutable);
+int pnr_underlying_dir_protect(const struct pnr_ctx *ctx, const char *path, bool immutable);

@@ -99,7 +99,7 @@ int pnr_keeper_open(const struct pnr_ctx *ctx, const char *id, struct pnr_keeper
 	if (r == 0)
 		r = follow_fstab(keeper, err);
 	if (r == 0)
-		pnr_bare_set_immutable(ctx, keeper->storage.path, true);
+		pnr_underlying_dir_protect(ctx, keeper->storage.path, true);
 	return r;
 }
 
@@ -108,7 +108,7 @@ void pnr_drop_keeper(struct pnr_keeper *keeper)
 	pnr_drop_task(&keeper->task);
 }
 
-static void see_to_link(const struct pnr_keeper *keeper, bool withdraw)
+static void update_link(const struct pnr_keeper *keeper, bool withdraw)
 {
 	const struct pnr_storage *storage = &keeper->storage;
 	struct pnr_error fault;
@@ -121,17 +121,17 @@ static void see_to_link(const struct pnr_keeper *keeper, bool withdraw)
 
 static void record(struct pnr_keeper *keeper, const struct pnr_health *health)
 {
-	PNR_AUTO(json) json_object *note = json_object_new_object();
+	PNR_AUTO(json) json_object *saved = json_object_new_object();
 
 	if (health->state != keeper->health.state)
 		keeper->since = time(NULL);
 	keeper->health = *health;
-	pnr_json_set_string(note, "state", pnr_state_name(health->state));
-	pnr_json_set_string(note, "cause", health->cause);
-	pnr_json_set_int(note, "since", keeper->since);
-	pnr_json_set_int(note, "last_success", keeper->last_success);
-	pnr_json_set_int(note, "checks", (int64_t)++keeper->checks);
-	pnr_note_save(keeper->ctx, keeper->storage.id, PNR_NOTE_KEEPER, note);
+	pnr_json_set_string(saved, "state", pnr_state_name(health->state));
+	pnr_json_set_string(saved, "cause", health->cause);
+	pnr_json_set_int(saved, "since", keeper->since);
+	pnr_json_set_int(saved, "last_success", keeper->last_success);
+	pnr_json_set_int(saved, "checks", (int64_t)++keeper->checks);
+	pnr_state_file_save(keeper->ctx, keeper->storage.id, PNR_KEEPER_STATE, saved);
 }
 
 static pnr_deadline step_unmounted(struct pnr_keeper *keeper)
@@ -142,7 +142,7 @@ static pnr_deadline step_unmounted(struct pnr_keeper *keeper)
 
 	if (keeper->is_fresh)
 		return pnr_now();
-	see_to_link(keeper, false);
+	update_link(keeper, false);
 	record(keeper, &health);
 	return pnr_deadline_in(PNR_KEEPER_PAUSE_MS);
 }
@@ -157,7 +157,7 @@ static pnr_deadline step_mounted(struct pnr_keeper *keeper, const struct pnr_mou
 
 	if (is_waiting && health.state != PNR_HUNG)
 		return pnr_now();
-	see_to_link(keeper, pnr_state_withdraws(health.state));
+	update_link(keeper, pnr_state_withdraws(health.state));
 	record(keeper, &health);
 	/* Nobody has been shown a fresh mount, and only a new one can reach the server's real disk.
 	 */

@@ -20,15 +20,15 @@ struct pnr_keeper {
 	time_t since, last_success;
 	uint64_t checks;
 
-	/* The one look that may be under way. */
+	/* The one check that may be under way. */
 	struct pnr_task task;
-	struct pnr_look look;
+	struct pnr_share_check check;
 	int mount_id;
 	pnr_deadline last_reply, last_progress;
 	uint64_t replies, operations; /* the counts at those two moments */
 
 	bool is_fresh;		    /* mounted by us, and not yet shown to Proxmox VE */
-	pnr_deadline rdma_patience; /* with prefer-rdma; 0 while RDMA has not failed */
+	pnr_deadline rdma_deadline; /* with prefer-rdma; 0 while RDMA has not failed */
 };
 
 /* Fails with the code "no-storage" if fstab has no line for @id. */

@@ -18,7 +18,7 @@
 #define MODULE_MS 30000
 #define IDLE_CHECK_MS 10000
 /* How long prefer-rdma waits for an adapter that is late. */
-#define RDMA_PATIENCE_MS 60000
+#define RDMA_WAIT_MS 60000
 
 struct question {
 	const struct pnr_ctx *ctx;
@@ -58,7 +58,7 @@ static int make_mount_point(const struct pnr_keeper *keeper, struct pnr_error *e
 
 	if (r < 0)
 		return pnr_fail_errno(err, r, PNR_FMT("cannot make %s", path));
-	pnr_bare_set_immutable(keeper->ctx, path, true);
+	pnr_underlying_dir_protect(keeper->ctx, path, true);
 	return 0;
 }
 
@@ -88,10 +88,10 @@ static bool may_fall_back(struct pnr_keeper *keeper)
 	const struct pnr_storage *storage = &keeper->storage;
 	int64_t half_the_wait = 500LL * storage->boot_wait;
 
-	if (!keeper->rdma_patience)
-		keeper->rdma_patience = pnr_deadline_in(
-			half_the_wait ? MIN(half_the_wait, RDMA_PATIENCE_MS) : RDMA_PATIENCE_MS);
-	return storage->transport == PNR_TCP || pnr_expired(keeper->rdma_patience);
+	if (!keeper->rdma_deadline)
+		keeper->rdma_deadline = pnr_deadline_in(
+			half_the_wait ? MIN(half_the_wait, RDMA_WAIT_MS) : RDMA_WAIT_MS);
+	return storage->transport == PNR_TCP || pnr_expired(keeper->rdma_deadline);
 }
 
 struct pnr_health pnr_keeper_mount(struct pnr_keeper *keeper)
@@ -109,7 +109,7 @@ struct pnr_health pnr_keeper_mount(struct pnr_keeper *keeper)
 	keeper->is_fresh = r == 0;
 	if (r < 0)
 		return pnr_health_of(PNR_UNMOUNTED, PNR_FMT("%s: %s", fault.what, fault.cause));
-	keeper->rdma_patience = 0;
+	keeper->rdma_deadline = 0;
 	return keeper->health;
 }
 
@@ -119,13 +119,14 @@ static int check_idle(void *data, struct pnr_error *err)
 	const struct question *question = data;
 	const struct pnr_storage *storage = question->storage;
 	PNR_AUTO(node) struct pnr_node node = { 0 };
-	PNR_AUTO(users) struct pnr_users users = { 0 };
+	PNR_AUTO(dependents) struct pnr_dependents dependents = { 0 };
 	int r = pnr_node_observe(question->ctx, &node, err);
 
 	if (r == 0)
-		r = pnr_users_find(&node, storage->id, storage->path, &users, err);
+		r = pnr_dependents_find(&node, storage->id, storage->path, &dependents, err);
 	/* No guest can have started on a fresh mount, whatever locks an earlier boot has left. */
-	bool is_idle = question->is_fresh ? !users.holders.length : pnr_users_idle(&users);
+	bool is_idle =
+		question->is_fresh ? !dependents.holders.length : pnr_dependents_idle(&dependents);
 
 	if (r == 0 &&
 	    (!is_idle || pnr_stanza_is(pnr_config_find(&node.config, storage->id), "nfs")))

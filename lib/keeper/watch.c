@@ -1,5 +1,5 @@
 /*
- * The keeper's watch. A look at the share may queue behind guests' I/O for long, so its delay
+ * The keeper's watch. A check of the share may queue behind guests' I/O for long, so its delay
  * alone proves nothing. The kernel's count of replies tells a queue from silence.
  */
 #include "base/cleanup.h"
@@ -8,25 +8,25 @@
 #include "node/live.h"
 
 #define WAIT_MS 1000
-/* With the pause between looks and the ping's deadline, this stays under 15 s. */
+/* With the pause between checks and the ping's deadline, this stays under 15 s. */
 #define QUIET_MS 5000
-/* Proxmox VE would block when the attributes of the last look expire, after 30 s. */
+/* Proxmox VE would block when the attributes of the last check expire, after 30 s. */
 #define STALLED_MS 22000
 /* Fewer than this are just the renewal of the lease. */
 #define OPERATIONS_OF_A_QUEUE 10
 
-static int start_look(struct pnr_keeper *keeper, const struct pnr_mount *mount)
+static int start_check(struct pnr_keeper *keeper, const struct pnr_mount *mount)
 {
 	pnr_drop_task(&keeper->task);
-	keeper->look =
-		(struct pnr_look){ keeper->storage.path, keeper->storage.id, keeper->folders };
-	keeper->look.had_mark = pnr_guard_knows_mark(keeper->ctx, keeper->storage.id);
+	keeper->check = (struct pnr_share_check){ keeper->storage.path, keeper->storage.id,
+						  keeper->folders };
+	keeper->check.had_marker = pnr_guard_knows_marker(keeper->ctx, keeper->storage.id);
 	keeper->mount_id = mount->id;
 	keeper->last_progress = keeper->last_reply = pnr_now();
 	keeper->replies = mount->counters.receives;
 	keeper->operations = mount->counters.operations;
-	return pnr_task_start(&keeper->task, pnr_share_look, &keeper->look, sizeof(keeper->look),
-			      NULL);
+	return pnr_task_start(&keeper->task, pnr_share_check_run, &keeper->check,
+			      sizeof(keeper->check), NULL);
 }
 
 /* Replies are counted for the connection, which other mounts may share, and operations are not. */
@@ -80,7 +80,7 @@ static struct pnr_health judge_delay(struct pnr_keeper *keeper, const struct pnr
 
 struct pnr_health pnr_keeper_watch(struct pnr_keeper *keeper, const struct pnr_mount *mount)
 {
-	if ((!keeper->task.page || keeper->mount_id != mount->id) && start_look(keeper, mount) < 0)
+	if ((!keeper->task.page || keeper->mount_id != mount->id) && start_check(keeper, mount) < 0)
 		return keeper->health;
 	count_replies(keeper, mount);
 
@@ -91,9 +91,9 @@ struct pnr_health pnr_keeper_watch(struct pnr_keeper *keeper, const struct pnr_m
 	pnr_drop_task(&keeper->task);
 	if (r < 0)
 		return keeper->health;
-	if (!keeper->look.error)
+	if (!keeper->check.error)
 		keeper->last_success = time(NULL);
-	if (keeper->look.marked)
-		pnr_guard_note_mark(keeper->ctx, keeper->storage.id, true);
-	return pnr_health_judge(keeper->ctx, &keeper->storage, mount, &keeper->look);
+	if (keeper->check.marked)
+		pnr_guard_record_marker(keeper->ctx, keeper->storage.id, true);
+	return pnr_health_judge(keeper->ctx, &keeper->storage, mount, &keeper->check);
 }

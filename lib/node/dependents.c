@@ -30,48 +30,52 @@ static const struct pnr_mount *share_at(const struct pnr_mounts *mounts, const c
 	return NULL;
 }
 
-int pnr_users_find(const struct pnr_node *node, const char *id, const char *path,
-		   struct pnr_users *users, struct pnr_error *err)
+int pnr_dependents_find(const struct pnr_node *node, const char *id, const char *path,
+			struct pnr_dependents *dependents, struct pnr_error *err)
 {
 	const struct pnr_mount *mount = share_at(&node->mounts, path);
 	PNR_AUTO(text) struct pnr_text siblings = { 0 };
-	int r = node->has_config ? pnr_guests_using(node->ctx, id, path, &users->guests, err) : 0;
+	int r = node->has_config ? pnr_guests_using(node->ctx, id, path, &dependents->guests, err)
+				 : 0;
 
 	if (r < 0)
 		return r;
-	PNR_EACH(guest, &users->guests)
+	PNR_EACH(guest, &dependents->guests)
 		if (is_active(node, guest))
-			pnr_text_join(&users->active_guests, ", ", PNR_GUEST_NAME(guest));
+			pnr_text_join(&dependents->active_guests, ", ", PNR_GUEST_NAME(guest));
 	if (mount) {
 		list_nfs_paths(node, &siblings);
-		pnr_holders_find(node->ctx, &node->mounts, mount, siblings.data, &users->holders);
+		pnr_holders_find(node->ctx, &node->mounts, mount, siblings.data,
+				 &dependents->holders);
 	}
-	return users->active_guests.failed || users->holders.failed ? pnr_fail_memory(err) : 0;
+	return dependents->active_guests.failed || dependents->holders.failed ? pnr_fail_memory(err)
+									      : 0;
 }
 
-void pnr_drop_users(struct pnr_users *users)
+void pnr_drop_dependents(struct pnr_dependents *dependents)
 {
-	pnr_drop_guests(&users->guests);
-	pnr_drop_text(&users->active_guests);
-	pnr_drop_text(&users->holders);
+	pnr_drop_guests(&dependents->guests);
+	pnr_drop_text(&dependents->active_guests);
+	pnr_drop_text(&dependents->holders);
 }
 
-bool pnr_users_idle(const struct pnr_users *users)
+bool pnr_dependents_idle(const struct pnr_dependents *dependents)
 {
-	return !users->active_guests.length && !users->holders.length;
+	return !dependents->active_guests.length && !dependents->holders.length;
 }
 
-const char *pnr_users_text(const struct pnr_users *users)
+const char *pnr_dependents_text(const struct pnr_dependents *dependents)
 {
-	return pnr_text_string(users->active_guests.length ? &users->active_guests
-							   : &users->holders);
+	return pnr_text_string(dependents->active_guests.length ? &dependents->active_guests
+								: &dependents->holders);
 }
 
-json_object *pnr_users_vmids(const struct pnr_node *node, const struct pnr_users *users)
+json_object *pnr_dependents_vmids(const struct pnr_node *node,
+				  const struct pnr_dependents *dependents)
 {
 	json_object *vmids = json_object_new_array();
 
-	PNR_EACH(guest, &users->guests)
+	PNR_EACH(guest, &dependents->guests)
 		if (is_active(node, guest))
 			pnr_json_append(vmids, json_object_new_int64(guest->vmid));
 	return vmids;

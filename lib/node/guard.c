@@ -10,7 +10,7 @@
 /* No ID starts with a dot, so these never meet another storage's link. */
 #define LINK(ctx, id) PNR_LOCAL(ctx, PNR_GUARD_LINK, id)
 #define WITHDRAWN(ctx, id) PNR_LOCAL(ctx, PNR_GUARD_FOLDER "/.%s.withdrawn", id)
-#define MARK_SEEN(ctx, id) PNR_LOCAL(ctx, PNR_GUARD_FOLDER "/.%s.marked", id)
+#define MARKER_SEEN(ctx, id) PNR_LOCAL(ctx, PNR_GUARD_FOLDER "/.%s.marked", id)
 
 static bool read_link(const char *link, char target[PATH_MAX])
 {
@@ -20,15 +20,16 @@ static bool read_link(const char *link, char target[PATH_MAX])
 	return length >= 0;
 }
 
-enum pnr_link pnr_guard_read(const struct pnr_ctx *ctx, const char *id, char target[PATH_MAX])
+enum pnr_guard_state pnr_guard_read(const struct pnr_ctx *ctx, const char *id,
+				    char target[PATH_MAX])
 {
 	char ignored[PATH_MAX];
 
 	if (!target)
 		target = ignored;
 	if (read_link(LINK(ctx, id), target))
-		return PNR_LINK_IN_PLACE;
-	return read_link(WITHDRAWN(ctx, id), target) ? PNR_LINK_WITHDRAWN : PNR_LINK_MISSING;
+		return PNR_GUARD_IN_PLACE;
+	return read_link(WITHDRAWN(ctx, id), target) ? PNR_GUARD_WITHDRAWN : PNR_GUARD_MISSING;
 }
 
 static int remove_file(const char *path)
@@ -67,10 +68,10 @@ int pnr_guard_place(const struct pnr_ctx *ctx, const char *id, const char *path,
 		    struct pnr_error *err)
 {
 	char target[PATH_MAX];
-	enum pnr_link link = pnr_guard_read(ctx, id, target);
+	enum pnr_guard_state link = pnr_guard_read(ctx, id, target);
 
 	if (pnr_equal(target, path))
-		return link == PNR_LINK_WITHDRAWN ? pnr_guard_restore(ctx, id, err) : 0;
+		return link == PNR_GUARD_WITHDRAWN ? pnr_guard_restore(ctx, id, err) : 0;
 
 	int r = make_withdrawn(ctx, id, path);
 
@@ -83,7 +84,7 @@ int pnr_guard_place(const struct pnr_ctx *ctx, const char *id, const char *path,
 
 int pnr_guard_remove(const struct pnr_ctx *ctx, const char *id, struct pnr_error *err)
 {
-	int r = remove_file(MARK_SEEN(ctx, id));
+	int r = remove_file(MARKER_SEEN(ctx, id));
 
 	if (r == 0)
 		r = remove_file(WITHDRAWN(ctx, id));
@@ -92,17 +93,17 @@ int pnr_guard_remove(const struct pnr_ctx *ctx, const char *id, struct pnr_error
 	return r < 0 ? pnr_fail_errno(err, r, PNR_FMT("cannot remove " PNR_GUARD_LINK, id)) : 0;
 }
 
-bool pnr_guard_knows_mark(const struct pnr_ctx *ctx, const char *id)
+bool pnr_guard_knows_marker(const struct pnr_ctx *ctx, const char *id)
 {
-	return access(MARK_SEEN(ctx, id), F_OK) == 0;
+	return access(MARKER_SEEN(ctx, id), F_OK) == 0;
 }
 
-void pnr_guard_note_mark(const struct pnr_ctx *ctx, const char *id, bool seen)
+void pnr_guard_record_marker(const struct pnr_ctx *ctx, const char *id, bool seen)
 {
-	if (seen == pnr_guard_knows_mark(ctx, id))
+	if (seen == pnr_guard_knows_marker(ctx, id))
 		return;
 	if (seen)
-		pnr_file_replace(MARK_SEEN(ctx, id), &(struct pnr_text){ 0 }, 0644, NULL);
+		pnr_file_replace(MARKER_SEEN(ctx, id), &(struct pnr_text){ 0 }, 0644, NULL);
 	else
-		remove_file(MARK_SEEN(ctx, id));
+		remove_file(MARKER_SEEN(ctx, id));
 }

@@ -4,14 +4,15 @@
 #include "base/ctx.h"
 #include "base/storage.h"
 
-enum pnr_link {
-	PNR_LINK_MISSING,
-	PNR_LINK_WITHDRAWN,
-	PNR_LINK_IN_PLACE,
+enum pnr_guard_state {
+	PNR_GUARD_MISSING,
+	PNR_GUARD_WITHDRAWN,
+	PNR_GUARD_IN_PLACE,
 };
 
 /* @target, which may be NULL, gets the mount point or "". */
-enum pnr_link pnr_guard_read(const struct pnr_ctx *ctx, const char *id, char target[PATH_MAX]);
+enum pnr_guard_state pnr_guard_read(const struct pnr_ctx *ctx, const char *id,
+				    char target[PATH_MAX]);
 
 /* Each of these does nothing if there is nothing to do. */
 int pnr_guard_place(const struct pnr_ctx *ctx, const char *id, const char *path,
@@ -20,6 +21,6 @@ int pnr_guard_withdraw(const struct pnr_ctx *ctx, const char *id, struct pnr_err
 int pnr_guard_restore(const struct pnr_ctx *ctx, const char *id, struct pnr_error *err);
 int pnr_guard_remove(const struct pnr_ctx *ctx, const char *id, struct pnr_error *err);
 
-/* Whether this node has ever seen the mark. Only a share that had one can have lost it. */
-bool pnr_guard_knows_mark(const struct pnr_ctx *ctx, const char *id);
-void pnr_guard_note_mark(const struct pnr_ctx *ctx, const char *id, bool seen);
+/* Whether this node has ever seen the marker. Only a share that had one can have lost it. */
+bool pnr_guard_knows_marker(const struct pnr_ctx *ctx, const char *id);
+void pnr_guard_record_marker(const struct pnr_ctx *ctx, const char *id, bool seen);

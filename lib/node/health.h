@@ -26,6 +26,7 @@ bool pnr_state_is_usable(enum pnr_state state);
 bool pnr_state_withdraws(enum pnr_state state);
 
 struct pnr_health pnr_health_of(enum pnr_state state, const char *cause);
-/* The verdict on a mount that has answered @look. */
+/* The verdict on a mount that has answered @check. */
 struct pnr_health pnr_health_judge(const struct pnr_ctx *ctx, const struct pnr_storage *storage,
-				   const struct pnr_mount *mount, const struct pnr_look *look);
+				   const struct pnr_mount *mount,
+				   const struct pnr_share_check *check);

@@ -34,30 +34,30 @@ bool pnr_same_host(const char *a, const char *b)
 }
 
 /* The kernel rewrites options, so only a note can tell later what was asked for. */
-static void save_note(const struct pnr_ctx *ctx, const struct pnr_storage *storage,
-		      const char *identity, const struct pnr_mount *mount)
+static void save_state_file(const struct pnr_ctx *ctx, const struct pnr_storage *storage,
+			    const char *identity, const struct pnr_mount *mount)
 {
-	PNR_AUTO(json) json_object *note = json_object_new_object();
+	PNR_AUTO(json) json_object *saved = json_object_new_object();
 
-	pnr_json_set_string(note, "kernel_source", mount->source);
-	pnr_json_set_string(note, "kernel_options", mount->options);
-	pnr_json_set_string(note, "server", storage->server);
-	pnr_json_set_string(note, "export", storage->export);
-	pnr_json_set_string(note, "options", storage->options);
-	pnr_json_set_int(note, "nconnect", storage->nconnect);
-	pnr_json_set_string(note, "identity", identity);
-	pnr_note_save(ctx, storage->id, PNR_NOTE_MOUNT, note);
+	pnr_json_set_string(saved, "kernel_source", mount->source);
+	pnr_json_set_string(saved, "kernel_options", mount->options);
+	pnr_json_set_string(saved, "server", storage->server);
+	pnr_json_set_string(saved, "export", storage->export);
+	pnr_json_set_string(saved, "options", storage->options);
+	pnr_json_set_int(saved, "nconnect", storage->nconnect);
+	pnr_json_set_string(saved, "identity", identity);
+	pnr_state_file_save(ctx, storage->id, PNR_MOUNT_STATE, saved);
 }
 
 /* NULL for a mount that someone else made. */
-static json_object *load_note(const struct pnr_ctx *ctx, const char *id,
-			      const struct pnr_mount *mount)
+static json_object *load_state_file(const struct pnr_ctx *ctx, const char *id,
+				    const struct pnr_mount *mount)
 {
-	PNR_AUTO(json) json_object *note = pnr_note_load(ctx, id, PNR_NOTE_MOUNT);
-	bool matches = pnr_equal(pnr_json_string(note, "kernel_source"), mount->source) &&
-		       pnr_equal(pnr_json_string(note, "kernel_options"), mount->options);
+	PNR_AUTO(json) json_object *saved = pnr_state_file_load(ctx, id, PNR_MOUNT_STATE);
+	bool matches = pnr_equal(pnr_json_string(saved, "kernel_source"), mount->source) &&
+		       pnr_equal(pnr_json_string(saved, "kernel_options"), mount->options);
 
-	return matches ? PNR_TAKE(note) : NULL;
+	return matches ? PNR_TAKE(saved) : NULL;
 }
 
 static int confirm(const struct pnr_ctx *ctx, const struct pnr_storage *storage,
@@ -76,7 +76,7 @@ static int confirm(const struct pnr_ctx *ctx, const struct pnr_storage *storage,
 				"see whether the mount point is a symbolic link");
 	if (pnr_mount_transport(mount) == storage->transport) {
 		if (storage->id[0])
-			save_note(ctx, storage, identity, mount);
+			save_state_file(ctx, storage, identity, mount);
 		return 0;
 	}
 	pnr_unmount(ctx, storage->path, pnr_deadline_in(PNR_UNMOUNT_MS), NULL);
@@ -153,14 +153,14 @@ static void compare_connection(const struct pnr_storage *storage, const struct p
 		compare(ret, "the address", mount->address, storage->server);
 }
 
-static void compare_with_note(const struct pnr_storage *storage, json_object *note,
-			      struct pnr_text *ret)
+static void compare_with_state_file(const struct pnr_storage *storage, json_object *saved,
+				    struct pnr_text *ret)
 {
 	if (!pnr_server_is_address(storage->server))
-		compare(ret, "the server", pnr_json_string(note, "server"), storage->server);
-	compare(ret, "the export", pnr_json_string(note, "export"), storage->export);
-	compare_numbers(ret, "nconnect", pnr_json_int(note, "nconnect"), storage->nconnect);
-	compare(ret, "the option list", pnr_json_string(note, "options"), storage->options);
+		compare(ret, "the server", pnr_json_string(saved, "server"), storage->server);
+	compare(ret, "the export", pnr_json_string(saved, "export"), storage->export);
+	compare_numbers(ret, "nconnect", pnr_json_int(saved, "nconnect"), storage->nconnect);
+	compare(ret, "the option list", pnr_json_string(saved, "options"), storage->options);
 }
 
 static void compare_with_kernel(const struct pnr_storage *storage, const struct pnr_mount *mount,
@@ -179,15 +179,15 @@ static void compare_with_kernel(const struct pnr_storage *storage, const struct 
 void pnr_live_differences(const struct pnr_ctx *ctx, const struct pnr_storage *storage,
 			  const struct pnr_mount *mount, struct pnr_text *ret)
 {
-	PNR_AUTO(json) json_object *note = load_note(ctx, storage->id, mount);
+	PNR_AUTO(json) json_object *saved = load_state_file(ctx, storage->id, mount);
 
 	if (!mount->nfs) {
 		compare(ret, "the file system", mount->type, "NFS");
 		return;
 	}
 	compare_connection(storage, mount, ret);
-	if (note)
-		compare_with_note(storage, note, ret);
+	if (saved)
+		compare_with_state_file(storage, saved, ret);
 	else
 		compare_with_kernel(storage, mount, ret);
 }
@@ -195,15 +195,15 @@ void pnr_live_differences(const struct pnr_ctx *ctx, const struct pnr_storage *s
 void pnr_live_identity(const struct pnr_ctx *ctx, const char *id, const struct pnr_mount *mount,
 		       char ret[PNR_IDENTITY_SIZE])
 {
-	PNR_AUTO(json) json_object *note = load_note(ctx, id, mount);
+	PNR_AUTO(json) json_object *saved = load_state_file(ctx, id, mount);
 
-	pnr_copy(ret, PNR_IDENTITY_SIZE, pnr_json_string(note, "identity"));
+	pnr_copy(ret, PNR_IDENTITY_SIZE, pnr_json_string(saved, "identity"));
 }
 
 int pnr_live_read(const struct pnr_ctx *ctx, const char *id, const struct pnr_mount *mount,
 		  struct pnr_storage *ret, struct pnr_error *err)
 {
-	PNR_AUTO(json) json_object *note = load_note(ctx, id, mount);
+	PNR_AUTO(json) json_object *saved = load_state_file(ctx, id, mount);
 	struct pnr_storage storage = { 0 };
 	int r = pnr_storage_set_source(&storage, mount->source, err);
 
@@ -211,14 +211,14 @@ int pnr_live_read(const struct pnr_ctx *ctx, const char *id, const struct pnr_mo
 	PNR_COPY(storage.path, mount->path);
 	if (r == 0)
 		r = pnr_storage_set_server(
-			&storage, note ? pnr_json_string(note, "server") : mount->address, err);
+			&storage, saved ? pnr_json_string(saved, "server") : mount->address, err);
 	if (r == 0)
 		r = pnr_entry_set_options(&storage, mount->options, NULL, err);
 	if (r < 0)
 		return r;
-	if (note) {
-		PNR_COPY(storage.options, pnr_json_string(note, "options"));
-		storage.nconnect = pnr_json_int(note, "nconnect");
+	if (saved) {
+		PNR_COPY(storage.options, pnr_json_string(saved, "options"));
+		storage.nconnect = pnr_json_int(saved, "nconnect");
 	}
 	/* A captured mount still shows the port that it asked for. */
 	if (storage.transport == PNR_TCP && storage.port == PNR_RDMA_PORT)

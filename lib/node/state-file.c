@@ -3,29 +3,30 @@
 #include "base/cleanup.h"
 #include "base/file.h"
 
-#define NOTE_PATH PNR_RUNTIME_FOLDER "/%s.%s"
-#define MAX_NOTE_SIZE (1 << 16)
+#define STATE_FILE_PATH PNR_RUNTIME_FOLDER "/%s.%s"
+#define MAX_STATE_FILE_SIZE (1 << 16)
 
-json_object *pnr_note_load(const struct pnr_ctx *ctx, const char *id, const char *kind)
+json_object *pnr_state_file_load(const struct pnr_ctx *ctx, const char *id, const char *kind)
 {
 	PNR_AUTO(text) struct pnr_text text = { 0 };
 
-	if (pnr_file_read(PNR_PATH(ctx, NOTE_PATH, id, kind), MAX_NOTE_SIZE, &text) < 0)
+	if (pnr_file_read(PNR_PATH(ctx, STATE_FILE_PATH, id, kind), MAX_STATE_FILE_SIZE, &text) < 0)
 		return NULL;
 	return pnr_json_parse(&text);
 }
 
-void pnr_note_save(const struct pnr_ctx *ctx, const char *id, const char *kind, json_object *note)
+void pnr_state_file_save(const struct pnr_ctx *ctx, const char *id, const char *kind,
+			 json_object *note)
 {
 	PNR_AUTO(text) struct pnr_text text = { 0 };
 
 	pnr_text_printf(&text, "%s\n", pnr_json_format(note));
 	if (pnr_make_folders(PNR_PATH(ctx, PNR_RUNTIME_FOLDER)) == 0)
-		pnr_file_replace(PNR_PATH(ctx, NOTE_PATH, id, kind), &text, 0644, NULL);
+		pnr_file_replace(PNR_PATH(ctx, STATE_FILE_PATH, id, kind), &text, 0644, NULL);
 }
 
-void pnr_notes_forget(const struct pnr_ctx *ctx, const char *id)
+void pnr_state_files_remove(const struct pnr_ctx *ctx, const char *id)
 {
-	unlink(PNR_PATH(ctx, NOTE_PATH, id, PNR_NOTE_MOUNT));
-	unlink(PNR_PATH(ctx, NOTE_PATH, id, PNR_NOTE_KEEPER));
+	unlink(PNR_PATH(ctx, STATE_FILE_PATH, id, PNR_MOUNT_STATE));
+	unlink(PNR_PATH(ctx, STATE_FILE_PATH, id, PNR_KEEPER_STATE));
 }

@@ -6,10 +6,11 @@
 
 #define PNR_RUNTIME_FOLDER "/run/pve-nfs-rdma"
 
-#define PNR_NOTE_MOUNT "mount"	 /* how the share was mounted */
-#define PNR_NOTE_KEEPER "keeper" /* what the keeper last saw */
+#define PNR_MOUNT_STATE "mount"	  /* how the share was mounted */
+#define PNR_KEEPER_STATE "keeper" /* what the keeper last saw */
 
 /* NULL if there is none. */
-json_object *pnr_note_load(const struct pnr_ctx *ctx, const char *id, const char *kind);
-void pnr_note_save(const struct pnr_ctx *ctx, const char *id, const char *kind, json_object *note);
-void pnr_notes_forget(const struct pnr_ctx *ctx, const char *id);
+json_object *pnr_state_file_load(const struct pnr_ctx *ctx, const char *id, const char *kind);
+void pnr_state_file_save(const struct pnr_ctx *ctx, const char *id, const char *kind,
+			 json_object *note);
+void pnr_state_files_remove(const struct pnr_ctx *ctx, const char *id);

@@ -88,7 +88,7 @@ static int find_root(const struct exploration *exploration, const struct pnr_lis
 		}
 	}
 	r = find_root_by_children(exploration, ret, err);
-	if (r == 0 && exploration->listing->count == 1 && top && !top->passage &&
+	if (r == 0 && exploration->listing->count == 1 && top && !top->pseudo_dir &&
 	    (r = exists(exploration, exploration->listing->items->path, err)) == 0)
 		*ret = exploration->listing->items;
 	return r < 0 ? r : 0;
@@ -100,8 +100,8 @@ static int try_listed(const struct exploration *exploration, const struct pnr_li
 	struct pnr_finding *finding = walked(exploration, path);
 	struct pnr_folder folder;
 
-	/* An export that is closed to us can still be the passage to one that is open. */
-	if (finding && (!finding->passage || listed->grant.access == PNR_CLOSED)) {
+	/* An export that is closed to us can still be the pseudo directory to one that is open. */
+	if (finding && (!finding->pseudo_dir || listed->grant.access == PNR_CLOSED)) {
 		finding->listed = listed;
 		return 0;
 	}

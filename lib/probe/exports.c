@@ -33,14 +33,15 @@ static struct pnr_export export_of(const struct pnr_survey *survey, enum pnr_tra
 	    finding->listed->grant.access == PNR_UNCHECKED)
 		export.access = PNR_CLOSED;
 	/* The refusal may have been of our port. */
-	if (export.access == PNR_CLOSED && survey->findings[transport].gaps & PNR_GAP_PRIVILEGE)
+	if (export.access == PNR_CLOSED &&
+	    survey->findings[transport].truncations & PNR_TRUNCATED_PRIVILEGE)
 		export.access = PNR_UNCHECKED;
 	return export;
 }
 
 static bool is_export(const struct pnr_survey *survey, const struct pnr_finding *finding)
 {
-	if (finding->passage)
+	if (finding->pseudo_dir)
 		return false;
 	if (finding->listed || pnr_is_usable(finding->access))
 		return true;

@@ -3,7 +3,7 @@
 #include "base/array.h"
 #include "base/cleanup.h"
 
-/* An export is found once by each major version, and passages come on top. */
+/* An export is found once by each major version, and pseudo directories come on top. */
 #define MAX_FINDINGS (3 * PNR_MAX_EXPORTS)
 #define MAX_NAME_BYTES (2 * PNR_MAX_NAME_BYTES)
 
@@ -17,7 +17,7 @@ static struct pnr_finding *add(struct pnr_findings *findings, struct pnr_finding
 	struct pnr_finding *finding = copy ? PNR_APPEND(findings) : NULL;
 
 	if (!finding) {
-		findings->gaps |= PNR_GAP_EXPORTS;
+		findings->truncations |= PNR_TRUNCATED_EXPORTS;
 		return NULL;
 	}
 	*finding = fresh;
@@ -40,7 +40,7 @@ bool pnr_findings_have_time(struct pnr_findings *findings)
 {
 	if (!pnr_expired(findings->stop))
 		return true;
-	findings->gaps |= PNR_GAP_TIME;
+	findings->truncations |= PNR_TRUNCATED_TIME;
 	return false;
 }
 
@@ -70,7 +70,7 @@ struct pnr_finding *pnr_findings_find(const struct pnr_findings *findings, size_
 
 void pnr_findings_write(const struct pnr_findings *findings, struct pnr_text *out)
 {
-	pnr_xdr_put_u32(out, findings->gaps);
+	pnr_xdr_put_u32(out, findings->truncations);
 	PNR_EACH(finding, findings) {
 		pnr_text_append(out, finding, sizeof(*finding));
 		pnr_xdr_put_string(out, finding->path);
@@ -79,7 +79,7 @@ void pnr_findings_write(const struct pnr_findings *findings, struct pnr_text *ou
 
 void pnr_findings_read(struct pnr_xdr in, struct pnr_findings *ret)
 {
-	ret->gaps = pnr_xdr_u32(&in);
+	ret->truncations = pnr_xdr_u32(&in);
 	while (in.left) {
 		struct pnr_finding finding;
 		char path[PNR_EXPORT_MAX + 1];

@@ -7,7 +7,7 @@ struct pnr_finding {
 	char *path;			 /* under the version that was asked */
 	const struct pnr_listed *listed; /* the same export in MOUNT's list, or NULL */
 	bool v4;
-	bool passage; /* no export: a folder of the pseudo file system, on the way to some */
+	bool pseudo_dir; /* no export: a folder of the pseudo file system, on the way to some */
 	enum pnr_access access;
 	uint64_t size_bytes, available_bytes;
 };
@@ -17,7 +17,7 @@ struct pnr_findings {
 	struct pnr_finding *items;
 	size_t count;
 	size_t name_bytes;
-	unsigned gaps;
+	unsigned truncations;
 	pnr_deadline stop; /* no call is begun after it, which leaves time to end the session */
 };
 

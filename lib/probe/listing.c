@@ -15,7 +15,7 @@ static struct pnr_listed *add(struct pnr_listing *listing, const char *path, con
 	if (path[0] != '/')
 		return NULL;
 	if (strlen(path) > PNR_EXPORT_MAX) {
-		listing->gaps |= PNR_GAP_NAMES;
+		listing->truncations |= PNR_TRUNCATED_NAMES;
 		return NULL;
 	}
 
@@ -30,7 +30,7 @@ static struct pnr_listed *add(struct pnr_listing *listing, const char *path, con
 		*listed = fresh;
 	} else {
 		drop_listed(&fresh);
-		listing->gaps |= PNR_GAP_EXPORTS;
+		listing->truncations |= PNR_TRUNCATED_EXPORTS;
 	}
 	return listed;
 }
@@ -57,7 +57,7 @@ static void read_grant(struct pnr_xdr *in, struct pnr_grant *ret)
 void pnr_listing_write(const struct pnr_listing *listing, struct pnr_text *out)
 {
 	pnr_xdr_put_u32(out, listing->answered);
-	pnr_xdr_put_u32(out, listing->gaps);
+	pnr_xdr_put_u32(out, listing->truncations);
 	write_grant(out, &listing->asked);
 	PNR_EACH(listed, listing) {
 		pnr_xdr_put_string(out, listed->path);
@@ -92,7 +92,7 @@ static void sort_and_thin(struct pnr_listing *listing)
 bool pnr_listing_read(struct pnr_xdr in, struct pnr_listing *ret)
 {
 	ret->answered = pnr_xdr_bool(&in);
-	ret->gaps = pnr_xdr_u32(&in);
+	ret->truncations = pnr_xdr_u32(&in);
 	read_grant(&in, &ret->asked);
 	while (in.left) {
 		char path[PNR_EXPORT_MAX + 1], clients[PNR_CLIENTS_MAX + 1];

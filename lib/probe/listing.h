@@ -9,14 +9,14 @@
 #define PNR_MAX_NAME_BYTES (4 << 20)
 
 /* Why a list lacks something. A set of these is or-ed together. */
-enum pnr_gap {
-	PNR_GAP_TIME = 1 << 0,
-	PNR_GAP_EXPORTS = 1 << 1,
-	PNR_GAP_ENTRIES = 1 << 2,
-	PNR_GAP_DEPTH = 1 << 3,
-	PNR_GAP_NAMES = 1 << 4,
-	PNR_GAP_FAULT = 1 << 5,
-	PNR_GAP_PRIVILEGE = 1 << 6,
+enum pnr_truncation {
+	PNR_TRUNCATED_TIME = 1 << 0,
+	PNR_TRUNCATED_EXPORTS = 1 << 1,
+	PNR_TRUNCATED_ENTRIES = 1 << 2,
+	PNR_TRUNCATED_DEPTH = 1 << 3,
+	PNR_TRUNCATED_NAMES = 1 << 4,
+	PNR_TRUNCATED_FAULT = 1 << 5,
+	PNR_TRUNCATED_PRIVILEGE = 1 << 6,
 };
 
 /* What MOUNT said to a request for one path. */
@@ -38,11 +38,12 @@ struct pnr_listing {
 	size_t count;
 	size_t name_bytes;
 	bool answered;
-	unsigned gaps;
+	unsigned truncations;
 	struct pnr_grant asked; /* for the one path of the request, if it had one */
 };
 
-/* Leaves out a path that is not absolute, and one past the limits, which is noted in @gaps. */
+/* Leaves out a path that is not absolute, and one past the limits, which is noted in @truncations.
+ */
 void pnr_listing_add(struct pnr_listing *listing, const char *path, const char *clients);
 void pnr_listing_write(const struct pnr_listing *listing, struct pnr_text *out);
 /* Trusts nothing. Sorts by path, and keeps the last of a path that is repeated. */

@@ -230,7 +230,8 @@ static void fetch_all_handles(struct client *client, struct pnr_listing *listing
 					  : fetch_handle(client, listed->path, &listed->grant);
 
 		if (r < 0) {
-			listing->gaps |= r == -ETIMEDOUT ? PNR_GAP_TIME : PNR_GAP_FAULT;
+			listing->truncations |=
+				r == -ETIMEDOUT ? PNR_TRUNCATED_TIME : PNR_TRUNCATED_FAULT;
 			return;
 		}
 	}

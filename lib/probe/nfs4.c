@@ -42,7 +42,7 @@ static uint64_t read_bitmap(struct pnr_xdr *in)
 	return attributes;
 }
 
-static void read_attributes(struct pnr_xdr *in, struct pnr_entry *entry)
+static void read_attributes(struct pnr_xdr *in, struct pnr_dir_entry *entry)
 {
 	uint64_t present = read_bitmap(in);
 	struct pnr_xdr values = pnr_xdr_opaque(in, PNR_REPLY_MAX);
@@ -100,7 +100,7 @@ static int descend(struct pnr_nfs4 *nfs4, const char **path, struct pnr_folder *
 	enum pnr_operation start = start_at(&compound, &folder->handle);
 	unsigned lookups =
 		add_lookups(&compound, path, MIN(nfs4->max_operations - 3, LOOKUPS_AT_ONCE));
-	struct pnr_entry found = { 0 };
+	struct pnr_dir_entry found = { 0 };
 	struct pnr_xdr in;
 
 	put_bitmap(pnr_compound_add(&compound, PNR_OP_GETATTR),
@@ -163,7 +163,7 @@ struct cursor {
 	bool finished;
 };
 
-static void read_entry(struct pnr_xdr *in, struct pnr_entry *entry)
+static void read_entry(struct pnr_xdr *in, struct pnr_dir_entry *entry)
 {
 	pnr_xdr_string(in, entry->name, sizeof(entry->name));
 	if (strchr(entry->name, '/') || pnr_equal(entry->name, ".") || pnr_equal(entry->name, ".."))
@@ -171,13 +171,13 @@ static void read_entry(struct pnr_xdr *in, struct pnr_entry *entry)
 	read_attributes(in, entry);
 }
 
-static void read_page(struct pnr_xdr *in, struct cursor *cursor, pnr_entry_fn *fn, void *data)
+static void read_page(struct pnr_xdr *in, struct cursor *cursor, pnr_dir_entry_fn *fn, void *data)
 {
 	uint64_t first_cookie = cursor->cookie;
 
 	cursor->verifier = pnr_xdr_u64(in);
 	while (pnr_xdr_bool(in)) {
-		struct pnr_entry entry = { 0 };
+		struct pnr_dir_entry entry = { 0 };
 
 		cursor->cookie = pnr_xdr_u64(in);
 		read_entry(in, &entry);
@@ -190,7 +190,7 @@ static void read_page(struct pnr_xdr *in, struct cursor *cursor, pnr_entry_fn *f
 		pnr_xdr_reject(in); /* the same page would come for ever */
 }
 
-int pnr_nfs4_list(struct pnr_nfs4 *nfs4, const struct pnr_handle *handle, pnr_entry_fn *fn,
+int pnr_nfs4_list(struct pnr_nfs4 *nfs4, const struct pnr_handle *handle, pnr_dir_entry_fn *fn,
 		  void *data, struct pnr_error *err)
 {
 	for (struct cursor cursor = { 0 }; !cursor.finished;) {

@@ -16,7 +16,7 @@ int pnr_nfs4_look(struct pnr_nfs4 *nfs4, const char *path, struct pnr_folder *re
 int pnr_nfs4_tell_read_only(struct pnr_nfs4 *nfs4, struct pnr_folder *folder,
 			    struct pnr_error *err);
 
-struct pnr_entry {
+struct pnr_dir_entry {
 	char name[NAME_MAX + 1]; /* "" for one that cannot be part of a path */
 	uint32_t status;	 /* if not OK, the rest is unknown */
 	uint32_t type;
@@ -24,10 +24,10 @@ struct pnr_entry {
 };
 
 /* Returns whether to go on. It must make no call on the link. */
-typedef bool pnr_entry_fn(void *data, const struct pnr_entry *entry);
+typedef bool pnr_dir_entry_fn(void *data, const struct pnr_dir_entry *entry);
 
 /* Reads a folder page by page. Returns an NFS status or a negative errno. */
-int pnr_nfs4_list(struct pnr_nfs4 *nfs4, const struct pnr_handle *handle, pnr_entry_fn *fn,
+int pnr_nfs4_list(struct pnr_nfs4 *nfs4, const struct pnr_handle *handle, pnr_dir_entry_fn *fn,
 		  void *data, struct pnr_error *err);
 
 /* Fetches the root's attributes @times over, for the size of the reply. Returns as above. */

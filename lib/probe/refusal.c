@@ -41,7 +41,7 @@ static int refuse_missing(const struct pnr_refusal *refusal, const char *cause, 
 
 static bool is_open(const struct pnr_finding *finding)
 {
-	return !finding->passage && pnr_is_usable(finding->access);
+	return !finding->pseudo_dir && pnr_is_usable(finding->access);
 }
 
 struct nearest {
@@ -67,7 +67,7 @@ static const char *nearest_export(const struct pnr_refusal *refusal,
 	PNR_EACH(finding, findings)
 		if (is_open(finding))
 			consider(&nearest, finding->path);
-	if (!nearest.path || findings->gaps & PNR_GAP_TIME)
+	if (!nearest.path || findings->truncations & PNR_TRUNCATED_TIME)
 		PNR_EACH(listed, refusal->listing)
 			consider(&nearest, listed->path);
 	return nearest.path;

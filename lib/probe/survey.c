@@ -14,7 +14,7 @@
 /* A child's own waits end at the deadline. This is for one that is stuck in a driver. */
 #define BACKSTOP_MS 1000
 
-struct errand {
+struct probe_job {
 	struct pnr_link link; /* not yet open */
 	const struct pnr_listing *listing;
 	struct pnr_worker worker;
@@ -56,7 +56,7 @@ static int try_version3(struct pnr_link *link, const struct pnr_listing *listing
 static void note_failure(struct pnr_findings *findings, int r)
 {
 	if (r < 0)
-		findings->gaps |= r == -ETIMEDOUT ? PNR_GAP_TIME : PNR_GAP_FAULT;
+		findings->truncations |= r == -ETIMEDOUT ? PNR_TRUNCATED_TIME : PNR_TRUNCATED_FAULT;
 }
 
 static void try_transport(struct pnr_link *link, const struct pnr_listing *listing,
@@ -71,37 +71,37 @@ static void try_transport(struct pnr_link *link, const struct pnr_listing *listi
 	verdict->call_bytes = r;
 	verdict->works = true;
 	if (link->transport == PNR_TCP && !link->low_port)
-		findings->gaps |= PNR_GAP_PRIVILEGE;
+		findings->truncations |= PNR_TRUNCATED_PRIVILEGE;
 	if (verdict->versions & PNR_VERSIONS_4)
 		note_failure(findings, try_version4(link, listing, verdict, findings));
 	if (verdict->versions & PNR_VERSION_BIT(PNR_NFS_3) && !link->broken)
 		note_failure(findings, try_version3(link, listing, verdict, findings));
 }
 
-static int run_errand(const void *input, struct pnr_text *output, struct pnr_error *err)
+static int run_job(const void *input, struct pnr_text *output, struct pnr_error *err)
 {
-	const struct errand *errand = input;
-	PNR_AUTO(link) struct pnr_link link = errand->link;
+	const struct probe_job *job = input;
+	PNR_AUTO(link) struct pnr_link link = job->link;
 	PNR_AUTO(findings)
 	struct pnr_findings findings = { .stop = pnr_deadline_in(pnr_time_left(link.deadline) *
 								 9LL / 10) };
 	struct pnr_verdict verdict = { .tried = true, .port = link.port };
 
 	(void)err;
-	try_transport(&link, errand->listing, &verdict, &findings);
+	try_transport(&link, job->listing, &verdict, &findings);
 	pnr_text_append(output, &verdict, sizeof(verdict));
 	pnr_findings_write(&findings, output);
 	return 0;
 }
 
-static void finish_errand(struct errand *errand, struct pnr_survey *survey)
+static void finish_job(struct probe_job *job, struct pnr_survey *survey)
 {
 	PNR_AUTO(text) struct pnr_text output = { 0 };
-	struct pnr_verdict *verdict = &survey->verdicts[errand->link.transport];
-	struct pnr_findings *findings = &survey->findings[errand->link.transport];
+	struct pnr_verdict *verdict = &survey->verdicts[job->link.transport];
+	struct pnr_findings *findings = &survey->findings[job->link.transport];
 
-	if (!pnr_worker_runs(&errand->worker) ||
-	    pnr_worker_finish(&errand->worker, errand->link.deadline + BACKSTOP_MS, &output,
+	if (!pnr_worker_runs(&job->worker) ||
+	    pnr_worker_finish(&job->worker, job->link.deadline + BACKSTOP_MS, &output,
 			      &verdict->err) < 0)
 		return;
 
@@ -110,11 +110,11 @@ static void finish_errand(struct errand *errand, struct pnr_survey *survey)
 	pnr_xdr_fixed(&in, verdict, sizeof(*verdict));
 	if (verdict->works)
 		pnr_findings_read(in, findings);
-	survey->gaps |= findings->gaps;
+	survey->truncations |= findings->truncations;
 }
 
-static void start_errand(struct errand *errand, struct pnr_survey *survey, struct pnr_link link,
-			 const struct pnr_survey_options *options)
+static void start_job(struct probe_job *job, struct pnr_survey *survey, struct pnr_link link,
+		      const struct pnr_survey_options *options)
 {
 	struct pnr_verdict *verdict = &survey->verdicts[link.transport];
 
@@ -124,26 +124,26 @@ static void start_errand(struct errand *errand, struct pnr_survey *survey, struc
 	link.port = pnr_storage_port(&(struct pnr_storage){
 		.transport = link.transport, .port = options->ports[link.transport] });
 	link.low_port = true;
-	*errand = (struct errand){ link, &survey->listing };
+	*job = (struct probe_job){ link, &survey->listing };
 	*verdict = (struct pnr_verdict){ .tried = true, .port = link.port };
-	pnr_worker_start(&errand->worker, (struct pnr_work){ run_errand, errand }, &verdict->err);
+	pnr_worker_start(&job->worker, (struct pnr_work){ run_job, job }, &verdict->err);
 }
 
 static void ask_nfs(const struct pnr_ctx *ctx, const struct pnr_addresses *addresses,
 		    const struct pnr_survey_options *options, pnr_deadline deadline,
 		    struct pnr_surveys *surveys)
 {
-	struct errand errands[PNR_MAX_ADDRESSES][2] = { 0 };
+	struct probe_job jobs[PNR_MAX_ADDRESSES][2] = { 0 };
 
 	for (size_t i = 0; i < surveys->count; i++)
 		for (enum pnr_transport transport = PNR_RDMA; transport <= PNR_TCP; transport++)
-			start_errand(&errands[i][transport], &surveys->items[i],
-				     (struct pnr_link){ ctx, transport, addresses->items[i],
-							.deadline = deadline },
-				     options);
+			start_job(&jobs[i][transport], &surveys->items[i],
+				  (struct pnr_link){ ctx, transport, addresses->items[i],
+						     .deadline = deadline },
+				  options);
 	for (size_t i = 0; i < surveys->count; i++)
 		for (enum pnr_transport transport = PNR_RDMA; transport <= PNR_TCP; transport++)
-			finish_errand(&errands[i][transport], &surveys->items[i]);
+			finish_job(&jobs[i][transport], &surveys->items[i]);
 }
 
 static void ask_mountd(const struct pnr_survey_options *options, pnr_deadline deadline,
@@ -165,9 +165,9 @@ static void ask_mountd(const struct pnr_survey_options *options, pnr_deadline de
 		if (pnr_worker_runs(&workers[i]))
 			pnr_mountd_finish(&workers[i], survey->address, deadline, &survey->listing,
 					  &survey->listing_err);
-		survey->gaps = survey->listing.gaps;
+		survey->truncations = survey->listing.truncations;
 		if (!privileged && !options->names_only && survey->listing.count)
-			survey->gaps |= PNR_GAP_PRIVILEGE;
+			survey->truncations |= PNR_TRUNCATED_PRIVILEGE;
 	}
 }
 

@@ -27,7 +27,7 @@ struct pnr_survey {
 	struct pnr_error listing_err; /* unless it was answered */
 	struct pnr_verdict verdicts[2];
 	struct pnr_findings findings[2];
-	unsigned gaps;
+	unsigned truncations;
 };
 
 /* Start from { 0 }. */

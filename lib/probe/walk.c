@@ -1,8 +1,8 @@
 /*
- * No attribute says "this is an export". A folder is taken for a passage of the pseudo file system,
- * and entered, only while nothing speaks against that: it cannot be written, and holds nothing but
- * folders. Linux gives passages the identity of the real file system, so there the handles decide;
- * elsewhere, a change of file system marks an export.
+ * No attribute says "this is an export". A folder is taken for a pseudo directory of the pseudo
+ * file system, and entered, only while nothing speaks against that: it cannot be written, and holds
+ * nothing but folders. Linux gives pseudo directories the identity of the real file system, so
+ * there the handles decide; elsewhere, a change of file system marks an export.
  */
 #include "probe/walk.h"
 
@@ -56,7 +56,7 @@ static bool changes_file_system(const struct pnr_folder *a, const struct pnr_fol
 	return a->fsid[0] != b->fsid[0] || a->fsid[1] != b->fsid[1];
 }
 
-static bool is_boundary(const struct place *place, const struct pnr_entry *entry)
+static bool is_boundary(const struct place *place, const struct pnr_dir_entry *entry)
 {
 	if (entry->status != PNR_NFS_OK)
 		return true;
@@ -73,10 +73,10 @@ static void keep_child(struct place *place, const char *name, bool boundary)
 	if (child)
 		*child = (struct child){ PNR_TAKE(copy), boundary };
 	else
-		place->walk->findings->gaps |= PNR_GAP_NAMES;
+		place->walk->findings->truncations |= PNR_TRUNCATED_NAMES;
 }
 
-static bool see_entry(void *data, const struct pnr_entry *entry)
+static bool see_entry(void *data, const struct pnr_dir_entry *entry)
 {
 	struct place *place = data;
 	struct walk *walk = place->walk;
@@ -84,7 +84,7 @@ static bool see_entry(void *data, const struct pnr_entry *entry)
 	bool folder = entry->type == PNR_TYPE_FOLDER || entry->status != PNR_NFS_OK;
 
 	if (++walk->entries > PNR_WALK_MAX_ENTRIES) {
-		walk->findings->gaps |= PNR_GAP_ENTRIES;
+		walk->findings->truncations |= PNR_TRUNCATED_ENTRIES;
 		return false;
 	}
 	if (folder && (boundary || !walk->linux_handles))
@@ -116,7 +116,8 @@ static bool closes_a_loop(const struct place *place)
 	return false;
 }
 
-/* A passage is empty if its exports are hidden from us, and so is the root if there are none. */
+/* A pseudo directory is empty if its exports are hidden from us, and so is the root if there are
+ * none. */
 static bool is_empty_export(const struct place *place, const char *path)
 {
 	if (place->count || !place->parent || !place->walk->linux_handles)
@@ -127,7 +128,7 @@ static bool is_empty_export(const struct place *place, const char *path)
 	return true;
 }
 
-/* Returns 1 for a passage, 0 for an export, or a negative errno. */
+/* Returns 1 for a pseudo directory, 0 for an export, or a negative errno. */
 static int examine(struct place *place, const char *path, struct pnr_error *err)
 {
 	struct walk *walk = place->walk;
@@ -140,7 +141,7 @@ static int examine(struct place *place, const char *path, struct pnr_error *err)
 		if (status < 0)
 			return status;
 		if (status != PNR_NFS_OK && pnr_access_after(status) != PNR_CLOSED)
-			walk->findings->gaps |= PNR_GAP_FAULT;
+			walk->findings->truncations |= PNR_TRUNCATED_FAULT;
 		export |= place->holds_data || status != PNR_NFS_OK || is_empty_export(place, path);
 	}
 	return export ? pnr_nfs4_tell_read_only(walk->nfs4, &place->folder, err) : 1;
@@ -162,11 +163,11 @@ static int visit_children(const struct place *place, const char *path, bool all,
 			continue;
 		pnr_text_printf(&below, "%s/%s", place->parent ? path : "", child->name);
 		if (below.failed || below.length > PNR_EXPORT_MAX)
-			walk->findings->gaps |= PNR_GAP_NAMES;
+			walk->findings->truncations |= PNR_TRUNCATED_NAMES;
 		else if (place->depth == PNR_WALK_MAX_DEPTH)
-			walk->findings->gaps |= PNR_GAP_DEPTH;
+			walk->findings->truncations |= PNR_TRUNCATED_DEPTH;
 		else if (++walk->visits > 2 * PNR_MAX_EXPORTS)
-			walk->findings->gaps |= PNR_GAP_EXPORTS;
+			walk->findings->truncations |= PNR_TRUNCATED_EXPORTS;
 		else if (pnr_findings_have_time(walk->findings))
 			r = visit(walk, place, below.data, err);
 		if (r < 0)
@@ -186,16 +187,16 @@ static int visit(struct walk *walk, const struct place *parent, const char *path
 	if (!parent)
 		walk->linux_handles = is_linux_export_root(&place.folder.handle);
 
-	int passage = pnr_is_usable(place.folder.access) ? examine(&place, path, err) : 0;
+	int pseudo_dir = pnr_is_usable(place.folder.access) ? examine(&place, path, err) : 0;
 
-	if (passage < 0)
-		return passage;
+	if (pseudo_dir < 0)
+		return pseudo_dir;
 
 	struct pnr_finding *finding = pnr_findings_add(walk->findings, path, true, &place.folder);
 
 	if (finding)
-		finding->passage = passage;
-	return passage || !parent ? visit_children(&place, path, passage, err) : 0;
+		finding->pseudo_dir = pseudo_dir;
+	return pseudo_dir || !parent ? visit_children(&place, path, pseudo_dir, err) : 0;
 }
 
 int pnr_walk(struct pnr_nfs4 *nfs4, const struct pnr_listing *listing,

@@ -108,28 +108,30 @@ static void note(json_object *notes, bool applies, const char *text)
 		pnr_json_append(notes, pnr_json_text(text));
 }
 
-static json_object *describe_gaps(const struct pnr_survey *survey, unsigned gaps, bool guessed)
+static json_object *describe_truncations(const struct pnr_survey *survey, unsigned truncations,
+					 bool guessed)
 {
 	json_object *notes = json_object_new_array();
 
 	note(notes, guessed,
 	     "exports without clients are a best guess from the NFSv4 namespace, where one that "
 	     "lies inside another or is closed to this node may not show");
-	note(notes, gaps & PNR_GAP_TIME,
+	note(notes, truncations & PNR_TRUNCATED_TIME,
 	     "time ran out, so exports or their versions may be missing: raise --timeout");
-	note(notes, gaps & PNR_GAP_EXPORTS,
+	note(notes, truncations & PNR_TRUNCATED_EXPORTS,
 	     PNR_FMT("the list was cut short at the limit of %d exports or %d MiB of names",
 		     PNR_MAX_EXPORTS, PNR_MAX_NAME_BYTES >> 20));
-	note(notes, gaps & PNR_GAP_ENTRIES,
+	note(notes, truncations & PNR_TRUNCATED_ENTRIES,
 	     PNR_FMT("the search was cut short at the limit of %d folder entries",
 		     PNR_WALK_MAX_ENTRIES));
-	note(notes, gaps & PNR_GAP_DEPTH,
+	note(notes, truncations & PNR_TRUNCATED_DEPTH,
 	     PNR_FMT("the search was cut short at the limit of %d levels", PNR_WALK_MAX_DEPTH));
-	note(notes, gaps & PNR_GAP_NAMES,
+	note(notes, truncations & PNR_TRUNCATED_NAMES,
 	     PNR_FMT("names were left out that are not valid, or make a path of over %d bytes",
 		     PNR_EXPORT_MAX));
-	note(notes, gaps & PNR_GAP_FAULT, "the search was cut short by an error of the server");
-	note(notes, gaps & PNR_GAP_PRIVILEGE,
+	note(notes, truncations & PNR_TRUNCATED_FAULT,
+	     "the search was cut short by an error of the server");
+	note(notes, truncations & PNR_TRUNCATED_PRIVILEGE,
 	     "without root, exports that want a port below 1024 cannot be checked");
 	for (enum pnr_transport transport = PNR_RDMA; transport <= PNR_TCP; transport++) {
 		const struct pnr_verdict *verdict = &survey->verdicts[transport];
@@ -155,7 +157,7 @@ static const char *judge(const struct pnr_survey *survey, size_t exports, struct
 	if (exports)
 		return "listed";
 	if (survey->listing.answered ||
-	    (was_walked(survey) && !(survey->gaps & ~PNR_GAP_PRIVILEGE)))
+	    (was_walked(survey) && !(survey->truncations & ~PNR_TRUNCATED_PRIVILEGE)))
 		return "no-exports";
 	if (rdma->works || tcp->works) {
 		pnr_error_set(err, "cannot-list", what,
@@ -191,7 +193,8 @@ static json_object *describe(const char *server, const struct pnr_survey *survey
 			     struct pnr_error *err)
 {
 	json_object *entry = json_object_new_object(), *list = json_object_new_array();
-	unsigned gaps = survey->gaps | (exports->truncated ? PNR_GAP_EXPORTS : 0);
+	unsigned truncations =
+		survey->truncations | (exports->truncated ? PNR_TRUNCATED_EXPORTS : 0);
 	bool guessed = was_walked(survey) && !survey->listing.answered;
 
 	PNR_EACH(export, exports) {
@@ -209,9 +212,9 @@ static json_object *describe(const char *server, const struct pnr_survey *survey
 	pnr_json_set(entry, "tcp", describe_transport(&survey->verdicts[PNR_TCP]));
 	pnr_json_set(entry, "mountd", *survey->address ? describe_mountd(survey) : NULL);
 	pnr_json_set(entry, "exports", list);
-	pnr_json_set_bool(entry, "cut_short", gaps);
+	pnr_json_set_bool(entry, "cut_short", truncations);
 	pnr_json_set_bool(entry, "best_guess", guessed);
-	pnr_json_set(entry, "notes", describe_gaps(survey, gaps, guessed));
+	pnr_json_set(entry, "notes", describe_truncations(survey, truncations, guessed));
 	set_error_or_null(entry, *err->code ? err : NULL);
 	return entry;
 }

@@ -59,11 +59,11 @@ void pnr_mount_report(const struct pnr_ctx *ctx, const struct pnr_mount *mount, 
 	pnr_json_set(report, "counters", nfs ? counters_of(&mount->counters) : NULL);
 }
 
-/* The keeper cannot miss a mark that it has never seen, as on a node that came from an image. */
+/* The keeper cannot miss a marker that it has never seen, as on a node that came from an image. */
 static bool was_never_marked(const struct pnr_plan *plan, const struct pnr_row *row)
 {
-	return row->answered && !row->look.error && !row->look.marked && !row->look.had_mark &&
-	       pnr_mark_is_required(plan, plan->stanza) && !*pnr_plan_base(plan);
+	return row->answered && !row->check.error && !row->check.marked && !row->check.had_marker &&
+	       pnr_marker_is_required(plan, plan->stanza) && !*pnr_plan_base(plan);
 }
 
 /* Drift is what a plain add would do, short of what needs the server. */
@@ -75,7 +75,7 @@ static void find_drift(struct pnr_plan *plan, const struct pnr_row *row)
 	plan->type = "dir";
 	/* A node that was prepared with --no-register has no reason to expect a stanza. */
 	plan->registering = plan->node->has_config &&
-			    (plan->stanza || pnr_guard_knows_mark(plan->ctx, row->id));
+			    (plan->stanza || pnr_guard_knows_marker(plan->ctx, row->id));
 	if (!row->line)
 		return;
 	if (fault.code[0] || pnr_plan_observe(plan, &fault) < 0) {
@@ -83,7 +83,7 @@ static void find_drift(struct pnr_plan *plan, const struct pnr_row *row)
 				pnr_json_text(PNR_FMT("%s: %s", fault.what, fault.cause)));
 		return;
 	}
-	bool can_register = pnr_wish_stanza(plan, NULL) == 0;
+	bool can_register = pnr_resolve_stanza(plan, NULL) == 0;
 
 	pnr_add_steps(plan);
 	if (was_never_marked(plan, row))
@@ -100,20 +100,20 @@ static void find_drift(struct pnr_plan *plan, const struct pnr_row *row)
 								   plan->differences.data)));
 }
 
-static struct pnr_health keeper_verdict(json_object *note)
+static struct pnr_health keeper_verdict(json_object *saved)
 {
 	enum pnr_state state = PNR_WRONG_EXPORT;
 
 	while (state > PNR_STARTING &&
-	       !pnr_equal(pnr_json_string(note, "state"), pnr_state_name(state)))
+	       !pnr_equal(pnr_json_string(saved, "state"), pnr_state_name(state)))
 		state--;
-	return pnr_health_of(state, pnr_json_string(note, "cause"));
+	return pnr_health_of(state, pnr_json_string(saved, "cause"));
 }
 
 static struct pnr_health judge(const struct pnr_plan *plan, const struct pnr_row *row,
-			       json_object *note)
+			       json_object *saved)
 {
-	struct pnr_health kept = keeper_verdict(note);
+	struct pnr_health kept = keeper_verdict(saved);
 
 	if (!row->line)
 		return pnr_health_of(PNR_UNMOUNTED, "add has not run on this node");
@@ -124,10 +124,10 @@ static struct pnr_health judge(const struct pnr_plan *plan, const struct pnr_row
 							    ? "the keeper is about to mount it"
 							    : "its keeper does not run");
 	/* Whatever we see, Proxmox VE goes by the link. */
-	if (plan->link == PNR_LINK_WITHDRAWN && pnr_state_withdraws(kept.state))
+	if (plan->link == PNR_GUARD_WITHDRAWN && pnr_state_withdraws(kept.state))
 		return kept;
 	if (row->answered)
-		return pnr_health_judge(plan->ctx, &row->storage, row->mount, &row->look);
+		return pnr_health_judge(plan->ctx, &row->storage, row->mount, &row->check);
 	/* Only the keeper watches long enough to tell a neighbour's queue from a stall. */
 	if (row->is_queued || (row->server_replies && pnr_state_is_usable(kept.state)))
 		return pnr_health_of(plan->differences.length ? PNR_DEGRADED : PNR_OK,
@@ -174,33 +174,34 @@ static void report_trouble(struct pnr_plan *plan, const struct pnr_row *row, enu
 	char identity[PNR_IDENTITY_SIZE] = "", command[1024];
 
 	if (state != PNR_OK)
-		pnr_users_find(plan->node, row->id, row->storage.path, &plan->users, NULL);
+		pnr_dependents_find(plan->node, row->id, row->storage.path, &plan->dependents,
+				    NULL);
 	if (row->mount)
 		pnr_live_identity(plan->ctx, row->id, row->mount, identity);
 	pnr_json_set(report, "route",
 		     route_to(plan->ctx, row->mount ? row->mount->address : row->storage.server));
 	set_text(report, "identity", identity);
-	pnr_json_set(report, "guests", pnr_users_vmids(plan->node, &plan->users));
-	set_text(report, "held_by", pnr_users_text(&plan->users));
+	pnr_json_set(report, "guests", pnr_dependents_vmids(plan->node, &plan->dependents));
+	set_text(report, "held_by", pnr_dependents_text(&plan->dependents));
 	set_text(report, "next_command", next_command(plan, row, state, command));
 }
 
-static void report_look(const struct pnr_row *row, enum pnr_state state, json_object *note,
-			json_object *report)
+static void report_check(const struct pnr_row *row, enum pnr_state state, json_object *saved,
+			 json_object *report)
 {
-	const struct pnr_look *look = &row->look;
-	bool works = row->answered && !look->error;
-	int64_t last_success = works ? time(NULL) : pnr_json_int(note, "last_success");
+	const struct pnr_share_check *check = &row->check;
+	bool works = row->answered && !check->error;
+	int64_t last_success = works ? time(NULL) : pnr_json_int(saved, "last_success");
 	/* Until the keeper agrees, a fault has begun no earlier than its last good check. */
-	int64_t since = pnr_equal(pnr_json_string(note, "state"), pnr_state_name(state))
-				? pnr_json_int(note, "since")
-				: pnr_json_int(note, "last_success");
+	int64_t since = pnr_equal(pnr_json_string(saved, "state"), pnr_state_name(state))
+				? pnr_json_int(saved, "since")
+				: pnr_json_int(saved, "last_success");
 
 	pnr_json_set_bool(report, "responding", row->answered || pnr_state_is_usable(state));
-	set_number(report, "size_bytes", works, look->size);
-	set_number(report, "used_bytes", works, look->used);
-	set_number(report, "available_bytes", works, look->available);
-	set_number(report, "check_milliseconds", row->answered, look->milliseconds);
+	set_number(report, "size_bytes", works, check->size);
+	set_number(report, "used_bytes", works, check->used);
+	set_number(report, "available_bytes", works, check->available);
+	set_number(report, "check_milliseconds", row->answered, check->milliseconds);
 	set_number(report, "since", since, since);
 	set_number(report, "last_success", last_success, last_success);
 }
@@ -218,9 +219,9 @@ json_object *pnr_row_report(const struct pnr_node *node, const struct pnr_row *r
 	find_drift(&plan, row);
 
 	PNR_AUTO(json)
-	json_object *note =
-		plan.keeper.running ? pnr_note_load(node->ctx, id, PNR_NOTE_KEEPER) : NULL;
-	struct pnr_health health = judge(&plan, row, note);
+	json_object *saved =
+		plan.keeper.running ? pnr_state_file_load(node->ctx, id, PNR_KEEPER_STATE) : NULL;
+	struct pnr_health health = judge(&plan, row, saved);
 	json_object *report = json_object_new_object();
 
 	set_text(report, "id", id);
@@ -232,11 +233,11 @@ json_object *pnr_row_report(const struct pnr_node *node, const struct pnr_row *r
 	set_text(report, "wanted_transport",
 		 row->line ? pnr_transport_name(row->storage.transport) : NULL);
 	pnr_json_set_bool(report, "mounted", row->mount);
-	pnr_json_set_bool(report, "linked", plan.link == PNR_LINK_IN_PLACE && plan.link_is_right);
+	pnr_json_set_bool(report, "linked", plan.link == PNR_GUARD_IN_PLACE && plan.link_is_right);
 	pnr_json_set_bool(report, "registered", pnr_stanza_is_ours(plan.stanza));
 	set_text(report, "keeper", plan.keeper.running ? "running" : "stopped");
 	pnr_mount_report(node->ctx, row->mount, report);
-	report_look(row, health.state, note, report);
+	report_check(row, health.state, saved, report);
 	pnr_json_set(report, "drift", json_object_get(plan.drift));
 	report_trouble(&plan, row, health.state, report);
 	return report;

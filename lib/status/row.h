@@ -13,9 +13,9 @@ struct pnr_row {
 	const struct pnr_mount *mount;
 
 	struct pnr_task task;
-	struct pnr_look look;
+	struct pnr_share_check check;
 	bool answered;
-	/* While the look waited in vain: */
+	/* While the check waited in vain: */
 	bool is_queued;	     /* this mount got other work done */
 	bool server_replies; /* its connections, which other mounts may share, carried replies */
 };

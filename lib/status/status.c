@@ -9,8 +9,8 @@
 #include "node/stanza.h"
 #include "status/row.h"
 
-#define LOOK_MS 3000
-/* Fewer replies than this, while a look waits, are just the renewal of the lease. */
+#define CHECK_MS 3000
+/* Fewer replies than this, while a check waits, are just the renewal of the lease. */
 #define REPLIES_OF_A_QUEUE 3
 
 struct rows {
@@ -90,17 +90,17 @@ static void find_queues(const struct pnr_ctx *ctx, struct rows *rows)
 	}
 }
 
-static int look_at_all(const struct pnr_ctx *ctx, struct rows *rows, struct pnr_error *err)
+static int check_all(const struct pnr_ctx *ctx, struct rows *rows, struct pnr_error *err)
 {
-	pnr_deadline deadline = pnr_ctx_deadline(ctx, LOOK_MS);
+	pnr_deadline deadline = pnr_ctx_deadline(ctx, CHECK_MS);
 	int r = 0;
 
 	PNR_EACH(row, rows) {
-		row->look = (struct pnr_look){ row->storage.path, row->id };
-		row->look.had_mark = pnr_guard_knows_mark(ctx, row->id);
+		row->check = (struct pnr_share_check){ row->storage.path, row->id };
+		row->check.had_marker = pnr_guard_knows_marker(ctx, row->id);
 		if (r == 0 && row->mount)
-			r = pnr_task_start(&row->task, pnr_share_look, &row->look,
-					   sizeof(row->look), err);
+			r = pnr_task_start(&row->task, pnr_share_check_run, &row->check,
+					   sizeof(row->check), err);
 	}
 	PNR_EACH(row, rows)
 		row->answered = row->task.page && pnr_task_wait(&row->task, deadline, NULL) == 0;
@@ -163,7 +163,7 @@ int pnr_status_report(const struct pnr_ctx *ctx, const char *const ids[], size_t
 	for (size_t i = 0; r == 0 && i < count; i++)
 		r = add_row(&node, ids[i], &rows, err);
 	if (r == 0)
-		r = look_at_all(ctx, &rows, err);
+		r = check_all(ctx, &rows, err);
 	if (r == 0)
 		*ret = report_of(&node, &rows);
 	return r;

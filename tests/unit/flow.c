@@ -50,11 +50,11 @@ static const char *verdict(struct pnr_flow_control flow)
 	PNR_AUTO(ctx) struct pnr_ctx *ctx = test_ctx();
 	PNR_AUTO(json) json_object *results = json_object_new_array();
 	PNR_AUTO(text) struct pnr_text blocked = { 0 };
-	struct exam_server server = { .port = &(struct pnr_port){ "mlx5_0", 1 } };
-	struct visit visit = { ctx, .server = &server, .id = "flow-control", .results = results,
-			       .blocked = &blocked };
+	struct doctor_server server = { .port = &(struct pnr_port){ "mlx5_0", 1 } };
+	struct check_context context = { ctx, .server = &server, .id = "flow-control",
+					 .results = results, .blocked = &blocked };
 
-	pnr_judge_flow_control(&visit, "ens1", &flow);
+	pnr_judge_flow_control(&context, "ens1", &flow);
 	return pnr_format(text, sizeof(text), "%s: %s",
 			  pnr_json_string(pnr_json_item(results, 0), "state"),
 			  pnr_json_string(pnr_json_item(results, 0), "remedy"));

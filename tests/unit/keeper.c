@@ -35,17 +35,17 @@ TEST(the_link_goes_with_the_mark_and_the_content_and_returns_with_them)
 	pretend_to_mount();
 	EXPECT_INT(pnr_keeper_open(ctx, "fast", &keeper, NULL), 0);
 	EXPECT_INT(check(&keeper), PNR_OK);
-	EXPECT_INT(pnr_guard_read(ctx, "fast", NULL), PNR_LINK_IN_PLACE);
+	EXPECT_INT(pnr_guard_read(ctx, "fast", NULL), PNR_GUARD_IN_PLACE);
 	EXPECT_INT(check(&keeper), PNR_OK);
 
 	EXPECT_INT(rmdir("share/.pve-nfs-rdma.fast"), 0);
 	EXPECT_INT(check(&keeper), PNR_WRONG_EXPORT);
-	EXPECT_INT(pnr_guard_read(ctx, "fast", NULL), PNR_LINK_WITHDRAWN);
+	EXPECT_INT(pnr_guard_read(ctx, "fast", NULL), PNR_GUARD_WITHDRAWN);
 
 	test_write("share/images/100/disk.raw", "");
 	EXPECT_INT(check(&keeper), PNR_OK);
 	EXPECT_CONTAINS(keeper.health.cause, "the mark is gone");
-	EXPECT_INT(pnr_guard_read(ctx, "fast", NULL), PNR_LINK_IN_PLACE);
+	EXPECT_INT(pnr_guard_read(ctx, "fast", NULL), PNR_GUARD_IN_PLACE);
 }
 
 TEST(a_damaged_fstab_does_not_stop_a_running_keeper)

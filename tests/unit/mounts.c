@@ -102,7 +102,8 @@ TEST(a_bind_mount_holds_a_share_but_a_copy_or_a_sibling_does_not)
 				 "/dev/loop3 (/mnt/fast/disk.raw)");
 }
 
-static enum pnr_state verdict(const char *export, const char *connection, struct pnr_look look)
+static enum pnr_state verdict(const char *export, const char *connection,
+			      struct pnr_share_check look)
 {
 	PNR_AUTO(ctx) struct pnr_ctx *ctx = test_ctx();
 	PNR_AUTO(mounts)
@@ -115,15 +116,16 @@ static enum pnr_state verdict(const char *export, const char *connection, struct
 
 TEST(only_a_share_that_had_a_mark_can_be_the_wrong_one)
 {
-	const struct pnr_look fine = { .had_mark = true, .marked = true };
-	const struct pnr_look unmarked = { .had_mark = true };
-	const struct pnr_look emptied = { .had_mark = true, .empty = true };
+	const struct pnr_share_check fine = { .had_marker = true, .marked = true };
+	const struct pnr_share_check unmarked = { .had_marker = true };
+	const struct pnr_share_check emptied = { .had_marker = true, .empty = true };
 
-	EXPECT_INT(verdict("/vm", RDMA_LINE, (struct pnr_look){ .empty = true }), PNR_OK);
+	EXPECT_INT(verdict("/vm", RDMA_LINE, (struct pnr_share_check){ .empty = true }), PNR_OK);
 	EXPECT_INT(verdict("/vm", RDMA_LINE, emptied), PNR_WRONG_EXPORT);
 	EXPECT_INT(verdict("/vm", RDMA_LINE, unmarked), PNR_OK);
 	EXPECT_INT(verdict("/new", RDMA_LINE, unmarked), PNR_WRONG_EXPORT);
 	EXPECT_INT(verdict("/new", RDMA_LINE, fine), PNR_DEGRADED);
 	EXPECT_INT(verdict("/vm", TCP_LINE, fine), PNR_DEGRADED);
-	EXPECT_INT(verdict("/vm", RDMA_LINE, (struct pnr_look){ .error = ESTALE }), PNR_STALE);
+	EXPECT_INT(verdict("/vm", RDMA_LINE, (struct pnr_share_check){ .error = ESTALE }),
+		   PNR_STALE);
 }

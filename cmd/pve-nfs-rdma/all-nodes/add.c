@@ -10,229 +10,234 @@
 #define PROOF_SECONDS "30"
 
 /* The three lists have the same members, in the same order. */
-struct campaign {
+struct cluster_add {
 	const struct pnr_ctx *ctx;
 	const struct pnr_request *request;
 	struct pnr_node node;
-	struct pnr_errands survey, adds, chores;
+	struct pnr_remote_commands survey, adds, commands;
 	json_object *model; /* the storage as one member has it, for those that lack it */
 	size_t leader;	    /* the member that registers */
 };
 
-static void pnr_drop_campaign(struct campaign *campaign)
+static void pnr_drop_cluster_add(struct cluster_add *cluster_add)
 {
-	pnr_drop_errands(&campaign->survey);
-	pnr_drop_errands(&campaign->adds);
-	pnr_drop_errands(&campaign->chores);
-	pnr_drop_node(&campaign->node);
+	pnr_drop_remotes(&cluster_add->survey);
+	pnr_drop_remotes(&cluster_add->adds);
+	pnr_drop_remotes(&cluster_add->commands);
+	pnr_drop_node(&cluster_add->node);
 }
 
-static void run(struct campaign *campaign, struct pnr_errands *errands, int64_t milliseconds)
+static void run(struct cluster_add *cluster_add, struct pnr_remote_commands *remotes,
+		int64_t milliseconds)
 {
-	pnr_errands_run(campaign->ctx, errands, pnr_deadline_in(milliseconds));
+	pnr_remotes_run(cluster_add->ctx, remotes, pnr_deadline_in(milliseconds));
 }
 
-static int muster(struct campaign *campaign, struct pnr_error *err)
+static int select_nodes(struct cluster_add *cluster_add, struct pnr_error *err)
 {
-	const struct pnr_members *members = &campaign->node.members;
+	const struct pnr_members *members = &cluster_add->node.members;
 	const struct pnr_stanza *stanza =
-		pnr_config_find(&campaign->node.config, campaign->request->id);
-	const char *nodes = pnr_request_get(campaign->request, "nodes");
+		pnr_config_find(&cluster_add->node.config, cluster_add->request->id);
+	const char *nodes = pnr_request_get(cluster_add->request, "nodes");
 
 	if (!nodes && stanza)
 		nodes = pnr_stanza_get(stanza, "nodes");
 
-	int r = pnr_errands_for(members, nodes, &campaign->adds, err);
+	int r = pnr_remotes_for(members, nodes, &cluster_add->adds, err);
 
 	if (r == 0)
-		r = pnr_errands_for(members, nodes, &campaign->chores, err);
-	return r < 0 ? r : pnr_errands_for(members, nodes, &campaign->survey, err);
+		r = pnr_remotes_for(members, nodes, &cluster_add->commands, err);
+	return r < 0 ? r : pnr_remotes_for(members, nodes, &cluster_add->survey, err);
 }
 
 /* Any member rewrites the whole of storage.cfg, also one that does not use this storage. */
-static int check_oldest_member(struct campaign *campaign, struct pnr_error *err)
+static int check_oldest_member(struct cluster_add *cluster_add, struct pnr_error *err)
 {
-	PNR_AUTO(errands) struct pnr_errands all = { 0 };
-	int r = pnr_errands_for(&campaign->node.members, NULL, &all, err);
+	PNR_AUTO(remotes) struct pnr_remote_commands all = { 0 };
+	int r = pnr_remotes_for(&cluster_add->node.members, NULL, &all, err);
 
 	/* This works on a member without the package too. */
-	PNR_EACH(errand, &all) {
-		pnr_errand_begin(errand, "dpkg-query");
-		pnr_errand_word(errand, "--showformat=${Version}");
-		pnr_errand_word(errand, "--show");
-		pnr_errand_word(errand, "libpve-storage-perl");
+	PNR_EACH(remote, &all) {
+		pnr_remote_begin(remote, "dpkg-query");
+		pnr_remote_word(remote, "--showformat=${Version}");
+		pnr_remote_word(remote, "--show");
+		pnr_remote_word(remote, "libpve-storage-perl");
 	}
-	run(campaign, &all, QUESTION_MS);
-	PNR_EACH(errand, &all) {
+	run(cluster_add, &all, QUESTION_MS);
+	PNR_EACH(remote, &all) {
 		pnr_pve_version version;
 
-		if (r == 0 && !errand->failed &&
-		    pnr_pve_version_parse(pnr_text_string(&errand->program.output), &version))
-			r = pnr_wish_check_flags(campaign->request, version, err);
+		if (r == 0 && !remote->failed &&
+		    pnr_pve_version_parse(pnr_text_string(&remote->program.output), &version))
+			r = pnr_validate_stanza_flags(cluster_add->request, version, err);
 		if (r < 0)
 			return pnr_fail(err, -r, err->code,
-					PNR_FMT("on %s: %s", errand->member->name, err->what),
+					PNR_FMT("on %s: %s", remote->member->name, err->what),
 					err->cause, err->remedy);
 	}
 	return r;
 }
 
-static void survey(struct campaign *campaign)
+static void survey(struct cluster_add *cluster_add)
 {
-	PNR_EACH(errand, &campaign->survey)
-		pnr_all_nodes_begin(campaign->ctx, errand, "status");
-	run(campaign, &campaign->survey, QUESTION_MS);
-	PNR_EACH(errand, &campaign->survey) {
-		json_object *storage = pnr_errand_storage(errand, campaign->request->id);
+	PNR_EACH(remote, &cluster_add->survey)
+		pnr_all_nodes_begin(cluster_add->ctx, remote, "status");
+	run(cluster_add, &cluster_add->survey, QUESTION_MS);
+	PNR_EACH(remote, &cluster_add->survey) {
+		json_object *storage = pnr_remote_storage(remote, cluster_add->request->id);
 
-		if (storage && (!campaign->model || errand->member->self))
-			campaign->model = storage;
+		if (storage && (!cluster_add->model || remote->member->self))
+			cluster_add->model = storage;
 	}
 }
 
-static bool had_storage(const struct campaign *campaign, size_t index)
+static bool had_storage(const struct cluster_add *cluster_add, size_t index)
 {
-	return pnr_errand_storage(&campaign->survey.items[index], campaign->request->id);
+	return pnr_remote_storage(&cluster_add->survey.items[index], cluster_add->request->id);
 }
 
-static void add_arguments(const struct campaign *campaign, struct pnr_errand *errand, bool is_new)
+static void add_arguments(const struct cluster_add *cluster_add, struct pnr_remote_command *remote,
+			  bool is_new)
 {
-	const struct pnr_request *request = campaign->request;
-	json_object *model = is_new && !request->source ? campaign->model : NULL;
+	const struct pnr_request *request = cluster_add->request;
+	json_object *model = is_new && !request->source ? cluster_add->model : NULL;
 
 	if (model) {
-		pnr_errand_word(errand, "--path=%s", pnr_json_string(model, "path"));
-		pnr_errand_word(errand, "--options=%s", pnr_json_string(model, "options"));
+		pnr_remote_word(remote, "--path=%s", pnr_json_string(model, "path"));
+		pnr_remote_word(remote, "--options=%s", pnr_json_string(model, "options"));
 	}
 	PNR_EACH(flag, request) {
 		if (!pnr_list_has(PNR_SWITCHES, flag->name))
-			pnr_errand_word(errand, "--%s=%s", flag->name, flag->value);
+			pnr_remote_word(remote, "--%s=%s", flag->name, flag->value);
 		else if (pnr_request_has(request, flag->name))
-			pnr_errand_word(errand, "--%s", flag->name);
+			pnr_remote_word(remote, "--%s", flag->name);
 	}
-	pnr_errand_word(errand, "%s", request->id);
+	pnr_remote_word(remote, "%s", request->id);
 	if (request->source || model)
-		pnr_errand_word(errand, "%s",
+		pnr_remote_word(remote, "%s",
 				model ? pnr_json_string(model, "source") : request->source);
 }
 
-static int prepare(struct campaign *campaign, struct pnr_error *err)
+static int prepare(struct cluster_add *cluster_add, struct pnr_error *err)
 {
 	bool has_leader = false;
 
-	pnr_log(campaign->ctx, LOG_INFO, "prepare %zu nodes", campaign->adds.count);
-	for (size_t i = 0; i < campaign->adds.count; i++) {
-		struct pnr_errand *errand = &campaign->adds.items[i];
+	pnr_log(cluster_add->ctx, LOG_INFO, "prepare %zu nodes", cluster_add->adds.count);
+	for (size_t i = 0; i < cluster_add->adds.count; i++) {
+		struct pnr_remote_command *remote = &cluster_add->adds.items[i];
 
-		pnr_all_nodes_begin(campaign->ctx, errand, "add");
-		pnr_errand_word(errand, "--no-register");
-		add_arguments(campaign, errand, !had_storage(campaign, i));
+		pnr_all_nodes_begin(cluster_add->ctx, remote, "add");
+		pnr_remote_word(remote, "--no-register");
+		add_arguments(cluster_add, remote, !had_storage(cluster_add, i));
 	}
-	run(campaign, &campaign->adds, PNR_ALL_NODES_MS);
-	for (size_t i = 0; i < campaign->adds.count; i++) {
-		const struct pnr_errand *errand = &campaign->adds.items[i];
+	run(cluster_add, &cluster_add->adds, PNR_ALL_NODES_MS);
+	for (size_t i = 0; i < cluster_add->adds.count; i++) {
+		const struct pnr_remote_command *remote = &cluster_add->adds.items[i];
 
-		if (!errand->failed && (!has_leader || errand->member->self))
-			campaign->leader = i;
-		has_leader |= !errand->failed;
+		if (!remote->failed && (!has_leader || remote->member->self))
+			cluster_add->leader = i;
+		has_leader |= !remote->failed;
 	}
 
-	int r = pnr_all_nodes_check(&campaign->adds, err);
+	int r = pnr_all_nodes_check(&cluster_add->adds, err);
 
 	if (r == 0 && !has_leader)
 		return pnr_fail(err, EHOSTUNREACH, "node-unreachable", "cannot prepare any node",
-				campaign->adds.items[0].error.cause,
-				campaign->adds.items[0].error.remedy);
+				cluster_add->adds.items[0].error.cause,
+				cluster_add->adds.items[0].error.remedy);
 	return r;
 }
 
-static json_object *prepared_storage(const struct campaign *campaign, size_t index)
+static json_object *prepared_storage(const struct cluster_add *cluster_add, size_t index)
 {
-	return pnr_json_get(campaign->adds.items[index].result, "storage");
+	return pnr_json_get(cluster_add->adds.items[index].result, "storage");
 }
 
-static void begin_chore(struct campaign *campaign, size_t index, const char *program,
-			const char *option, const char *name)
+static void begin_command(struct cluster_add *cluster_add, size_t index, const char *program,
+			  const char *option, const char *name)
 {
 	const struct pnr_stanza *stanza =
-		pnr_config_find(&campaign->node.config, campaign->request->id);
-	struct pnr_errand *chore = &campaign->chores.items[index];
+		pnr_config_find(&cluster_add->node.config, cluster_add->request->id);
+	struct pnr_remote_command *command = &cluster_add->commands.items[index];
 
-	pnr_errand_begin(chore, "timeout");
-	pnr_errand_word(chore, "--signal=KILL");
-	pnr_errand_word(chore, PROOF_SECONDS);
-	pnr_errand_word(chore, "%s", program);
-	pnr_errand_word(chore, "%s", option);
-	pnr_errand_word(chore, "%s/%s",
+	pnr_remote_begin(command, "timeout");
+	pnr_remote_word(command, "--signal=KILL");
+	pnr_remote_word(command, PROOF_SECONDS);
+	pnr_remote_word(command, "%s", program);
+	pnr_remote_word(command, "%s", option);
+	pnr_remote_word(command, "%s/%s",
 			stanza ? pnr_stanza_get(stanza, "path")
-			       : pnr_json_string(prepared_storage(campaign, index), "path"),
+			       : pnr_json_string(prepared_storage(cluster_add, index), "path"),
 			name);
 }
 
-static int compare_views(struct campaign *campaign, const char *witness, struct pnr_error *err)
+static int compare_views(struct cluster_add *cluster_add, const char *sentinel,
+			 struct pnr_error *err)
 {
-	const struct pnr_errand *leader = &campaign->chores.items[campaign->leader];
+	const struct pnr_remote_command *leader = &cluster_add->commands.items[cluster_add->leader];
 
-	for (size_t i = 0; i < campaign->adds.count; i++)
-		if (!campaign->adds.items[i].failed)
-			begin_chore(campaign, i, "stat", "--format=%i", witness);
-	run(campaign, &campaign->chores, QUESTION_MS);
-	for (size_t i = 0; i < campaign->adds.count; i++) {
-		const struct pnr_errand *chore = &campaign->chores.items[i];
+	for (size_t i = 0; i < cluster_add->adds.count; i++)
+		if (!cluster_add->adds.items[i].failed)
+			begin_command(cluster_add, i, "stat", "--format=%i", sentinel);
+	run(cluster_add, &cluster_add->commands, QUESTION_MS);
+	for (size_t i = 0; i < cluster_add->adds.count; i++) {
+		const struct pnr_remote_command *command = &cluster_add->commands.items[i];
 
-		if (!campaign->adds.items[i].failed &&
-		    (chore->failed ||
-		     !pnr_text_equal(&chore->program.output, &leader->program.output)))
+		if (!cluster_add->adds.items[i].failed &&
+		    (command->failed ||
+		     !pnr_text_equal(&command->program.output, &leader->program.output)))
 			return pnr_fail(
 				err, ENOMEDIUM, "wrong-share",
 				PNR_FMT("%s does not see the files that %s sees",
-					chore->member->name, leader->member->name),
-				chore->failed ? chore->error.cause : "the folders differ",
+					command->member->name, leader->member->name),
+				command->failed ? command->error.cause : "the folders differ",
 				"see that the source means the same server and export on both");
 	}
 	return 0;
 }
 
 /* The leader makes a folder that nobody has seen. On a read-only share the root has to do. */
-static int prove_same_files(struct campaign *campaign, struct pnr_error *err)
+static int prove_same_files(struct cluster_add *cluster_add, struct pnr_error *err)
 {
-	struct pnr_errand *chore = &campaign->chores.items[campaign->leader];
-	const char *witness = PNR_FMT(".pve-nfs-rdma.witness-%08x%08x", arc4random(), arc4random());
+	struct pnr_remote_command *command = &cluster_add->commands.items[cluster_add->leader];
+	const char *sentinel =
+		PNR_FMT(".pve-nfs-rdma.witness-%08x%08x", arc4random(), arc4random());
 
-	pnr_log(campaign->ctx, LOG_INFO, "prove that they see the same files");
-	if (pnr_json_bool(prepared_storage(campaign, campaign->leader), "read_only"))
-		return compare_views(campaign, ".", err);
-	begin_chore(campaign, campaign->leader, "mkdir", "--", witness);
-	run(campaign, &campaign->chores, QUESTION_MS);
-	if (chore->failed)
-		return pnr_fail(err, EIO, chore->error.code, "cannot write to the share",
-				chore->error.cause, chore->error.remedy);
+	pnr_log(cluster_add->ctx, LOG_INFO, "prove that they see the same files");
+	if (pnr_json_bool(prepared_storage(cluster_add, cluster_add->leader), "read_only"))
+		return compare_views(cluster_add, ".", err);
+	begin_command(cluster_add, cluster_add->leader, "mkdir", "--", sentinel);
+	run(cluster_add, &cluster_add->commands, QUESTION_MS);
+	if (command->failed)
+		return pnr_fail(err, EIO, command->error.code, "cannot write to the share",
+				command->error.cause, command->error.remedy);
 
-	int r = compare_views(campaign, witness, err);
+	int r = compare_views(cluster_add, sentinel, err);
 
-	begin_chore(campaign, campaign->leader, "rmdir", "--", witness);
-	run(campaign, &campaign->chores, QUESTION_MS);
+	begin_command(cluster_add, cluster_add->leader, "rmdir", "--", sentinel);
+	run(cluster_add, &cluster_add->commands, QUESTION_MS);
 	return r;
 }
 
-static bool any_changed(const struct campaign *campaign)
+static bool any_changed(const struct cluster_add *cluster_add)
 {
-	PNR_EACH(errand, &campaign->adds)
-		if (pnr_json_bool(errand->result, "changed"))
+	PNR_EACH(remote, &cluster_add->adds)
+		if (pnr_json_bool(remote->result, "changed"))
 			return true;
 	return false;
 }
 
 /* The leader's row gets the steps of both its runs. */
-static int register_stanza(struct campaign *campaign, struct pnr_error *err)
+static int register_stanza(struct cluster_add *cluster_add, struct pnr_error *err)
 {
-	struct pnr_errand *leader = &campaign->adds.items[campaign->leader];
+	struct pnr_remote_command *leader = &cluster_add->adds.items[cluster_add->leader];
 	PNR_AUTO(json) json_object *first = json_object_get(leader->result);
-	bool dry_run = pnr_request_has(campaign->request, "dry-run");
+	bool dry_run = pnr_request_has(cluster_add->request, "dry-run");
 
-	pnr_all_nodes_begin(campaign->ctx, leader, "add");
-	add_arguments(campaign, leader, dry_run && !had_storage(campaign, campaign->leader));
-	run(campaign, &campaign->adds, PNR_ALL_NODES_MS);
+	pnr_all_nodes_begin(cluster_add->ctx, leader, "add");
+	add_arguments(cluster_add, leader,
+		      dry_run && !had_storage(cluster_add, cluster_add->leader));
+	run(cluster_add, &cluster_add->adds, PNR_ALL_NODES_MS);
 	if (leader->failed)
 		return pnr_pass_on(err, EIO, &leader->error);
 	pnr_json_set(leader->result, "unprepared_nodes", json_object_new_array());
@@ -249,29 +254,29 @@ static int register_stanza(struct campaign *campaign, struct pnr_error *err)
 }
 
 /* What was adopted stays: it has lost nothing, and guests are using it. */
-static void retreat(struct campaign *campaign)
+static void roll_back(struct cluster_add *cluster_add)
 {
-	if (pnr_request_has(campaign->request, "dry-run") ||
-	    pnr_request_has(campaign->request, "adopt"))
+	if (pnr_request_has(cluster_add->request, "dry-run") ||
+	    pnr_request_has(cluster_add->request, "adopt"))
 		return;
-	for (size_t i = 0; i < campaign->adds.count; i++) {
-		struct pnr_errand *errand = &campaign->adds.items[i];
+	for (size_t i = 0; i < cluster_add->adds.count; i++) {
+		struct pnr_remote_command *remote = &cluster_add->adds.items[i];
 
-		if (had_storage(campaign, i) || campaign->survey.items[i].failed ||
-		    (errand->failed && i != campaign->leader))
+		if (had_storage(cluster_add, i) || cluster_add->survey.items[i].failed ||
+		    (remote->failed && i != cluster_add->leader))
 			continue;
 
-		struct pnr_errand *chore = &campaign->chores.items[i];
+		struct pnr_remote_command *command = &cluster_add->commands.items[i];
 
-		pnr_all_nodes_begin(campaign->ctx, chore, "remove");
-		pnr_errand_word(chore, "--this-node");
-		pnr_errand_word(chore, "%s", campaign->request->id);
+		pnr_all_nodes_begin(cluster_add->ctx, command, "remove");
+		pnr_remote_word(command, "--this-node");
+		pnr_remote_word(command, "%s", cluster_add->request->id);
 	}
-	run(campaign, &campaign->chores, PNR_ALL_NODES_MS);
-	for (size_t i = 0; i < campaign->adds.count; i++) {
-		json_object *result = campaign->adds.items[i].result;
+	run(cluster_add, &cluster_add->commands, PNR_ALL_NODES_MS);
+	for (size_t i = 0; i < cluster_add->adds.count; i++) {
+		json_object *result = cluster_add->adds.items[i].result;
 
-		if (pnr_json_bool(campaign->chores.items[i].result, "changed")) {
+		if (pnr_json_bool(cluster_add->commands.items[i].result, "changed")) {
 			pnr_json_set_bool(result, "changed", false);
 			pnr_json_set(result, "steps", json_object_new_array());
 			pnr_json_set(result, "storage", NULL);
@@ -279,27 +284,27 @@ static void retreat(struct campaign *campaign)
 	}
 }
 
-static int carry_out(struct campaign *campaign, struct pnr_error *err)
+static int carry_out(struct cluster_add *cluster_add, struct pnr_error *err)
 {
-	const struct pnr_request *request = campaign->request;
+	const struct pnr_request *request = cluster_add->request;
 	bool registers = !pnr_request_has(request, "no-register");
 	bool is_registered =
-		pnr_stanza_is_ours(pnr_config_find(&campaign->node.config, request->id));
-	int r = prepare(campaign, err);
+		pnr_stanza_is_ours(pnr_config_find(&cluster_add->node.config, request->id));
+	int r = prepare(cluster_add, err);
 
 	if (r == 0 && !pnr_request_has(request, "dry-run") &&
-	    (any_changed(campaign) || (registers && !is_registered)))
-		r = prove_same_files(campaign, err);
+	    (any_changed(cluster_add) || (registers && !is_registered)))
+		r = prove_same_files(cluster_add, err);
 	if (r == 0 && registers)
-		r = register_stanza(campaign, err);
+		r = register_stanza(cluster_add, err);
 	if (r < 0)
-		retreat(campaign);
+		roll_back(cluster_add);
 	return r;
 }
 
-static int check_request(const struct campaign *campaign, struct pnr_error *err)
+static int check_request(const struct cluster_add *cluster_add, struct pnr_error *err)
 {
-	const struct pnr_request *request = campaign->request;
+	const struct pnr_request *request = cluster_add->request;
 	struct pnr_storage storage;
 	int r = pnr_storage_set_id(&storage, request->id, err);
 
@@ -310,27 +315,27 @@ static int check_request(const struct campaign *campaign, struct pnr_error *err)
 				"that type leaves nothing to prepare on the other nodes",
 				"leave --all-nodes out");
 	if (r == 0 && !pnr_request_has(request, "no-register"))
-		r = pnr_pmxcfs_check_writable(campaign->ctx, err);
+		r = pnr_pmxcfs_check_writable(cluster_add->ctx, err);
 	return r;
 }
 
 int pnr_add_on_all_nodes(const struct pnr_ctx *ctx, const struct pnr_request *request,
 			 json_object *result, struct pnr_error *err)
 {
-	PNR_AUTO(campaign) struct campaign campaign = { ctx, request };
-	int r = pnr_all_nodes_observe(ctx, &campaign.node, err);
+	PNR_AUTO(cluster_add) struct cluster_add cluster_add = { ctx, request };
+	int r = pnr_all_nodes_observe(ctx, &cluster_add.node, err);
 
 	if (r == 0)
-		r = check_request(&campaign, err);
+		r = check_request(&cluster_add, err);
 	if (r == 0)
-		r = muster(&campaign, err);
+		r = select_nodes(&cluster_add, err);
 	if (r == 0)
-		r = check_oldest_member(&campaign, err);
+		r = check_oldest_member(&cluster_add, err);
 	if (r < 0)
 		return r;
-	survey(&campaign);
-	r = carry_out(&campaign, err);
-	pnr_all_nodes_report(request, &campaign.adds,
+	survey(&cluster_add);
+	r = carry_out(&cluster_add, err);
+	pnr_all_nodes_report(request, &cluster_add.adds,
 			     PNR_FMT(PNR_COMMAND " add %s%s --all-nodes", request->id,
 				     pnr_request_has(request, "adopt") ? " --adopt" : ""),
 			     result);

@@ -18,42 +18,43 @@ int pnr_all_nodes_observe(const struct pnr_ctx *ctx, struct pnr_node *node, stru
 	return r;
 }
 
-void pnr_all_nodes_begin(const struct pnr_ctx *ctx, struct pnr_errand *errand, const char *command)
+void pnr_all_nodes_begin(const struct pnr_ctx *ctx, struct pnr_remote_command *remote,
+			 const char *command)
 {
-	pnr_errand_begin(errand, PNR_COMMAND);
-	pnr_errand_word(errand, "%s", command);
-	pnr_errand_word(errand, "--json");
+	pnr_remote_begin(remote, PNR_COMMAND);
+	pnr_remote_word(remote, "%s", command);
+	pnr_remote_word(remote, "--json");
 	if (ctx->timeout_ms)
-		pnr_errand_word(errand, "--timeout=%u.%03u", ctx->timeout_ms / 1000,
+		pnr_remote_word(remote, "--timeout=%u.%03u", ctx->timeout_ms / 1000,
 				ctx->timeout_ms % 1000);
 }
 
-int pnr_all_nodes_check(const struct pnr_errands *errands, struct pnr_error *err)
+int pnr_all_nodes_check(const struct pnr_remote_commands *remotes, struct pnr_error *err)
 {
-	PNR_EACH(errand, errands)
-		if (errand->failed && !errand->absent)
+	PNR_EACH(remote, remotes)
+		if (remote->failed && !remote->absent)
 			return pnr_fail(
-				err, EIO, errand->error.code,
-				PNR_FMT("on %s: %s", errand->member->name, errand->error.what),
-				errand->error.cause, errand->error.remedy);
+				err, EIO, remote->error.code,
+				PNR_FMT("on %s: %s", remote->member->name, remote->error.what),
+				remote->error.cause, remote->error.remedy);
 	return 0;
 }
 
-void pnr_all_nodes_report(const struct pnr_request *request, struct pnr_errands *errands,
+void pnr_all_nodes_report(const struct pnr_request *request, struct pnr_remote_commands *remotes,
 			  const char *later, json_object *result)
 {
 	json_object *rows = json_object_new_array();
 	bool changed = false, ok = true;
 
-	PNR_EACH(errand, errands) {
-		struct pnr_error *error = &errand->error;
+	PNR_EACH(remote, remotes) {
+		struct pnr_error *error = &remote->error;
 
-		if (errand->absent)
+		if (remote->absent)
 			pnr_error_set(error, error->code, error->what, error->cause,
 				      PNR_FMT("%s, then run there: %s", error->remedy, later));
-		changed |= pnr_json_bool(errand->result, "changed");
-		ok &= !errand->failed;
-		pnr_json_append(rows, pnr_errand_report(errand));
+		changed |= pnr_json_bool(remote->result, "changed");
+		ok &= !remote->failed;
+		pnr_json_append(rows, pnr_remote_report(remote));
 	}
 	pnr_json_set_string(result, "id", request->id);
 	pnr_json_set_bool(result, "changed", changed);

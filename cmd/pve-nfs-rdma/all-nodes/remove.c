@@ -4,65 +4,66 @@
 #include "change/change.h"
 #include "cmd/pve-nfs-rdma/all-nodes/all-nodes.h"
 
-static int remove_elsewhere(const struct pnr_ctx *ctx, const char *id, struct pnr_errands *errands,
-			    bool dry_run, struct pnr_error *err)
+static int remove_elsewhere(const struct pnr_ctx *ctx, const char *id,
+			    struct pnr_remote_commands *remotes, bool dry_run,
+			    struct pnr_error *err)
 {
-	PNR_EACH(errand, errands) {
-		if (errand->member->self)
+	PNR_EACH(remote, remotes) {
+		if (remote->member->self)
 			continue;
-		pnr_all_nodes_begin(ctx, errand, "remove");
-		pnr_errand_word(errand, "--this-node");
+		pnr_all_nodes_begin(ctx, remote, "remove");
+		pnr_remote_word(remote, "--this-node");
 		if (dry_run)
-			pnr_errand_word(errand, "--dry-run");
-		pnr_errand_word(errand, "--");
-		pnr_errand_word(errand, "%s", id);
+			pnr_remote_word(remote, "--dry-run");
+		pnr_remote_word(remote, "--");
+		pnr_remote_word(remote, "%s", id);
 	}
-	pnr_errands_run(ctx, errands, pnr_deadline_in(PNR_ALL_NODES_MS));
-	return pnr_all_nodes_check(errands, err);
+	pnr_remotes_run(ctx, remotes, pnr_deadline_in(PNR_ALL_NODES_MS));
+	return pnr_all_nodes_check(remotes, err);
 }
 
 static int remove_here(const struct pnr_ctx *ctx, const struct pnr_request *request,
-		       struct pnr_errands *errands, struct pnr_error *err)
+		       struct pnr_remote_commands *remotes, struct pnr_error *err)
 {
-	PNR_EACH(errand, errands) {
-		if (!errand->member->self)
+	PNR_EACH(remote, remotes) {
+		if (!remote->member->self)
 			continue;
-		json_object_put(PNR_TAKE(errand->result));
+		json_object_put(PNR_TAKE(remote->result));
 
-		int r = pnr_remove_report(ctx, request, &errand->result, &errand->error);
+		int r = pnr_remove_report(ctx, request, &remote->result, &remote->error);
 
-		errand->failed = r < 0;
+		remote->failed = r < 0;
 	}
-	return pnr_all_nodes_check(errands, err);
+	return pnr_all_nodes_check(remotes, err);
 }
 
 static int make_pass(const struct pnr_ctx *ctx, struct pnr_request *request,
-		     struct pnr_errands *errands, bool dry_run, struct pnr_error *err)
+		     struct pnr_remote_commands *remotes, bool dry_run, struct pnr_error *err)
 {
 	int r = pnr_request_set(request, "dry-run", dry_run ? "1" : "0", err);
 
 	if (r == 0)
-		r = remove_elsewhere(ctx, request->id, errands, dry_run, err);
-	return r < 0 ? r : remove_here(ctx, request, errands, err);
+		r = remove_elsewhere(ctx, request->id, remotes, dry_run, err);
+	return r < 0 ? r : remove_here(ctx, request, remotes, err);
 }
 
 int pnr_remove_on_all_nodes(const struct pnr_ctx *ctx, struct pnr_request *request,
 			    json_object *result, struct pnr_error *err)
 {
 	PNR_AUTO(node) struct pnr_node node = { 0 };
-	PNR_AUTO(errands) struct pnr_errands errands = { 0 };
+	PNR_AUTO(remotes) struct pnr_remote_commands remotes = { 0 };
 	bool dry_run = pnr_request_has(request, "dry-run");
 	int r = pnr_all_nodes_observe(ctx, &node, err);
 
 	if (r == 0)
-		r = pnr_errands_for(&node.members, NULL, &errands, err);
+		r = pnr_remotes_for(&node.members, NULL, &remotes, err);
 	if (r < 0)
 		return r;
 	request->others_are_done = true;
-	r = make_pass(ctx, request, &errands, true, err);
+	r = make_pass(ctx, request, &remotes, true, err);
 	if (r == 0 && !dry_run)
-		r = make_pass(ctx, request, &errands, false, err);
-	pnr_all_nodes_report(request, &errands,
+		r = make_pass(ctx, request, &remotes, false, err);
+	pnr_all_nodes_report(request, &remotes,
 			     PNR_FMT(PNR_COMMAND " remove %s --this-node", request->id), result);
 	if (r < 0 && pnr_request_has(request, "dry-run"))
 		pnr_json_set_bool(result, "changed", false);
