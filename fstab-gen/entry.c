@@ -34,7 +34,7 @@ static int read_fields(const struct pnr_fstab_entry *entry, struct pnr_storage *
 		       struct pnr_text *dropped, struct pnr_error *err)
 {
 	if (!entry->nfs)
-		return pnr_fail(err, EINVAL, PNR_USAGE,
+		return pnr_fail(err, EINVAL, PNR_E_USAGE,
 				PNR_FMT("cannot use '%.50s' as the type", entry->type),
 				"it is not NFS", "make the third field 'nfs'");
 
@@ -54,7 +54,7 @@ int pnr_entry_read(const struct pnr_fstab_entry *entry, struct pnr_storage *ret,
 	struct pnr_error fault;
 
 	if (read_fields(entry, &storage, dropped, &fault) < 0)
-		return pnr_fail(err, EINVAL, "bad-fstab-entry",
+		return pnr_fail(err, EINVAL, PNR_E_BAD_FSTAB_ENTRY,
 				PNR_FMT("cannot use line %u of fstab", entry->line.number),
 				PNR_FMT("%s: %s", fault.what, fault.cause), fault.remedy);
 	*ret = storage;

@@ -9,7 +9,7 @@
 int pnr_field_refuse(struct pnr_error *err, const char *kind, const char *value, const char *cause,
 		     const char *remedy)
 {
-	return pnr_fail(err, EINVAL, PNR_USAGE, PNR_FMT("cannot use '%.150s' as %s", value, kind),
+	return pnr_fail(err, EINVAL, PNR_E_USAGE, PNR_FMT("cannot use '%.150s' as %s", value, kind),
 			cause, remedy);
 }
 

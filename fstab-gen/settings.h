@@ -8,6 +8,6 @@ int pnr_field_set(struct pnr_storage *storage, const char *name, const char *val
 		  struct pnr_error *err);
 /* A port that was only the old transport's usual one does not carry over. */
 void pnr_field_set_transport(struct pnr_storage *storage, enum pnr_transport transport);
-/* Fails with PNR_USAGE. */
+/* Fails with PNR_E_USAGE. */
 int pnr_field_refuse(struct pnr_error *err, const char *kind, const char *value, const char *cause,
 		     const char *remedy);

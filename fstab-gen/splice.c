@@ -15,7 +15,8 @@ struct splice {
 
 static int unsafe(struct pnr_error *err, const char *cause, const char *remedy)
 {
-	return pnr_fail(err, EINVAL, "unsafe-fstab", "cannot change fstab safely", cause, remedy);
+	return pnr_fail(err, EINVAL, PNR_E_UNSAFE_FSTAB, "cannot change fstab safely", cause,
+			remedy);
 }
 
 /* Checks the result by parsing it again. @storage, if given, must be in the new line. */

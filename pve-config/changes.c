@@ -10,7 +10,7 @@
 static int refuse(const struct pnr_setting *setting, const char *cause, const char *remedy,
 		  struct pnr_error *err)
 {
-	return pnr_fail(err, EINVAL, PNR_USAGE,
+	return pnr_fail(err, EINVAL, PNR_E_USAGE,
 			setting->value ? PNR_FMT("cannot use '%.120s' for %.40s", setting->value,
 						 setting->key)
 				       : PNR_FMT("cannot delete the key '%.40s'", setting->key),
@@ -31,7 +31,7 @@ static int refuse_key(const char *type, const struct pnr_setting *setting, struc
 static int refuse_as_new(const char *subject, pnr_pve_version since, pnr_pve_version version,
 			 struct pnr_error *err)
 {
-	return pnr_fail(err, ENOTSUP, "pve-too-old", PNR_FMT("cannot use %s", subject),
+	return pnr_fail(err, ENOTSUP, PNR_E_PVE_TOO_OLD, PNR_FMT("cannot use %s", subject),
 			PNR_FMT("it needs libpve-storage-perl %s, and %s would ignore and then "
 				"erase it",
 				VERSION_TEXT(since), VERSION_TEXT(version)),
@@ -210,7 +210,7 @@ int pnr_edit_check_fixed(const struct pnr_config *config, const struct pnr_edit 
 			continue;
 		if (key->format == PNR_VALUE_BOOLEAN ? pnr_equal(now, "1") != pnr_equal(then, "1")
 						     : !pnr_equal(now, then))
-			r = pnr_fail(err, EPERM, "fixed-key",
+			r = pnr_fail(err, EPERM, PNR_E_FIXED_KEY,
 				     PNR_FMT("cannot change the %s of '%s'", key->name, edit->id),
 				     "Proxmox VE keeps it fixed, as the volumes there depend on it",
 				     "add a storage with another ID, and move the volumes to it");

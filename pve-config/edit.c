@@ -16,7 +16,7 @@ static bool is_described(const char *type, pnr_pve_version version)
 static int refuse_taken(const struct pnr_edit *edit, const struct pnr_stanza *holder,
 			struct pnr_error *err)
 {
-	return pnr_fail(err, EEXIST, "id-in-use", CANNOT_WRITE(edit),
+	return pnr_fail(err, EEXIST, PNR_E_ID_IN_USE, CANNOT_WRITE(edit),
 			PNR_FMT("line %u of storage.cfg gives that ID to a storage of the type %s",
 				holder->line, holder->type),
 			"choose another ID");
@@ -32,7 +32,7 @@ static int check_target(const struct pnr_config *config, const struct pnr_edit *
 	if (old && !is_described(old->type, config->version))
 		return refuse_taken(edit, old, err);
 	if (!is_described(edit->type, config->version))
-		return pnr_fail(err, EINVAL, PNR_USAGE, CANNOT_WRITE(edit),
+		return pnr_fail(err, EINVAL, PNR_E_USAGE, CANNOT_WRITE(edit),
 				PNR_FMT("the type '%s' cannot be written", edit->type),
 				"use dir or nfs");
 	/* A plugin may be serving it, and ours would override it. */
@@ -93,22 +93,22 @@ static int explain(const struct pnr_config *config, const struct pnr_edit *edit,
 	struct pnr_error found;
 
 	if (pnr_equal(edit->id, "local"))
-		return pnr_fail(err, EEXIST, "id-in-use", CANNOT_WRITE(edit),
+		return pnr_fail(err, EEXIST, PNR_E_ID_IN_USE, CANNOT_WRITE(edit),
 				"Proxmox VE keeps that ID for the dir at /var/lib/vz, on all nodes",
 				"choose another ID");
 	PNR_EACH(problem, &config->problems) {
 		if (!stanza || problem->line < stanza->line || !pnr_problem_is_serious(problem))
 			continue;
 		if (problem->kind == PNR_PROBLEM_MISSING_KEY && problem->line == stanza->line)
-			return pnr_fail(err, EINVAL, PNR_USAGE, CANNOT_WRITE(edit),
+			return pnr_fail(err, EINVAL, PNR_E_USAGE, CANNOT_WRITE(edit),
 					PNR_FMT("the type %s needs the key %s", stanza->type,
 						problem->hint),
 					PNR_FMT("give it a valid %s", problem->hint));
 		pnr_problem_describe(problem, config->text, &found);
-		return pnr_fail(err, EBADMSG, found.code, CANNOT_WRITE(edit),
-				PNR_FMT("%s: %s", found.what, found.cause), found.remedy);
+		return pnr_reword(err, EBADMSG, &found, CANNOT_WRITE(edit),
+				  PNR_FMT("%s: %s", found.what, found.cause), found.remedy);
 	}
-	return pnr_fail(err, EBADMSG, "misread", CANNOT_WRITE(edit),
+	return pnr_fail(err, EBADMSG, PNR_E_MISREAD, CANNOT_WRITE(edit),
 			"Proxmox VE would not read the result as it is meant",
 			"repair what 'pve-nfs-rdma-stanza check' reports");
 }

@@ -20,7 +20,7 @@ struct pnr_edit {
 	size_t count;
 };
 
-/* Checks a value as PVE would. Fails with PNR_USAGE, or "pve-too-old" for a key newer than it. */
+/* Checks a value as PVE would. Fails with PNR_E_USAGE, or "pve-too-old" for a key newer than it. */
 int pnr_setting_check(const char *type, const struct pnr_setting *setting, pnr_pve_version version,
 		      struct pnr_error *err);
 

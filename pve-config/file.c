@@ -9,7 +9,7 @@ int pnr_config_load_file(const char *path, pnr_pve_version version, struct pnr_t
 	int r = pnr_file_read(path, PNR_CONFIG_MAX, text);
 
 	if (r == -EFBIG)
-		return pnr_fail(err, EFBIG, "too-large", PNR_FMT("cannot read %s", path),
+		return pnr_fail(err, EFBIG, PNR_E_TOO_LARGE, PNR_FMT("cannot read %s", path),
 				"it is larger than the 1 MiB that Proxmox VE can store",
 				"check that it is a storage.cfg");
 	if (r < 0 && r != -ENOENT)
@@ -46,6 +46,6 @@ int pnr_config_update_file(const struct pnr_ctx *ctx, const char *path, pnr_pve_
 		if (r != -ESTALE)
 			return r < 0 ? pnr_fail_errno(err, r, PNR_FMT("cannot write %s", path)) : 1;
 	} while (!pnr_expired(deadline));
-	return pnr_fail(err, EBUSY, "locked", PNR_FMT("cannot write %s", path),
+	return pnr_fail(err, EBUSY, PNR_E_LOCKED, PNR_FMT("cannot write %s", path),
 			"something else keeps changing it", "run the same command again");
 }

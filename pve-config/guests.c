@@ -159,6 +159,6 @@ int pnr_guest_volumes(const struct pnr_ctx *ctx, unsigned vmid, struct pnr_guest
 	PNR_EACH(guest, &guests)
 		if (guest->vmid == vmid)
 			return read_guest(ctx, guest, ret, err);
-	return pnr_fail(err, ENOENT, "no-guest", PNR_FMT("cannot find the guest %u", vmid),
+	return pnr_fail(err, ENOENT, PNR_E_NO_GUEST, PNR_FMT("cannot find the guest %u", vmid),
 			"no node has a configuration for it in " NODES, "check the VMID");
 }

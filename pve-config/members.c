@@ -13,7 +13,7 @@
 
 static int refuse(const char *cause, struct pnr_error *err)
 {
-	return pnr_fail(err, EBADMSG, "bad-members", "cannot read " MEMBERS, cause,
+	return pnr_fail(err, EBADMSG, PNR_E_BAD_MEMBERS, "cannot read " MEMBERS, cause,
 			"see 'systemctl status pve-cluster'");
 }
 

@@ -339,7 +339,7 @@ int pnr_config_parse(const struct pnr_text *text, pnr_pve_version version, struc
 	struct pnr_problems *problems = &parser.config.problems;
 
 	if (text->length > PNR_CONFIG_MAX)
-		return pnr_fail(err, EFBIG, "too-large", "cannot use storage.cfg",
+		return pnr_fail(err, EFBIG, PNR_E_TOO_LARGE, "cannot use storage.cfg",
 				"it is, or would become, larger than the 1 MiB that Proxmox VE "
 				"can store",
 				"delete comments and storages that are no longer used");

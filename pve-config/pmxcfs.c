@@ -29,11 +29,11 @@ static int fail_unmounted(const struct pnr_ctx *ctx, int errnum, struct pnr_erro
 	if (errnum == EACCES)
 		return pnr_fail_errno(err, errnum, "cannot use " FOLDER);
 	if (ctx->offline && errnum != ENOTCONN)
-		return pnr_fail(err, ENOENT, "no-pmxcfs",
+		return pnr_fail(err, ENOENT, PNR_E_NO_PMXCFS,
 				PNR_FMT("cannot use %s" FOLDER, ctx->root),
 				"there is no such folder",
 				"create it, or leave storage.cfg alone ('add --no-register')");
-	return pnr_fail(err, ENOTCONN, "no-pmxcfs", "cannot use " FOLDER,
+	return pnr_fail(err, ENOTCONN, PNR_E_NO_PMXCFS, "cannot use " FOLDER,
 			errnum == ENOTCONN
 				? "the daemon of the cluster file system (pmxcfs) is gone"
 				: "the cluster file system (pmxcfs) is not mounted",
@@ -74,7 +74,7 @@ int pnr_pmxcfs_check_writable(const struct pnr_ctx *ctx, struct pnr_error *err)
 
 	if (r < 0 || quorate)
 		return r;
-	return pnr_fail(err, EROFS, "no-quorum", CANNOT_CHANGE,
+	return pnr_fail(err, EROFS, PNR_E_NO_QUORUM, CANNOT_CHANGE,
 			"this node has no quorum, so " FOLDER " is read-only",
 			"see 'pvecm status', and run the same command again when it is quorate");
 }
@@ -108,7 +108,7 @@ int pnr_config_load(const struct pnr_ctx *ctx, struct pnr_text *text, struct pnr
 
 static int fail_locked(const struct pnr_ctx *ctx, const char *remedy, struct pnr_error *err)
 {
-	return pnr_fail(err, EBUSY, "locked", CANNOT_CHANGE,
+	return pnr_fail(err, EBUSY, PNR_E_LOCKED, CANNOT_CHANGE,
 			PNR_FMT("someone else holds the cluster lock %s" LOCK, ctx->root), remedy);
 }
 
@@ -179,7 +179,7 @@ static int publish(const struct pnr_ctx *ctx, const struct pnr_text *text, pnr_d
 	int r = pnr_expired(taken + LOCK_USE_MS) ? -ETIMEDOUT : write_temp_file(temp_file, text);
 
 	if (pnr_expired(taken + LOCK_USE_MS))
-		return pnr_fail(err, ETIMEDOUT, "locked", CANNOT_CHANGE,
+		return pnr_fail(err, ETIMEDOUT, PNR_E_LOCKED, CANNOT_CHANGE,
 				"the change took over a minute, so the cluster lock may be lost",
 				"run the same command again");
 	if (r == 0 && rename(temp_file, PNR_PATH(ctx, PNR_CONFIG_PATH)) == 0)

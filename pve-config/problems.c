@@ -83,7 +83,7 @@ void pnr_problem_describe(const struct pnr_problem *problem, const struct pnr_te
 
 	if (problem->kind == PNR_PROBLEM_BOM)
 		quoted = pnr_span_from(quoted, strlen(PNR_BOM));
-	pnr_error_set(
+	pnr_error_set_named(
 		ret, kinds[problem->kind].code,
 		PNR_FMT("Proxmox VE misreads line %u of storage.cfg", problem->line),
 		PNR_FMT("'%.*s' %s", (int)MIN(quoted.length, QUOTED_MAX), quoted.start,

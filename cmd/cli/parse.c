@@ -165,7 +165,7 @@ static int run_command(struct cli_call *call, int argc, char **argv)
 	int r = pnr_ctx_new(root, &ctx);
 
 	if (r < 0) {
-		pnr_fail(&err, -r, PNR_USAGE,
+		pnr_fail(&err, -r, PNR_E_USAGE,
 			 PNR_FMT("cannot use '%s' as the root", root ? root : "/"), strerror(-r),
 			 "give --root a folder that exists");
 		return cli_fail(call, &err);
@@ -254,7 +254,7 @@ int cli_number(const struct cli_call *call, const char *name, unsigned min, unsi
 
 	if (!text || pnr_parse_number(text, min, max, value))
 		return 0;
-	return pnr_fail(err, EINVAL, PNR_USAGE, PNR_FMT("cannot use '%s' for --%s", text, name),
+	return pnr_fail(err, EINVAL, PNR_E_USAGE, PNR_FMT("cannot use '%s' for --%s", text, name),
 			"it is out of range, or not a whole number",
 			PNR_FMT("give a number from %u to %u", min, max));
 }

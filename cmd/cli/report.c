@@ -23,7 +23,7 @@ int cli_fail_with(const struct cli_call *call, json_object *result, const struct
 	} else {
 		cli_print_error(stderr, err);
 	}
-	return pnr_equal(err->code, PNR_USAGE) ? CLI_EXIT_USAGE : EXIT_FAILURE;
+	return PNR_ERROR_IS(err, PNR_E_USAGE) ? CLI_EXIT_USAGE : EXIT_FAILURE;
 }
 
 int cli_fail(const struct cli_call *call, const struct pnr_error *err)
@@ -37,7 +37,7 @@ int cli_usage_error(const struct cli_call *call, const char *cause)
 {
 	struct pnr_error err;
 
-	pnr_error_set(&err, PNR_USAGE, PNR_FMT("cannot run '%s'", call->program), cause,
+	pnr_error_set(&err, PNR_E_USAGE, PNR_FMT("cannot run '%s'", call->program), cause,
 		      PNR_FMT("see '%s --help'", call->program));
 	return cli_fail(call, &err);
 }

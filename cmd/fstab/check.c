@@ -50,7 +50,7 @@ static int read_fstab(const char *path, struct pnr_text *ret, struct pnr_error *
 				     : pnr_file_read(path, PNR_FSTAB_MAX_SIZE, ret);
 
 	if (r == -EFBIG)
-		return pnr_fail(err, EFBIG, "too-large", PNR_FMT("cannot read %s", path),
+		return pnr_fail(err, EFBIG, PNR_E_TOO_LARGE, PNR_FMT("cannot read %s", path),
 				PNR_FMT("it is larger than %d MiB", PNR_FSTAB_MAX_SIZE >> 20),
 				"make sure that it is an fstab");
 	return r < 0 ? pnr_fail_errno(err, r, PNR_FMT("cannot read %s", path)) : 0;

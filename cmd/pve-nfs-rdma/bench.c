@@ -12,7 +12,7 @@ static int measure(const struct cli_call *call, json_object *baseline, json_obje
 	};
 
 	if (!request.profile)
-		return pnr_fail(err, EINVAL, PNR_USAGE,
+		return pnr_fail(err, EINVAL, PNR_E_USAGE,
 				PNR_FMT("cannot use '%.100s' as a profile", profile),
 				"there is no such profile", "choose quick, vm or matrix");
 	if (baseline && pnr_baseline_check(baseline, pnr_bench_kind_name(request.kind),
@@ -26,7 +26,7 @@ static int load(const struct cli_call *call, json_object *baseline, json_object 
 {
 	for (unsigned i = 0; i < call->given_count; i++)
 		if (!pnr_list_has("load,baseline,tolerance,save,report", call->given[i].name))
-			return pnr_fail(err, EINVAL, PNR_USAGE,
+			return pnr_fail(err, EINVAL, PNR_E_USAGE,
 					PNR_FMT("cannot use --%s with --load", call->given[i].name),
 					"nothing is measured", "leave it out");
 

@@ -130,7 +130,7 @@ static void print_node_notes(json_object *node)
 	}
 	print_warnings(result, PNR_FMT("%s: ", name));
 	if (pnr_json_error(node, "error", &fault) &&
-	    pnr_list_has("node-offline,node-unreachable,not-installed", fault.code))
+	    PNR_ERROR_IS(&fault, PNR_E_NODE_OFFLINE, PNR_E_NODE_UNREACHABLE, PNR_E_NOT_INSTALLED))
 		warn(PNR_FMT("%s was left out: %s", name, fault.remedy));
 }
 

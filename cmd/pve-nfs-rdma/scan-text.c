@@ -108,7 +108,7 @@ static void print_entry(json_object *entry)
 		print_exports(exports);
 	else if (!pnr_json_error(entry, "error", &err))
 		printf("  It exports nothing that this node can see.\n");
-	else if (!*address || pnr_list_has("cannot-list,no-rdma-export", err.code))
+	else if (!*address || PNR_ERROR_IS(&err, PNR_E_CANNOT_LIST, PNR_E_NO_RDMA_EXPORT))
 		printf("  %s: %s\n", err.what, err.cause);
 	print_other_paths(exports);
 	print_notes(stdout, entry);
@@ -174,7 +174,7 @@ int scan_print_as_pvesm(json_object *report, bool as_json)
 		print_notes(stderr, entry);
 		return EXIT_SUCCESS;
 	}
-	if (pnr_equal(err.code, "unknown-host")) {
+	if (PNR_ERROR_IS(&err, PNR_E_UNKNOWN_HOST)) {
 		fprintf(stderr, "unable to resolve address for server '%s'\n",
 			pnr_json_string(entry, "server"));
 		return ENOENT; /* as Proxmox's does */

@@ -16,7 +16,7 @@ static int read_mount_options(const struct cli_call *call, struct pnr_scan_optio
 			options->only_rdma = true;
 		else if (*word &&
 			 !(port && pnr_parse_number(port, 1, UINT16_MAX, &options->rdma_port)))
-			return pnr_fail(err, EINVAL, PNR_USAGE,
+			return pnr_fail(err, EINVAL, PNR_E_USAGE,
 					PNR_FMT("cannot scan with the option '%s'", word),
 					"a scan knows only rdma and port=NUMBER", "use '-o rdma'");
 	}

@@ -24,11 +24,12 @@ static int enable(const struct pnr_ctx *ctx, struct pnr_error *err)
 	int r = find_link(ctx);
 
 	if (r == -EEXIST)
-		return pnr_fail(err, EEXIST, "path-in-use", what, "something else has that name",
+		return pnr_fail(err, EEXIST, PNR_E_PATH_IN_USE, what,
+				"something else has that name",
 				"move it away if it is no longer needed");
 	/* A dangling link would hide nothing, but would look as if it worked. */
 	if (access(PNR_PATH(ctx, SHIM), X_OK) < 0)
-		return pnr_fail(err, ENOENT, "not-installed", what, SHIM " is missing",
+		return pnr_fail(err, ENOENT, PNR_E_NOT_INSTALLED, what, SHIM " is missing",
 				"install the package, or run 'make install'");
 	if (r == 1)
 		return 0;

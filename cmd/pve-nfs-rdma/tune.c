@@ -13,7 +13,7 @@ static int apply(const struct cli_call *call, const struct pnr_storage *storage,
 	PNR_AUTO(request) struct pnr_request *request = NULL;
 
 	if (!nconnect)
-		return pnr_fail(err, EINVAL, "no-recommendation", "there is nothing to apply",
+		return pnr_fail(err, EINVAL, PNR_E_NO_RECOMMENDATION, "there is nothing to apply",
 				pnr_json_string(advice, "reason"), "");
 
 	int r = pnr_request_new(call->arguments[0], NULL, &request, err);

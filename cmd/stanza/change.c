@@ -24,7 +24,7 @@ static int refuse_foreign(const struct pnr_config *config, const char *id, struc
 	PNR_EACH(stanza, &config->foreign)
 		if (pnr_equal(stanza->id, id))
 			return pnr_fail(
-				err, ENOTSUP, "unknown-type", PNR_FMT("cannot remove '%s'", id),
+				err, ENOTSUP, PNR_E_UNKNOWN_TYPE, PNR_FMT("cannot remove '%s'", id),
 				PNR_FMT("line %u is no storage of Proxmox VE's own", stanza->line),
 				"use 'pvesm remove' on a node with its plugin, or an editor");
 	return 0;

@@ -95,7 +95,7 @@ static int run_show(struct cli_call *call)
 
 	warn_if_misread(call, &target.config, result);
 	if (!stanza || stanza->broken) {
-		pnr_error_set(&err, stanza ? "broken" : "no-storage",
+		pnr_error_set(&err, stanza ? PNR_E_BROKEN : PNR_E_NO_STORAGE,
 			      PNR_FMT("cannot show '%s'", call->arguments[0]),
 			      stanza ? "its stanza is broken" : "Proxmox VE sees no such storage",
 			      stanza ? "see 'pve-nfs-rdma-stanza check'"

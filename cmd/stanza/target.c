@@ -6,7 +6,7 @@ static int locate(const struct cli_call *call, bool may_create, char file[PATH_M
 	const char *given = cli_value(call, "file");
 
 	if (given && cli_value(call, "root"))
-		return pnr_fail(err, EINVAL, PNR_USAGE, "cannot use both --file and --root",
+		return pnr_fail(err, EINVAL, PNR_E_USAGE, "cannot use both --file and --root",
 				"each names the file to work on", "leave one out");
 	if (given && !realpath(given, file)) {
 		bool missing = errno == ENOENT && given[0];
@@ -29,7 +29,7 @@ int target_load(const struct cli_call *call, bool may_create, struct target *tar
 	pnr_pve_version version = 0;
 
 	if (given && !pnr_pve_version_parse(given, &version))
-		return pnr_fail(err, EINVAL, PNR_USAGE,
+		return pnr_fail(err, EINVAL, PNR_E_USAGE,
 				PNR_FMT("cannot use '%s' for --pve-version", given),
 				"it is not a version", "write it like 8.3.8");
 

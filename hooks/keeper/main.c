@@ -103,7 +103,7 @@ static int keep(const struct pnr_ctx *ctx, const char *id)
 	sigprocmask(SIG_BLOCK, &hangup, NULL);
 	if (pnr_keeper_open(ctx, id, &service.keeper, &err) < 0)
 		return fail(ctx, &err,
-			    pnr_list_has("timeout,system", err.code) ? EX_OSERR : EX_CONFIG);
+			    PNR_ERROR_IS(&err, PNR_E_TIMEOUT, PNR_E_SYSTEM) ? EX_OSERR : EX_CONFIG);
 
 	uint64_t wait = pnr_systemd_phase() == PNR_BOOTING ? service.keeper.storage.boot_wait : 0;
 

@@ -128,8 +128,9 @@ bool pnr_json_error(json_object *object, const char *key, struct pnr_error *ret)
 	json_object *error = typed(object, key, json_type_object);
 
 	if (error)
-		pnr_error_set(ret, pnr_json_string(error, "code"), pnr_json_string(error, "what"),
-			      pnr_json_string(error, "cause"), pnr_json_string(error, "remedy"));
+		pnr_error_set_named(ret, pnr_json_string(error, "code"),
+				    pnr_json_string(error, "what"), pnr_json_string(error, "cause"),
+				    pnr_json_string(error, "remedy"));
 	return error != NULL;
 }
 

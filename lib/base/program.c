@@ -62,7 +62,7 @@ int pnr_program_start(const struct pnr_ctx *ctx, struct pnr_program *program,
 		return 0;
 	pnr_drop_program(program);
 	if (r == -ENOENT)
-		return pnr_fail(err, ENOENT, "not-installed", PNR_FMT("cannot run %s", argv[0]),
+		return pnr_fail(err, ENOENT, PNR_E_NOT_INSTALLED, PNR_FMT("cannot run %s", argv[0]),
 				"it is not installed, or not in PATH", "install it");
 	return pnr_fail_errno(err, r, PNR_FMT("cannot run %s", argv[0]));
 }
@@ -84,7 +84,7 @@ static void describe_failure(const struct pnr_program *program, int status, stru
 		if (length)
 			pnr_text_join(&complaint, "; ", PNR_FMT("%.*s", length, line.start));
 	}
-	pnr_error_set(err, "program-failed", PNR_FMT("%s failed", program->name),
+	pnr_error_set(err, PNR_E_PROGRAM_FAILED, PNR_FMT("%s failed", program->name),
 		      complaint.length ? complaint.data : PNR_FMT("exit status %d", status), "");
 }
 
@@ -93,7 +93,8 @@ int pnr_program_wait(struct pnr_program *program, pnr_deadline deadline, struct 
 	int status = pnr_child_wait(&program->child, deadline);
 
 	if (status == -ETIMEDOUT)
-		return pnr_fail(err, ETIME, "timeout", PNR_FMT("%s did not finish", program->name),
+		return pnr_fail(err, ETIME, PNR_E_TIMEOUT,
+				PNR_FMT("%s did not finish", program->name),
 				"it was still running at the deadline", "raise --timeout");
 
 	int r = status < 0 ? status : collect(program->output_fd, &program->output);

@@ -86,7 +86,7 @@ bool pnr_options_are_soft(const char *options)
 static int refuse(struct pnr_error *err, const char *kind, const char *value, const char *cause,
 		  const char *remedy)
 {
-	return pnr_fail(err, EINVAL, PNR_USAGE, PNR_FMT("cannot use '%.150s' as %s", value, kind),
+	return pnr_fail(err, EINVAL, PNR_E_USAGE, PNR_FMT("cannot use '%.150s' as %s", value, kind),
 			cause, remedy);
 }
 

@@ -61,11 +61,11 @@ int pnr_task_wait(struct pnr_task *task, pnr_deadline deadline, struct pnr_error
 
 	memcpy(task->data, task->page->data, task->size);
 	if (status == -ETIMEDOUT)
-		return pnr_fail(err, ETIME, "timeout", "gave up waiting",
+		return pnr_fail(err, ETIME, PNR_E_TIMEOUT, "gave up waiting",
 				"there was no answer in time",
 				"check the server, or raise --timeout");
 	if (status != 0)
-		return pnr_fail(err, ECHILD, "system", "a child process died",
+		return pnr_fail(err, ECHILD, PNR_E_SYSTEM, "a child process died",
 				PNR_FMT("it ended with status %d", status),
 				"run the same command again");
 	if (task->page->result < 0 && err)

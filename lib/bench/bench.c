@@ -19,7 +19,7 @@ static int prepare(struct pnr_run *run, struct pnr_error *err)
 	int r = pnr_target_find(ctx, run->request.target, &run->target, err);
 
 	if (r == 0 && geteuid() != 0)
-		r = pnr_fail(err, EPERM, "not-root", "cannot start a benchmark",
+		r = pnr_fail(err, EPERM, PNR_E_NOT_ROOT, "cannot start a benchmark",
 			     "it mounts the share, which only root may do", "run it as root");
 	if (r == 0)
 		r = pnr_fio_version(ctx, run->fio_version, sizeof(run->fio_version), err);

@@ -11,7 +11,7 @@
 
 static int unusable(struct pnr_error *err, const char *cause)
 {
-	return pnr_fail(err, EBADMSG, "bad-fio-result", "cannot use fio's result", cause,
+	return pnr_fail(err, EBADMSG, PNR_E_BAD_FIO_RESULT, "cannot use fio's result", cause,
 			"use fio 3.33 or later; --verbose shows the command");
 }
 

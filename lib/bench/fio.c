@@ -15,7 +15,7 @@ int pnr_fio_version(const struct pnr_ctx *ctx, char *buffer, size_t size, struct
 				  err);
 
 	if (r == -ENOENT)
-		return pnr_fail(err, ENOENT, "not-installed", "cannot measure without fio",
+		return pnr_fail(err, ENOENT, PNR_E_NOT_INSTALLED, "cannot measure without fio",
 				"it is not installed, or not in PATH", "run 'apt install fio'");
 	if (r == 0)
 		r = pnr_program_wait(&fio, pnr_deadline_in(60000), err);

@@ -27,7 +27,7 @@ static int take_lock(struct pnr_error *err)
 	if (flock(fd, LOCK_EX | LOCK_NB) == 0)
 		return fd;
 	close(fd);
-	return pnr_fail(err, EBUSY, "busy", "cannot start a benchmark",
+	return pnr_fail(err, EBUSY, PNR_E_BUSY, "cannot start a benchmark",
 			"another one is running on this node", "wait until it has ended");
 }
 
@@ -142,7 +142,7 @@ static int observe(const struct pnr_private_mount *private_mount, struct pnr_mou
 	if (r < 0)
 		return r;
 	if (!mount || !mount->nfs)
-		return pnr_fail(err, EMEDIUMTYPE, "not-nfs", "cannot measure the share",
+		return pnr_fail(err, EMEDIUMTYPE, PNR_E_NOT_NFS, "cannot measure the share",
 				"it is no longer mounted", "see 'pve-nfs-rdma status'");
 	*ret = *mount;
 	return 0;
@@ -162,7 +162,7 @@ static int verify(const struct pnr_private_mount *private_mount, struct pnr_setu
 	if (setup->live_path)
 		return 0;
 	if (setup->transport != setup->storage.transport)
-		return pnr_fail(err, EPROTO, "wrong-transport",
+		return pnr_fail(err, EPROTO, PNR_E_WRONG_TRANSPORT,
 				PNR_FMT("cannot measure %s", setup->name),
 				PNR_FMT("the temporary mount runs over %s",
 					pnr_transport_name(setup->transport)),
@@ -170,7 +170,8 @@ static int verify(const struct pnr_private_mount *private_mount, struct pnr_setu
 	if (count_clients(private_mount->ctx, setup->storage.server) <=
 	    private_mount->other_clients)
 		return pnr_fail(
-			err, EBUSY, "no-free-version", PNR_FMT("cannot measure %s", setup->name),
+			err, EBUSY, PNR_E_NO_FREE_VERSION,
+			PNR_FMT("cannot measure %s", setup->name),
 			PNR_FMT("the temporary mount shares the connections of a hidden NFS "
 				"%s mount: one in a container, or lazily unmounted",
 				pnr_nfs_version_name(mount.version)),

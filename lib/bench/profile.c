@@ -74,7 +74,7 @@ int pnr_profile_select(const struct pnr_profile *profile, const char *names,
 			ret->items[ret->profile.count++] = *workload;
 	if (!name && ret->profile.count)
 		return 0;
-	return pnr_fail(err, EINVAL, PNR_USAGE,
+	return pnr_fail(err, EINVAL, PNR_E_USAGE,
 			PNR_FMT("cannot use '%.100s' as a job", name ? name : names),
 			PNR_FMT("the profile %s has no such job", profile->name),
 			PNR_FMT("choose from %s", pnr_text_string(&known)));

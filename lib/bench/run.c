@@ -79,7 +79,7 @@ static int report_progress(struct session *session, uint64_t written, struct pnr
 	session->progress.fraction = spent / fmax(spent + left, 1);
 	if (!watch || watch(&session->progress))
 		return 0;
-	return pnr_fail(err, ECANCELED, "interrupted", "the benchmark did not finish",
+	return pnr_fail(err, ECANCELED, PNR_E_INTERRUPTED, "the benchmark did not finish",
 			"it was interrupted", "");
 }
 
@@ -100,7 +100,7 @@ static int follow(struct session *session, struct pnr_program *fio, unsigned run
 		    now.bytes_written > written)
 			deadline = pnr_ctx_deadline(ctx, STALL_MS);
 		if (pnr_expired(deadline))
-			return pnr_fail(err, ETIME, "timeout", "fio did not finish",
+			return pnr_fail(err, ETIME, PNR_E_TIMEOUT, "fio did not finish",
 					"the share has stopped answering",
 					"run 'pve-nfs-rdma doctor', or raise --timeout");
 		r = report_progress(session, now.bytes_written - before->bytes_written, err);

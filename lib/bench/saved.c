@@ -47,11 +47,11 @@ static int check_figures(json_object *result, const char *what, struct pnr_error
 	if (pnr_json_int(result, "format") < 1 || !pnr_json_length(jobs) ||
 	    !pnr_json_length(pnr_json_get(result, "mounts")) ||
 	    !json_object_is_type(pnr_json_get(result, "warnings"), json_type_array))
-		return pnr_fail(err, EINVAL, "bad-result", what,
+		return pnr_fail(err, EINVAL, PNR_E_BAD_RESULT, what,
 				"it is not the result of a finished benchmark", SAVE_ANEW);
 	for (size_t i = 0; i < pnr_json_length(jobs); i++)
 		if (!has_figures(pnr_json_item(jobs, i)))
-			return pnr_fail(err, EINVAL, "bad-result", what,
+			return pnr_fail(err, EINVAL, PNR_E_BAD_RESULT, what,
 					PNR_FMT("in job %zu, iops_min, iops and iops_max are not "
 						"rising numbers",
 						i + 1),
@@ -85,14 +85,14 @@ int pnr_saved_parse(const struct pnr_text *text, const char *path, json_object *
 	int64_t format = pnr_json_int(result, "format");
 
 	if (strlen(pnr_text_string(text)) < text->length)
-		return pnr_fail(err, EINVAL, "bad-result", what, "it is UTF-16, or not text at all",
-				"save it as UTF-8");
+		return pnr_fail(err, EINVAL, PNR_E_BAD_RESULT, what,
+				"it is UTF-16, or not text at all", "save it as UTF-8");
 	if (!result)
-		return pnr_fail(err, EINVAL, "bad-result", what,
+		return pnr_fail(err, EINVAL, PNR_E_BAD_RESULT, what,
 				text->length ? "it is not a whole JSON object" : "it is empty",
 				SAVE_ANEW);
 	if (format > PNR_BENCH_FORMAT)
-		return pnr_fail(err, EINVAL, "bad-result", what,
+		return pnr_fail(err, EINVAL, PNR_E_BAD_RESULT, what,
 				PNR_FMT("it has format %" PRId64 ", and this version knows %d",
 					format, PNR_BENCH_FORMAT),
 				"upgrade pve-nfs-rdma");
@@ -111,7 +111,7 @@ int pnr_saved_load(const char *path, json_object **ret, struct pnr_error *err)
 	int r = pnr_file_read(path, MAX_SIZE, &text);
 
 	if (r == -EFBIG)
-		return pnr_fail(err, EFBIG, "bad-result",
+		return pnr_fail(err, EFBIG, PNR_E_BAD_RESULT,
 				PNR_FMT("cannot use %s as a result", path),
 				"it is larger than 1 MiB", SAVE_ANEW);
 	if (r < 0)
@@ -127,7 +127,7 @@ int pnr_baseline_check(json_object *baseline, const char *kind, const char *prof
 
 	if (pnr_equal(old_kind, kind) && pnr_equal(old_profile, profile))
 		return 0;
-	return pnr_fail(err, EINVAL, "bad-baseline", "cannot compare with the baseline",
+	return pnr_fail(err, EINVAL, PNR_E_BAD_BASELINE, "cannot compare with the baseline",
 			PNR_FMT("it is a %s run of the profile %s, and this is a %s run of %s",
 				old_kind, old_profile, kind, profile),
 			"repeat its --profile and --compare");
@@ -220,7 +220,7 @@ int pnr_baseline_compare(json_object *result, json_object *baseline, unsigned to
 	pnr_json_set_bool(summary, "regression", failed.length || failed.failed);
 	if (!failed.length && !failed.failed)
 		return 0;
-	return pnr_fail(err, ERANGE, "regression", "the share falls short of the baseline",
+	return pnr_fail(err, ERANGE, PNR_E_REGRESSION, "the share falls short of the baseline",
 			pnr_text_string(&failed),
 			"run 'pve-nfs-rdma doctor', and look for other load on the server");
 }

@@ -51,7 +51,8 @@ static int check_space(const struct pnr_scratch *scratch, struct pnr_error *err)
 
 	if (available >= needed)
 		return 0;
-	return pnr_fail(err, ENOSPC, "no-space", "the benchmark's files do not fit on the share",
+	return pnr_fail(err, ENOSPC, PNR_E_NO_SPACE,
+			"the benchmark's files do not fit on the share",
 			PNR_FMT("they need %" PRIu64 " MiB, with a quarter to spare, and %" PRIu64
 				" MiB are free",
 				needed >> 20, available >> 20),
@@ -64,7 +65,7 @@ static int cannot_write(struct pnr_error *err, int errnum)
 
 	if (errnum != EROFS && errnum != EACCES && errnum != EPERM)
 		return pnr_fail_errno(err, errnum, what);
-	return pnr_fail(err, errnum, "not-writable", what,
+	return pnr_fail(err, errnum, PNR_E_NOT_WRITABLE, what,
 			errnum == EROFS ? "it is read-only" : "root may not write there",
 			"export it with rw,no_root_squash, or name a folder that is writable");
 }

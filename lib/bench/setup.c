@@ -37,7 +37,7 @@ static int plan_live(const struct pnr_bench_request *request, const struct pnr_t
 	const struct pnr_storage *share = &target->share;
 
 	if (request->options || request->transport || request->nconnect)
-		return pnr_fail(err, EINVAL, PNR_USAGE,
+		return pnr_fail(err, EINVAL, PNR_E_USAGE,
 				"cannot use --options, --transport or --nconnect here",
 				PNR_FMT("%s is measured as it is mounted", target->path),
 				PNR_FMT("give %s as the target, to get a temporary mount",
@@ -61,7 +61,7 @@ static int apply_flags(const struct pnr_bench_request *request, struct pnr_stora
 	if (request->nconnect)
 		share->nconnect = request->nconnect;
 	if (r == 0 && request->kind == PNR_BENCH_COMPARE && share->nconnect == 1)
-		return pnr_fail(err, EINVAL, PNR_USAGE, "cannot compare with nconnect=1",
+		return pnr_fail(err, EINVAL, PNR_E_USAGE, "cannot compare with nconnect=1",
 				"TCP with one connection is measured anyway", "give 2 to 16");
 	return r;
 }
@@ -92,10 +92,10 @@ static int reach_server(const struct pnr_ctx *ctx, bool comparing, const struct 
 		PNR_COPY(setups->without_rdma, fault.cause);
 		return probe(ctx, &tcp, found, err);
 	}
-	return pnr_fail(err, -r, fault.code, fault.what, fault.cause,
-			tcp_may_work ? PNR_FMT("%s; or measure TCP alone, with --transport tcp",
-					       fault.remedy)
-				     : fault.remedy);
+	return pnr_reword(err, -r, &fault, fault.what, fault.cause,
+			  tcp_may_work ? PNR_FMT("%s; or measure TCP alone, with --transport tcp",
+						 fault.remedy)
+				       : fault.remedy);
 }
 
 /* Returns 1 if every setup can use @version; if not, says why in @reasons. */
@@ -150,7 +150,7 @@ static int choose_version(const struct pnr_ctx *ctx, const struct pnr_target *ta
 			return r < 0 ? r : 0;
 	}
 	return pnr_fail(
-		err, EBUSY, "no-free-version",
+		err, EBUSY, PNR_E_NO_FREE_VERSION,
 		PNR_FMT("no NFS version is free for a temporary mount of %s", target->address),
 		pnr_text_string(&reasons),
 		"it would share the connections of a mount with its version: name another "

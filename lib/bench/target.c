@@ -36,7 +36,7 @@ int pnr_target_managed(const struct pnr_ctx *ctx, const char *id, struct pnr_sto
 		return r;
 	if (entry)
 		return pnr_entry_read(entry, ret, NULL, err);
-	return pnr_fail(err, ENOENT, "no-such-storage", PNR_FMT("cannot change '%.200s'", id),
+	return pnr_fail(err, ENOENT, PNR_E_NO_SUCH_STORAGE, PNR_FMT("cannot change '%.200s'", id),
 			"it is not the ID of a storage that was added on this node",
 			"name one that 'pve-nfs-rdma status' lists, or leave out --apply");
 }
@@ -60,7 +60,7 @@ static int find_storage(const struct pnr_ctx *ctx, const char *id, char path[PAT
 		pnr_copy(path, PATH_MAX, pnr_stanza_get(stanza, "path"));
 		return 0;
 	}
-	return pnr_fail(err, ENOENT, "no-such-storage", PNR_FMT("cannot measure '%.200s'", id),
+	return pnr_fail(err, ENOENT, PNR_E_NO_SUCH_STORAGE, PNR_FMT("cannot measure '%.200s'", id),
 			stanza ? "that storage has no folder" : "this node has no such storage",
 			"give a storage's ID, a path with a slash in it, or SERVER:/EXPORT");
 }
@@ -73,7 +73,7 @@ static int resolve_folder(void *path, struct pnr_error *err)
 	if (!realpath(path, resolved) || stat(resolved, &status) < 0)
 		return pnr_fail_errno(err, errno, PNR_FMT("cannot measure %s", (char *)path));
 	if (!S_ISDIR(status.st_mode))
-		return pnr_fail(err, ENOTDIR, "not-nfs", PNR_FMT("cannot measure %s", resolved),
+		return pnr_fail(err, ENOTDIR, PNR_E_NOT_NFS, PNR_FMT("cannot measure %s", resolved),
 				"it is not a folder", "give a folder on an NFS share");
 	pnr_copy(path, PATH_MAX, resolved);
 	return 0;
@@ -82,7 +82,7 @@ static int resolve_folder(void *path, struct pnr_error *err)
 static int refuse_disk(const struct pnr_ctx *ctx, const struct pnr_target *target,
 		       const struct pnr_mount *mount, struct pnr_error *err)
 {
-	return pnr_fail(err, EMEDIUMTYPE, "not-nfs", PNR_FMT("cannot measure %s", target->path),
+	return pnr_fail(err, EMEDIUMTYPE, PNR_E_NOT_NFS, PNR_FMT("cannot measure %s", target->path),
 			PNR_FMT("it is not on an NFS share, but on %s",
 				mount ? PNR_DISK_OF_MOUNT(ctx, mount) : "a local disk"),
 			"if a share belongs there, it is not mounted: see 'pve-nfs-rdma status'");

@@ -82,10 +82,11 @@ int pnr_users_check(const struct pnr_ctx *ctx, const struct pnr_target *target,
 	if (access(PNR_PATH(ctx, "/etc/pve"), F_OK) < 0 && errno == ENOENT)
 		return 0;
 	if (find_users(ctx, target, &users, &fault) < 0)
-		return pnr_fail(err, EBUSY, "in-use", "cannot tell whether guests use the share",
-				fault.cause, "add --force to measure all the same");
+		return pnr_fail(err, EBUSY, PNR_E_IN_USE,
+				"cannot tell whether guests use the share", fault.cause,
+				"add --force to measure all the same");
 	if (users.running.length)
-		return pnr_fail(err, EBUSY, "in-use",
+		return pnr_fail(err, EBUSY, PNR_E_IN_USE,
 				"the benchmark would slow running guests down",
 				PNR_FMT("these guests use the share: %s", users.running.data),
 				"move or stop them, or add --force");

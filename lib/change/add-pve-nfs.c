@@ -18,20 +18,20 @@ static int check_request(const struct pnr_plan *plan, struct pnr_error *err)
 
 	if (pnr_request_get(request, "boot-wait") || pnr_request_has(request, "no-register") ||
 	    pnr_request_has(request, "accept-share") || plan->storage.prefer_rdma)
-		return pnr_fail(err, EINVAL, PNR_USAGE, WHAT(plan),
+		return pnr_fail(err, EINVAL, PNR_E_USAGE, WHAT(plan),
 				"--boot-wait, --no-register, --accept-share and prefer-rdma need "
 				"the keeper",
 				"leave them out, or use --type dir");
 	if (plan->stanza && !pnr_stanza_says(plan->stanza, "path", plan->storage.path))
 		return pnr_fail(
-			err, EINVAL, "id-in-use", WHAT(plan),
+			err, EINVAL, PNR_E_ID_IN_USE, WHAT(plan),
 			"the storage lies in a folder of its mount, which that type cannot do",
 			"keep --type dir");
 	if (pnr_stanza_is(plan->stanza, "nfs") &&
 	    (!pnr_stanza_says(plan->stanza, "server", plan->storage.server) ||
 	     !pnr_stanza_says(plan->stanza, "export", plan->storage.export)))
 		return pnr_fail(
-			err, EEXIST, "id-in-use", WHAT(plan),
+			err, EEXIST, PNR_E_ID_IN_USE, WHAT(plan),
 			"it exists with another server or export, which that type cannot change",
 			"choose another ID, or leave the source out");
 	return 0;
@@ -58,7 +58,7 @@ static int check_health(const struct pnr_plan *plan, struct pnr_error *err)
 	if (pnr_program_run(plan->ctx, storage->version == PNR_NFS_3 ? showmount : rpcinfo,
 			    pnr_ctx_deadline(plan->ctx, HEALTH_PROGRAM_MS), &fault) == 0)
 		return 0;
-	return pnr_fail(err, EHOSTDOWN, "health-check", WHAT(plan),
+	return pnr_fail(err, EHOSTDOWN, PNR_E_HEALTH_CHECK, WHAT(plan),
 			PNR_FMT("Proxmox VE's health check, which uses TCP, would fail: %s: %s",
 				fault.what, fault.cause),
 			"let the server answer over TCP too, or use --type dir");
@@ -76,7 +76,7 @@ static bool would_conflict(const struct pnr_plan *plan, const struct pnr_storage
 
 static int refuse_conflict(const struct pnr_plan *plan, const char *conflict, struct pnr_error *err)
 {
-	return pnr_fail(err, EPROTO, "captured", WHAT(plan),
+	return pnr_fail(err, EPROTO, PNR_E_CAPTURED, WHAT(plan),
 			PNR_FMT("%s uses that server over the other transport, and whichever is "
 				"mounted first decides for both",
 				conflict),

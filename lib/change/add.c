@@ -27,7 +27,7 @@ static int check_node(const struct pnr_plan *plan, struct pnr_error *err)
 	if (pnr_stanza_changes(plan) && pnr_pmxcfs_check_writable(plan->ctx, err) < 0)
 		return -EROFS;
 	if (!plan->ctx->offline && !is_pve_nfs(plan) && !plan->keeper.installed)
-		return pnr_fail(err, ENOENT, "not-installed", "cannot start the keeper",
+		return pnr_fail(err, ENOENT, PNR_E_NOT_INSTALLED, "cannot start the keeper",
 				"systemd does not have the unit pve-nfs-rdma@.service",
 				"install the package, or run 'make install'");
 	return 0;

@@ -66,7 +66,7 @@ static int check_newcomer(const struct pnr_plan *plan, const struct pnr_stanza *
 	if (!present || ((is_as_observed || is_as_desired) &&
 			 pnr_path_within(pnr_stanza_get(present, "path"), plan->storage.path)))
 		return 0;
-	return pnr_fail(err, EEXIST, "id-in-use",
+	return pnr_fail(err, EEXIST, PNR_E_ID_IN_USE,
 			PNR_FMT("cannot register the storage '%s'", plan->storage.id),
 			"someone else has just registered another storage under that ID",
 			"choose another ID");

@@ -15,10 +15,11 @@ static int choose_type(struct pnr_plan *plan, struct pnr_error *err)
 
 	plan->type = type ? type : "dir";
 	if (!pnr_equal(plan->type, "dir") && !pnr_equal(plan->type, "nfs"))
-		return pnr_fail(err, EINVAL, PNR_USAGE, PNR_FMT("cannot use '%s' as a type", type),
-				"there is no such type", "choose dir or nfs");
+		return pnr_fail(err, EINVAL, PNR_E_USAGE,
+				PNR_FMT("cannot use '%s' as a type", type), "there is no such type",
+				"choose dir or nfs");
 	if (pnr_request_has(plan->request, "this-node"))
-		return pnr_fail(err, EINVAL, PNR_USAGE, WHAT(plan), "--this-node is for remove",
+		return pnr_fail(err, EINVAL, PNR_E_USAGE, WHAT(plan), "--this-node is for remove",
 				"leave it out");
 	return 0;
 }
@@ -39,12 +40,13 @@ static int check_stanza(struct pnr_plan *plan, struct pnr_error *err)
 				  (pnr_stanza_is(stanza, "dir") || pnr_stanza_is(stanza, "nfs"));
 
 	if (!adoptable)
-		return pnr_fail(err, EEXIST, "id-in-use", WHAT(plan), cause, "choose another ID");
+		return pnr_fail(err, EEXIST, PNR_E_ID_IN_USE, WHAT(plan), cause,
+				"choose another ID");
 	plan->adopting = true;
 	if (pnr_request_has(plan->request, "adopt") ||
 	    (plan->line && pnr_request_has(plan->request, "no-register")))
 		return 0;
-	return pnr_fail(err, EEXIST, "id-in-use", WHAT(plan), cause,
+	return pnr_fail(err, EEXIST, PNR_E_ID_IN_USE, WHAT(plan), cause,
 			"choose another ID, or take that storage over with --adopt");
 }
 
@@ -81,7 +83,7 @@ static int choose_path(struct pnr_plan *plan, struct pnr_error *err)
 		present = registered;
 	else
 		return 0;
-	return pnr_fail(err, EEXIST, "id-in-use", WHAT(plan),
+	return pnr_fail(err, EEXIST, PNR_E_ID_IN_USE, WHAT(plan),
 			PNR_FMT("its path is %s, not %s, and a path cannot change", present,
 				plan->storage.path),
 			"leave --path out, or remove the storage first");
@@ -154,7 +156,7 @@ int pnr_resolve_storage(struct pnr_plan *plan, struct pnr_error *err)
 					    dropped.data));
 	if (plan->storage.server[0])
 		return 0;
-	return pnr_fail(err, EINVAL, PNR_USAGE, WHAT(plan), "this node has no source for it yet",
+	return pnr_fail(err, EINVAL, PNR_E_USAGE, WHAT(plan), "this node has no source for it yet",
 			pnr_fstab_by_path(&plan->node->fstab.entries, plan->storage.path)
 				? "give SERVER:/EXPORT, or take over the fstab line with --adopt"
 				: "give SERVER:/EXPORT after the ID");

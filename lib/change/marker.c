@@ -30,7 +30,7 @@ int pnr_plan_check_share(const struct pnr_plan *plan, const char *path,
 			     pnr_ctx_deadline(plan->ctx, PNR_SHARE_MS), err);
 
 	if (r == -ETIME)
-		return pnr_fail(err, ETIME, "hung", PNR_FMT("cannot look at %s", path),
+		return pnr_fail(err, ETIME, PNR_E_HUNG, PNR_FMT("cannot look at %s", path),
 				"the mount does not answer",
 				PNR_FMT("run 'pve-nfs-rdma doctor %s'", plan->storage.id));
 	return r;
@@ -46,7 +46,7 @@ bool pnr_marker_is_required(const struct pnr_plan *plan, const struct pnr_stanza
 int pnr_marker_refuse(const struct pnr_plan *plan, struct pnr_error *err)
 {
 	return pnr_fail(
-		err, ENOMEDIUM, "wrong-share",
+		err, ENOMEDIUM, PNR_E_WRONG_SHARE,
 		PNR_FMT("cannot use %s for the storage '%s'", PNR_SOURCE(&plan->storage),
 			plan->storage.id),
 		PNR_FMT("it lacks the mark %s, so it is not the share that was registered",

@@ -142,7 +142,7 @@ static int check_interruption(const sigset_t *held_by_caller, struct pnr_error *
 		sigaction(interruptions[i], NULL, &handling);
 		if (sigismember(&pending, interruptions[i]) && handling.sa_handler != SIG_IGN &&
 		    !sigismember(held_by_caller, interruptions[i]))
-			return pnr_fail(err, EINTR, "interrupted", "stopped half way",
+			return pnr_fail(err, EINTR, PNR_E_INTERRUPTED, "stopped half way",
 					"a signal arrived", "run the same command again");
 	}
 	return 0;

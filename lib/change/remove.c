@@ -22,23 +22,23 @@ static int check_request(const struct pnr_plan *plan, struct pnr_error *err)
 
 	PNR_EACH(flag, plan->request)
 		if (!pnr_list_has("dry-run,this-node", flag->name))
-			return pnr_fail(err, EINVAL, PNR_USAGE, WHAT(plan),
+			return pnr_fail(err, EINVAL, PNR_E_USAGE, WHAT(plan),
 					PNR_FMT("--%s is for add", flag->name), "leave it out");
 	if (pnr_request_has(plan->request, "this-node"))
 		return 0;
 	/* An image may well have no /etc/pve. */
 	if (!node->has_config &&
-	    !(plan->ctx->offline && pnr_equal(node->config_error.code, "no-pmxcfs")))
-		return pnr_fail(err, ENOTCONN, node->config_error.code, WHAT(plan),
-				node->config_error.cause,
-				PNR_FMT("%s; or leave storage.cfg alone with --this-node",
-					node->config_error.remedy));
+	    !(plan->ctx->offline && PNR_ERROR_IS(&node->config_error, PNR_E_NO_PMXCFS)))
+		return pnr_reword(err, ENOTCONN, &node->config_error, WHAT(plan),
+				  node->config_error.cause,
+				  PNR_FMT("%s; or leave storage.cfg alone with --this-node",
+					  node->config_error.remedy));
 	if (node->members.count > 1 && !plan->request->others_are_done)
-		return pnr_fail(err, EINVAL, PNR_USAGE, WHAT(plan), "this node is in a cluster",
+		return pnr_fail(err, EINVAL, PNR_E_USAGE, WHAT(plan), "this node is in a cluster",
 				"give --all-nodes, or --this-node to keep it for the other nodes");
 	if (plan->stanza && !pnr_stanza_is_ours(plan->stanza))
 		return pnr_fail(
-			err, EPERM, "not-ours", WHAT(plan),
+			err, EPERM, PNR_E_NOT_OURS, WHAT(plan),
 			pnr_stanza_is(plan->stanza, "dir")
 				? "its stanza does not have our guard"
 				: PNR_FMT("it is of Proxmox VE's own type %s", plan->stanza->type),
@@ -81,7 +81,7 @@ static void disown_strangers(struct pnr_plan *plan)
 static int refuse_in_use(const struct pnr_plan *plan, const char *cause, const char *remedy,
 			 struct pnr_error *err)
 {
-	return pnr_fail(err, EBUSY, "in-use", WHAT(plan), cause, remedy);
+	return pnr_fail(err, EBUSY, PNR_E_IN_USE, WHAT(plan), cause, remedy);
 }
 
 static int check_references(const struct pnr_plan *plan, struct pnr_error *err)

@@ -43,10 +43,10 @@ int pnr_request_set(struct pnr_request *request, const char *name, const char *v
 	const char *what = PNR_FMT("cannot set '%s'", name);
 
 	if (!pnr_list_has(PNR_MOUNT_FLAGS "," PNR_STANZA_FLAGS "," PNR_SWITCHES ",type", name))
-		return pnr_fail(err, EINVAL, PNR_USAGE, what, "add and remove have no such flag",
+		return pnr_fail(err, EINVAL, PNR_E_USAGE, what, "add and remove have no such flag",
 				"give a flag's name without its dashes");
 	if (!value || (pnr_list_has(PNR_SWITCHES, name) && !pnr_list_has("0,1", value)))
-		return pnr_fail(err, EINVAL, PNR_USAGE, what, "it cannot take that value",
+		return pnr_fail(err, EINVAL, PNR_E_USAGE, what, "it cannot take that value",
 				"give a string; for a switch, \"1\" or \"0\"");
 
 	PNR_AUTO(free) char *name_copy = strdup(name);

@@ -206,7 +206,7 @@ static int splice_once(struct pnr_plan *plan, splice_fn *splice, struct pnr_erro
 		return r;
 	r = pnr_file_replace(PNR_PATH(plan->ctx, "%s", file.path), &text, 0644, &file.text);
 	if (r == -ESTALE)
-		return pnr_fail(err, ESTALE, "busy", "cannot write " PNR_FSTAB_PATH,
+		return pnr_fail(err, ESTALE, PNR_E_BUSY, "cannot write " PNR_FSTAB_PATH,
 				"another program keeps changing it", "run the same command again");
 	if (splice == splice_forward) {
 		plan->fstab_before = file.text;

@@ -51,7 +51,7 @@ static int compare_with_live(const struct pnr_plan *plan, struct pnr_error *err)
 	if (!plan->adopting || !plan->mount || pnr_request_has(plan->request, "accept-share") ||
 	    pnr_sentinel_shows(plan, TRIAL_PATH, plan->storage.path, pnr_plan_base(plan)) != 0)
 		return 0;
-	return pnr_fail(err, ENOMEDIUM, "wrong-share",
+	return pnr_fail(err, ENOMEDIUM, PNR_E_WRONG_SHARE,
 			PNR_FMT("cannot use %s for the storage '%s'", PNR_SOURCE(&plan->storage),
 				plan->storage.id),
 			PNR_FMT("it does not show the files that %s shows", plan->mount->source),
@@ -66,8 +66,8 @@ static int verify_at(struct pnr_plan *plan, const char *path, struct pnr_error *
 	if (r < 0)
 		return r;
 	if (check.error)
-		return pnr_fail(err, check.error, "export-closed", PNR_FMT("cannot read %s", path),
-				strerror(check.error),
+		return pnr_fail(err, check.error, PNR_E_EXPORT_CLOSED,
+				PNR_FMT("cannot read %s", path), strerror(check.error),
 				"export it to this node with rw and no_root_squash");
 	if (!check.marked && pnr_equal(plan->type, "dir") &&
 	    pnr_marker_is_required(plan, plan->stanza))

@@ -65,7 +65,7 @@ static int update(struct pnr_plan *plan, pnr_config_change_fn *change, struct pn
 
 	if (r >= 0)
 		return 0;
-	if (!pnr_equal(fault.code, "system") || !is_done(plan))
+	if (!PNR_ERROR_IS(&fault, PNR_E_SYSTEM) || !is_done(plan))
 		return pnr_pass_on(err, r, &fault);
 	pnr_plan_warn(plan,
 		      PNR_FMT("storage.cfg has changed, but a write failed: %s", fault.cause));

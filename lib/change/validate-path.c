@@ -21,7 +21,7 @@
 static int refuse(const struct pnr_plan *plan, const char *cause, const char *remedy,
 		  struct pnr_error *err)
 {
-	return pnr_fail(err, EEXIST, "path-in-use",
+	return pnr_fail(err, EEXIST, PNR_E_PATH_IN_USE,
 			PNR_FMT("cannot mount the storage '%s' on %s", plan->storage.id,
 				plan->storage.path),
 			cause, remedy);
@@ -73,7 +73,7 @@ static int check_fstab(const struct pnr_plan *plan, struct pnr_error *err)
 	}
 	if (!cycle)
 		return 0;
-	return pnr_fail(err, ELOOP, "boot-cycle", PNR_FMT("cannot mount a share on %s", path),
+	return pnr_fail(err, ELOOP, PNR_E_BOOT_CYCLE, PNR_FMT("cannot mount a share on %s", path),
 			PNR_FMT("line %u of fstab, for %s, needs that share before the network is "
 				"up, which would make a cycle at boot",
 				cycle->line.number, cycle->path),

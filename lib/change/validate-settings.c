@@ -17,13 +17,13 @@ static int check_options(const struct pnr_plan *plan, struct pnr_error *err)
 	if (pnr_options_are_soft(plan->storage.options) &&
 	    pnr_stanza_holds(plan->desired_stanza, PNR_GUEST_DISKS))
 		return pnr_fail(
-			err, EINVAL, "soft-mount", WHAT(plan),
+			err, EINVAL, PNR_E_SOFT_MOUNT, WHAT(plan),
 			"a soft mount fails writes in an outage, which corrupts guest disks",
 			"give --options without soft and softerr, or --content without "
 			"images and rootdir");
 	if (pnr_storage_is_read_only(&plan->storage) &&
 	    pnr_stanza_holds(plan->desired_stanza, PNR_GUEST_DISKS ",backup"))
-		return pnr_fail(err, EROFS, "read-only", WHAT(plan),
+		return pnr_fail(err, EROFS, PNR_E_READ_ONLY, WHAT(plan),
 				"the share is read-only, but guest disks and backups need writing",
 				"export and mount it with rw, or give --content iso,vztmpl");
 	return 0;
@@ -35,7 +35,7 @@ static int check_volume_chain(const struct pnr_plan *plan, struct pnr_error *err
 	    pnr_stanza_says(plan->stanza, VOLUME_CHAIN, "1") ==
 		    pnr_stanza_says(plan->desired_stanza, VOLUME_CHAIN, "1"))
 		return 0;
-	return pnr_fail(err, EBUSY, "in-use", WHAT(plan),
+	return pnr_fail(err, EBUSY, PNR_E_IN_USE, WHAT(plan),
 			PNR_FMT(VOLUME_CHAIN " decides how the snapshots of %s are read",
 				PNR_GUEST_NAME(plan->dependents.guests.items)),
 			"leave --" VOLUME_CHAIN " out, or move the guests' disks away first");
@@ -58,7 +58,7 @@ int pnr_refuse_disk_folder(const struct pnr_plan *plan, const struct pnr_stanza 
 			   struct pnr_error *err)
 {
 	return pnr_fail(
-		err, EEXIST, "folder-in-use", WHAT(plan),
+		err, EEXIST, PNR_E_FOLDER_IN_USE, WHAT(plan),
 		PNR_FMT("the storage '%s' keeps guest disks in %s, and Proxmox VE would see "
 			"each disk twice and could delete it as unused",
 			other->id, PNR_SOURCE(&plan->storage)),
@@ -110,7 +110,7 @@ static int check_hidden_disks(const struct pnr_plan *plan, struct pnr_error *err
 	    !(dependents->active_guests.length || (plan->adopting && dependents->guests.count)))
 		return 0;
 	return pnr_fail(
-		err, EBUSY, "in-use", WHAT(plan),
+		err, EBUSY, PNR_E_IN_USE, WHAT(plan),
 		PNR_FMT("%s uses that storage, and the share would hide the local files in %s",
 			PNR_GUEST_NAME(dependents->guests.items), plan->storage.path),
 		"stop its guests, and move those files to the server first");
@@ -142,7 +142,7 @@ int pnr_validate_line(struct pnr_plan *plan, struct pnr_error *err)
 		pnr_fstab_review_entry(entry, &review);
 	PNR_EACH(finding, &review) {
 		if (finding->error)
-			return pnr_fail(err, EINVAL, PNR_USAGE, WHAT(plan), finding->seen,
+			return pnr_fail(err, EINVAL, PNR_E_USAGE, WHAT(plan), finding->seen,
 					finding->remedy);
 		if (is_written)
 			pnr_plan_warn(plan, PNR_FMT("%s: %s", finding->seen, finding->remedy));
@@ -205,7 +205,7 @@ int pnr_resolve_nconnect(struct pnr_plan *plan, struct pnr_error *err)
 					    theirs, name));
 		return 0;
 	}
-	return pnr_fail(err, EINVAL, "nconnect-conflict", WHAT(plan),
+	return pnr_fail(err, EINVAL, PNR_E_NCONNECT_CONFLICT, WHAT(plan),
 			PNR_FMT("it would share its connections with %s, which has nconnect=%u",
 				name, theirs),
 			PNR_FMT("give --nconnect %u, or get connections of its own through another "

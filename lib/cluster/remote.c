@@ -38,7 +38,7 @@ int pnr_remotes_for(const struct pnr_members *members, const char *nodes,
 		remote->member = member;
 	}
 	if (!ret->count)
-		return pnr_fail(err, EINVAL, PNR_USAGE, PNR_FMT("cannot run on '%s'", nodes),
+		return pnr_fail(err, EINVAL, PNR_E_USAGE, PNR_FMT("cannot run on '%s'", nodes),
 				"the cluster has no such member", "'pvecm nodes' lists the names");
 	return 0;
 }
@@ -128,7 +128,7 @@ static int start_local(const struct pnr_ctx *ctx, struct pnr_remote_command *rem
 	return r;
 }
 
-static int note_absence(struct pnr_remote_command *remote, const char *code, const char *cause,
+static int note_absence(struct pnr_remote_command *remote, enum pnr_code code, const char *cause,
 			const char *remedy)
 {
 	remote->absent = true;
@@ -145,7 +145,7 @@ static int start(const struct pnr_ctx *ctx, struct pnr_remote_command *remote)
 	if (member->self)
 		return start_local(ctx, remote);
 	if (!member->online || !member->address[0])
-		return note_absence(remote, "node-offline", "it is offline", "bring it back");
+		return note_absence(remote, PNR_E_NODE_OFFLINE, "it is offline", "bring it back");
 	return start_remote(ctx, remote);
 }
 
@@ -156,10 +156,10 @@ static int finish(struct pnr_remote_command *remote, pnr_deadline deadline)
 	if (status < 0)
 		return status;
 	if (status == SSH_FAILED)
-		return note_absence(remote, "node-unreachable", remote->error.cause,
+		return note_absence(remote, PNR_E_NODE_UNREACHABLE, remote->error.cause,
 				    "repair root's SSH between the nodes: 'pvecm updatecerts'");
 	if (status == COMMAND_NOT_FOUND)
-		return note_absence(remote, "not-installed", "it does not have the package",
+		return note_absence(remote, PNR_E_NOT_INSTALLED, "it does not have the package",
 				    "install " PNR_COMMAND " there");
 	if (!pnr_equal(remote->words.items[0], PNR_COMMAND))
 		return -status;
@@ -172,7 +172,7 @@ static int finish(struct pnr_remote_command *remote, pnr_deadline deadline)
 	remote->result = pnr_json_parse(
 		object ? &(struct pnr_text){ .data = object, .length = strlen(object) } : output);
 	if (!remote->result && status == 0)
-		return pnr_fail(&remote->error, EPROTO, "program-failed",
+		return pnr_fail(&remote->error, EPROTO, PNR_E_PROGRAM_FAILED,
 				PNR_FMT("cannot run on %s", remote->member->name),
 				"its answer is not JSON", "see what root's login prints there");
 	return !remote->result || pnr_json_error(remote->result, "error", &remote->error) ? -EIO

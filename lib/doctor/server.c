@@ -74,7 +74,7 @@ void pnr_check_listener(const struct check_context *context)
 static bool blames_frames(const struct doctor_share *share)
 {
 	return share->probe_result < 0 &&
-	       pnr_equal(share->probe_error.code, "large-frames-dropped");
+	       PNR_ERROR_IS(&share->probe_error, PNR_E_LARGE_FRAMES_DROPPED);
 }
 
 static bool blames_export(const struct doctor_share *share)
@@ -100,7 +100,7 @@ void pnr_check_version(const struct check_context *context)
 	if (share->probe_result == 0 || blames_frames(share) || blames_export(share))
 		return pnr_check_pass(context,
 				      PNR_FMT("NFS%s%s answers", *version ? " " : "", version));
-	if (pnr_equal(err->code, "no-version") && *version)
+	if (PNR_ERROR_IS(err, PNR_E_NO_VERSION) && *version)
 		PNR_COPY(err->remedy,
 			 PNR_FMT(NFS_CONF "; or use a version that 'pve-nfs-rdma scan %s' shows",
 				 PNR_FMT("vers%s=y", version), storage.server));
@@ -137,7 +137,7 @@ void pnr_check_export(const struct check_context *context)
 	if (!blames_export(share))
 		pnr_check_pass(context, PNR_FMT("%s is open to %s", share->storage.export,
 						share->probed.endpoint.source));
-	else if (pnr_equal(err->code, "export-closed"))
+	else if (PNR_ERROR_IS(err, PNR_E_EXPORT_CLOSED))
 		pnr_check_fail(context, err->cause, DOCTOR_EXPORT_REMEDY(context));
 	else
 		pnr_check_fail_with(context, err);

@@ -226,7 +226,7 @@ static int take_argument(struct doctor_state *doctor, struct pnr_error *err)
 	    (stanza && (stanza->broken || pnr_list_has("dir,nfs", stanza->type))))
 		return 0; /* the checks of the two files say what is wrong with it */
 	if (stanza || doctor->target[0] == '/')
-		return pnr_fail(err, ENOENT, "no-such-storage", what, "it is not on NFS",
+		return pnr_fail(err, ENOENT, PNR_E_NO_SUCH_STORAGE, what, "it is not on NFS",
 				"run 'pve-nfs-rdma doctor' alone to check every share");
 
 	int r = is_source ? pnr_storage_set_source(&storage, doctor->target, err)

@@ -27,10 +27,11 @@ static int explain(const struct pnr_ctx *ctx, json_object *storage, struct pnr_e
 	if (pnr_doctor_report(ctx, id, &report, NULL) == 0 && !pnr_json_bool(report, "ok")) {
 		json_object *first = pnr_doctor_first_cause(report);
 
-		return pnr_fail(err, EHOSTDOWN, "storage-unusable", what,
+		return pnr_fail(err, EHOSTDOWN, PNR_E_STORAGE_UNUSABLE, what,
 				pnr_json_string(first, "seen"), pnr_json_string(first, "remedy"));
 	}
-	return pnr_fail(err, EHOSTDOWN, "storage-unusable", what, pnr_json_string(storage, "cause"),
+	return pnr_fail(err, EHOSTDOWN, PNR_E_STORAGE_UNUSABLE, what,
+			pnr_json_string(storage, "cause"),
 			PNR_FMT("see 'pve-nfs-rdma status %s'", id));
 }
 

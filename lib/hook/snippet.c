@@ -34,7 +34,7 @@ static int fail_write(const struct job *job, int errnum, struct pnr_error *err)
 	return pnr_fail_errno(err, errnum, PNR_FMT("cannot write %s", job->file));
 }
 
-static int refuse(const struct job *job, const char *code, const char *cause, const char *remedy,
+static int refuse(const struct job *job, enum pnr_code code, const char *cause, const char *remedy,
 		  struct pnr_error *err)
 {
 	return pnr_fail(err, EEXIST, code, PNR_FMT("cannot write %s", job->file), cause, remedy);
@@ -54,7 +54,8 @@ static int compare(const struct job *job, int folder, struct pnr_error *err)
 			    O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
 	if (fd < 0 || pnr_fd_read(fd, 4096, &found) < 0 ||
 	    !pnr_after(pnr_text_string(&found), HEADING))
-		return refuse(job, "file-in-use", "something that we did not write has that name",
+		return refuse(job, PNR_E_FILE_IN_USE,
+			      "something that we did not write has that name",
 			      "rename or delete it", err);
 	return pnr_equal(found.data, job->script) && (status.st_mode & 0777) == 0755;
 }
@@ -90,7 +91,7 @@ static int install_in_child(void *data, struct pnr_error *err)
 	prctl(PR_SET_NAME, PNR_SHARE_CHILD);
 	umask(022);
 	if (job->mount_point[0] && !is_mounted(job->mount_point))
-		return refuse(job, "not-mounted", "its storage is not active on this node",
+		return refuse(job, PNR_E_NOT_MOUNTED, "its storage is not active on this node",
 			      "see 'pvesm status', or choose a local storage", err);
 
 	PNR_AUTO(close) int base = open(job->base, O_PATH | O_DIRECTORY | O_CLOEXEC);
@@ -98,7 +99,7 @@ static int install_in_child(void *data, struct pnr_error *err)
 	int folder = base < 0 ? -errno : pnr_share_open_folder(base, job->folder, true);
 
 	if (folder == -ENOTDIR)
-		return refuse(job, "not-a-folder",
+		return refuse(job, PNR_E_NOT_A_FOLDER,
 			      "a symbolic link or a file is in its way, and links inside a storage "
 			      "are never followed",
 			      "make it a real folder", err);
@@ -117,16 +118,16 @@ static int check_stanza(const struct pnr_stanza *stanza, const char *id, struct 
 	const char *what = PNR_FMT("cannot keep the hook on '%.200s'", id);
 
 	if (!stanza)
-		return pnr_fail(err, ENOENT, "no-such-storage", what, "there is no such storage",
-				"see 'pvesm status'");
+		return pnr_fail(err, ENOENT, PNR_E_NO_SUCH_STORAGE, what,
+				"there is no such storage", "see 'pvesm status'");
 	if (!pnr_stanza_get(stanza, "path"))
-		return pnr_fail(err, ENOTDIR, "no-snippets", what, "that storage has no folder",
+		return pnr_fail(err, ENOTDIR, PNR_E_NO_SNIPPETS, what, "that storage has no folder",
 				"choose a directory storage, such as 'local'");
 
 	const char *content = pnr_stanza_get(stanza, "content") ?: "none";
 
 	if (!pnr_list_has(content, "snippets"))
-		return pnr_fail(err, EINVAL, "no-snippets", what, "its content has no snippets",
+		return pnr_fail(err, EINVAL, PNR_E_NO_SNIPPETS, what, "its content has no snippets",
 				PNR_FMT("run 'pvesm set %s --content %ssnippets' first", id,
 					pnr_equal(content, "none") ? "" : PNR_FMT("%s,", content)));
 	return 0;

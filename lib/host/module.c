@@ -137,25 +137,25 @@ int pnr_module_check(const struct pnr_ctx *ctx, struct pnr_error *err)
 
 	if (!loaded && !(path && exists(path)))
 		return pnr_fail(
-			err, ENOENT, "module-missing", UNUSABLE,
+			err, ENOENT, PNR_E_MODULE_MISSING, UNUSABLE,
 			PNR_FMT("/lib/modules/%s does not have it", PNR_KERNEL_RELEASE(ctx)),
 			"if the running kernel's package was removed, reboot; "
 			"otherwise reinstall that package");
 	if (path && file_is_dummy(&module))
-		return pnr_fail(err, ENOTSUP, "module-dummy", UNUSABLE,
+		return pnr_fail(err, ENOTSUP, PNR_E_MODULE_DUMMY, UNUSABLE,
 				PNR_FMT("%s is a vendor's dummy, which does nothing", path),
 				VENDOR_REMEDY);
 	if (loaded && loaded_is_dummy(ctx))
-		return pnr_fail(err, ENOTSUP, "module-dummy", UNUSABLE,
+		return pnr_fail(err, ENOTSUP, PNR_E_MODULE_DUMMY, UNUSABLE,
 				"the loaded one is a vendor's dummy, which does nothing",
 				"run 'modprobe -r " MODULE " && modprobe " MODULE "'");
 	if (command_line_bans(ctx, MODULE))
-		return pnr_fail(err, EPERM, "module-blacklisted", UNUSABLE,
+		return pnr_fail(err, EPERM, PNR_E_MODULE_BLACKLISTED, UNUSABLE,
 				"the kernel's command line blacklists it",
 				"take it out of /etc/default/grub or /etc/kernel/cmdline, run "
 				"'update-grub' or 'proxmox-boot-tool refresh', and reboot");
 	if (settings_ban(&module))
-		return pnr_fail(err, EPERM, "module-blacklisted", UNUSABLE,
+		return pnr_fail(err, EPERM, PNR_E_MODULE_BLACKLISTED, UNUSABLE,
 				"a file in modprobe.d blacklists it",
 				"delete the line that 'grep -r " MODULE
 				" /etc/modprobe.d /lib/modprobe.d' shows");
@@ -195,13 +195,13 @@ int pnr_module_check_loadable(const struct pnr_ctx *ctx, struct pnr_error *err)
 	pnr_file_read_line(PNR_PATH(ctx, "/proc/sys/kernel/modules_disabled"), disabled,
 			   sizeof(disabled));
 	if (pnr_equal(disabled, "1"))
-		return pnr_fail(err, EPERM, "module-unloadable", UNUSABLE,
+		return pnr_fail(err, EPERM, PNR_E_MODULE_UNLOADABLE, UNUSABLE,
 				"it is not loaded, and kernel.modules_disabled is set",
 				"have it loaded through /etc/modules-load.d, and reboot");
 	if (!open_module(ctx, MODULE, &module))
 		return pnr_fail_memory(err);
 	if (needs_foreign_core(ctx, &module))
-		return pnr_fail(err, ENOEXEC, "module-unloadable", UNUSABLE,
+		return pnr_fail(err, ENOEXEC, PNR_E_MODULE_UNLOADABLE, UNUSABLE,
 				"it is the kernel's own, and does not fit the vendor's ib_core",
 				VENDOR_REMEDY);
 	return 0;
@@ -237,7 +237,7 @@ static int insert(void *data, struct pnr_error *err)
 
 	if (r == 0)
 		return 0;
-	return pnr_fail(err, r < 0 ? -r : EIO, "module-unloadable", UNUSABLE,
+	return pnr_fail(err, r < 0 ? -r : EIO, PNR_E_MODULE_UNLOADABLE, UNUSABLE,
 			PNR_FMT("it does not load: %s", strerror(abs(r))), load_remedy(-r));
 }
 
@@ -254,7 +254,7 @@ int pnr_module_load(const struct pnr_ctx *ctx, struct pnr_error *err)
 	pnr_log(ctx, LOG_DEBUG, "loading " MODULE);
 	r = pnr_task_run(insert, &copy, sizeof(copy), pnr_deadline_in(LOAD_TIMEOUT_MS), err);
 	if (r == -ETIME)
-		return pnr_fail(err, ETIME, "module-unloadable", UNUSABLE,
+		return pnr_fail(err, ETIME, PNR_E_MODULE_UNLOADABLE, UNUSABLE,
 				"it is still loading after a minute", "see 'dmesg'");
 	return r;
 }

@@ -22,15 +22,17 @@ struct attempt {
 
 /* mount.nfs has one exit status for every failure, so only its words tell them apart. */
 static const struct {
-	const char *words, *code, *remedy;
+	const char *words;
+	enum pnr_code code;
+	const char *remedy;
 } complaints[] = {
-	{ "access denied", "export-closed", "let this node's address use the export" },
-	{ "No such file", "no-export", "'pve-nfs-rdma scan SERVER' lists the paths to mount" },
-	{ "not supported", "no-version", "'pve-nfs-rdma scan SERVER' lists the versions" },
-	{ "incorrect mount option", "mount-failed",
+	{ "access denied", PNR_E_EXPORT_CLOSED, "let this node's address use the export" },
+	{ "No such file", PNR_E_NO_EXPORT, "'pve-nfs-rdma scan SERVER' lists the paths to mount" },
+	{ "not supported", PNR_E_NO_VERSION, "'pve-nfs-rdma scan SERVER' lists the versions" },
+	{ "incorrect mount option", PNR_E_MOUNT_FAILED,
 	  "check --options against nfs(5); dmesg names the one that the kernel refused" },
-	{ "helper program", "mount-failed", "run 'apt install nfs-common'" },
-	{ "", "mount-failed", "run 'pve-nfs-rdma doctor SERVER'" },
+	{ "helper program", PNR_E_MOUNT_FAILED, "run 'apt install nfs-common'" },
+	{ "", PNR_E_MOUNT_FAILED, "run 'pve-nfs-rdma doctor SERVER'" },
 };
 
 static uint64_t fnv1a(const char *string)
@@ -145,7 +147,7 @@ int pnr_mount_as(const struct pnr_ctx *ctx, const struct pnr_storage *storage, c
 	int r = pnr_task_run(mount_in_child, &attempt, sizeof(attempt), deadline, err);
 
 	if (r == -ETIME)
-		return pnr_fail(err, ETIME, "timeout",
+		return pnr_fail(err, ETIME, PNR_E_TIMEOUT,
 				PNR_FMT("cannot mount %s", PNR_SOURCE(storage)),
 				"the server did not answer in time",
 				PNR_FMT("run 'pve-nfs-rdma doctor %s'", storage->server));
@@ -168,7 +170,7 @@ static int unmount_in_child(void *data, struct pnr_error *err)
 	if (mnt_context_syscall_called(context))
 		r = mnt_context_get_syscall_errno(context);
 	if (r == EBUSY)
-		return pnr_fail(err, EBUSY, "busy", PNR_FMT("cannot unmount %s", path),
+		return pnr_fail(err, EBUSY, PNR_E_BUSY, PNR_FMT("cannot unmount %s", path),
 				"something still holds it",
 				"stop what uses the share, then run the same command again");
 	return pnr_fail_errno(err, r, PNR_FMT("cannot unmount %s", path));

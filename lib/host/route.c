@@ -89,12 +89,12 @@ int pnr_route_find(const struct pnr_ctx *ctx, const char *address, struct pnr_ro
 	bool local = false;
 
 	if (!build_request(address, &request))
-		return pnr_fail(err, EINVAL, "no-route", what, "that is not an IP address", "");
+		return pnr_fail(err, EINVAL, PNR_E_NO_ROUTE, what, "that is not an IP address", "");
 
 	int r = ask_kernel(&request, &route, &local);
 
 	if (r < 0)
-		return pnr_fail(err, ENETUNREACH, "no-route", what, strerror(-r),
+		return pnr_fail(err, ENETUNREACH, PNR_E_NO_ROUTE, what, strerror(-r),
 				"give the adapter's interface an address in the server's network, "
 				"and bring it up; see 'ip address'");
 	r = pnr_ports_read(ctx, &ports, err);

@@ -18,7 +18,7 @@ struct trial {
 
 int pnr_share_refuse_squashed(const char *what, const char *cause, struct pnr_error *err)
 {
-	return pnr_fail(err, EACCES, "root-squashed", what, cause,
+	return pnr_fail(err, EACCES, PNR_E_ROOT_SQUASHED, what, cause,
 			"add no_root_squash to this node's entry in the server's /etc/exports, and "
 			"run 'exportfs -ra' there");
 }
@@ -29,7 +29,7 @@ static int explain_creation(const char *what, int error, struct pnr_error *err)
 		return pnr_share_refuse_squashed(
 			what, "root may not create a file: the server squashes root", err);
 	if (error == EROFS)
-		return pnr_fail(err, EROFS, "read-only", what, "the export is read-only",
+		return pnr_fail(err, EROFS, PNR_E_READ_ONLY, what, "the export is read-only",
 				"export it with rw, or give --options ro and --content iso,vztmpl");
 	return pnr_fail_errno(err, error, what);
 }
@@ -46,7 +46,7 @@ static int round_trip(int fd, size_t size, const char *what, struct pnr_error *e
 	    pwrite(fd, sent, size, 0) != (ssize_t)size || pread(fd, back, size, 0) != (ssize_t)size)
 		return pnr_fail_errno(err, errno, what);
 	if (memcmp(sent, back, size) != 0)
-		return pnr_fail(err, EIO, "corrupt-data", what,
+		return pnr_fail(err, EIO, PNR_E_CORRUPT_DATA, what,
 				PNR_FMT("%zu KiB came back changed", size / 1024),
 				"do not use this share; check the adapters and the server");
 	return 0;
@@ -106,12 +106,12 @@ int pnr_share_try_io(const char *path, pnr_deadline deadline, struct pnr_error *
 	if (r != -ETIME)
 		return r;
 	if (trial.size)
-		return pnr_fail(err, ETIME, "large-frames-dropped", what,
+		return pnr_fail(err, ETIME, PNR_E_LARGE_FRAMES_DROPPED, what,
 				PNR_FMT("small calls pass, but a write of %zu KiB hangs",
 					trial.size / 1024),
 				"give every switch port and the server the MTU of this node, or "
 				"raise --timeout if the server is only slow");
-	return pnr_fail(err, ETIME, "timeout", what,
+	return pnr_fail(err, ETIME, PNR_E_TIMEOUT, what,
 			"the server did not open a file in time, as happens for 90 s after its "
 			"restart",
 			"run the same command again, or raise --timeout");

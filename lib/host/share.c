@@ -142,7 +142,7 @@ static int make_in_child(void *data, struct pnr_error *err)
 		const char *what = PNR_FMT("cannot make %s/%s", folders->path, name);
 
 		if (fd == -ENOTDIR)
-			return pnr_fail(err, ENOTDIR, "not-a-folder", what,
+			return pnr_fail(err, ENOTDIR, PNR_E_NOT_A_FOLDER, what,
 					"a symbolic link or a file is in its way, and links from "
 					"a server are never followed",
 					"make it a real folder on the server");

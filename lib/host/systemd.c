@@ -45,9 +45,9 @@ static int open_bus(struct connection *connection, uint64_t timeout_ms)
 static int fail(const struct connection *connection, int r, const char *what, struct pnr_error *err)
 {
 	if (r == -EHOSTDOWN)
-		return pnr_fail(err, EHOSTDOWN, "no-systemd", what, "systemd does not run here",
+		return pnr_fail(err, EHOSTDOWN, PNR_E_NO_SYSTEMD, what, "systemd does not run here",
 				"run this on the node itself, or prepare an image with --root");
-	return pnr_fail(err, EIO, "systemd", what,
+	return pnr_fail(err, EIO, PNR_E_SYSTEMD, what,
 			connection->error.message ? connection->error.message : strerror(-r),
 			"see 'systemctl status' and 'journalctl -e'");
 }
@@ -129,7 +129,7 @@ static int run_job(const char *method, const char *unit, const char *what, struc
 	if (r < 0)
 		return fail(&connection, r, what, err);
 	if (!pnr_equal(job.result, "done"))
-		return pnr_fail(err, EIO, "systemd", what,
+		return pnr_fail(err, EIO, PNR_E_SYSTEMD, what,
 				PNR_FMT("systemd's job ended as '%s'", job.result),
 				PNR_FMT("see 'journalctl -e -u %s'", unit));
 	return 0;

@@ -33,7 +33,7 @@ static int read_line(void *data, struct pnr_error *err)
 	const struct pnr_fstab_entry *line = pnr_fstab_by_id(&file.entries, id);
 
 	if (r == 0 && !line)
-		return pnr_fail(err, ENOENT, "no-storage", PNR_FMT("cannot keep '%s'", id),
+		return pnr_fail(err, ENOENT, PNR_E_NO_STORAGE, PNR_FMT("cannot keep '%s'", id),
 				"fstab has no line for it", "run 'pve-nfs-rdma add'");
 	return r < 0 ? r : pnr_entry_read(line, &reading->storage, NULL, err);
 }

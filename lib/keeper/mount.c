@@ -75,7 +75,7 @@ static int mount_over(struct pnr_keeper *keeper, enum pnr_transport transport,
 	if (r == 0)
 		r = pnr_keeper_ping(keeper, &storage, address, err);
 	if (r == 0 && pnr_systemd_phase() == PNR_SHUTTING_DOWN)
-		return pnr_fail(err, ESHUTDOWN, "system", "not mounting", "the node shuts down",
+		return pnr_fail(err, ESHUTDOWN, PNR_E_SYSTEM, "not mounting", "the node shuts down",
 				"");
 	if (r == 0)
 		r = pnr_guard_withdraw(keeper->ctx, storage.id, err);

@@ -71,7 +71,7 @@ static int confirm(const struct pnr_ctx *ctx, const struct pnr_storage *storage,
 	if (r < 0)
 		return r;
 	if (!mount || !mount->nfs)
-		return pnr_fail(err, EIO, "mount-failed", what,
+		return pnr_fail(err, EIO, PNR_E_MOUNT_FAILED, what,
 				"mount.nfs succeeded, but the kernel lists no such mount",
 				"see whether the mount point is a symbolic link");
 	if (pnr_mount_transport(mount) == storage->transport) {
@@ -80,7 +80,7 @@ static int confirm(const struct pnr_ctx *ctx, const struct pnr_storage *storage,
 		return 0;
 	}
 	pnr_unmount(ctx, storage->path, pnr_deadline_in(PNR_UNMOUNT_MS), NULL);
-	return pnr_fail(err, EPROTO, "captured", what,
+	return pnr_fail(err, EPROTO, PNR_E_CAPTURED, what,
 			PNR_FMT("the kernel merged it into a %s connection of an earlier mount",
 				pnr_transport_name(pnr_mount_transport(mount))),
 			"unmount the server's other shares, or choose another --nfs-version");

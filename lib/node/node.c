@@ -26,7 +26,7 @@ int pnr_fstab_file_read(const struct pnr_ctx *ctx, struct pnr_fstab_file *file,
 	if (r == 0)
 		r = pnr_file_read(PNR_PATH(ctx, "%s", file->path), PNR_FSTAB_MAX_SIZE, &file->text);
 	if (r == -EFBIG)
-		return pnr_fail(err, EFBIG, "too-large", "cannot read " PNR_FSTAB_PATH,
+		return pnr_fail(err, EFBIG, PNR_E_TOO_LARGE, "cannot read " PNR_FSTAB_PATH,
 				PNR_FMT("it is larger than %d MiB", PNR_FSTAB_MAX_SIZE >> 20),
 				"see whether something has written into it by mistake");
 	if (r < 0 && r != -ENOENT)
@@ -55,7 +55,7 @@ static int check_config_answers(const struct pnr_ctx *ctx, struct pnr_error *err
 	if (ctx->offline || pnr_task_run(read_config, &ctx, sizeof(ctx),
 					 pnr_ctx_deadline(ctx, CONFIG_MS), NULL) != -ETIME)
 		return 0;
-	return pnr_fail(err, ETIME, "no-pmxcfs", "cannot read " PNR_CONFIG_PATH,
+	return pnr_fail(err, ETIME, PNR_E_NO_PMXCFS, "cannot read " PNR_CONFIG_PATH,
 			"/etc/pve does not answer", "see 'systemctl status pve-cluster'");
 }
 
@@ -125,7 +125,7 @@ int pnr_node_lock(const struct pnr_ctx *ctx, const char *id, struct pnr_error *e
 			close(fd);
 			if (error != EWOULDBLOCK)
 				return pnr_fail_errno(err, error, what);
-			return pnr_fail(err, EBUSY, "busy", what,
+			return pnr_fail(err, EBUSY, PNR_E_BUSY, what,
 					"another add or remove has held it for ten minutes",
 					"find that process with 'lslocks'");
 		}

@@ -26,8 +26,8 @@ static void add_family(struct pnr_addresses *addresses, const struct addrinfo *l
 
 static int fail_lookup(struct pnr_error *err, int errnum, const char *name, const char *cause)
 {
-	return pnr_fail(err, errnum, "unknown-host", PNR_FMT("cannot find the address of %s", name),
-			cause,
+	return pnr_fail(err, errnum, PNR_E_UNKNOWN_HOST,
+			PNR_FMT("cannot find the address of %s", name), cause,
 			"check the spelling, /etc/hosts and DNS, or give the server's address");
 }
 

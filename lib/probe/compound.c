@@ -100,11 +100,11 @@ static int run_session_step(struct pnr_nfs4 *nfs4, const struct pnr_compound *co
 	if (status <= 0)
 		return status;
 	if (pnr_access_after(status) == PNR_CLOSED)
-		return pnr_link_fail(nfs4->link, err, EACCES, "export-closed",
+		return pnr_link_fail(nfs4->link, err, EACCES, PNR_E_EXPORT_CLOSED,
 				     PNR_FMT("the server refuses every call from %s",
 					     nfs4->link->endpoint.source),
 				     "on the server, allow that address in an export");
-	return pnr_link_fail(nfs4->link, err, EPROTO, "no-session",
+	return pnr_link_fail(nfs4->link, err, EPROTO, PNR_E_NO_SESSION,
 			     PNR_FMT("the server refused an NFSv4.%u session, with status %d",
 				     nfs4->minor, status),
 			     "read the server's log, or choose another NFS version");

@@ -23,7 +23,7 @@ static int judge(const struct pnr_link *link, int r, pnr_deadline began, const c
 	if (!gave_up && !silent)
 		return r;
 	return pnr_link_fail(
-		link, err, EMSGSIZE, "large-frames-dropped",
+		link, err, EMSGSIZE, PNR_E_LARGE_FRAMES_DROPPED,
 		PNR_FMT("small messages pass, but a large %s is lost: the network drops jumbo "
 			"frames",
 			message),

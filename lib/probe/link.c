@@ -24,11 +24,11 @@ int pnr_link_exchange(struct pnr_link *link, const struct pnr_text *call, size_t
 	if (r == -EBADMSG)
 		return pnr_link_fail_garbled(link, err);
 	if (r == -ETIMEDOUT || r == -ECOMM)
-		return pnr_link_fail(link, err, -r, "no-reply",
+		return pnr_link_fail(link, err, -r, PNR_E_NO_REPLY,
 				     "the connection was made, but a call got no reply",
 				     "check that this port is NFS and that the server is not "
 				     "overloaded, then the VLAN and flow control on the way");
-	return pnr_link_fail(link, err, -r, "connection-lost",
+	return pnr_link_fail(link, err, -r, PNR_E_CONNECTION_LOST,
 			     "the connection was made, but ended before the reply came",
 			     "check that this port is NFS, and read the server's log");
 }
@@ -41,8 +41,8 @@ void pnr_drop_link(struct pnr_link *link)
 	pnr_drop_text(&link->reply);
 }
 
-int pnr_link_fail(const struct pnr_link *link, struct pnr_error *err, int errnum, const char *code,
-		  const char *cause, const char *remedy)
+int pnr_link_fail(const struct pnr_link *link, struct pnr_error *err, int errnum,
+		  enum pnr_code code, const char *cause, const char *remedy)
 {
 	return pnr_fail(err, errnum, code,
 			PNR_FMT("cannot use NFS over %s on %s port %u",
@@ -54,14 +54,14 @@ int pnr_link_fail(const struct pnr_link *link, struct pnr_error *err, int errnum
 int pnr_link_fail_garbled(struct pnr_link *link, struct pnr_error *err)
 {
 	link->broken = true;
-	return pnr_link_fail(link, err, EBADMSG, "bad-reply",
+	return pnr_link_fail(link, err, EBADMSG, PNR_E_BAD_REPLY,
 			     "the server's reply is cut short, too long, or not NFS",
 			     "check that this port is NFS; if it is, read the server's log");
 }
 
 int pnr_link_fail_no_route(const struct pnr_link *link, struct pnr_error *err)
 {
-	return pnr_link_fail(link, err, ENETUNREACH, "no-route",
+	return pnr_link_fail(link, err, ENETUNREACH, PNR_E_NO_ROUTE,
 			     "this node has no route to that address",
 			     "give the storage interface an address in the server's network, and "
 			     "bring it up; see 'ip address'");
@@ -69,7 +69,7 @@ int pnr_link_fail_no_route(const struct pnr_link *link, struct pnr_error *err)
 
 int pnr_link_fail_no_neighbour(const struct pnr_link *link, struct pnr_error *err)
 {
-	return pnr_link_fail(link, err, ETIMEDOUT, "no-neighbour",
+	return pnr_link_fail(link, err, ETIMEDOUT, PNR_E_NO_NEIGHBOUR,
 			     "no host answers at that address, not even to ARP or neighbour "
 			     "discovery",
 			     "check the address, that the server is on, the cable and the VLAN");

@@ -55,8 +55,8 @@ int pnr_link_exchange(struct pnr_link *link, const struct pnr_text *call, size_t
 void pnr_drop_link(struct pnr_link *link);
 
 /* pnr_fail(), with the link's far end as what failed. */
-int pnr_link_fail(const struct pnr_link *link, struct pnr_error *err, int errnum, const char *code,
-		  const char *cause, const char *remedy);
+int pnr_link_fail(const struct pnr_link *link, struct pnr_error *err, int errnum,
+		  enum pnr_code code, const char *cause, const char *remedy);
 /* For a reply that breaks the protocol. */
 int pnr_link_fail_garbled(struct pnr_link *link, struct pnr_error *err);
 /* What both transports can meet on the way to a server. */

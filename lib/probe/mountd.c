@@ -88,7 +88,7 @@ static int connect_to(struct client *client, unsigned port)
 
 static int fail(struct pnr_error *err, int result, const char *address, const char *cause)
 {
-	return pnr_fail(err, -result, "no-mountd",
+	return pnr_fail(err, -result, PNR_E_NO_MOUNTD,
 			PNR_FMT("cannot ask the MOUNT service of %s", address), cause,
 			"NFSv3 needs rpcbind and mountd on the server, reachable over TCP; NFSv4 "
 			"needs neither");

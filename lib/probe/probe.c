@@ -77,7 +77,7 @@ static int run(struct probe *probe, pnr_deadline deadline, struct pnr_error *err
 		return r;
 	probe->deadline = deadline - MIN(pnr_time_left(deadline) / 8, REPORT_MS);
 	probe->result = pnr_fail(
-		&probe->err, ETIMEDOUT, "timeout", PNR_FMT("cannot reach %s", storage->server),
+		&probe->err, ETIMEDOUT, PNR_E_TIMEOUT, PNR_FMT("cannot reach %s", storage->server),
 		"there was no answer in time", "check the server, or raise --timeout");
 	r = pnr_task_run(probe_in_child, probe, sizeof(*probe), deadline, err);
 	if (r < 0 && r != -ETIME)
@@ -119,7 +119,7 @@ int pnr_probe_share(const struct pnr_ctx *ctx, const struct pnr_storage *storage
 
 bool pnr_probe_blames_transport(const struct pnr_error *err)
 {
-	return !pnr_list_has("unknown-host,export-closed,no-export,needs-kerberos,referral,"
-			     "server-fault,no-mountd,system",
-			     err->code);
+	return !PNR_ERROR_IS(err, PNR_E_UNKNOWN_HOST, PNR_E_EXPORT_CLOSED, PNR_E_NO_EXPORT,
+			     PNR_E_NEEDS_KERBEROS, PNR_E_REFERRAL, PNR_E_SERVER_FAULT,
+			     PNR_E_NO_MOUNTD, PNR_E_SYSTEM);
 }

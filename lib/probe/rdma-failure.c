@@ -18,35 +18,36 @@ enum {
 static const struct failure {
 	enum pnr_rdma_step step;
 	int status, errnum;
-	const char *code, *cause, *remedy;
+	enum pnr_code code;
+	const char *cause, *remedy;
 } failures[] = {
-	{ PNR_RDMA_ADDRESS, -ENODEV, ENODEV, "no-rdma-route",
+	{ PNR_RDMA_ADDRESS, -ENODEV, ENODEV, PNR_E_NO_RDMA_ROUTE,
 	  "the route to that address leaves through an interface that no RDMA adapter serves",
 	  "use the server's address on the RDMA network, and give the adapter's interface an "
 	  "address there; see 'ip route get' and 'rdma link'" },
-	{ PNR_RDMA_ROUTE, ANY_STATUS, EHOSTUNREACH, "no-path",
+	{ PNR_RDMA_ROUTE, ANY_STATUS, EHOSTUNREACH, PNR_E_NO_PATH,
 	  "the address is known, but the fabric gave no path to it",
 	  "check that a subnet manager runs, and that both ports are in one partition" },
-	{ PNR_RDMA_QUEUES, ANY_STATUS, ENOBUFS, "adapter-refused",
+	{ PNR_RDMA_QUEUES, ANY_STATUS, ENOBUFS, PNR_E_ADAPTER_REFUSED,
 	  "this node's adapter gave no queue or registered memory",
 	  "run this as root or raise 'ulimit -l', and look for the driver's errors with 'dmesg'" },
-	{ PNR_RDMA_CONNECT, REJECTED_NO_SERVICE, ECONNREFUSED, "no-listener",
+	{ PNR_RDMA_CONNECT, REJECTED_NO_SERVICE, ECONNREFUSED, PNR_E_NO_LISTENER,
 	  "the server speaks RDMA, but nothing listens on that port",
 	  "check the port, or switch RDMA on in the NFS service: on Linux, rdma=y and "
 	  "rdma-port=20049 under [nfsd] in /etc/nfs.conf" },
-	{ PNR_RDMA_CONNECT, REJECTED_STALE, ECONNREFUSED, "rdma-stale",
+	{ PNR_RDMA_CONNECT, REJECTED_STALE, ECONNREFUSED, PNR_E_RDMA_STALE,
 	  "the server took the request for part of an earlier connection",
 	  "run the same command again" },
-	{ PNR_RDMA_CONNECT, REJECTED_UNKNOWN_GID, ECONNREFUSED, "unknown-gid",
+	{ PNR_RDMA_CONNECT, REJECTED_UNKNOWN_GID, ECONNREFUSED, PNR_E_UNKNOWN_GID,
 	  "the server's adapter does not have that address among its GIDs",
 	  "on the server, put the address on the adapter's own interface or a VLAN on it" },
-	{ PNR_RDMA_CONNECT, REJECTED_PATH_MTU, ECONNREFUSED, "mtu-mismatch",
+	{ PNR_RDMA_CONNECT, REJECTED_PATH_MTU, ECONNREFUSED, PNR_E_MTU_MISMATCH,
 	  "the server's adapter cannot take frames as large as this node's",
 	  "set the same MTU on this node, the switches and the server" },
-	{ PNR_RDMA_CONNECT, REJECTED_BY_LISTENER, ECONNREFUSED, "rdma-declined",
+	{ PNR_RDMA_CONNECT, REJECTED_BY_LISTENER, ECONNREFUSED, PNR_E_RDMA_DECLINED,
 	  "something listens on that port, and declined the connection",
 	  "check that the port is NFS's, and read the server's log: it may be short of memory" },
-	{ PNR_RDMA_CONNECT, -ETIMEDOUT, ETIMEDOUT, "rdma-silent",
+	{ PNR_RDMA_CONNECT, -ETIMEDOUT, ETIMEDOUT, PNR_E_RDMA_SILENT,
 	  "the request to connect over RDMA got no answer",
 	  "check that the server is on and has RDMA on that address, that UDP port 4791 is not "
 	  "filtered, and that both ends use the same of RoCE v2, RoCE v1 and iWARP" },
@@ -58,11 +59,11 @@ static int explain_no_device(const struct pnr_link *link, struct pnr_error *err)
 
 	if (glob(PNR_PATH(link->ctx, "/sys/class/infiniband/*"), 0, NULL, &adapters) != 0)
 		return pnr_link_fail(
-			link, err, ENODEV, "no-adapter",
+			link, err, ENODEV, PNR_E_NO_ADAPTER,
 			"this node has no RDMA adapter, or its driver is not loaded",
 			"load the adapter's driver, such as mlx5_ib, irdma or bnxt_re, "
 			"until 'rdma link' shows it");
-	pnr_link_fail(link, err, ENODEV, "no-adapter",
+	pnr_link_fail(link, err, ENODEV, PNR_E_NO_ADAPTER,
 		      PNR_FMT("the kernel has the RDMA adapter %s, but programs cannot open it",
 			      basename(adapters.gl_pathv[0])),
 		      "install ibverbs-providers, run 'modprobe -a ib_uverbs rdma_ucm', and check "
@@ -96,7 +97,7 @@ int pnr_rdma_explain(const struct pnr_link *link, enum pnr_rdma_step step, int s
 		if (row->step == step && (row->status == status || row->status == ANY_STATUS))
 			return pnr_link_fail(link, err, row->errnum, row->code, row->cause,
 					     row->remedy);
-	return pnr_link_fail(link, err, ECONNABORTED, "rdma-failed",
+	return pnr_link_fail(link, err, ECONNABORTED, PNR_E_RDMA_FAILED,
 			     status > 0 ? PNR_FMT("the server refused with reason %d", status)
 					: strerror(-status),
 			     "look at 'rdma link' and 'dmesg', here and on the server");

@@ -10,7 +10,7 @@
 /* A suggestion is not worth a longer wait. */
 #define SEARCH_MS 3000
 
-static int refuse(const struct pnr_refusal *refusal, int errnum, const char *code,
+static int refuse(const struct pnr_refusal *refusal, int errnum, enum pnr_code code,
 		  const char *cause, const char *remedy, struct pnr_error *err)
 {
 	return pnr_fail(err, errnum, code, PNR_FMT("cannot use %s", PNR_SOURCE(refusal->storage)),
@@ -25,7 +25,7 @@ static int refuse_closed(const struct pnr_refusal *refusal, const struct pnr_lis
 	const char *cause = PNR_FMT("the export is closed to this node's address %s%s%s", source,
 				    *clients ? "; the server lists it for " : "", clients);
 
-	return refuse(refusal, EACCES, "export-closed", cause,
+	return refuse(refusal, EACCES, PNR_E_EXPORT_CLOSED, cause,
 		      PNR_FMT("on the server, add %s to the export's clients%s", source,
 			      refusal->link->transport == PNR_TCP && !refusal->link->low_port
 				      ? ", and allow ports above 1023 with 'insecure'"
@@ -36,7 +36,7 @@ static int refuse_closed(const struct pnr_refusal *refusal, const struct pnr_lis
 static int refuse_missing(const struct pnr_refusal *refusal, const char *cause, const char *remedy,
 			  struct pnr_error *err)
 {
-	return refuse(refusal, ENOENT, "no-export", cause, remedy, err);
+	return refuse(refusal, ENOENT, PNR_E_NO_EXPORT, cause, remedy, err);
 }
 
 static bool is_open(const struct pnr_finding *finding)
@@ -160,7 +160,7 @@ int pnr_refusal_explain(const struct pnr_refusal *refusal, struct pnr_error *err
 	case PNR_CLOSED:
 		return explain_by_listing(refusal, err);
 	case PNR_KERBEROS:
-		return refuse(refusal, EACCES, "needs-kerberos", "the export wants Kerberos",
+		return refuse(refusal, EACCES, PNR_E_NEEDS_KERBEROS, "the export wants Kerberos",
 			      "allow sec=sys for this node on the server, or set Kerberos up here "
 			      "and add --options sec=krb5",
 			      err);
@@ -169,13 +169,13 @@ int pnr_refusal_explain(const struct pnr_refusal *refusal, struct pnr_error *err
 				      "give the real path of a folder", err);
 	case PNR_REFERRAL:
 		return refuse(
-			refusal, EREMOTE, "referral",
+			refusal, EREMOTE, PNR_E_REFERRAL,
 			"the server refers that path to another, which the kernel might reach "
 			"over TCP",
 			"add the server that really holds the data", err);
 	default:
 		return refuse(
-			refusal, EREMOTEIO, "server-fault",
+			refusal, EREMOTEIO, PNR_E_SERVER_FAULT,
 			"the server answers for that path with an error, or with 'try later'",
 			"check on the server that its file system is mounted, and read its log",
 			err);

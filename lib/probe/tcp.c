@@ -60,15 +60,15 @@ static int explain(const struct pnr_link *link, int errnum, struct pnr_error *er
 	case EHOSTUNREACH:
 		return pnr_link_fail_no_neighbour(link, err);
 	case ECONNREFUSED:
-		return pnr_link_fail(link, err, errnum, "no-listener",
+		return pnr_link_fail(link, err, errnum, PNR_E_NO_LISTENER,
 				     "the host answers, but nothing listens on that port",
 				     "start the NFS service on the server, or give its port");
 	case ETIMEDOUT:
-		return pnr_link_fail(link, err, errnum, "tcp-silent",
+		return pnr_link_fail(link, err, errnum, PNR_E_TCP_SILENT,
 				     "the request to connect got no answer",
 				     "check that the server is on, and the firewalls on the way");
 	default:
-		return pnr_link_fail(link, err, errnum, "tcp-failed", strerror(errnum),
+		return pnr_link_fail(link, err, errnum, PNR_E_TCP_FAILED, strerror(errnum),
 				     "check this node's firewall");
 	}
 }

@@ -5,14 +5,14 @@
 
 static int fail_version(const struct pnr_link *link, const char *cause, struct pnr_error *err)
 {
-	return pnr_link_fail(link, err, EPROTONOSUPPORT, "no-version", cause,
+	return pnr_link_fail(link, err, EPROTONOSUPPORT, PNR_E_NO_VERSION, cause,
 			     "choose a version that 'pve-nfs-rdma scan' shows for this transport, "
 			     "or switch the one that you want on in the server");
 }
 
 static int fail_not_nfs(const struct pnr_link *link, struct pnr_error *err)
 {
-	return pnr_link_fail(link, err, EPROTONOSUPPORT, "no-version",
+	return pnr_link_fail(link, err, EPROTONOSUPPORT, PNR_E_NO_VERSION,
 			     "an RPC service answers there, but with neither NFSv3 nor NFSv4",
 			     "check the port, and the versions that the server has switched on");
 }

@@ -66,8 +66,8 @@ int pnr_worker_finish(struct pnr_worker *worker, pnr_deadline deadline, struct p
 	pnr_drop_worker(worker);
 	if (r >= 0)
 		return output->failed ? pnr_fail_memory(err) : 0;
-	pnr_error_set(err, TERMINATED(theirs.code), TERMINATED(theirs.what),
-		      TERMINATED(theirs.cause), TERMINATED(theirs.remedy));
+	pnr_error_set_named(err, TERMINATED(theirs.code), TERMINATED(theirs.what),
+			    TERMINATED(theirs.cause), TERMINATED(theirs.remedy));
 	return r;
 }
 

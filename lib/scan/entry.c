@@ -160,14 +160,14 @@ static const char *judge(const struct pnr_survey *survey, size_t exports, struct
 	    (was_walked(survey) && !(survey->truncations & ~PNR_TRUNCATED_PRIVILEGE)))
 		return "no-exports";
 	if (rdma->works || tcp->works) {
-		pnr_error_set(err, "cannot-list", what,
+		pnr_error_set(err, PNR_E_CANNOT_LIST, what,
 			      PNR_FMT("NFS answers, but NFSv4 gave no list, and %s",
 				      survey->listing_err.cause),
 			      "open rpcbind and mountd to this node, or read the path in the "
 			      "server's settings");
 		return "cannot-list";
 	}
-	pnr_error_set(err, "server-down", what,
+	pnr_error_set(err, PNR_E_SERVER_DOWN, what,
 		      PNR_FMT("over TCP, %s; over RDMA, %s", tcp->err.cause, rdma->err.cause),
 		      tcp->err.remedy);
 	return "down";
@@ -181,7 +181,7 @@ static void judge_rdma(const struct pnr_survey *survey, size_t usable, struct pn
 		*err = rdma->err;
 	else if (!usable && !err->code[0])
 		pnr_error_set(
-			err, "no-rdma-export",
+			err, PNR_E_NO_RDMA_EXPORT,
 			PNR_FMT("found no export of %s that works over RDMA", survey->address),
 			PNR_FMT("NFS answers over RDMA, but offers nothing to %s there",
 				rdma->endpoint.source),

@@ -118,7 +118,7 @@ static int check_server(const char *typed, char ret[PNR_SERVER_MAX + 1], struct 
 	struct pnr_storage storage = { 0 };
 
 	if (strchr(typed, '/'))
-		return pnr_fail(err, EINVAL, PNR_USAGE, PNR_FMT("cannot scan '%.150s'", typed),
+		return pnr_fail(err, EINVAL, PNR_E_USAGE, PNR_FMT("cannot scan '%.150s'", typed),
 				"a scan takes servers, not an export or a subnet",
 				"give each server's name or address alone");
 
@@ -133,10 +133,10 @@ int pnr_scan_report(const struct pnr_ctx *ctx, const char *const servers[], size
 		    struct pnr_error *err)
 {
 	if (ctx->offline)
-		return pnr_fail(err, EINVAL, PNR_USAGE, "cannot scan",
+		return pnr_fail(err, EINVAL, PNR_E_USAGE, "cannot scan",
 				"a context with a root folder touches no server", "");
 	if (count < 1 || count > PNR_SCAN_MAX_SERVERS)
-		return pnr_fail(err, EINVAL, PNR_USAGE, PNR_FMT("cannot scan %zu servers", count),
+		return pnr_fail(err, EINVAL, PNR_E_USAGE, PNR_FMT("cannot scan %zu servers", count),
 				PNR_FMT("one scan takes from 1 to %d", PNR_SCAN_MAX_SERVERS),
 				"scan them in several runs");
 

@@ -35,7 +35,7 @@ static int add_row(const struct pnr_node *node, const char *id, struct rows *row
 		if (pnr_equal(row->id, id))
 			return 0;
 	if (!line && !pnr_stanza_is_ours(stanza))
-		return pnr_fail(err, ENOENT, "no-storage", PNR_FMT("cannot report on '%s'", id),
+		return pnr_fail(err, ENOENT, PNR_E_NO_STORAGE, PNR_FMT("cannot report on '%s'", id),
 				stanza ? "that storage is not one of ours"
 				       : "there is no such storage",
 				"'pve-nfs-rdma status' lists them all");

@@ -71,9 +71,9 @@ static int check_oldest_member(struct cluster_add *cluster_add, struct pnr_error
 		    pnr_pve_version_parse(pnr_text_string(&remote->program.output), &version))
 			r = pnr_validate_stanza_flags(cluster_add->request, version, err);
 		if (r < 0)
-			return pnr_fail(err, -r, err->code,
-					PNR_FMT("on %s: %s", remote->member->name, err->what),
-					err->cause, err->remedy);
+			return pnr_reword(err, -r, err,
+					  PNR_FMT("on %s: %s", remote->member->name, err->what),
+					  err->cause, err->remedy);
 	}
 	return r;
 }
@@ -142,8 +142,8 @@ static int prepare(struct cluster_add *cluster_add, struct pnr_error *err)
 	int r = pnr_all_nodes_check(&cluster_add->adds, err);
 
 	if (r == 0 && !has_leader)
-		return pnr_fail(err, EHOSTUNREACH, "node-unreachable", "cannot prepare any node",
-				cluster_add->adds.items[0].error.cause,
+		return pnr_fail(err, EHOSTUNREACH, PNR_E_NODE_UNREACHABLE,
+				"cannot prepare any node", cluster_add->adds.items[0].error.cause,
 				cluster_add->adds.items[0].error.remedy);
 	return r;
 }
@@ -187,7 +187,7 @@ static int compare_views(struct cluster_add *cluster_add, const char *sentinel,
 		    (command->failed ||
 		     !pnr_text_equal(&command->program.output, &leader->program.output)))
 			return pnr_fail(
-				err, ENOMEDIUM, "wrong-share",
+				err, ENOMEDIUM, PNR_E_WRONG_SHARE,
 				PNR_FMT("%s does not see the files that %s sees",
 					command->member->name, leader->member->name),
 				command->failed ? command->error.cause : "the folders differ",
@@ -209,8 +209,8 @@ static int prove_same_files(struct cluster_add *cluster_add, struct pnr_error *e
 	begin_command(cluster_add, cluster_add->leader, "mkdir", "--", sentinel);
 	run(cluster_add, &cluster_add->commands, QUESTION_MS);
 	if (command->failed)
-		return pnr_fail(err, EIO, command->error.code, "cannot write to the share",
-				command->error.cause, command->error.remedy);
+		return pnr_reword(err, EIO, &command->error, "cannot write to the share",
+				  command->error.cause, command->error.remedy);
 
 	int r = compare_views(cluster_add, sentinel, err);
 
@@ -311,7 +311,7 @@ static int check_request(const struct cluster_add *cluster_add, struct pnr_error
 	if (r == 0 && request->source)
 		r = pnr_storage_set_source(&storage, request->source, err);
 	if (r == 0 && pnr_equal(pnr_request_get(request, "type"), "nfs"))
-		return pnr_fail(err, EINVAL, PNR_USAGE, "cannot use --all-nodes with --type nfs",
+		return pnr_fail(err, EINVAL, PNR_E_USAGE, "cannot use --all-nodes with --type nfs",
 				"that type leaves nothing to prepare on the other nodes",
 				"leave --all-nodes out");
 	if (r == 0 && !pnr_request_has(request, "no-register"))

@@ -7,7 +7,7 @@ int pnr_all_nodes_observe(const struct pnr_ctx *ctx, struct pnr_node *node, stru
 	const struct pnr_error *fault = &node->config_error;
 
 	if (ctx->offline)
-		return pnr_fail(err, EINVAL, PNR_USAGE, "cannot use --all-nodes with --root",
+		return pnr_fail(err, EINVAL, PNR_E_USAGE, "cannot use --all-nodes with --root",
 				"--root touches nothing but the files under its folder",
 				"leave one of them out");
 
@@ -33,8 +33,8 @@ int pnr_all_nodes_check(const struct pnr_remote_commands *remotes, struct pnr_er
 {
 	PNR_EACH(remote, remotes)
 		if (remote->failed && !remote->absent)
-			return pnr_fail(
-				err, EIO, remote->error.code,
+			return pnr_reword(
+				err, EIO, &remote->error,
 				PNR_FMT("on %s: %s", remote->member->name, remote->error.what),
 				remote->error.cause, remote->error.remedy);
 	return 0;
@@ -50,8 +50,9 @@ void pnr_all_nodes_report(const struct pnr_request *request, struct pnr_remote_c
 		struct pnr_error *error = &remote->error;
 
 		if (remote->absent)
-			pnr_error_set(error, error->code, error->what, error->cause,
-				      PNR_FMT("%s, then run there: %s", error->remedy, later));
+			pnr_error_set_named(
+				error, error->code, error->what, error->cause,
+				PNR_FMT("%s, then run there: %s", error->remedy, later));
 		changed |= pnr_json_bool(remote->result, "changed");
 		ok &= !remote->failed;
 		pnr_json_append(rows, pnr_remote_report(remote));

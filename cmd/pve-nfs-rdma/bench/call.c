@@ -40,7 +40,7 @@ static int read_size(const struct cli_call *call, const char *name, uint64_t *si
 	if (!value)
 		return 0;
 	if (!parse_size(value, &bytes) || bytes < PNR_BENCH_MIN_SIZE || bytes > MAX_SIZE)
-		return pnr_fail(err, EINVAL, PNR_USAGE,
+		return pnr_fail(err, EINVAL, PNR_E_USAGE,
 				PNR_FMT("cannot use '%.100s' for --%s", value, name),
 				"it is not a size from 16M to 1024T", "write it like 512M or 1.5G");
 	*size = (uint64_t)bytes;
@@ -80,7 +80,7 @@ static int find_output(const char *path, char ret[PATH_MAX], struct pnr_error *e
 	struct stat status;
 
 	if (!*path || (stat(path, &status) == 0 && !S_ISREG(status.st_mode)))
-		return pnr_fail(err, EINVAL, PNR_USAGE, what, "it is not a plain file",
+		return pnr_fail(err, EINVAL, PNR_E_USAGE, what, "it is not a plain file",
 				"give a file's name");
 	if (!realpath(path, ret))
 		pnr_copy(ret, PATH_MAX, path);
