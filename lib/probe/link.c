@@ -21,6 +21,8 @@ int pnr_link_exchange(struct pnr_link *link, const struct pnr_text *call, size_t
 	if (r == 0)
 		return link->reply.failed ? pnr_fail_memory(err) : 0;
 	link->broken = true;
+	if (pnr_is_shortage(-r))
+		return pnr_fail_errno(err, r, "cannot send a call");
 	if (r == -EBADMSG)
 		return pnr_link_fail_garbled(link, err);
 	if (r == -ETIMEDOUT || r == -ECOMM)

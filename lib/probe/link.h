@@ -54,6 +54,12 @@ int pnr_link_exchange(struct pnr_link *link, const struct pnr_text *call, size_t
 		      struct pnr_error *err);
 void pnr_drop_link(struct pnr_link *link);
 
+/* Whether @errnum means that this process ran out of memory or descriptors. */
+static inline bool pnr_is_shortage(int errnum)
+{
+	return errnum == ENOMEM || errnum == ENOBUFS || errnum == EMFILE || errnum == ENFILE;
+}
+
 /* pnr_fail(), with the link's far end as what failed. */
 int pnr_link_fail(const struct pnr_link *link, struct pnr_error *err, int errnum,
 		  enum pnr_code code, const char *cause, const char *remedy);

@@ -1,15 +1,19 @@
 /* Runs a probe in a child, on each of a server's addresses in turn. */
 #include "probe/probe.h"
 
+#include <glob.h>
 #include <sys/param.h>
 
 #include "base/cleanup.h"
+#include "base/file.h"
 #include "base/task.h"
+#include "probe/rdma-failure.h"
 #include "probe/share.h"
 #include "probe/versions.h"
 
 /* The child's own waits end this much earlier, so that it can say what it was waiting for. */
 #define REPORT_MS 250
+#define PORT_MAPPER_MS 10000
 
 typedef int probe_fn(struct pnr_link *link, const struct pnr_storage *storage,
 		     struct pnr_probed_share *share, struct pnr_error *err);
@@ -77,8 +81,9 @@ static int run(struct probe *probe, pnr_deadline deadline, struct pnr_error *err
 		return r;
 	probe->deadline = deadline - MIN(pnr_time_left(deadline) / 8, REPORT_MS);
 	probe->result = pnr_fail(
-		&probe->err, ETIMEDOUT, PNR_E_TIMEOUT, PNR_FMT("cannot reach %s", storage->server),
-		"there was no answer in time", "check the server, or raise --timeout");
+		&probe->err, ETIME, PNR_E_TIMEOUT, PNR_FMT("cannot ask %s", storage->server),
+		"the probe timed out on this node, which is busy or has a driver that hangs",
+		"try again with a larger --timeout, and see 'uptime' and 'dmesg'");
 	r = pnr_task_run(probe_in_child, probe, sizeof(*probe), deadline, err);
 	if (r < 0 && r != -ETIME)
 		return r;
@@ -122,4 +127,27 @@ bool pnr_probe_blames_transport(const struct pnr_error *err)
 	return !PNR_ERROR_IS(err, PNR_E_UNKNOWN_HOST, PNR_E_EXPORT_CLOSED, PNR_E_NO_EXPORT,
 			     PNR_E_NEEDS_KERBEROS, PNR_E_REFERRAL, PNR_E_SERVER_FAULT,
 			     PNR_E_NO_MOUNTD, PNR_E_SYSTEM);
+}
+
+bool pnr_probe_failed_locally(const struct pnr_error *err)
+{
+	return PNR_ERROR_IS(err, PNR_E_SYSTEM, PNR_E_TIMEOUT, PNR_E_ADAPTER_REFUSED) ||
+	       pnr_rdma_lacks_provider(err);
+}
+
+int pnr_probe_ms(const struct pnr_ctx *ctx, enum pnr_transport transport, int usual_ms)
+{
+	bool iwarp = false;
+	glob_t files;
+	char type[32];
+
+	if (transport != PNR_RDMA ||
+	    glob(PNR_PATH(ctx, "/sys/class/infiniband/*/node_type"), 0, NULL, &files) != 0)
+		return usual_ms;
+	for (size_t i = 0; !iwarp && i < files.gl_pathc; i++) {
+		pnr_file_read_line(files.gl_pathv[i], type, sizeof(type));
+		iwarp = strstr(type, "RNIC");
+	}
+	globfree(&files);
+	return usual_ms + (iwarp ? PORT_MAPPER_MS : 0);
 }

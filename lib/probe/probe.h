@@ -6,6 +6,15 @@
 #include "base/ctx.h"
 #include "base/storage.h"
 
+/* Time for a ping: three tries of ARP, and a call. Pass it through pnr_probe_ms(). */
+#define PNR_PING_MS 4000
+
+/*
+ * How long to allow a probe over @transport that needs @usual_ms on most fabrics. With an iWARP
+ * adapter it is 10 s more, which each connection waits if the server's port mapper does not answer.
+ */
+int pnr_probe_ms(const struct pnr_ctx *ctx, enum pnr_transport transport, int usual_ms);
+
 /* The two ends of a connection that worked. */
 struct pnr_endpoint {
 	char address[INET6_ADDRSTRLEN]; /* the server's */
@@ -16,7 +25,7 @@ struct pnr_endpoint {
 
 /*
  * Connects with the transport and port of @storage, to the first of its server's addresses that
- * works, and makes one NULL call. -ETIMEDOUT means silence.
+ * works, and makes one NULL call. -ETIMEDOUT means silence, and is never a local failure.
  */
 int pnr_probe_ping(const struct pnr_ctx *ctx, const struct pnr_storage *storage,
 		   pnr_deadline deadline, struct pnr_endpoint *ret, struct pnr_error *err);
@@ -38,3 +47,9 @@ int pnr_probe_share(const struct pnr_ctx *ctx, const struct pnr_storage *storage
 
 /* Whether @err, from a probe, blames the transport rather than the export: TCP might still work. */
 bool pnr_probe_blames_transport(const struct pnr_error *err);
+/*
+ * Whether @err, from a probe, says nothing about the server or about what the kernel's client could
+ * do: programs cannot open the adapter or get memory from it, a system call failed, or this node
+ * was too slow to ask. A node whose kernel has no adapter is not such a case.
+ */
+bool pnr_probe_failed_locally(const struct pnr_error *err);

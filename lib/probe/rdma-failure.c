@@ -5,6 +5,10 @@
 #include "base/array.h"
 
 #define ANY_STATUS 0
+/* What librdmacm puts into an event that it could not act on. It is no errno. */
+#define LIBRARY_FAILED (-1)
+/* The code "no-adapter" is promised for this case too, so only the cause tells it apart. */
+#define ONLY_IN_KERNEL "the kernel has the RDMA adapter "
 
 enum {
 	REJECTED_NO_SERVICE = 8,
@@ -64,12 +68,26 @@ static int explain_no_device(const struct pnr_link *link, struct pnr_error *err)
 			"load the adapter's driver, such as mlx5_ib, irdma or bnxt_re, "
 			"until 'rdma link' shows it");
 	pnr_link_fail(link, err, ENODEV, PNR_E_NO_ADAPTER,
-		      PNR_FMT("the kernel has the RDMA adapter %s, but programs cannot open it",
+		      PNR_FMT(ONLY_IN_KERNEL "%s, but programs cannot open it",
 			      basename(adapters.gl_pathv[0])),
 		      "install ibverbs-providers, run 'modprobe -a ib_uverbs rdma_ucm', and check "
 		      "the files in /dev/infiniband");
 	globfree(&adapters);
 	return -ENODEV;
+}
+
+bool pnr_rdma_lacks_provider(const struct pnr_error *err)
+{
+	return PNR_ERROR_IS(err, PNR_E_NO_ADAPTER) && pnr_after(err->cause, ONLY_IN_KERNEL);
+}
+
+static int explain_library(const struct pnr_link *link, struct pnr_error *err)
+{
+	return pnr_link_fail(
+		link, err, ENODEV, PNR_E_ADAPTER_REFUSED,
+		"the kernel found an adapter on the route, but librdmacm cannot use it",
+		"install the verbs provider that belongs to the adapter's driver, until "
+		"'ibv_devices' lists it; mounts do not need one");
 }
 
 /* Gives the statuses that mean the same one spelling. */
@@ -89,6 +107,10 @@ int pnr_rdma_explain(const struct pnr_link *link, enum pnr_rdma_step step, int s
 	status = usual_status(step, status);
 	if (step == PNR_RDMA_OPEN)
 		return explain_no_device(link, err);
+	if (status == LIBRARY_FAILED)
+		return explain_library(link, err);
+	if (pnr_is_shortage(-status) && step != PNR_RDMA_QUEUES)
+		return pnr_fail_errno(err, status, "cannot make an RDMA connection");
 	if (status == -ENETUNREACH)
 		return pnr_link_fail_no_route(link, err);
 	if (step == PNR_RDMA_ADDRESS && (status == -ETIMEDOUT || status == -EHOSTUNREACH))

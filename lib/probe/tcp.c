@@ -52,6 +52,8 @@ static int connect_socket(int fd, const union pnr_address *address, pnr_deadline
 
 static int explain(const struct pnr_link *link, int errnum, struct pnr_error *err)
 {
+	if (pnr_is_shortage(errnum))
+		return pnr_fail_errno(err, errnum, "cannot make a TCP connection");
 	switch (errnum) {
 	case ENETUNREACH:
 	case EADDRNOTAVAIL:

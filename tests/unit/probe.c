@@ -107,3 +107,39 @@ TEST(an_adapter_that_only_the_kernel_has_blames_user_space)
 	EXPECT_CONTAINS(err.cause, "mlx5_0");
 	EXPECT_CONTAINS(err.remedy, "ibverbs-providers");
 }
+
+static bool is_local(const struct pnr_ctx *ctx, enum pnr_rdma_step step, int status)
+{
+	struct pnr_error err;
+
+	pnr_rdma_explain(&(struct pnr_link){ ctx }, step, status, &err);
+	EXPECT(!strstr(err.cause, "not permitted"));
+	return pnr_probe_failed_locally(&err);
+}
+
+TEST(only_what_the_kernel_would_not_meet_is_a_local_failure)
+{
+	PNR_AUTO(ctx) struct pnr_ctx *ctx = test_ctx();
+
+	EXPECT(!is_local(ctx, PNR_RDMA_OPEN, -ENODEV));
+	test_write("sys/class/infiniband/ionic_0/node_type", "1: CA\n");
+	EXPECT(is_local(ctx, PNR_RDMA_OPEN, -ENODEV));
+	EXPECT(is_local(ctx, PNR_RDMA_ADDRESS, -1));
+	EXPECT(is_local(ctx, PNR_RDMA_ROUTE, -ENOMEM));
+	EXPECT(is_local(ctx, PNR_RDMA_QUEUES, -ENOBUFS));
+	EXPECT(is_local(ctx, PNR_RDMA_CONNECT, -1));
+	EXPECT(!is_local(ctx, PNR_RDMA_ADDRESS, -ENODEV));
+	EXPECT(!is_local(ctx, PNR_RDMA_CONNECT, -ETIMEDOUT));
+	EXPECT(!is_local(ctx, PNR_RDMA_CONNECT, 8));
+}
+
+TEST(iwarp_gets_time_for_its_port_mapper)
+{
+	PNR_AUTO(ctx) struct pnr_ctx *ctx = test_ctx();
+
+	test_write("sys/class/infiniband/a/node_type", "1: CA\n");
+	EXPECT_INT(pnr_probe_ms(ctx, PNR_RDMA, PNR_PING_MS), 4000);
+	test_write("sys/class/infiniband/b/node_type", "4: RNIC\n");
+	EXPECT_INT(pnr_probe_ms(ctx, PNR_RDMA, PNR_PING_MS), 14000);
+	EXPECT_INT(pnr_probe_ms(ctx, PNR_TCP, PNR_PING_MS), 4000);
+}
