@@ -1,16 +1,9 @@
 #include "bench/bench.h"
 
 #include "base/cleanup.h"
+#include "bench/describe.h"
 #include "bench/fio.h"
-#include "bench/run.h"
 #include "bench/users.h"
-
-const char *pnr_bench_kind_name(enum pnr_bench_kind kind)
-{
-	static const char *const names[] = { "single", "compare", "tune" };
-
-	return names[kind];
-}
 
 /* Everything that can refuse before a byte is written. */
 static int prepare(struct pnr_run *run, struct pnr_error *err)

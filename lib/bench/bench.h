@@ -3,48 +3,7 @@
 
 #include "base/ctx.h"
 #include "base/json.h"
-#include "bench/profile.h"
-
-/* Saved results are read by later versions: raise this when a key changes its meaning. */
-#define PNR_BENCH_FORMAT 1
-#define PNR_BENCH_MAX_REPEAT 20
-
-enum pnr_bench_kind {
-	PNR_BENCH_SINGLE,  /* the target as it is */
-	PNR_BENCH_COMPARE, /* RDMA, TCP, and TCP with nconnect */
-	PNR_BENCH_TUNE,	   /* rising nconnect */
-};
-
-struct pnr_bench_progress {
-	const char *step;
-	unsigned number, steps; /* from 1 */
-	double fraction;	/* of the whole time */
-	unsigned seconds_left;
-};
-
-/* Called several times a second. Returning false ends the run, which then cleans up. */
-typedef bool pnr_bench_watch_fn(const struct pnr_bench_progress *progress);
-
-struct pnr_bench_request {
-	enum pnr_bench_kind kind;
-	const char *target; /* a storage's ID, a path, or SERVER:/EXPORT */
-	const struct pnr_profile *profile;
-	unsigned runtime; /* seconds per job */
-	unsigned repeat;
-	uint64_t size; /* of all files together; at least PNR_BENCH_MIN_SIZE */
-
-	/* The rest is optional. These three describe temporary mounts. */
-	const char *options, *transport;
-	unsigned nconnect;
-
-	uint64_t server_memory;
-	unsigned guest_iops; /* that one guest needs */
-	bool force;	     /* even if guests use the share */
-	pnr_bench_watch_fn *watch;
-};
-
-/* "single", "compare" or "tune". */
-const char *pnr_bench_kind_name(enum pnr_bench_kind kind);
+#include "bench/request.h"
 
 /* Needs root. The calling process is in a mount namespace of its own until this returns. */
 int pnr_bench_report(const struct pnr_ctx *ctx, const struct pnr_bench_request *request,

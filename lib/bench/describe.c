@@ -1,11 +1,12 @@
-/* Turns a finished run into its result. */
+#include "bench/describe.h"
+
 #include <inttypes.h>
 #include <math.h>
 #include <sys/utsname.h>
 
 #include "base/array.h"
 #include "base/cleanup.h"
-#include "bench/run.h"
+#include "bench/result.h"
 #include "bench/verdict.h"
 
 /* Without --server-memory: what a storage server may well have. */

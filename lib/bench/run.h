@@ -27,5 +27,3 @@ static inline struct pnr_sample *pnr_run_samples(const struct pnr_run *run, size
 
 /* Fills in the samples. However it ends, it leaves no file, mount or process. */
 int pnr_run_measure(struct pnr_run *run, struct pnr_error *err);
-/* The result. */
-json_object *pnr_run_describe(const struct pnr_run *run);

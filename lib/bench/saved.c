@@ -7,7 +7,7 @@
 #include "base/cleanup.h"
 #include "base/escape.h"
 #include "base/file.h"
-#include "bench/verdict.h"
+#include "bench/result.h"
 
 #define MAX_SIZE (1 << 20)
 #define BOM "\xef\xbb\xbf"

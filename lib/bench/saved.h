@@ -1,7 +1,7 @@
 /* Saved results: reading one back, and measuring a new one against it. */
 #pragma once
 
-#include "bench/bench.h"
+#include "base/json.h"
 
 #define PNR_DEFAULT_TOLERANCE 10
 

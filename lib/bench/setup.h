@@ -1,7 +1,7 @@
 /* The ways of mounting that one benchmark measures. */
 #pragma once
 
-#include "bench/bench.h"
+#include "bench/request.h"
 #include "bench/target.h"
 
 #define PNR_MAX_SETUPS 5

@@ -1,6 +1,5 @@
 #include "base/array.h"
-#include "bench/run.h"
-#include "bench/verdict.h"
+#include "bench/describe.h"
 #include "harness.h"
 
 #define FIO_RESULT(error, iops)                                                                    \

@@ -1,0 +1,14 @@
+/* What writers and readers of a result share. docs/benchmarking.md lists its keys. */
+#pragma once
+
+#include "base/json.h"
+#include "bench/judge.h"
+
+/* Saved results are read by later versions: raise this when a key changes its meaning. */
+#define PNR_BENCH_FORMAT 1
+
+/* Of an item of a job's "results". */
+struct pnr_spread pnr_result_spread(json_object *item);
+/* The item of @array whose @key is @value, or NULL. */
+json_object *pnr_result_find(json_object *array, const char *key, const char *value);
+void pnr_result_warn(json_object *result, const char *code, const char *text);
