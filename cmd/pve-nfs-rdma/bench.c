@@ -2,6 +2,8 @@
 #include "cmd/pve-nfs-rdma/bench/call.h"
 #include "cmd/pve-nfs-rdma/commands.h"
 
+#define TOLERANCE PNR_STRINGIFY(PNR_DEFAULT_TOLERANCE)
+
 static int measure(const struct cli_call *call, json_object *baseline, json_object **ret,
 		   struct pnr_error *err)
 {
@@ -64,10 +66,10 @@ static const struct cli_option options[] = {
 	{ "compare", NULL, "run over RDMA, TCP, and TCP with nconnect" },
 	{ "nconnect", "N", "of a temporary mount; with --compare, of the third (default 8)" },
 	BENCH_COMMON_OPTIONS,
-	{ "guest-iops", "N", "what one guest needs, for the estimate (default 67)" },
+	{ "guest-iops", "N", "what one guest needs (default: a mostly idle one)" },
 	{ "baseline", "OLD.json",
 	  "show the change since a saved result, and fail on a regression" },
-	{ "tolerance", "PERCENT", "the loss that is not yet a regression (default 10)" },
+	{ "tolerance", "PERCENT", "the loss that is not yet a regression (default " TOLERANCE ")" },
 	{ "load", "FILE.json", "show a saved result instead of measuring" },
 	{ 0 },
 };

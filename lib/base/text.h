@@ -7,6 +7,10 @@
 
 #define PNR_PRINTF(position) __attribute__((format(printf, position, (position) + 1)))
 
+/* The value of a macro as a string literal. */
+#define PNR_STRINGIFY(macro) PNR_STRINGIFY_(macro)
+#define PNR_STRINGIFY_(value) #value
+
 /* Formats a message into a buffer that lives until the end of the enclosing block. */
 #define PNR_FMT(...) pnr_format((char[1024]){ 0 }, 1024, __VA_ARGS__)
 /* Copies a string into an array. False if it had to be cut. */

@@ -11,6 +11,7 @@
 
 /* Without --server-memory: what a storage server may well have. */
 #define PLAUSIBLE_MEMORY (256ULL << 30)
+#define SLOW_P95 PNR_STRINGIFY(PNR_SLOW_P95_MS) " ms"
 #define MAX_NAMED 3
 
 enum flag {
@@ -27,7 +28,7 @@ static const struct {
 	{ "exceeds-link", "the link cannot carry this much, so a cache answered" },
 	{ "unconfirmed", "the mount's counters do not confirm that the data reached the network" },
 	{ "other-traffic", "something else used the mount at the same time" },
-	{ "slow-tail", "one request in twenty took over 50 ms, which guests will feel" },
+	{ "slow-tail", "one request in twenty took over " SLOW_P95 ", which guests will feel" },
 };
 
 static json_object *new_member(json_object *object, const char *key)
@@ -92,11 +93,12 @@ static void estimate_guests(const struct pnr_run *run, size_t setup, json_object
 	double iops = iops_for(run, setup, PNR_GUEST_ESTIMATE);
 	double reads = iops_for(run, setup, PNR_READ_GRADE);
 	double writes = iops_for(run, setup, PNR_WRITE_GRADE);
-	const char *basis = "the virtual-machines job";
+	char basis[64] = "the virtual-machines job";
 
 	if (iops == 0 && reads > 0 && writes > 0) {
-		iops = 1 / (0.7 / reads + 0.3 / writes);
-		basis = "a 70/30 mix of the 4k random jobs";
+		iops = 100 / (PNR_GUEST_READS / reads + (100 - PNR_GUEST_READS) / writes);
+		pnr_format(basis, sizeof(basis), "a %d/%d mix of the 4k random jobs",
+			   PNR_GUEST_READS, 100 - PNR_GUEST_READS);
 	}
 	if (iops == 0) {
 		pnr_json_set(mount, "guests", NULL);

@@ -26,7 +26,7 @@ const char *pnr_grade(enum pnr_purpose purpose, const struct pnr_figures *figure
 /* The run in the middle, by IOPS; of two, the slower. So every figure is one that fio gave. */
 const struct pnr_sample *pnr_median_run(const struct pnr_sample *samples, size_t count,
 					struct pnr_spread *ret);
-/* Whether the medians differ by no more than both ranges together, or than 5 %. */
+/* Whether the medians differ by no more than both ranges together, or too little to matter. */
 bool pnr_is_tie(const struct pnr_spread *a, const struct pnr_spread *b);
 
 /* False if the speed of the link is 0, for unknown. */

@@ -13,7 +13,7 @@ static const struct pnr_workload
 	mixed = { "mixed", PNR_RANDOM, 70, 4, 8, 16 },
 	sequential = { "sequential", PNR_SEQUENTIAL, 50, 1024, 2, 8 },
 	many_guests = { "many-guests", PNR_RANDOM, 65, 4, 16, 8 },
-	machines = { "virtual-machines", PNR_RANDOM, 70, 8, 4, 4, PNR_GUEST_ESTIMATE },
+	machines = { "virtual-machines", PNR_RANDOM, PNR_GUEST_READS, 8, 4, 4, PNR_GUEST_ESTIMATE },
 	analytics = { "analytics", PNR_RANDOM, 50, 128, 4, 4 };
 
 #define SYNCED(kib, threads, depth)                                                                \

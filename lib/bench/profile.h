@@ -11,6 +11,8 @@
 #define PNR_BENCH_MIN_SIZE ((uint64_t)PNR_BENCH_FILES << 20)
 
 #define PNR_MAX_WORKLOADS 27
+/* The percentage of a typical guest's requests that are reads. */
+#define PNR_GUEST_READS 70
 
 enum pnr_access {
 	PNR_RANDOM,

@@ -9,9 +9,9 @@
 #include "base/file.h"
 #include "bench/result.h"
 
-#define MAX_SIZE (1 << 20)
+#define MAX_MIB 1
 #define BOM "\xef\xbb\xbf"
-#define SAVE_ANEW "use a file that --save wrote"
+#define SAVE_AGAIN "use a file that --save wrote"
 
 static int escape_string(json_object *value, int flags, json_object *parent, const char *key,
 			 size_t *index, void *data)
@@ -48,14 +48,14 @@ static int check_figures(json_object *result, const char *what, struct pnr_error
 	    !pnr_json_length(pnr_json_get(result, "mounts")) ||
 	    !json_object_is_type(pnr_json_get(result, "warnings"), json_type_array))
 		return pnr_fail(err, EINVAL, PNR_E_BAD_RESULT, what,
-				"it is not the result of a finished benchmark", SAVE_ANEW);
+				"it is not the result of a finished benchmark", SAVE_AGAIN);
 	for (size_t i = 0; i < pnr_json_length(jobs); i++)
 		if (!has_figures(pnr_json_item(jobs, i)))
 			return pnr_fail(err, EINVAL, PNR_E_BAD_RESULT, what,
 					PNR_FMT("in job %zu, iops_min, iops and iops_max are not "
 						"rising numbers",
 						i + 1),
-					SAVE_ANEW);
+					SAVE_AGAIN);
 	return 0;
 }
 
@@ -90,7 +90,7 @@ int pnr_saved_parse(const struct pnr_text *text, const char *path, json_object *
 	if (!result)
 		return pnr_fail(err, EINVAL, PNR_E_BAD_RESULT, what,
 				text->length ? "it is not a whole JSON object" : "it is empty",
-				SAVE_ANEW);
+				SAVE_AGAIN);
 	if (format > PNR_BENCH_FORMAT)
 		return pnr_fail(err, EINVAL, PNR_E_BAD_RESULT, what,
 				PNR_FMT("it has format %" PRId64 ", and this version knows %d",
@@ -108,12 +108,12 @@ int pnr_saved_parse(const struct pnr_text *text, const char *path, json_object *
 int pnr_saved_load(const char *path, json_object **ret, struct pnr_error *err)
 {
 	PNR_AUTO(text) struct pnr_text text = { 0 };
-	int r = pnr_file_read(path, MAX_SIZE, &text);
+	int r = pnr_file_read(path, MAX_MIB << 20, &text);
 
 	if (r == -EFBIG)
 		return pnr_fail(err, EFBIG, PNR_E_BAD_RESULT,
 				PNR_FMT("cannot use %s as a result", path),
-				"it is larger than 1 MiB", SAVE_ANEW);
+				PNR_FMT("it is larger than %d MiB", MAX_MIB), SAVE_AGAIN);
 	if (r < 0)
 		return pnr_fail_errno(err, r, PNR_FMT("cannot read %s", path));
 	return pnr_saved_parse(&text, path, ret, err);

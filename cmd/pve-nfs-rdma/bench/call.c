@@ -12,7 +12,7 @@
 
 #define MAX_RUNTIME 86400
 #define MAX_GUEST_IOPS 1000000
-#define MAX_SIZE 0x1p50
+#define MAX_TIB 1024
 
 /* "512M", "1.5 GiB" or "4gb". As with fio, each unit is 1024 of the one before. */
 static bool parse_size(const char *string, double *ret)
@@ -39,10 +39,12 @@ static int read_size(const struct cli_call *call, const char *name, uint64_t *si
 
 	if (!value)
 		return 0;
-	if (!parse_size(value, &bytes) || bytes < PNR_BENCH_MIN_SIZE || bytes > MAX_SIZE)
+	if (!parse_size(value, &bytes) || bytes < PNR_BENCH_MIN_SIZE || bytes > MAX_TIB * 0x1p40)
 		return pnr_fail(err, EINVAL, PNR_E_USAGE,
 				PNR_FMT("cannot use '%.100s' for --%s", value, name),
-				"it is not a size from 16M to 1024T", "write it like 512M or 1.5G");
+				PNR_FMT("it is not a size from %dM to %dT",
+					(int)(PNR_BENCH_MIN_SIZE >> 20), MAX_TIB),
+				"write it like 512M or 1.5G");
 	*size = (uint64_t)bytes;
 	return 0;
 }
