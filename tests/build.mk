@@ -22,7 +22,7 @@ check: test-programs
 test:
 	tests/setup
 	$(MAKE) -s -j2 --output-sync WERROR=1 lab-image test-programs lint fuzz
-	$(PYTEST) --durations=15 tests/unit tests/cli tests/system tests/lab
+	$(PYTEST) --durations=15 tests/unit tests/cli tests/system tests/fast tests/lab
 
 lab-image:
 	PYTHONDONTWRITEBYTECODE=1 PYTHONPATH=tests $(PYTHON) -m support.image trixie
