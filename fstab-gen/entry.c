@@ -21,12 +21,9 @@ void pnr_entry_format(const struct pnr_storage *storage, struct pnr_text *text)
 	append_field(text, "nfs");
 	pnr_storage_mount_options(storage, text);
 	pnr_text_printf(text, ",nofail,_netdev," PNR_FSTAB_PREFIX "id=%s", storage->id);
-	if (storage->boot_wait != PNR_DEFAULT_BOOT_WAIT)
-		pnr_text_printf(text, "," PNR_FSTAB_PREFIX "boot-wait=%u", storage->boot_wait);
-	if (storage->without_guest_disks)
-		pnr_text_printf(text, "," PNR_FSTAB_PREFIX "guest-disks=no");
-	if (storage->prefer_rdma)
-		pnr_text_printf(text, "," PNR_FSTAB_PREFIX "transport=prefer-rdma");
+	for (size_t i = 0; i < PNR_SET_COUNT; i++)
+		if (pnr_mount_settings[i].write)
+			pnr_mount_settings[i].write(storage, text);
 	pnr_text_printf(text, " 0 0");
 }
 

@@ -1,11 +1,11 @@
-/* Sorts mount options, as people type or paste them, into fields, leftovers and litter. */
+#include "fstab-gen/options.h"
+
 #include <libmount.h>
 #include <limits.h>
 
 #include "base/array.h"
 #include "base/cleanup.h"
-#include "fstab-gen/entry.h"
-#include "fstab-gen/settings.h"
+#include "fstab-gen/fstab.h"
 
 #define BLANK " \t\r\n"
 #define SAFE "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_.:=/@+~[]"
@@ -49,15 +49,15 @@ static void pnr_drop_sorting(struct sorting *sorting)
 
 static int refuse(struct pnr_error *err, const char *option, const char *cause, const char *remedy)
 {
-	return pnr_field_refuse(err, "a mount option", option, cause, remedy);
+	return pnr_refuse(err, "a mount option", option, cause, remedy);
 }
 
 static int set_protocol(struct pnr_storage *storage, const char *netid, struct pnr_error *err)
 {
 	if (!pnr_list_has("rdma,rdma6,tcp,tcp6", netid))
-		return pnr_field_refuse(err, "a protocol", netid,
-					"only RDMA and TCP are safe for a storage",
-					"write proto=rdma or proto=tcp");
+		return pnr_refuse(err, "a protocol", netid,
+				  "only RDMA and TCP are safe for a storage",
+				  "write proto=rdma or proto=tcp");
 	pnr_field_set_transport(storage, pnr_after(netid, "rdma") ? PNR_RDMA : PNR_TCP);
 	/* An address has its family already; only a name leaves a choice. */
 	if (!pnr_server_is_address(storage->server))
@@ -76,16 +76,13 @@ static int set_field(struct sorting *sorting, const struct mount_option *option,
 		return set_protocol(storage, value, err);
 	if (pnr_list_has("rdma,tcp,udp", name))
 		return set_protocol(storage, option->whole, err);
-	if (pnr_list_has("vers,nfsvers", name))
-		return pnr_field_set(storage, "nfs-version", value, err);
 	if (pnr_list_has("v2,v3,v4,v4.0,v4.1,v4.2", name))
-		return pnr_field_set(storage, "nfs-version", option->whole, err);
-	if (pnr_equal(name, "nconnect"))
-		return pnr_field_set(storage, name, value, err);
-	if (pnr_equal(name, PNR_FSTAB_PREFIX "boot-wait"))
-		return pnr_field_set(storage, "boot-wait", value, err);
+		return pnr_mount_settings[PNR_SET_NFS_VERSION].set(storage, option->whole, err);
+	for (size_t i = 0; i < PNR_SET_COUNT; i++)
+		if (i != PNR_SET_PORT && pnr_list_has(pnr_mount_settings[i].option_names, name))
+			return pnr_mount_settings[i].set(storage, value, err);
 
-	if (pnr_equal(name, "port"))
+	if (pnr_list_has(pnr_mount_settings[PNR_SET_PORT].option_names, name))
 		sorting->port = value;
 	else if (pnr_equal(name, "minorversion"))
 		sorting->minor_version = value;
@@ -189,22 +186,23 @@ static int sort_item(struct sorting *sorting, char *item, struct pnr_error *err)
 
 static int too_long(const char *options, struct pnr_error *err)
 {
-	return pnr_field_refuse(err, "mount options", options,
-				PNR_FMT("they are longer than %d bytes", PNR_OPTIONS_MAX),
-				"leave some out");
+	return pnr_refuse(err, "mount options", options,
+			  PNR_FMT("they are longer than %d bytes", PNR_OPTIONS_MAX),
+			  "leave some out");
 }
 
 static int finish(struct sorting *sorting, struct pnr_error *err)
 {
 	struct pnr_storage *storage = &sorting->storage;
-	int r = sorting->port ? pnr_field_set(storage, "port", sorting->port, err) : 0;
+	int r = sorting->port ? pnr_mount_settings[PNR_SET_PORT].set(storage, sorting->port, err)
+			      : 0;
 
 	/* Our line spells out RDMA's usual port, which must not survive a fall-back to TCP. */
 	if (storage->transport == PNR_RDMA && storage->port == PNR_RDMA_PORT)
 		storage->port = 0;
 	if (r == 0 && sorting->minor_version && storage->version != PNR_NFS_3)
-		r = pnr_field_set(storage, "nfs-version", PNR_FMT("4.%s", sorting->minor_version),
-				  err);
+		r = pnr_mount_settings[PNR_SET_NFS_VERSION].set(
+			storage, PNR_FMT("4.%s", sorting->minor_version), err);
 	if (r == 0 && !PNR_COPY(storage->options, sorting->kept ? sorting->kept : ""))
 		return too_long(storage->options, err);
 	return r;
@@ -230,4 +228,16 @@ int pnr_entry_set_options(struct pnr_storage *storage, const char *options,
 		pnr_text_join(dropped, ",", sorting.dropped.data);
 	*storage = sorting.storage;
 	return 0;
+}
+
+int pnr_entry_apply(struct pnr_storage *storage, const char *const values[PNR_SET_COUNT],
+		    struct pnr_text *dropped, struct pnr_error *err)
+{
+	const char *options = values[PNR_SET_OPTIONS];
+	int r = options ? pnr_entry_set_options(storage, options, dropped, err) : 0;
+
+	for (size_t i = 0; r == 0 && i < PNR_SET_COUNT; i++)
+		if (values[i] && pnr_mount_settings[i].set)
+			r = pnr_mount_settings[i].set(storage, values[i], err);
+	return r;
 }

@@ -1,11 +1,11 @@
-/* One NFS entry: the options, and the server's name, that would hurt a storage. */
+#include "fstab-gen/review-entry.h"
+
 #include <libmount.h>
 #include <limits.h>
 
 #include "base/array.h"
 #include "base/cleanup.h"
 #include "fstab-gen/entry.h"
-#include "fstab-gen/review.h"
 
 #define SMALL_TRANSFER 65536
 #define SHORT_TIMEO 100 /* tenths of a second */

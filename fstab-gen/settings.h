@@ -1,13 +1,22 @@
-/* The fields of a storage that a flag or a mount option can set. Private to this folder. */
+/* The fields of a storage that a flag or a mount option can set. settings.def lists them. */
 #pragma once
 
 #include "base/storage.h"
 
-/* Sets the field behind a flag, other than "options". -ENOENT for an unknown @name. */
-int pnr_field_set(struct pnr_storage *storage, const char *name, const char *value,
-		  struct pnr_error *err);
+enum pnr_mount_setting_id {
+#define SETTING(constant, ...) PNR_SET_##constant,
+#include "fstab-gen/settings.def"
+	PNR_SET_COUNT
+};
+
+struct pnr_mount_setting {
+	const char *flag;
+	const char *option_names; /* joined by commas */
+	int (*set)(struct pnr_storage *storage, const char *value, struct pnr_error *err);
+	void (*write)(const struct pnr_storage *storage, struct pnr_text *options);
+};
+
+extern const struct pnr_mount_setting pnr_mount_settings[PNR_SET_COUNT];
+
 /* A port that was only the old transport's usual one does not carry over. */
 void pnr_field_set_transport(struct pnr_storage *storage, enum pnr_transport transport);
-/* Fails with PNR_E_USAGE. */
-int pnr_field_refuse(struct pnr_error *err, const char *kind, const char *value, const char *cause,
-		     const char *remedy);

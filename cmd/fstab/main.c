@@ -12,20 +12,19 @@ static void print_entry(json_object *result)
 static int describe_storage(const struct cli_call *call, struct pnr_storage *storage,
 			    struct pnr_text *dropped, struct pnr_error *err)
 {
-	const char *options = cli_value(call, "options");
+	const char *values[PNR_SET_COUNT];
 	int r = pnr_storage_set_id(storage, call->arguments[0], err);
 
+	for (size_t i = 0; i < PNR_SET_COUNT; i++)
+		values[i] = cli_value(call, pnr_mount_settings[i].flag);
 	if (r == 0)
 		r = pnr_storage_set_source(storage, call->arguments[1], err);
 	if (r == 0)
-		r = pnr_storage_set_path(storage, PNR_FMT(PNR_DEFAULT_PATH, storage->id), err);
-	/* A flag outranks what --options says, wherever it stands. */
-	if (r == 0 && options)
-		r = pnr_entry_set_options(storage, options, dropped, err);
-	for (unsigned i = 0; r == 0 && i < call->given_count; i++)
-		if (!pnr_equal(call->given[i].name, "options"))
-			r = pnr_entry_set(storage, call->given[i].name, call->given[i].value, NULL,
-					  err);
+		r = pnr_storage_set_path(
+			storage, values[PNR_SET_PATH] ?: PNR_FMT(PNR_DEFAULT_PATH, storage->id),
+			err);
+	if (r == 0)
+		r = pnr_entry_apply(storage, values, dropped, err);
 	if (storage->version == PNR_NFS_ANY)
 		storage->version = PNR_NFS_4_2;
 	return r;
@@ -74,13 +73,8 @@ static int run(struct cli_call *call)
 }
 
 static const struct cli_option options[] = {
-	{ "path", "DIR", "the mount point (default /mnt/pve/ID)" },
-	{ "options", "LIST", "more mount options, joined by commas" },
-	{ "nfs-version", "VERSION", "3, 4.0, 4.1 or 4.2 (the default)" },
-	{ "nconnect", "N", "connections to the server, 1 to 16" },
-	{ "port", "PORT", "the server's port (default 20049 for RDMA)" },
-	{ "transport", "NAME", "rdma (the default), prefer-rdma or tcp" },
-	{ "boot-wait", "SECONDS", "how long guests wait for the share at boot (default 300)" },
+#define SETTING(constant, flag, placeholder, help, ...) { flag, placeholder, help },
+#include "fstab-gen/settings.def"
 	{ "check", "FILE", "review an fstab instead; '-' is standard input" },
 	{ 0 },
 };
@@ -88,8 +82,9 @@ static const struct cli_option options[] = {
 static const struct cli_command command = {
 	.arguments = "ID SERVER:/EXPORT | --check FILE",
 	.summary = "Print the fstab entry of a storage and its ordering, or review an fstab",
-	.details = "No file is changed and no server is asked. A review fails on errors, and not\n"
-		   "on warnings.",
+	.details =
+		"No file is changed and no server is asked, so the version is 4.2 and the boot\n"
+		"wait 300 unless others are given. A review fails on errors, and not on warnings.",
 	.options = options,
 	.max_arguments = 2,
 	.run = run,

@@ -19,32 +19,10 @@ static int run(struct cli_call *call)
 }
 
 static const struct cli_option options[] = {
-	{ "dry-run", NULL, "show the steps, and change nothing" },
-	{ "all-nodes", NULL, "prepare every member of the cluster, then register" },
+#define FLAG(constant, flag, placeholder, help, kind) { flag, placeholder, help },
+#include "change/flags.def"
+	{ "all-nodes", NULL, "prepare every node of the cluster, then add it to Proxmox VE" },
 	{ "root", "DIR", "edit the files under DIR; touch no server, mount or systemd" },
-
-	{ "path", "DIR", "the mount point (/mnt/pve/ID)" },
-	{ "options", "LIST", "further mount options, as in nfs(5)" },
-	{ "nfs-version", "VERSION", "3, 4.0, 4.1 or 4.2 (the highest that answers)" },
-	{ "nconnect", "N", "connections to the server, 1 to 16" },
-	{ "port", "PORT", "the server's port (20049 for RDMA)" },
-	{ "transport", "NAME", "rdma (the default), prefer-rdma or tcp" },
-	{ "boot-wait", "SECONDS", "how long guests wait at boot (300 with guest disks, else 0)" },
-
-	{ "content", "LIST", "what the storage holds (images,rootdir)" },
-	{ "nodes", "LIST", "the nodes that use it (all)" },
-	{ "preallocation", "MODE", "off, metadata, falloc or full" },
-	{ "prune-backups", "LIST", "which backups to keep, such as keep-last=3" },
-	{ "max-protected-backups", "N", "protected backups for each guest; -1 for no limit" },
-	{ "snapshot-as-volume-chain", "0|1", "keep snapshots as chains of volumes (Proxmox VE 9)" },
-	{ "content-dirs", "LIST", "other folders for the content, such as iso=media/iso" },
-	{ "format", "FORMAT", "of new disks: raw, qcow2 or vmdk" },
-	{ "bwlimit", "LIST", "limits in KiB/s, such as migration=102400" },
-
-	{ "no-register", NULL, "write no stanza: for images, and nodes yet to join a cluster" },
-	{ "accept-share", NULL, "mark the share anew, although it lacks the storage's mark" },
-	{ "adopt", NULL, "take over a hand-made fstab line and dir: stanza, or an nfs: storage" },
-	{ "type", "TYPE", "dir (the default), or nfs for Proxmox VE's own type" },
 	{ 0 },
 };
 

@@ -20,10 +20,10 @@ static int apply(const struct cli_call *call, const struct pnr_storage *storage,
 
 	/* Tuning must not register a storage that was left out of storage.cfg on purpose. */
 	if (r == 0)
-		r = pnr_request_set(request, "no-register", "1", err);
+		r = pnr_request_put(request, PNR_FLAG_NO_REGISTER, "1", err);
 	/* No option means one connection already. */
 	if (r == 0 && (nconnect > 1 || storage->nconnect))
-		r = pnr_request_set(request, "nconnect", PNR_FMT("%" PRId64, nconnect), err);
+		r = pnr_request_put(request, PNR_FLAG_NCONNECT, PNR_FMT("%" PRId64, nconnect), err);
 	if (r == 0)
 		r = pnr_add_report(call->ctx, request, &applied, err);
 	if (r == 0)

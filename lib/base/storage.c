@@ -83,8 +83,8 @@ bool pnr_options_are_soft(const char *options)
 	return pnr_list_has(options, "soft") || pnr_list_has(options, "softerr");
 }
 
-static int refuse(struct pnr_error *err, const char *kind, const char *value, const char *cause,
-		  const char *remedy)
+int pnr_refuse(struct pnr_error *err, const char *kind, const char *value, const char *cause,
+	       const char *remedy)
 {
 	return pnr_fail(err, EINVAL, PNR_E_USAGE, PNR_FMT("cannot use '%.150s' as %s", value, kind),
 			cause, remedy);
@@ -93,15 +93,17 @@ static int refuse(struct pnr_error *err, const char *kind, const char *value, co
 int pnr_storage_set_id(struct pnr_storage *storage, const char *id, struct pnr_error *err)
 {
 	if (strstr(id, ":/"))
-		return refuse(err, "a storage ID", id, "it looks like a source",
-			      "give an ID first, as in 'fast 192.0.2.1:/export/vm'");
+		return pnr_refuse(err, "a storage ID", id, "it looks like a source",
+				  "give an ID first, as in 'fast 192.0.2.1:/export/vm'");
 	if (!pnr_id_is_valid(id))
-		return refuse(err, "a storage ID", id, "Proxmox VE would refuse it",
-			      "use two or more letters, digits, '-', '_' and '.', starting with a "
-			      "letter and ending with a letter or digit");
+		return pnr_refuse(
+			err, "a storage ID", id, "Proxmox VE would refuse it",
+			"use two or more letters, digits, '-', '_' and '.', starting with a "
+			"letter and ending with a letter or digit");
 	if (!PNR_COPY(storage->id, id))
-		return refuse(err, "a storage ID", id,
-			      PNR_FMT("it is longer than %d characters", PNR_ID_MAX), "shorten it");
+		return pnr_refuse(err, "a storage ID", id,
+				  PNR_FMT("it is longer than %d characters", PNR_ID_MAX),
+				  "shorten it");
 	return 0;
 }
 
@@ -112,9 +114,9 @@ int pnr_storage_set_server(struct pnr_storage *storage, const char *server, stru
 	const char *bare = bracketed ? PNR_FMT("%.*s", (int)length - 2, server + 1) : server;
 
 	if (!pnr_server_is_valid(bare) || !PNR_COPY(storage->server, bare))
-		return refuse(err, "a server", server,
-			      "it is neither a host name nor an IP address",
-			      "give the name or the address alone; a port goes in --port");
+		return pnr_refuse(err, "a server", server,
+				  "it is neither a host name nor an IP address",
+				  "give the name or the address alone; a port goes in --port");
 	storage->ipv6 = is_ipv6(bare);
 	return 0;
 }
@@ -124,17 +126,18 @@ int pnr_storage_set_source(struct pnr_storage *storage, const char *source, stru
 	const char *colon = strstr(source, ":/");
 
 	if (!colon || pnr_after(source, "nfs://"))
-		return refuse(err, "a source", source, "it does not have the form SERVER:/EXPORT",
-			      "write it like 192.0.2.1:/export/vm; 'pve-nfs-rdma scan SERVER' "
-			      "lists the exports");
+		return pnr_refuse(err, "a source", source,
+				  "it does not have the form SERVER:/EXPORT",
+				  "write it like 192.0.2.1:/export/vm; 'pve-nfs-rdma scan SERVER' "
+				  "lists the exports");
 	if (!pnr_is_printable(colon))
-		return refuse(err, "a source", source,
-			      "the export holds a control character, or is not UTF-8",
-			      "export it under a plain name");
+		return pnr_refuse(err, "a source", source,
+				  "the export holds a control character, or is not UTF-8",
+				  "export it under a plain name");
 	if (!PNR_COPY(storage->export, colon + 1))
-		return refuse(err, "a source", source,
-			      PNR_FMT("the export is longer than %d bytes", PNR_EXPORT_MAX),
-			      "export it under a shorter name");
+		return pnr_refuse(err, "a source", source,
+				  PNR_FMT("the export is longer than %d bytes", PNR_EXPORT_MAX),
+				  "export it under a shorter name");
 	pnr_path_tidy(storage->export);
 	return pnr_storage_set_server(storage, PNR_FMT("%.*s", (int)(colon - source), source), err);
 }
@@ -144,17 +147,19 @@ int pnr_storage_set_path(struct pnr_storage *storage, const char *path, struct p
 	const char *remedy = "choose a folder such as /mnt/pve/ID";
 
 	if (!PNR_COPY(storage->path, path))
-		return refuse(err, "a mount point", path,
-			      PNR_FMT("it is longer than %d bytes", PNR_MOUNT_POINT_MAX), remedy);
+		return pnr_refuse(err, "a mount point", path,
+				  PNR_FMT("it is longer than %d bytes", PNR_MOUNT_POINT_MAX),
+				  remedy);
 	pnr_path_tidy(storage->path);
 	if (!pnr_dir_path_is_valid(storage->path))
-		return refuse(err, "a mount point", path,
-			      "Proxmox VE accepts only an absolute path of letters, digits, '-', "
-			      "'_', '.' and '@'",
-			      remedy);
+		return pnr_refuse(
+			err, "a mount point", path,
+			"Proxmox VE accepts only an absolute path of letters, digits, '-', "
+			"'_', '.' and '@'",
+			remedy);
 	if (strstr(PNR_FMT("%s/", storage->path), "/../"))
-		return refuse(err, "a mount point", path, "systemd does not accept '..' in one",
-			      remedy);
+		return pnr_refuse(err, "a mount point", path, "systemd does not accept '..' in one",
+				  remedy);
 	return 0;
 }
 

@@ -71,6 +71,9 @@ bool pnr_server_is_address(const char *server);
 /* Whether a mount with these @options gives up on a silent server. */
 bool pnr_options_are_soft(const char *options);
 
+/* Fails with PNR_E_USAGE, as "cannot use 'VALUE' as KIND". */
+int pnr_refuse(struct pnr_error *err, const char *kind, const char *value, const char *cause,
+	       const char *remedy);
 /* These take what a user typed, check it, and tidy it. They fail with the code PNR_E_USAGE. */
 int pnr_storage_set_id(struct pnr_storage *storage, const char *id, struct pnr_error *err);
 /* Accepts brackets around an IPv6 address, and sets @ipv6 for one. */

@@ -57,7 +57,7 @@ static int apply_flags(const struct pnr_bench_request *request, struct pnr_stora
 	if (request->options)
 		r = pnr_entry_set_options(share, request->options, NULL, err);
 	if (r == 0 && request->transport)
-		r = pnr_entry_set(share, "transport", request->transport, NULL, err);
+		r = pnr_mount_settings[PNR_SET_TRANSPORT].set(share, request->transport, err);
 	if (request->nconnect)
 		share->nconnect = request->nconnect;
 	if (r == 0 && request->kind == PNR_BENCH_COMPARE && share->nconnect == 1)

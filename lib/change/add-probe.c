@@ -30,8 +30,8 @@ static int probe_over(struct pnr_plan *plan, enum pnr_transport transport, struc
 
 static int load_module(const struct pnr_plan *plan, struct pnr_error *err)
 {
-	return pnr_request_has(plan->request, "dry-run") ? pnr_module_check(plan->ctx, err)
-							 : pnr_module_load(plan->ctx, err);
+	return pnr_request_has(plan->request, PNR_FLAG_DRY_RUN) ? pnr_module_check(plan->ctx, err)
+								: pnr_module_load(plan->ctx, err);
 }
 
 static int probe_rdma_first(struct pnr_plan *plan, struct pnr_error *err)

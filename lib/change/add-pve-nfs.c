@@ -16,8 +16,9 @@ static int check_request(const struct pnr_plan *plan, struct pnr_error *err)
 {
 	const struct pnr_request *request = plan->request;
 
-	if (pnr_request_get(request, "boot-wait") || pnr_request_has(request, "no-register") ||
-	    pnr_request_has(request, "accept-share") || plan->storage.prefer_rdma)
+	if (pnr_request_get(request, PNR_FLAG_BOOT_WAIT) ||
+	    pnr_request_has(request, PNR_FLAG_NO_REGISTER) ||
+	    pnr_request_has(request, PNR_FLAG_ACCEPT_SHARE) || plan->storage.prefer_rdma)
 		return pnr_fail(err, EINVAL, PNR_E_USAGE, WHAT(plan),
 				"--boot-wait, --no-register, --accept-share and prefer-rdma need "
 				"the keeper",

@@ -26,7 +26,7 @@ static void plan_share(struct pnr_plan *plan, bool will_mount)
 		pnr_step_verify(plan);
 	if (pnr_storage_is_read_only(&plan->storage))
 		return;
-	if (pnr_request_has(plan->request, "accept-share") && (will_mount || !plan->marked))
+	if (pnr_request_has(plan->request, PNR_FLAG_ACCEPT_SHARE) && (will_mount || !plan->marked))
 		pnr_step_mark(plan);
 	if ((will_mount || !plan->folders_exist) && plan->folders.length &&
 	    (plan->stanza || plan->registering) &&

@@ -99,7 +99,7 @@ static int decide(struct pnr_plan *plan, struct pnr_error *err)
 	const struct pnr_storage *storage = &plan->storage;
 	int r = pnr_resolve_storage(plan, err);
 
-	plan->registering = !pnr_request_has(plan->request, "no-register");
+	plan->registering = !pnr_request_has(plan->request, PNR_FLAG_NO_REGISTER);
 	if (r == 0)
 		r = pnr_validate_stanza_flags(plan->request, plan->node->config.version, err);
 	if (r == 0)
@@ -209,7 +209,7 @@ static json_object *report_of(struct pnr_plan *plan)
 int pnr_add_report(const struct pnr_ctx *ctx, const struct pnr_request *request, json_object **ret,
 		   struct pnr_error *err)
 {
-	bool dry_run = pnr_request_has(request, "dry-run");
+	bool dry_run = pnr_request_has(request, PNR_FLAG_DRY_RUN);
 	PNR_AUTO(close) int lock = dry_run ? -1 : pnr_node_lock(ctx, request->id, err);
 	PNR_AUTO(node) struct pnr_node node = { 0 };
 	int r = !dry_run && lock < 0 ? lock : pnr_node_observe(ctx, &node, err);

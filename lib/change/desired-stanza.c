@@ -24,15 +24,17 @@ static void set(struct settings *settings, const char *key, const char *value)
 /* An empty value deletes the key. */
 static void set_flags(struct settings *settings, const struct pnr_request *request)
 {
-	PNR_EACH(flag, request)
-		if (pnr_list_has(PNR_STANZA_FLAGS, flag->name))
-			set(settings, flag->name, flag->value[0] ? flag->value : NULL);
+	PNR_EACH_FLAG(flag, request)
+		if (pnr_flags[flag].kind == PNR_STANZA_FLAG)
+			set(settings, pnr_flags[flag].name,
+			    request->values[flag][0] ? request->values[flag] : NULL);
 }
 
 int pnr_validate_stanza_flags(const struct pnr_request *request, pnr_pve_version version,
 			      struct pnr_error *err)
 {
-	const char *type = pnr_equal(pnr_request_get(request, "type"), "nfs") ? "nfs" : "dir";
+	const char *type =
+		pnr_equal(pnr_request_get(request, PNR_FLAG_TYPE), "nfs") ? "nfs" : "dir";
 	struct settings settings = { 0 };
 	int r = 0;
 
@@ -119,11 +121,11 @@ static void resolve_boot_wait(struct pnr_plan *plan)
 	bool has_disks = pnr_stanza_holds(plan->desired_stanza, PNR_GUEST_DISKS);
 	bool is_new = !plan->line || !plan->line->id;
 
-	if (pnr_request_get(plan->request, "boot-wait")) {
+	if (pnr_request_get(plan->request, PNR_FLAG_BOOT_WAIT)) {
 		storage->without_guest_disks = false;
 	} else if (storage->without_guest_disks && has_disks &&
 		   (plan->stanza || plan->registering ||
-		    pnr_request_get(plan->request, "content"))) {
+		    pnr_request_get(plan->request, PNR_FLAG_CONTENT))) {
 		storage->without_guest_disks = false;
 		storage->boot_wait = PNR_DEFAULT_BOOT_WAIT;
 	} else if (is_new && !has_disks && storage->boot_wait == PNR_DEFAULT_BOOT_WAIT) {

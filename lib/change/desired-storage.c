@@ -11,14 +11,14 @@
 
 static int choose_type(struct pnr_plan *plan, struct pnr_error *err)
 {
-	const char *type = pnr_request_get(plan->request, "type");
+	const char *type = pnr_request_get(plan->request, PNR_FLAG_TYPE);
 
 	plan->type = type ? type : "dir";
 	if (!pnr_equal(plan->type, "dir") && !pnr_equal(plan->type, "nfs"))
 		return pnr_fail(err, EINVAL, PNR_E_USAGE,
 				PNR_FMT("cannot use '%s' as a type", type), "there is no such type",
 				"choose dir or nfs");
-	if (pnr_request_has(plan->request, "this-node"))
+	if (pnr_request_has(plan->request, PNR_FLAG_THIS_NODE))
 		return pnr_fail(err, EINVAL, PNR_E_USAGE, WHAT(plan), "--this-node is for remove",
 				"leave it out");
 	return 0;
@@ -43,8 +43,8 @@ static int check_stanza(struct pnr_plan *plan, struct pnr_error *err)
 		return pnr_fail(err, EEXIST, PNR_E_ID_IN_USE, WHAT(plan), cause,
 				"choose another ID");
 	plan->adopting = true;
-	if (pnr_request_has(plan->request, "adopt") ||
-	    (plan->line && pnr_request_has(plan->request, "no-register")))
+	if (pnr_request_has(plan->request, PNR_FLAG_ADOPT) ||
+	    (plan->line && pnr_request_has(plan->request, PNR_FLAG_NO_REGISTER)))
 		return 0;
 	return pnr_fail(err, EEXIST, PNR_E_ID_IN_USE, WHAT(plan), cause,
 			"choose another ID, or take that storage over with --adopt");
@@ -64,7 +64,7 @@ static const struct pnr_fstab_entry *share_holding(const struct pnr_fstab *fstab
 
 static int choose_path(struct pnr_plan *plan, struct pnr_error *err)
 {
-	const char *given = pnr_request_get(plan->request, "path");
+	const char *given = pnr_request_get(plan->request, PNR_FLAG_PATH);
 	const char *registered = plan->stanza ? pnr_stanza_get(plan->stanza, "path") : NULL;
 	const struct pnr_fstab_entry *line = plan->line;
 
@@ -98,7 +98,8 @@ static int inherit(struct pnr_plan *plan, struct pnr_text *dropped, struct pnr_e
 	bool ours = plan->line;
 	int r = 0;
 
-	if (!ours && other && other->nfs && !other->id && pnr_request_has(plan->request, "adopt")) {
+	if (!ours && other && other->nfs && !other->id &&
+	    pnr_request_has(plan->request, PNR_FLAG_ADOPT)) {
 		plan->line = other;
 		plan->adopting = true;
 	}
@@ -109,25 +110,19 @@ static int inherit(struct pnr_plan *plan, struct pnr_text *dropped, struct pnr_e
 	if (r < 0)
 		return r;
 	PNR_COPY(found.id, plan->storage.id);
-	bool keeps_transport = ours || pnr_equal(pnr_request_get(plan->request, "transport"),
+	bool keeps_transport = ours || pnr_equal(pnr_request_get(plan->request, PNR_FLAG_TRANSPORT),
 						 pnr_transport_name(found.transport));
 
 	plan->storage = keeps_transport ? found : pnr_storage_over(&found, PNR_RDMA);
 	return 0;
 }
 
-/* The options come first, so that a flag of its own wins over the same setting among them. */
 static int apply_flags(struct pnr_plan *plan, struct pnr_text *dropped, struct pnr_error *err)
 {
 	const struct pnr_request *request = plan->request;
-	char *rest = PNR_FMT("options,transport,port,nfs-version,nconnect,boot-wait"), *name;
 	int r = request->source ? pnr_storage_set_source(&plan->storage, request->source, err) : 0;
 
-	while (r == 0 && (name = strsep(&rest, ",")))
-		if (pnr_request_get(request, name))
-			r = pnr_entry_set(&plan->storage, name, pnr_request_get(request, name),
-					  dropped, err);
-	return r;
+	return r < 0 ? r : pnr_entry_apply(&plan->storage, request->values, dropped, err);
 }
 
 int pnr_resolve_storage(struct pnr_plan *plan, struct pnr_error *err)

@@ -40,7 +40,7 @@ bool pnr_marker_is_required(const struct pnr_plan *plan, const struct pnr_stanza
 {
 	return pnr_stanza_is_ours(stanza) && pnr_stanza_says(stanza, "shared", "1") &&
 	       !pnr_storage_is_read_only(&plan->storage) &&
-	       !pnr_request_has(plan->request, "accept-share");
+	       !pnr_request_has(plan->request, PNR_FLAG_ACCEPT_SHARE);
 }
 
 int pnr_marker_refuse(const struct pnr_plan *plan, struct pnr_error *err)

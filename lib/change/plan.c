@@ -165,7 +165,7 @@ int pnr_plan_apply(struct pnr_plan *plan, struct pnr_error *err)
 
 	if (plan->steps.incomplete)
 		return pnr_fail_memory(err);
-	if (pnr_request_has(plan->request, "dry-run"))
+	if (pnr_request_has(plan->request, PNR_FLAG_DRY_RUN))
 		return 0;
 	clear_temp_files(plan);
 	sigemptyset(&held);
@@ -191,7 +191,7 @@ json_object *pnr_plan_report(const struct pnr_plan *plan)
 
 	pnr_json_set_string(report, "id", plan->storage.id);
 	pnr_json_set_bool(report, "changed", plan->steps.count > 0);
-	pnr_json_set_bool(report, "dry_run", pnr_request_has(plan->request, "dry-run"));
+	pnr_json_set_bool(report, "dry_run", pnr_request_has(plan->request, PNR_FLAG_DRY_RUN));
 
 	json_object *steps = pnr_json_set(report, "steps", json_object_new_array());
 

@@ -13,18 +13,19 @@
 
 static bool drops_stanza(const struct pnr_plan *plan)
 {
-	return plan->stanza && !pnr_request_has(plan->request, "this-node");
+	return plan->stanza && !pnr_request_has(plan->request, PNR_FLAG_THIS_NODE);
 }
 
 static int check_request(const struct pnr_plan *plan, struct pnr_error *err)
 {
 	const struct pnr_node *node = plan->node;
 
-	PNR_EACH(flag, plan->request)
-		if (!pnr_list_has("dry-run,this-node", flag->name))
+	PNR_EACH_FLAG(flag, plan->request)
+		if (flag != PNR_FLAG_DRY_RUN && flag != PNR_FLAG_THIS_NODE)
 			return pnr_fail(err, EINVAL, PNR_E_USAGE, WHAT(plan),
-					PNR_FMT("--%s is for add", flag->name), "leave it out");
-	if (pnr_request_has(plan->request, "this-node"))
+					PNR_FMT("--%s is for add", pnr_flags[flag].name),
+					"leave it out");
+	if (pnr_request_has(plan->request, PNR_FLAG_THIS_NODE))
 		return 0;
 	/* An image may well have no /etc/pve. */
 	if (!node->has_config &&
@@ -149,7 +150,7 @@ static void plan_steps(struct pnr_plan *plan)
 	if (plan->keeper.running)
 		pnr_step_stop_keeper(plan);
 	if (plan->mount && plan->link == PNR_GUARD_IN_PLACE && plan->node->has_config &&
-	    !pnr_request_has(plan->request, "this-node"))
+	    !pnr_request_has(plan->request, PNR_FLAG_THIS_NODE))
 		pnr_step_unmark(plan);
 	if (plan->mount || (plan->line && plan->keeper.running))
 		pnr_step_unmount(plan);
@@ -200,7 +201,7 @@ static int decide(struct pnr_plan *plan, struct pnr_error *err)
 int pnr_remove_report(const struct pnr_ctx *ctx, const struct pnr_request *request,
 		      json_object **ret, struct pnr_error *err)
 {
-	bool dry_run = pnr_request_has(request, "dry-run");
+	bool dry_run = pnr_request_has(request, PNR_FLAG_DRY_RUN);
 	PNR_AUTO(close) int lock = dry_run ? -1 : pnr_node_lock(ctx, request->id, err);
 	PNR_AUTO(node) struct pnr_node node = { 0 };
 	int r = !dry_run && lock < 0 ? lock : pnr_node_observe(ctx, &node, err);

@@ -1,7 +1,12 @@
 #include "change/request.h"
 
-#include "base/array.h"
 #include "base/cleanup.h"
+
+const struct pnr_flag_info pnr_flags[] = {
+#define FLAG(constant, flag, placeholder, help, kind) { flag, PNR_##kind##_FLAG },
+#include "change/flags.def"
+	{ "this-node", PNR_SWITCH_FLAG },
+};
 
 int pnr_request_new(const char *id, const char *source, struct pnr_request **ret,
 		    struct pnr_error *err)
@@ -19,56 +24,37 @@ void pnr_request_free(struct pnr_request *request)
 {
 	if (!request)
 		return;
-	PNR_EACH(flag, request) {
-		free(flag->name);
-		free(flag->value);
-	}
-	free(request->items);
+	PNR_EACH_FLAG(flag, request)
+		free((char *)request->values[flag]);
 	free(request->id);
 	free(request->source);
 	free(request);
 }
 
-static struct pnr_flag *find(const struct pnr_request *request, const char *name)
+int pnr_request_put(struct pnr_request *request, enum pnr_flag flag, const char *value,
+		    struct pnr_error *err)
 {
-	PNR_EACH(flag, request)
-		if (pnr_equal(flag->name, name))
-			return flag;
-	return NULL;
+	bool is_switch = pnr_flags[flag].kind == PNR_SWITCH_FLAG;
+	char *copy = NULL;
+
+	if (!value || (is_switch && !pnr_list_has("0,1", value)))
+		return pnr_fail(
+			err, EINVAL, PNR_E_USAGE, PNR_FMT("cannot set '%s'", pnr_flags[flag].name),
+			"it cannot take that value", "give a string; for a switch, \"1\" or \"0\"");
+	if (!(is_switch && value[0] == '0') && !(copy = strdup(value)))
+		return pnr_fail_memory(err);
+	free((char *)request->values[flag]);
+	request->values[flag] = copy;
+	return 0;
 }
 
 int pnr_request_set(struct pnr_request *request, const char *name, const char *value,
 		    struct pnr_error *err)
 {
-	const char *what = PNR_FMT("cannot set '%s'", name);
-
-	if (!pnr_list_has(PNR_MOUNT_FLAGS "," PNR_STANZA_FLAGS "," PNR_SWITCHES ",type", name))
-		return pnr_fail(err, EINVAL, PNR_E_USAGE, what, "add and remove have no such flag",
-				"give a flag's name without its dashes");
-	if (!value || (pnr_list_has(PNR_SWITCHES, name) && !pnr_list_has("0,1", value)))
-		return pnr_fail(err, EINVAL, PNR_E_USAGE, what, "it cannot take that value",
-				"give a string; for a switch, \"1\" or \"0\"");
-
-	PNR_AUTO(free) char *name_copy = strdup(name);
-	PNR_AUTO(free) char *value_copy = strdup(value);
-	struct pnr_flag *flag = find(request, name);
-
-	if (!name_copy || !value_copy || (!flag && !(flag = PNR_APPEND(request))))
-		return pnr_fail_memory(err);
-	free(flag->name);
-	free(flag->value);
-	*flag = (struct pnr_flag){ PNR_TAKE(name_copy), PNR_TAKE(value_copy) };
-	return 0;
-}
-
-const char *pnr_request_get(const struct pnr_request *request, const char *name)
-{
-	const struct pnr_flag *flag = find(request, name);
-
-	return flag ? flag->value : NULL;
-}
-
-bool pnr_request_has(const struct pnr_request *request, const char *name)
-{
-	return pnr_equal(pnr_request_get(request, name), "1");
+	for (enum pnr_flag flag = 0; flag < PNR_FLAG_COUNT; flag++)
+		if (pnr_equal(name, pnr_flags[flag].name))
+			return pnr_request_put(request, flag, value, err);
+	return pnr_fail(err, EINVAL, PNR_E_USAGE, PNR_FMT("cannot set '%s'", name),
+			"add and remove have no such flag",
+			"give a flag's name without its dashes");
 }

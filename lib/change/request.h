@@ -1,30 +1,51 @@
-/* What the caller of add or remove asks for, by the names of the command's flags. */
+/* What the caller of add or remove asks for. flags.def lists the flags. */
 #pragma once
 
 #include "base/error.h"
 
-#define PNR_MOUNT_FLAGS "path,options,nfs-version,nconnect,port,transport,boot-wait"
-#define PNR_STANZA_FLAGS                                                                           \
-	"content,nodes,preallocation,prune-backups,max-protected-backups,"                         \
-	"snapshot-as-volume-chain,content-dirs,format,bwlimit"
-#define PNR_SWITCHES "dry-run,no-register,accept-share,adopt,this-node"
-
-struct pnr_flag {
-	char *name, *value;
+/* A mount setting has the same number here as in pnr_mount_settings. */
+enum pnr_flag {
+#define FLAG(constant, ...) PNR_FLAG_##constant,
+#include "change/flags.def"
+	PNR_FLAG_THIS_NODE, /* of remove alone */
+	PNR_FLAG_COUNT
 };
+
+extern const struct pnr_flag_info {
+	const char *name;
+	enum {
+		PNR_MOUNT_FLAG,
+		PNR_STANZA_FLAG,
+		PNR_CHOICE_FLAG,
+		PNR_SWITCH_FLAG
+	} kind;
+} pnr_flags[PNR_FLAG_COUNT];
 
 struct pnr_request {
 	char *id;
-	char *source; /* may be NULL */
-	struct pnr_flag *items;
-	size_t count;
-	bool others_are_done; /* remove --all-nodes sees to the other members itself */
+	char *source;			    /* may be NULL */
+	const char *values[PNR_FLAG_COUNT]; /* owned; NULL if not given, or switched off */
+	bool others_are_done;		    /* remove --all-nodes handles the other members */
 };
 
-/* NULL if it was not given. */
-const char *pnr_request_get(const struct pnr_request *request, const char *name);
-/* Whether a switch is on. */
-bool pnr_request_has(const struct pnr_request *request, const char *name);
+/* Sets @flag to each flag that was given. */
+#define PNR_EACH_FLAG(flag, request)                                                               \
+	for (enum pnr_flag flag = 0; (flag) < PNR_FLAG_COUNT; (flag)++)                            \
+		if ((request)->values[flag])
+
+/* pnr_request_set() for our own code. */
+int pnr_request_put(struct pnr_request *request, enum pnr_flag flag, const char *value,
+		    struct pnr_error *err);
+
+static inline const char *pnr_request_get(const struct pnr_request *request, enum pnr_flag flag)
+{
+	return request->values[flag];
+}
+
+static inline bool pnr_request_has(const struct pnr_request *request, enum pnr_flag flag)
+{
+	return request->values[flag];
+}
 
 static inline void pnr_drop_request(struct pnr_request **request)
 {

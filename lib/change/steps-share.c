@@ -48,7 +48,8 @@ static int refuse_folders_of_others(const struct pnr_plan *plan, const char *pat
 /* A storage that is being adopted has no marker yet, but its live mount shows the right data. */
 static int compare_with_live(const struct pnr_plan *plan, struct pnr_error *err)
 {
-	if (!plan->adopting || !plan->mount || pnr_request_has(plan->request, "accept-share") ||
+	if (!plan->adopting || !plan->mount ||
+	    pnr_request_has(plan->request, PNR_FLAG_ACCEPT_SHARE) ||
 	    pnr_sentinel_shows(plan, TRIAL_PATH, plan->storage.path, pnr_plan_base(plan)) != 0)
 		return 0;
 	return pnr_fail(err, ENOMEDIUM, PNR_E_WRONG_SHARE,
@@ -125,7 +126,7 @@ static int try_elsewhere(struct pnr_plan *plan, struct pnr_error *err)
 		r = verify_at(plan, TRIAL_PATH, err);
 	if (r == 0)
 		r = compare_with_live(plan, err);
-	if (r == 0 && pnr_request_has(plan->request, "accept-share") &&
+	if (r == 0 && pnr_request_has(plan->request, PNR_FLAG_ACCEPT_SHARE) &&
 	    !pnr_storage_is_read_only(&trial))
 		r = pnr_marker_make_at(plan, TRIAL_PATH, err);
 	clear_trial(plan);

@@ -38,7 +38,7 @@ static int select_nodes(struct cluster_add *cluster_add, struct pnr_error *err)
 	const struct pnr_members *members = &cluster_add->node.members;
 	const struct pnr_stanza *stanza =
 		pnr_config_find(&cluster_add->node.config, cluster_add->request->id);
-	const char *nodes = pnr_request_get(cluster_add->request, "nodes");
+	const char *nodes = pnr_request_get(cluster_add->request, PNR_FLAG_NODES);
 
 	if (!nodes && stanza)
 		nodes = pnr_stanza_get(stanza, "nodes");
@@ -106,11 +106,12 @@ static void add_arguments(const struct cluster_add *cluster_add, struct pnr_remo
 		pnr_remote_word(remote, "--path=%s", pnr_json_string(model, "path"));
 		pnr_remote_word(remote, "--options=%s", pnr_json_string(model, "options"));
 	}
-	PNR_EACH(flag, request) {
-		if (!pnr_list_has(PNR_SWITCHES, flag->name))
-			pnr_remote_word(remote, "--%s=%s", flag->name, flag->value);
-		else if (pnr_request_has(request, flag->name))
-			pnr_remote_word(remote, "--%s", flag->name);
+	PNR_EACH_FLAG(flag, request) {
+		if (pnr_flags[flag].kind != PNR_SWITCH_FLAG)
+			pnr_remote_word(remote, "--%s=%s", pnr_flags[flag].name,
+					request->values[flag]);
+		else
+			pnr_remote_word(remote, "--%s", pnr_flags[flag].name);
 	}
 	pnr_remote_word(remote, "%s", request->id);
 	if (request->source || model)
@@ -232,7 +233,7 @@ static int register_stanza(struct cluster_add *cluster_add, struct pnr_error *er
 {
 	struct pnr_remote_command *leader = &cluster_add->adds.items[cluster_add->leader];
 	PNR_AUTO(json) json_object *first = json_object_get(leader->result);
-	bool dry_run = pnr_request_has(cluster_add->request, "dry-run");
+	bool dry_run = pnr_request_has(cluster_add->request, PNR_FLAG_DRY_RUN);
 
 	pnr_all_nodes_begin(cluster_add->ctx, leader, "add");
 	add_arguments(cluster_add, leader,
@@ -256,8 +257,8 @@ static int register_stanza(struct cluster_add *cluster_add, struct pnr_error *er
 /* What was adopted stays: it has lost nothing, and guests are using it. */
 static void roll_back(struct cluster_add *cluster_add)
 {
-	if (pnr_request_has(cluster_add->request, "dry-run") ||
-	    pnr_request_has(cluster_add->request, "adopt"))
+	if (pnr_request_has(cluster_add->request, PNR_FLAG_DRY_RUN) ||
+	    pnr_request_has(cluster_add->request, PNR_FLAG_ADOPT))
 		return;
 	for (size_t i = 0; i < cluster_add->adds.count; i++) {
 		struct pnr_remote_command *remote = &cluster_add->adds.items[i];
@@ -287,12 +288,12 @@ static void roll_back(struct cluster_add *cluster_add)
 static int carry_out(struct cluster_add *cluster_add, struct pnr_error *err)
 {
 	const struct pnr_request *request = cluster_add->request;
-	bool registers = !pnr_request_has(request, "no-register");
+	bool registers = !pnr_request_has(request, PNR_FLAG_NO_REGISTER);
 	bool is_registered =
 		pnr_stanza_is_ours(pnr_config_find(&cluster_add->node.config, request->id));
 	int r = prepare(cluster_add, err);
 
-	if (r == 0 && !pnr_request_has(request, "dry-run") &&
+	if (r == 0 && !pnr_request_has(request, PNR_FLAG_DRY_RUN) &&
 	    (any_changed(cluster_add) || (registers && !is_registered)))
 		r = prove_same_files(cluster_add, err);
 	if (r == 0 && registers)
@@ -310,11 +311,11 @@ static int check_request(const struct cluster_add *cluster_add, struct pnr_error
 
 	if (r == 0 && request->source)
 		r = pnr_storage_set_source(&storage, request->source, err);
-	if (r == 0 && pnr_equal(pnr_request_get(request, "type"), "nfs"))
+	if (r == 0 && pnr_equal(pnr_request_get(request, PNR_FLAG_TYPE), "nfs"))
 		return pnr_fail(err, EINVAL, PNR_E_USAGE, "cannot use --all-nodes with --type nfs",
 				"that type leaves nothing to prepare on the other nodes",
 				"leave --all-nodes out");
-	if (r == 0 && !pnr_request_has(request, "no-register"))
+	if (r == 0 && !pnr_request_has(request, PNR_FLAG_NO_REGISTER))
 		r = pnr_pmxcfs_check_writable(cluster_add->ctx, err);
 	return r;
 }
@@ -337,7 +338,7 @@ int pnr_add_on_all_nodes(const struct pnr_ctx *ctx, const struct pnr_request *re
 	r = carry_out(&cluster_add, err);
 	pnr_all_nodes_report(request, &cluster_add.adds,
 			     PNR_FMT(PNR_COMMAND " add %s%s --all-nodes", request->id,
-				     pnr_request_has(request, "adopt") ? " --adopt" : ""),
+				     pnr_request_has(request, PNR_FLAG_ADOPT) ? " --adopt" : ""),
 			     result);
 	return r;
 }

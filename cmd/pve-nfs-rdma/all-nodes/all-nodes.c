@@ -59,7 +59,7 @@ void pnr_all_nodes_report(const struct pnr_request *request, struct pnr_remote_c
 	}
 	pnr_json_set_string(result, "id", request->id);
 	pnr_json_set_bool(result, "changed", changed);
-	pnr_json_set_bool(result, "dry_run", pnr_request_has(request, "dry-run"));
+	pnr_json_set_bool(result, "dry_run", pnr_request_has(request, PNR_FLAG_DRY_RUN));
 	pnr_json_set_bool(result, "ok", ok);
 	pnr_json_set(result, "nodes", rows);
 }

@@ -40,7 +40,7 @@ static int remove_here(const struct pnr_ctx *ctx, const struct pnr_request *requ
 static int make_pass(const struct pnr_ctx *ctx, struct pnr_request *request,
 		     struct pnr_remote_commands *remotes, bool dry_run, struct pnr_error *err)
 {
-	int r = pnr_request_set(request, "dry-run", dry_run ? "1" : "0", err);
+	int r = pnr_request_put(request, PNR_FLAG_DRY_RUN, dry_run ? "1" : "0", err);
 
 	if (r == 0)
 		r = remove_elsewhere(ctx, request->id, remotes, dry_run, err);
@@ -52,7 +52,7 @@ int pnr_remove_on_all_nodes(const struct pnr_ctx *ctx, struct pnr_request *reque
 {
 	PNR_AUTO(node) struct pnr_node node = { 0 };
 	PNR_AUTO(remotes) struct pnr_remote_commands remotes = { 0 };
-	bool dry_run = pnr_request_has(request, "dry-run");
+	bool dry_run = pnr_request_has(request, PNR_FLAG_DRY_RUN);
 	int r = pnr_all_nodes_observe(ctx, &node, err);
 
 	if (r == 0)
@@ -65,7 +65,7 @@ int pnr_remove_on_all_nodes(const struct pnr_ctx *ctx, struct pnr_request *reque
 		r = make_pass(ctx, request, &remotes, false, err);
 	pnr_all_nodes_report(request, &remotes,
 			     PNR_FMT(PNR_COMMAND " remove %s --this-node", request->id), result);
-	if (r < 0 && pnr_request_has(request, "dry-run"))
+	if (r < 0 && pnr_request_has(request, PNR_FLAG_DRY_RUN))
 		pnr_json_set_bool(result, "changed", false);
 	return r;
 }
