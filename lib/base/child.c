@@ -7,8 +7,26 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/array.h"
+
 /* NFS waits end at once on SIGKILL, so this is rarely used up. */
 #define TIME_TO_DIE_MS 200
+
+/* Abandoned children that had not died yet. A forked copy of this list is not its owner's. */
+static struct {
+	pid_t owner, *items;
+	size_t count;
+} dying;
+
+void pnr_children_reap(void)
+{
+	size_t kept = 0;
+
+	PNR_EACH(pid, &dying)
+		if (dying.owner == getpid() && waitpid(*pid, NULL, WNOHANG) == 0)
+			dying.items[kept++] = *pid;
+	dying.count = kept;
+}
 
 int pnr_child_adopt(struct pnr_child *child, pid_t pid)
 {
@@ -59,6 +77,14 @@ void pnr_child_abandon(struct pnr_child *child)
 		return;
 	pnr_child_kill(child);
 	pnr_child_wait(child, pnr_deadline_in(TIME_TO_DIE_MS));
-	if (child->pid)
-		forget(child);
+	pnr_children_reap();
+	if (!child->pid)
+		return;
+
+	pid_t *slot = PNR_APPEND(&dying);
+
+	if (slot)
+		*slot = child->pid;
+	dying.owner = getpid();
+	forget(child);
 }

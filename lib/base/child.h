@@ -17,5 +17,7 @@ int pnr_child_adopt(struct pnr_child *child, pid_t pid);
 int pnr_child_wait(struct pnr_child *child, pnr_deadline deadline);
 /* Kills the child and its group, without waiting. */
 void pnr_child_kill(const struct pnr_child *child);
-/* Kills and reaps it. One that the kernel will not let go is left behind. */
+/* Kills and reaps it. One that the kernel will not let go at once is left for later. */
 void pnr_child_abandon(struct pnr_child *child);
+/* Reaps those of them that have died since. It never waits. */
+void pnr_children_reap(void);
