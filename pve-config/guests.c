@@ -5,6 +5,7 @@
 #include "base/array.h"
 #include "base/cleanup.h"
 #include "base/file.h"
+#include "base/path.h"
 #include "pve-config/config.h"
 
 #define NODES "/etc/pve/nodes"

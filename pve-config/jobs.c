@@ -3,6 +3,7 @@
 #include "base/cleanup.h"
 #include "base/escape.h"
 #include "base/file.h"
+#include "base/path.h"
 #include "pve-config/config.h"
 #include "pve-config/guests.h"
 #include "pve-config/syntax.h"

@@ -7,6 +7,7 @@
 #include "base/cleanup.h"
 #include "base/file.h"
 #include "base/json.h"
+#include "base/path.h"
 #include "pve-config/values.h"
 
 #define MEMBERS "/etc/pve/.members"

@@ -47,7 +47,7 @@ static int read_state(const struct pnr_ctx *ctx, bool *quorate, struct pnr_error
 
 	*quorate = true;
 
-	int error = lstat(PNR_PATH(ctx, FOLDER "/local"), &status) < 0 ? errno : 0;
+	int error = lstat(PNR_LPATH(ctx, FOLDER "/local"), &status) < 0 ? errno : 0;
 
 	if (!error && S_ISLNK(status.st_mode)) {
 		*quorate = status.st_mode & S_IWUSR;
@@ -93,7 +93,7 @@ static int locate(const struct pnr_ctx *ctx, char ret[PATH_MAX + 1], struct pnr_
 	char path[PATH_MAX] = PNR_CONFIG_PATH;
 	int r = ctx->offline ? pnr_path_resolve(ctx, PNR_CONFIG_PATH, path) : 0;
 
-	pnr_ctx_path(ctx, ret, "%s", path);
+	pnr_copy(ret, PATH_MAX + 1, PNR_PATH(ctx, "%s", path));
 	return r < 0 ? pnr_fail_errno(err, r, "cannot find " PNR_CONFIG_PATH) : 0;
 }
 
@@ -154,7 +154,7 @@ static int take_lock(const struct pnr_ctx *ctx, sigset_t *saved, struct pnr_erro
 static void release_lock(const struct pnr_ctx *ctx, pnr_deadline taken)
 {
 	/* An expired lock may be someone else's by now. */
-	if (pnr_expired(taken + LOCK_EXPIRY_MS) || rmdir(PNR_PATH(ctx, LOCK)) == 0)
+	if (pnr_expired(taken + LOCK_EXPIRY_MS) || rmdir(PNR_LPATH(ctx, LOCK)) == 0)
 		return;
 	pnr_log(ctx, LOG_WARNING, "cannot release the cluster lock (%s); it expires in two minutes",
 		strerror(errno));

@@ -2,6 +2,7 @@
 #include <sys/param.h>
 
 #include "base/cleanup.h"
+#include "base/path.h"
 #include "pve-config/pmxcfs.h"
 
 bool pnr_pve_version_parse(const char *text, pnr_pve_version *ret)

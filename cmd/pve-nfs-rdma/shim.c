@@ -1,5 +1,6 @@
 /* Links our pvesm into a folder that comes before Proxmox's in root's PATH. */
 #include "base/file.h"
+#include "base/path.h"
 #include "cmd/pve-nfs-rdma/commands.h"
 #include "config.h"
 
@@ -12,7 +13,7 @@ static int find_link(const struct pnr_ctx *ctx)
 {
 	char target[PATH_MAX] = "";
 
-	if (readlink(PNR_PATH(ctx, LINK), target, sizeof(target) - 1) >= 0)
+	if (readlink(PNR_LPATH(ctx, LINK), target, sizeof(target) - 1) >= 0)
 		return pnr_equal(target, SHIM) ? 1 : -EEXIST;
 	return errno == ENOENT ? 0 : errno == EINVAL ? -EEXIST : -errno;
 }
@@ -35,7 +36,7 @@ static int enable(const struct pnr_ctx *ctx, struct pnr_error *err)
 		return 0;
 	if (r == 0)
 		r = pnr_make_folders(PNR_PATH(ctx, FOLDER));
-	if (r == 0 && symlink(SHIM, PNR_PATH(ctx, LINK)) < 0)
+	if (r == 0 && symlink(SHIM, PNR_LPATH(ctx, LINK)) < 0)
 		r = -errno;
 	return r < 0 ? pnr_fail_errno(err, r, what) : 1;
 }
@@ -46,7 +47,7 @@ static int disable(const struct pnr_ctx *ctx, struct pnr_error *err)
 
 	if (r == -EEXIST)
 		return 0;
-	if (r == 1 && unlink(PNR_PATH(ctx, LINK)) < 0)
+	if (r == 1 && unlink(PNR_LPATH(ctx, LINK)) < 0)
 		r = -errno;
 	return r < 0 ? pnr_fail_errno(err, r, "cannot remove the link " LINK) : r;
 }

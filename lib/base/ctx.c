@@ -43,18 +43,6 @@ void pnr_ctx_set_timeout(struct pnr_ctx *ctx, unsigned milliseconds)
 	ctx->timeout_ms = milliseconds;
 }
 
-char *pnr_ctx_path(const struct pnr_ctx *ctx, char *buffer, const char *format, ...)
-{
-	size_t length = strlen(ctx->root);
-	va_list args;
-
-	memcpy(buffer, ctx->root, length + 1);
-	va_start(args, format);
-	vsnprintf(buffer + length, PATH_MAX + 1 - length, format, args);
-	va_end(args);
-	return buffer;
-}
-
 void pnr_log(const struct pnr_ctx *ctx, int priority, const char *format, ...)
 {
 	char message[2048], safe[2048];

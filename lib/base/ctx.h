@@ -16,13 +16,6 @@ struct pnr_ctx {
 	void *log_data;
 };
 
-/*
- * Formats an absolute path under the root, into a buffer that lives until the end of the enclosing
- * block. It is one byte longer than the kernel accepts, so a path that was cut names no file.
- */
-#define PNR_PATH(ctx, ...) pnr_ctx_path(ctx, (char[PATH_MAX + 1]){ 0 }, __VA_ARGS__)
-PNR_PRINTF(3) char *pnr_ctx_path(const struct pnr_ctx *ctx, char *buffer, const char *format, ...);
-
 /* The message is escaped. */
 PNR_PRINTF(3) void pnr_log(const struct pnr_ctx *ctx, int priority, const char *format, ...);
 /* The end of a wait that starts now: after the caller's timeout, or else @default_ms. */

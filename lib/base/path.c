@@ -1,6 +1,8 @@
 #include "base/path.h"
 
 #include <errno.h>
+#include <stdarg.h>
+#include <stdio.h>
 #include <unistd.h>
 
 #define MAX_LINKS 40
@@ -40,9 +42,10 @@ char *pnr_path_to_parent(char *path)
 	return path;
 }
 
-int pnr_path_resolve(const struct pnr_ctx *ctx, const char *path, char ret[PATH_MAX])
+int pnr_path_resolve_where(const struct pnr_ctx *ctx, const char *path,
+			   pnr_path_filter_fn *may_read, const void *data, char ret[PATH_MAX])
 {
-	char pending[PATH_MAX], done[PATH_MAX] = "/", target[PATH_MAX];
+	char pending[PATH_MAX], done[PATH_MAX] = "/", target[PATH_MAX], link[PATH_MAX + 1];
 	char *rest = pending, *name;
 	unsigned links = 0;
 
@@ -60,8 +63,11 @@ int pnr_path_resolve(const struct pnr_ctx *ctx, const char *path, char ret[PATH_
 			return -ENAMETOOLONG;
 		pnr_format(done + used, sizeof(done) - used, "/%s", name);
 		pnr_path_tidy(done);
+		if (!*name || (may_read && !may_read(data, done)))
+			continue;
+		pnr_format(link, sizeof(link), "%s%s", ctx->root, done);
 
-		ssize_t length = readlink(PNR_PATH(ctx, "%s", done), target, sizeof(target));
+		ssize_t length = readlink(link, target, sizeof(target));
 
 		if (length <= 0)
 			continue;
@@ -79,4 +85,31 @@ int pnr_path_resolve(const struct pnr_ctx *ctx, const char *path, char ret[PATH_
 	}
 	pnr_copy(ret, PATH_MAX, done);
 	return 0;
+}
+
+char *pnr_rooted_path(const struct pnr_ctx *ctx, bool follow, char *buffer, const char *format, ...)
+{
+	char resolved[PATH_MAX], name[PATH_MAX + 1] = "";
+	int saved = errno;
+	va_list args;
+
+	va_start(args, format);
+	vsnprintf(buffer, PATH_MAX + 1, format, args);
+	va_end(args);
+	if (!ctx->root[0])
+		return buffer;
+
+	char *last = follow ? NULL : strrchr(buffer, '/');
+
+	if (last) {
+		PNR_COPY(name, last);
+		*last = '\0';
+	}
+	if (pnr_path_resolve(ctx, buffer, resolved) < 0)
+		pnr_format(buffer, PATH_MAX + 1, "%s/%*s", ctx->root, PATH_MAX, "");
+	else
+		pnr_format(buffer, PATH_MAX + 1, "%s%s%s", ctx->root, resolved,
+			   name + (last && !resolved[1]));
+	errno = saved;
+	return buffer;
 }

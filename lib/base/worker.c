@@ -1,10 +1,9 @@
-#include "probe/worker.h"
+#include "base/worker.h"
 
 #include <sys/mman.h>
 #include <sys/param.h>
 
 #include "base/cleanup.h"
-#include "probe/confine.h"
 
 /* Only the pages that are written cost memory. */
 struct pnr_worker_output {
@@ -16,7 +15,7 @@ static int work_in_child(void *data, struct pnr_error *err)
 {
 	const struct pnr_worker_order *order = data;
 	PNR_AUTO(text) struct pnr_text output = { 0 };
-	int r = order->work.confined ? pnr_confine(order, order->output) : 0;
+	int r = order->work.confine ? order->work.confine(order, order->output) : 0;
 
 	if (r < 0)
 		return pnr_fail_errno(err, r, "cannot give up root's privileges in a child");

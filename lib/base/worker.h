@@ -11,7 +11,8 @@ typedef int pnr_worker_fn(const void *input, struct pnr_text *output, struct pnr
 struct pnr_work {
 	pnr_worker_fn *fn;
 	const void *input;
-	bool confined; /* see pnr_confine(); @input must then not lie in a task's data */
+	/* Optional: see pnr_confine(). With it, @input must not lie in a task's data. */
+	int (*confine)(const void *keep, const void *keep_too);
 };
 
 /* Start from { 0 }, and do not move it while it runs. */

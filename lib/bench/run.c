@@ -5,6 +5,7 @@
 #include "base/array.h"
 #include "base/cleanup.h"
 #include "base/file.h"
+#include "base/path.h"
 #include "bench/fio.h"
 #include "bench/private-mount.h"
 #include "bench/scratch.h"

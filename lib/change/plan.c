@@ -5,6 +5,7 @@
 #include "base/array.h"
 #include "base/cleanup.h"
 #include "base/file.h"
+#include "base/path.h"
 #include "fstab-gen/ordering.h"
 #include "pve-config/pmxcfs.h"
 
@@ -67,7 +68,7 @@ int pnr_plan_observe(struct pnr_plan *plan, struct pnr_error *err)
 	plan->link_is_right = pnr_equal(target, path);
 
 	pnr_format(plan->ordering_file, sizeof(plan->ordering_file), PNR_ORDERING_PATH, unit);
-	r = pnr_file_read(PNR_LOCAL(ctx, "%s", plan->ordering_file), MAX_ORDERING_SIZE,
+	r = pnr_file_read(PNR_PATH(ctx, "%s", plan->ordering_file), MAX_ORDERING_SIZE,
 			  &plan->ordering);
 	if (r < 0 && r != -ENOENT)
 		return pnr_fail_errno(err, r, PNR_FMT("cannot read %s", plan->ordering_file));
@@ -153,9 +154,9 @@ static void clear_temp_files(const struct pnr_plan *plan)
 	const struct pnr_ctx *ctx = plan->ctx;
 
 	pnr_file_clear_temp(PNR_PATH(ctx, "%s", plan->node->fstab.path));
-	pnr_file_clear_temp(PNR_LOCAL(ctx, "%s", plan->ordering_file));
+	pnr_file_clear_temp(PNR_LPATH(ctx, "%s", plan->ordering_file));
 	if (ctx->offline)
-		pnr_file_clear_temp(PNR_LOCAL(ctx, PNR_CONFIG_PATH));
+		pnr_file_clear_temp(PNR_PATH(ctx, PNR_CONFIG_PATH));
 }
 
 int pnr_plan_apply(struct pnr_plan *plan, struct pnr_error *err)

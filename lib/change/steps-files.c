@@ -56,7 +56,7 @@ static int remove_mount_point(struct pnr_plan *plan, struct pnr_error *err)
 {
 	int r = set_immutable(plan, false, err);
 
-	if (r == 0 && rmdir(PNR_PATH(plan->ctx, "%s", plan->storage.path)) < 0 &&
+	if (r == 0 && rmdir(PNR_LPATH(plan->ctx, "%s", plan->storage.path)) < 0 &&
 	    errno != ENOTEMPTY && errno != ENOENT && errno != EBUSY)
 		return pnr_fail_errno(err, errno, PNR_FMT("cannot remove %s", plan->storage.path));
 	return r;
@@ -96,8 +96,8 @@ bool pnr_step_mount_point(struct pnr_plan *plan)
 static int put_ordering(const struct pnr_plan *plan, const struct pnr_text *text,
 			struct pnr_error *err)
 {
-	const char *file = PNR_LOCAL(plan->ctx, "%s", plan->ordering_file);
-	const char *folder = pnr_path_to_parent(PNR_LOCAL(plan->ctx, "%s", plan->ordering_file));
+	const char *file = PNR_LPATH(plan->ctx, "%s", plan->ordering_file);
+	const char *folder = pnr_path_to_parent(PNR_LPATH(plan->ctx, "%s", plan->ordering_file));
 	int r;
 
 	if (text->length || text->failed) {

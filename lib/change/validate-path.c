@@ -87,7 +87,7 @@ static int check_units(const struct pnr_plan *plan, struct pnr_error *err)
 	struct stat status;
 	int r = pnr_mount_unit_name(plan->storage.path, unit, err);
 
-	if (r == 0 && lstat(PNR_LOCAL(plan->ctx, "/etc/systemd/system/%s", unit), &status) == 0)
+	if (r == 0 && lstat(PNR_LPATH(plan->ctx, "/etc/systemd/system/%s", unit), &status) == 0)
 		return refuse(plan, PNR_FMT("/etc/systemd/system/%s is for that path", unit),
 			      "remove that unit, or " ANOTHER_PATH, err);
 	return r;

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include "base/file.h"
+#include "base/path.h"
 #include "doctor/check.h"
 #include "host/share.h"
 #include "node/stanza.h"

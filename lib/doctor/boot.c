@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 
 #include "base/file.h"
+#include "base/path.h"
 #include "doctor/check.h"
 #include "fstab-gen/ordering.h"
 #include "host/systemd.h"

@@ -1,5 +1,6 @@
 /* The way from this node to one server. No packet is sent. */
 #include "base/file.h"
+#include "base/path.h"
 #include "doctor/check.h"
 
 /* What the kernel sets aside for RoCE's headers in each frame. */

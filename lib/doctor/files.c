@@ -1,5 +1,6 @@
 /* fstab and storage.cfg, whoever wrote them. */
 #include "base/file.h"
+#include "base/path.h"
 #include "doctor/check.h"
 #include "fstab-gen/review.h"
 #include "pve-config/guard.h"

@@ -4,6 +4,7 @@
 #include <libmount.h>
 
 #include "base/file.h"
+#include "base/path.h"
 #include "doctor/check.h"
 
 #define MAX_SIZE (1 << 20)

@@ -2,6 +2,7 @@
 #include <infiniband/verbs.h>
 
 #include "base/file.h"
+#include "base/path.h"
 #include "base/task.h"
 #include "doctor/check.h"
 #include "host/module.h"

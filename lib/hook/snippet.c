@@ -6,6 +6,7 @@
 
 #include "base/cleanup.h"
 #include "base/file.h"
+#include "base/path.h"
 #include "config.h"
 #include "host/mounts.h"
 #include "host/share.h"

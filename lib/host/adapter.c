@@ -5,6 +5,7 @@
 #include "base/array.h"
 #include "base/cleanup.h"
 #include "base/file.h"
+#include "base/path.h"
 
 #define ADAPTERS "/sys/class/infiniband"
 #define INTERFACES "/sys/class/net"
@@ -215,7 +216,7 @@ void pnr_interface_read(const struct pnr_ctx *ctx, const char *name, struct pnr_
 	char value[PATH_MAX] = "";
 
 	*ret = (struct pnr_interface){ 0 };
-	if (readlink(PNR_PATH(ctx, INTERFACES "/%s/master", name), value, sizeof(value) - 1) > 0)
+	if (readlink(PNR_LPATH(ctx, INTERFACES "/%s/master", name), value, sizeof(value) - 1) > 0)
 		PNR_COPY(ret->master, basename(value));
 	read_kind(ctx, name, ret);
 	for (const char *entry; pnr_equal(ret->kind, "vlan") && (entry = next_name(folder));)

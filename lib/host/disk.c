@@ -67,7 +67,7 @@ static const char *describe(const struct pnr_ctx *ctx, struct disk *disk, char *
 	char device[PATH_MAX];
 
 	if (pnr_after(disk->name, "/dev/") && pnr_path_resolve(ctx, disk->name, device) == 0) {
-		pnr_ctx_path(ctx, disk->node, "%s", device);
+		PNR_COPY(disk->node, PNR_PATH(ctx, "%s", device));
 		pnr_task_run(read_superblock, disk, sizeof(*disk), pnr_deadline_in(PROBE_MS), NULL);
 	}
 	if (!disk->type[0])

@@ -1,6 +1,7 @@
 #include "keeper/keeper.h"
 
 #include "base/cleanup.h"
+#include "base/path.h"
 #include "fstab-gen/entry.h"
 #include "host/systemd.h"
 #include "host/underlying-dir.h"

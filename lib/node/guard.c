@@ -5,12 +5,11 @@
 #include "base/cleanup.h"
 #include "base/file.h"
 #include "base/path.h"
-#include "node/node.h"
 
 /* No ID starts with a dot, so these never meet another storage's link. */
-#define LINK(ctx, id) PNR_LOCAL(ctx, PNR_GUARD_LINK, id)
-#define WITHDRAWN(ctx, id) PNR_LOCAL(ctx, PNR_GUARD_FOLDER "/.%s.withdrawn", id)
-#define MARKER_SEEN(ctx, id) PNR_LOCAL(ctx, PNR_GUARD_FOLDER "/.%s.marked", id)
+#define LINK(ctx, id) PNR_LPATH(ctx, PNR_GUARD_LINK, id)
+#define WITHDRAWN(ctx, id) PNR_LPATH(ctx, PNR_GUARD_FOLDER "/.%s.withdrawn", id)
+#define MARKER_SEEN(ctx, id) PNR_LPATH(ctx, PNR_GUARD_FOLDER "/.%s.marked", id)
 
 static bool read_link(const char *link, char target[PATH_MAX])
 {

@@ -146,16 +146,3 @@ bool pnr_node_is_changing(const char *id)
 	return fd >= 0 && flock(fd, LOCK_SH | LOCK_NB) < 0 &&
 	       pnr_file_read_line(LOCK_PATH, holder, sizeof(holder)) == 0 && pnr_equal(holder, id);
 }
-
-char *pnr_local_path(const struct pnr_ctx *ctx, char *buffer, char *path)
-{
-	char *slash = strrchr(path, '/'), folder[PATH_MAX];
-
-	if (!ctx->root[0] || slash == path)
-		return pnr_ctx_path(ctx, buffer, "%s", path);
-	*slash = '\0';
-	/* An empty path names no file, so the caller's next system call fails. */
-	if (pnr_path_resolve(ctx, path, folder) < 0)
-		return buffer;
-	return pnr_ctx_path(ctx, buffer, "%s/%s", folder, slash + 1);
-}

@@ -38,7 +38,3 @@ void pnr_drop_node(struct pnr_node *node);
 int pnr_node_lock(const struct pnr_ctx *ctx, const char *id, struct pnr_error *err);
 /* Whether an add or remove holds that lock for the storage @id. */
 bool pnr_node_is_changing(const char *id);
-
-/* Like PNR_PATH(), but no link in the folders of the path leads out of the root. */
-#define PNR_LOCAL(ctx, ...) pnr_local_path(ctx, (char[PATH_MAX + 1]){ 0 }, PNR_FMT(__VA_ARGS__))
-char *pnr_local_path(const struct pnr_ctx *ctx, char *buffer, char *path);

@@ -2,6 +2,7 @@
 
 #include "base/cleanup.h"
 #include "base/file.h"
+#include "base/path.h"
 
 #define STATE_FILE_PATH PNR_RUNTIME_FOLDER "/%s.%s"
 #define MAX_STATE_FILE_SIZE (1 << 16)
@@ -27,6 +28,6 @@ void pnr_state_file_save(const struct pnr_ctx *ctx, const char *id, const char *
 
 void pnr_state_files_remove(const struct pnr_ctx *ctx, const char *id)
 {
-	unlink(PNR_PATH(ctx, STATE_FILE_PATH, id, PNR_MOUNT_STATE));
-	unlink(PNR_PATH(ctx, STATE_FILE_PATH, id, PNR_KEEPER_STATE));
+	unlink(PNR_LPATH(ctx, STATE_FILE_PATH, id, PNR_MOUNT_STATE));
+	unlink(PNR_LPATH(ctx, STATE_FILE_PATH, id, PNR_KEEPER_STATE));
 }

@@ -15,6 +15,7 @@
 
 #include "base/array.h"
 #include "base/cleanup.h"
+#include "probe/confine.h"
 
 #define RPCBIND_PORT 111
 /* For the child to hand over what it has, after its own waits have ended. */
@@ -278,7 +279,8 @@ static int ask_in_child(const void *input, struct pnr_text *output, struct pnr_e
 int pnr_mountd_start(struct pnr_worker *worker, struct pnr_mountd_request request,
 		     struct pnr_error *err)
 {
-	return pnr_worker_start(worker, (struct pnr_work){ ask_in_child, &request, true }, err);
+	return pnr_worker_start(worker, (struct pnr_work){ ask_in_child, &request, pnr_confine },
+				err);
 }
 
 int pnr_mountd_finish(struct pnr_worker *worker, const char *address, pnr_deadline deadline,

@@ -1,8 +1,8 @@
 /* Asks rpcbind and MOUNT, over TCP. libnfs does it, and so it happens in a confined child. */
 #pragma once
 
+#include "base/worker.h"
 #include "probe/listing.h"
-#include "probe/worker.h"
 
 struct pnr_mountd_request {
 	char address[INET6_ADDRSTRLEN];

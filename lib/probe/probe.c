@@ -6,6 +6,7 @@
 
 #include "base/cleanup.h"
 #include "base/file.h"
+#include "base/path.h"
 #include "base/task.h"
 #include "probe/rdma-failure.h"
 #include "probe/share.h"

@@ -3,6 +3,7 @@
 #include <glob.h>
 
 #include "base/array.h"
+#include "base/path.h"
 
 #define ANY_STATUS 0
 /* What librdmacm puts into an event that it could not act on. It is no errno. */

@@ -2,7 +2,7 @@
 
 #include "base/array.h"
 #include "base/cleanup.h"
-#include "probe/worker.h"
+#include "base/worker.h"
 #include "scan/entry.h"
 
 #define DEFAULT_TIMEOUT_MS 5000

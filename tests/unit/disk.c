@@ -3,6 +3,7 @@
 #include <sys/sysmacros.h>
 
 #include "base/file.h"
+#include "base/path.h"
 #include "base/program.h"
 #include "harness.h"
 
