@@ -140,6 +140,14 @@ class Node:
         """`add` over TCP, which is all that this kernel has."""
         return self.pnr("add", name, export.source, "--transport", "tcp", *arguments, **more)
 
+    def refuses(self, *arguments, code):
+        """Asserts that the command fails with that code and leaves no trace. Returns the error."""
+        before = self.traces()
+        error = self.pnr(*arguments, "--json", status=1).json["error"]
+        assert error["code"] == code, error
+        assert self.traces() == before
+        return error
+
     def status(self, name):
         """The storage's entry in the result of `status`."""
         return self.pnr("status", name, "--json", status=None).json["storages"][0]

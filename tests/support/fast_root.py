@@ -15,7 +15,7 @@ UNITS = ("*.target", "systemd-journald.service", "systemd-journald.socket",
          "systemd-journald-dev-log.socket", "systemd-poweroff.service")
 FROM_ETC = ("alternatives", "debian_version", "group", "ld.so.cache", "os-release", "passwd")
 STAND_INS = ("sbin/mount.nfs", "sbin/mount.nfs4", "sbin/pvesm", "bin/ssh")
-DIRECTORIES = ("dev", "etc/pve", "mnt", "proc", "root", "run", "sys", "test", "tmp", "usr",
+DIRECTORIES = ("dev", "etc/pve", "mnt/pve", "proc", "root", "run", "sys", "test", "tmp", "usr",
                "var/lib/vz", "var/log", "var/tmp", "etc/systemd/system/multi-user.target.wants")
 
 
