@@ -23,6 +23,12 @@ static const char *clients_of(struct pnr_text *text, json_object *export)
 	return pnr_json_length(clients) ? join(text, clients, ",") : "(everyone)";
 }
 
+/* A transport that could not be asked may still work. */
+static bool is_unknown(json_object *transport)
+{
+	return pnr_json_bool(transport, "timed_out") || pnr_json_bool(transport, "failed_locally");
+}
+
 static void print_transport(const char *title, json_object *transport)
 {
 	PNR_AUTO(text) struct pnr_text versions = { 0 };
@@ -33,7 +39,10 @@ static void print_transport(const char *title, json_object *transport)
 		return;
 	printf("  %-6s", title);
 	if (pnr_json_error(transport, "error", &err)) {
-		cli_print_coloured(stdout, CLI_RED, "no");
+		if (is_unknown(transport))
+			cli_print_coloured(stdout, CLI_YELLOW, "unknown");
+		else
+			cli_print_coloured(stdout, CLI_RED, "no");
 		printf(": %s\n", err.cause);
 		if (*err.remedy)
 			printf("        fix: %s\n", err.remedy);
@@ -52,7 +61,18 @@ static void add_size(struct cli_table *table, json_object *export, const char *k
 		       pnr_json_get(export, key) ? CLI_SIZE(pnr_json_int(export, key)) : "");
 }
 
-static void print_exports(json_object *exports)
+static void add_versions(struct cli_table *table, json_object *entry, json_object *export,
+			 const char *transport)
+{
+	PNR_AUTO(text) struct pnr_text text = { 0 };
+
+	cli_table_cell(table, CLI_PLAIN,
+		       is_unknown(pnr_json_get(entry, transport))
+			       ? "?"
+			       : join(&text, pnr_json_get(export, transport), ","));
+}
+
+static void print_exports(json_object *entry, json_object *exports)
 {
 	PNR_AUTO(text) struct pnr_text text = { 0 };
 	struct cli_table table = { 0 };
@@ -62,8 +82,8 @@ static void print_exports(json_object *exports)
 		const char *access = pnr_json_string(export, "access");
 
 		cli_table_cell(&table, CLI_PLAIN, pnr_json_string(export, "path"));
-		cli_table_cell(&table, CLI_PLAIN, join(&text, pnr_json_get(export, "rdma"), ","));
-		cli_table_cell(&table, CLI_PLAIN, join(&text, pnr_json_get(export, "tcp"), ","));
+		add_versions(&table, entry, export, "rdma");
+		add_versions(&table, entry, export, "tcp");
 		cli_table_cell(&table, pnr_equal(access, "read-write") ? CLI_PLAIN : CLI_YELLOW,
 			       access);
 		add_size(&table, export, "size_bytes");
@@ -105,7 +125,7 @@ static void print_entry(json_object *entry)
 	print_transport("RDMA", pnr_json_get(entry, "rdma"));
 	print_transport("TCP", pnr_json_get(entry, "tcp"));
 	if (pnr_json_length(exports))
-		print_exports(exports);
+		print_exports(entry, exports);
 	else if (!pnr_json_error(entry, "error", &err))
 		printf("  It exports nothing that this node can see.\n");
 	else if (!*address || PNR_ERROR_IS(&err, PNR_E_CANNOT_LIST, PNR_E_NO_RDMA_EXPORT))

@@ -6,12 +6,7 @@
 
 #include "base/ctx.h"
 #include "base/error.h"
-
-enum pnr_fabric {
-	PNR_ROCE,
-	PNR_INFINIBAND,
-	PNR_IWARP,
-};
+#include "base/fabric.h"
 
 struct pnr_port {
 	char adapter[64];

@@ -24,11 +24,12 @@ static void add_family(struct pnr_addresses *addresses, const struct addrinfo *l
 	}
 }
 
-static int fail_lookup(struct pnr_error *err, int errnum, const char *name, const char *cause)
+static int fail_lookup(struct pnr_error *err, int errnum, const char *name, const char *cause,
+		       const char *checks)
 {
 	return pnr_fail(err, errnum, PNR_E_UNKNOWN_HOST,
 			PNR_FMT("cannot find the address of %s", name), cause,
-			"check the spelling, /etc/hosts and DNS, or give the server's address");
+			PNR_FMT("%s, or give the server's address", checks));
 }
 
 static int look_up(void *data, struct pnr_error *err)
@@ -39,7 +40,8 @@ static int look_up(void *data, struct pnr_error *err)
 	int r = getaddrinfo(lookup->name, NULL, &hints, &list);
 
 	if (r != 0)
-		return fail_lookup(err, ENXIO, lookup->name, gai_strerror(r));
+		return fail_lookup(err, ENXIO, lookup->name, gai_strerror(r),
+				   "check the spelling, /etc/hosts and DNS");
 	add_family(&lookup->found, list, AF_INET);
 	add_family(&lookup->found, list, AF_INET6);
 	freeaddrinfo(list);
@@ -66,7 +68,8 @@ int pnr_addresses_find(const char *server, bool only_ipv6, pnr_deadline deadline
 	else
 		r = pnr_task_run(look_up, &lookup, sizeof(lookup), deadline, err);
 	if (r == -ETIME)
-		return fail_lookup(err, ETIMEDOUT, server, "the name server did not answer");
+		return fail_lookup(err, ETIMEDOUT, server, PNR_TIMED_OUT "the name server",
+				   "raise --timeout, check /etc/resolv.conf");
 	if (r == 0)
 		*ret = lookup.found;
 	return r;

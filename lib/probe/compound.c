@@ -110,6 +110,21 @@ static int run_session_step(struct pnr_nfs4 *nfs4, const struct pnr_compound *co
 			     "read the server's log, or choose another NFS version");
 }
 
+/* From the rest of the reply to EXCHANGE_ID, in which a server need not name itself. */
+static bool names_netapp(struct pnr_xdr in)
+{
+	char domain[64];
+
+	pnr_xdr_u32(&in);	   /* flags */
+	if (pnr_xdr_u32(&in) != 0) /* state protection, which we did not ask for */
+		return false;
+	pnr_xdr_u64(&in); /* the server's owner, in two parts, and its scope */
+	pnr_xdr_opaque(&in, PNR_REPLY_MAX);
+	pnr_xdr_opaque(&in, PNR_REPLY_MAX);
+	return pnr_xdr_bool(&in) && pnr_xdr_string(&in, domain, sizeof(domain)) &&
+	       pnr_equal(domain, "netapp.com");
+}
+
 static int exchange_id(struct pnr_nfs4 *nfs4, struct pnr_error *err)
 {
 	PNR_AUTO(compound) struct pnr_compound compound = { .reply_limit = PNR_REPLY_MAX };
@@ -130,6 +145,7 @@ static int exchange_id(struct pnr_nfs4 *nfs4, struct pnr_error *err)
 	nfs4->client = pnr_xdr_u64(&in);
 	nfs4->sequence = pnr_xdr_u32(&in);
 	nfs4->has_client = !in.bad;
+	nfs4->ontap = names_netapp(in);
 	return in.bad ? pnr_link_fail_garbled(nfs4->link, err) : 0;
 }
 

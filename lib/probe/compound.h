@@ -24,6 +24,7 @@ struct pnr_nfs4 {
 	unsigned minor;
 	unsigned max_operations; /* in one compound, beside SEQUENCE */
 	bool has_client, has_session;
+	bool ontap; /* known only with a session */
 	uint64_t client;
 	unsigned char session[16];
 	uint32_t sequence;

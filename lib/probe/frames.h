@@ -1,6 +1,7 @@
 /*
  * Finds a network that drops large frames, on which small calls and a mount succeed and real
- * transfers hang. Each function returns the bytes that passed, or a negative errno.
+ * transfers hang. Each function returns the bytes that passed, or a negative errno. One loss may
+ * be a busy moment, so it reopens the link and tries again.
  */
 #pragma once
 

@@ -2,37 +2,69 @@
 
 #include <stdlib.h>
 
+/* A shorter silence only shows that the deadline was near. */
+#define FAIR_WAIT_MS 1000
+
+static int connect_link(struct pnr_link *link, struct pnr_error *err)
+{
+	link->asked_at = pnr_now();
+
+	int r = link->ops->connect(link, err);
+
+	link->broken = r < 0;
+	return r;
+}
+
 int pnr_link_open(struct pnr_link *link, struct pnr_error *err)
 {
 	link->ops = link->transport == PNR_RDMA ? &pnr_rdma_ops : &pnr_tcp_ops;
 	link->xid = arc4random();
 	link->endpoint.ipv6 = link->address.any.sa_family == AF_INET6;
 	pnr_address_text(&link->address.any, link->endpoint.address);
-	return link->ops->connect(link, err);
+	return connect_link(link, err);
+}
+
+int pnr_link_reopen(struct pnr_link *link, struct pnr_error *err)
+{
+	pnr_drop_link(link);
+	return connect_link(link, err);
+}
+
+static int explain_exchange(struct pnr_link *link, int r, struct pnr_error *err)
+{
+	bool roce = link->transport == PNR_RDMA && link->fabric == PNR_ROCE;
+
+	if (pnr_is_shortage(-r))
+		return pnr_fail_errno(err, r, "cannot send a call");
+	if (r == -EBADMSG)
+		return pnr_link_fail_garbled(link, err);
+	if (r != -ETIMEDOUT && r != -ECOMM)
+		return pnr_link_fail(link, err, -r, PNR_E_CONNECTION_LOST,
+				     "the connection was made, but ended before the reply came",
+				     "check that this port is NFS, and read the server's log");
+	pnr_link_fail_timeout(
+		link, err, PNR_E_NO_REPLY, "the reply to a call",
+		!link->undelivered ? "check that this port is NFS, and read the server's log"
+		: roce ? "look for lost packets, and check the VLAN and flow control on the way"
+		       : "look for lost packets on the way");
+	return r;
 }
 
 int pnr_link_exchange(struct pnr_link *link, const struct pnr_text *call, size_t reply_limit,
 		      struct pnr_error *err)
 {
 	link->reply.length = 0;
+	link->undelivered = false;
+	link->asked_at = pnr_now();
 
 	int r = link->broken ? -ENOTCONN : link->ops->exchange(link, call, reply_limit);
 
-	if (r == 0)
-		return link->reply.failed ? pnr_fail_memory(err) : 0;
+	if (r == 0 || r == -EMSGSIZE) {
+		link->round_trip_ms = (int)(pnr_now() - link->asked_at);
+		return link->reply.failed ? pnr_fail_memory(err) : r;
+	}
 	link->broken = true;
-	if (pnr_is_shortage(-r))
-		return pnr_fail_errno(err, r, "cannot send a call");
-	if (r == -EBADMSG)
-		return pnr_link_fail_garbled(link, err);
-	if (r == -ETIMEDOUT || r == -ECOMM)
-		return pnr_link_fail(link, err, -r, PNR_E_NO_REPLY,
-				     "the connection was made, but a call got no reply",
-				     "check that this port is NFS and that the server is not "
-				     "overloaded, then the VLAN and flow control on the way");
-	return pnr_link_fail(link, err, -r, PNR_E_CONNECTION_LOST,
-			     "the connection was made, but ended before the reply came",
-			     "check that this port is NFS, and read the server's log");
+	return explain_exchange(link, r, err);
 }
 
 void pnr_drop_link(struct pnr_link *link)
@@ -51,6 +83,24 @@ int pnr_link_fail(const struct pnr_link *link, struct pnr_error *err, int errnum
 				link->transport == PNR_RDMA ? "RDMA" : "TCP",
 				link->endpoint.address, link->port),
 			cause, remedy);
+}
+
+int pnr_link_fail_timeout(const struct pnr_link *link, struct pnr_error *err, enum pnr_code code,
+			  const char *awaited, const char *checks)
+{
+	return pnr_link_fail(link, err, ETIMEDOUT, code, PNR_FMT(PNR_TIMED_OUT "%s", awaited),
+			     pnr_now() - link->asked_at < FAIR_WAIT_MS
+				     ? "try again with a larger --timeout"
+				     : PNR_FMT("if this node or the server is busy, raise "
+					       "--timeout; otherwise %s",
+					       checks));
+}
+
+int pnr_link_fail_busy(const struct pnr_link *link, struct pnr_error *err)
+{
+	return pnr_link_fail(link, err, ETIME, PNR_E_TIMEOUT, PNR_TIMED_OUT "this node itself",
+			     "try again with a larger --timeout; 'uptime' shows the load, and "
+			     "'dmesg' a driver that hangs");
 }
 
 int pnr_link_fail_garbled(struct pnr_link *link, struct pnr_error *err)

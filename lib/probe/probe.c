@@ -1,7 +1,11 @@
-/* Runs a probe in a child, on each of a server's addresses in turn. */
+/*
+ * Runs a probe on a server's addresses, each in a child. They start one after another, but all have
+ * until the deadline, so the time that one gets does not shrink with their number.
+ */
 #include "probe/probe.h"
 
 #include <glob.h>
+#include <poll.h>
 #include <sys/param.h>
 
 #include "base/cleanup.h"
@@ -14,6 +18,8 @@
 
 /* The child's own waits end this much earlier, so that it can say what it was waiting for. */
 #define REPORT_MS 250
+/* The longest that an address has to itself before the next one starts. */
+#define HEAD_START_MS 1000
 #define PORT_MAPPER_MS 10000
 
 typedef int probe_fn(struct pnr_link *link, const struct pnr_storage *storage,
@@ -24,73 +30,162 @@ struct probe {
 	const struct pnr_storage *storage;
 	probe_fn *fn;
 	bool low_port;
-	struct pnr_addresses addresses;
-	pnr_deadline deadline;
+	struct pnr_probed_share share; /* the result */
+};
 
-	/* Set before a link is closed, which a faulty driver can delay past the deadline. */
+/* One address. */
+struct attempt {
+	const struct probe *probe;
+	struct pnr_link link; /* not yet open */
+
+	/* Set before the link is closed, which a faulty driver can delay past the deadline. */
+	bool connected;
 	int result;
 	struct pnr_error err;
 	struct pnr_probed_share share;
 };
 
-/* Returns whether the outcome is final: another address would do no better. */
-static bool try_address(struct probe *probe, size_t index)
-{
-	size_t untried = probe->addresses.count - index;
-	PNR_AUTO(link)
-	struct pnr_link link = {
-		.ctx = probe->ctx,
-		.transport = probe->storage->transport,
-		.address = probe->addresses.items[index],
-		.port = pnr_storage_port(probe->storage),
-		.low_port = probe->low_port,
-		.deadline = pnr_deadline_in(pnr_time_left(probe->deadline) / untried),
-	};
-	struct pnr_error err;
-	int r = pnr_link_open(&link, &err);
-	bool connected = r == 0;
+struct race {
+	struct attempt attempts[PNR_MAX_ADDRESSES];
+	struct pnr_task tasks[PNR_MAX_ADDRESSES];
+	struct pollfd ends[PNR_MAX_ADDRESSES]; /* the descriptor is -1 once a task is over */
+	size_t started, running;
+};
 
-	if (connected)
-		r = probe->fn(&link, probe->storage, &probe->share, &err);
-	probe->share.endpoint = link.endpoint;
-	/* Of several failures, one that came further says more. */
-	if (r < 0 && (connected || index == 0))
-		probe->err = err;
-	if (connected || index == 0)
-		probe->result = r == -ECOMM ? -ETIMEDOUT : r;
-	return r == 0 || (connected && !pnr_probe_blames_transport(&err));
+static int attempt_in_child(void *data, struct pnr_error *unused)
+{
+	struct attempt *attempt = data;
+	const struct probe *probe = attempt->probe;
+	PNR_AUTO(link) struct pnr_link link = attempt->link;
+	struct pnr_error err = { 0 };
+	int r = pnr_link_open(&link, &err);
+
+	(void)unused;
+	attempt->connected = r == 0;
+	if (r == 0)
+		r = probe->fn(&link, probe->storage, &attempt->share, &err);
+	attempt->share.endpoint = link.endpoint;
+	attempt->err = err;
+	attempt->result = r == -ECOMM ? -ETIMEDOUT : r;
+	return 0;
 }
 
-static int probe_in_child(void *data, struct pnr_error *err)
+static void start_next(struct race *race, const struct probe *probe,
+		       const struct pnr_addresses *addresses, pnr_deadline deadline)
 {
-	struct probe *probe = data;
+	size_t i = race->started++;
+	struct attempt *attempt = &race->attempts[i];
 
-	(void)err;
-	for (size_t i = 0; i < probe->addresses.count; i++)
-		if (try_address(probe, i))
-			break;
-	return 0;
+	attempt->probe = probe;
+	attempt->link = (struct pnr_link){ probe->ctx,		probe->storage->transport,
+					   addresses->items[i], pnr_storage_port(probe->storage),
+					   probe->low_port,	deadline };
+	pnr_address_text(&addresses->items[i].any, attempt->link.endpoint.address);
+	attempt->result = pnr_link_fail_busy(&attempt->link, &attempt->err);
+
+	int r = pnr_task_start(&race->tasks[i], attempt_in_child, attempt, sizeof(*attempt),
+			       &attempt->err);
+
+	race->ends[i] = (struct pollfd){ r < 0 ? -1 : race->tasks[i].child.pidfd, POLLIN };
+	if (r < 0)
+		attempt->result = r;
+	else
+		race->running++;
+}
+
+/* Takes what a child has reported, whether it has ended or not. */
+static void collect(struct race *race, size_t i)
+{
+	struct pnr_error err;
+	int r = pnr_task_wait(&race->tasks[i], pnr_now(), &err);
+
+	if (r < 0 && r != -ETIME)
+		race->attempts[i].result = pnr_pass_on(&race->attempts[i].err, r, &err);
+	pnr_drop_task(&race->tasks[i]);
+	race->ends[i].fd = -1;
+	race->running--;
+}
+
+/* Of the outcomes on several addresses, the highest counts. */
+enum weight {
+	NOT_CONNECTED,
+	FAILED_LOCALLY, /* so that address may work, whatever the others did */
+	CONNECTED,
+	FINAL, /* another address would do no better */
+};
+
+static enum weight weigh(const struct attempt *attempt)
+{
+	if (attempt->result == 0)
+		return FINAL;
+	if (pnr_probe_failed_locally(&attempt->err))
+		return FAILED_LOCALLY;
+	if (!attempt->connected)
+		return NOT_CONNECTED;
+	return pnr_probe_blames_transport(&attempt->err) ? CONNECTED : FINAL;
+}
+
+/* Waits for tasks to end, at most until @until. Returns whether one of them settled the matter. */
+static bool await_some(struct race *race, pnr_deadline until)
+{
+	bool final = false;
+
+	if (!race->running || poll(race->ends, race->started, pnr_time_left(until)) <= 0)
+		return false;
+	for (size_t i = 0; i < race->started; i++) {
+		if (!race->ends[i].revents)
+			continue;
+		collect(race, i);
+		final |= weigh(&race->attempts[i]) == FINAL;
+	}
+	return final;
+}
+
+/* Returns the attempt that says most; of equals, the first. */
+static const struct attempt *run_race(struct race *race, const struct probe *probe,
+				      const struct pnr_addresses *addresses, pnr_deadline deadline)
+{
+	pnr_deadline childs_deadline = deadline - MIN(pnr_time_left(deadline) / 8, REPORT_MS);
+	/* All have started within the first quarter of the time. */
+	int head_start = MIN(pnr_time_left(deadline) / 4 / (int)addresses->count, HEAD_START_MS);
+	const struct attempt *best = race->attempts;
+	bool final;
+
+	do {
+		if (race->started < addresses->count)
+			start_next(race, probe, addresses, childs_deadline);
+		final = await_some(race, race->started < addresses->count
+						 ? pnr_deadline_in(head_start)
+						 : deadline);
+	} while (!final && !pnr_expired(deadline) &&
+		 (race->running || race->started < addresses->count));
+	for (size_t i = 0; i < race->started; i++) {
+		if (race->ends[i].fd >= 0)
+			collect(race, i);
+		if (weigh(&race->attempts[i]) > weigh(best))
+			best = &race->attempts[i];
+	}
+	return best;
 }
 
 static int run(struct probe *probe, pnr_deadline deadline, struct pnr_error *err)
 {
 	const struct pnr_storage *storage = probe->storage;
-	int r = pnr_addresses_find(storage->server, storage->ipv6, deadline, &probe->addresses,
-				   err);
+	struct pnr_addresses addresses;
+	int r = pnr_addresses_find(storage->server, storage->ipv6, deadline, &addresses, err);
 
 	if (r < 0)
 		return r;
-	probe->deadline = deadline - MIN(pnr_time_left(deadline) / 8, REPORT_MS);
-	probe->result = pnr_fail(
-		&probe->err, ETIME, PNR_E_TIMEOUT, PNR_FMT("cannot ask %s", storage->server),
-		"the probe timed out on this node, which is busy or has a driver that hangs",
-		"try again with a larger --timeout, and see 'uptime' and 'dmesg'");
-	r = pnr_task_run(probe_in_child, probe, sizeof(*probe), deadline, err);
-	if (r < 0 && r != -ETIME)
-		return r;
-	if (probe->result < 0 && err)
-		*err = probe->err;
-	return probe->result;
+
+	PNR_AUTO(free) struct race *race = calloc(1, sizeof(*race));
+
+	if (!race)
+		return pnr_fail_memory(err);
+
+	const struct attempt *best = run_race(race, probe, &addresses, deadline);
+
+	probe->share = best->share;
+	return best->result < 0 ? pnr_pass_on(err, best->result, &best->err) : 0;
 }
 
 static int ping(struct pnr_link *link, const struct pnr_storage *storage,
@@ -134,6 +229,11 @@ bool pnr_probe_failed_locally(const struct pnr_error *err)
 {
 	return PNR_ERROR_IS(err, PNR_E_SYSTEM, PNR_E_TIMEOUT, PNR_E_ADAPTER_REFUSED) ||
 	       pnr_rdma_lacks_provider(err);
+}
+
+bool pnr_probe_timed_out(const struct pnr_error *err)
+{
+	return PNR_ERROR_IS(err, PNR_E_TIMEOUT) || pnr_after(err->cause, PNR_TIMED_OUT);
 }
 
 int pnr_probe_ms(const struct pnr_ctx *ctx, enum pnr_transport transport, int usual_ms)

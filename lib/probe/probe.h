@@ -33,12 +33,13 @@ int pnr_probe_ping(const struct pnr_ctx *ctx, const struct pnr_storage *storage,
 struct pnr_probed_share {
 	struct pnr_endpoint endpoint;
 	enum pnr_nfs_version version;
+	bool ontap; /* the server says so, which it can from 4.1 on */
 	bool read_only;
 	bool squashed; /* the export can be written, but not by root */
 };
 
 /*
- * Proves that @storage could be mounted: its version (or, for PNR_NFS_ANY, the highest there is)
+ * Proves that @storage could be mounted: its version (or, for PNR_NFS_ANY, the highest supported)
  * answers on its transport, full frames pass both ways, and its export, or folder inside an export,
  * is open to this node under that version.
  */
@@ -53,3 +54,5 @@ bool pnr_probe_blames_transport(const struct pnr_error *err);
  * was too slow to ask. A node whose kernel has no adapter is not such a case.
  */
 bool pnr_probe_failed_locally(const struct pnr_error *err);
+/* Whether @err, from a probe, is a wait that ran out: neither a yes nor a no. */
+bool pnr_probe_timed_out(const struct pnr_error *err);

@@ -6,6 +6,7 @@
 #include "base/path.h"
 
 #define ANY_STATUS 0
+#define CHECK_SUBNET "check that a subnet manager runs, and that both ports are in one partition"
 /* What librdmacm puts into an event that it could not act on. It is no errno. */
 #define LIBRARY_FAILED (-1)
 /* The code "no-adapter" is promised for this case too, so only the cause tells it apart. */
@@ -30,9 +31,6 @@ static const struct failure {
 	  "the route to that address leaves through an interface that no RDMA adapter serves",
 	  "use the server's address on the RDMA network, and give the adapter's interface an "
 	  "address there; see 'ip route get' and 'rdma link'" },
-	{ PNR_RDMA_ROUTE, ANY_STATUS, EHOSTUNREACH, PNR_E_NO_PATH,
-	  "the address is known, but the fabric gave no path to it",
-	  "check that a subnet manager runs, and that both ports are in one partition" },
 	{ PNR_RDMA_QUEUES, ANY_STATUS, ENOBUFS, PNR_E_ADAPTER_REFUSED,
 	  "this node's adapter gave no queue or registered memory",
 	  "run this as root or raise 'ulimit -l', and look for the driver's errors with 'dmesg'" },
@@ -52,10 +50,6 @@ static const struct failure {
 	{ PNR_RDMA_CONNECT, REJECTED_BY_LISTENER, ECONNREFUSED, PNR_E_RDMA_DECLINED,
 	  "something listens on that port, and declined the connection",
 	  "check that the port is NFS's, and read the server's log: it may be short of memory" },
-	{ PNR_RDMA_CONNECT, -ETIMEDOUT, ETIMEDOUT, PNR_E_RDMA_SILENT,
-	  "the request to connect over RDMA got no answer",
-	  "check that the server is on and has RDMA on that address, that UDP port 4791 is not "
-	  "filtered, and that both ends use the same of RoCE v2, RoCE v1 and iWARP" },
 };
 
 static int explain_no_device(const struct pnr_link *link, struct pnr_error *err)
@@ -91,6 +85,33 @@ static int explain_library(const struct pnr_link *link, struct pnr_error *err)
 		"'ibv_devices' lists it; mounts do not need one");
 }
 
+static int explain_timeout(const struct pnr_link *link, enum pnr_rdma_step step,
+			   struct pnr_error *err)
+{
+	static const char *const checks[] = {
+		[PNR_ROCE] = "check that the server has RoCE on that address, in the same version "
+			     "as this node, and that UDP port 4791 is not filtered",
+		[PNR_INFINIBAND] =
+			"check that the server's port is active, and in this node's partition",
+		[PNR_IWARP] = "check that the server has iWARP on that address, and that neither "
+			      "that TCP port nor iwpmd's UDP port 3935 is filtered",
+	};
+
+	if (step == PNR_RDMA_ADDRESS)
+		return pnr_link_fail_timeout(
+			link, err, PNR_E_NO_NEIGHBOUR, "the server's hardware address",
+			"check the address, that the server is on, the cable and the VLAN");
+	if (step == PNR_RDMA_CONNECT)
+		return pnr_link_fail_timeout(link, err, PNR_E_RDMA_SILENT,
+					     "an answer to the request to connect",
+					     checks[link->fabric]);
+	if (link->fabric == PNR_INFINIBAND)
+		return pnr_link_fail_timeout(link, err, PNR_E_NO_PATH,
+					     "a path from the subnet manager", CHECK_SUBNET);
+	/* On Ethernet, the kernel finds the route without asking anyone. */
+	return pnr_link_fail_busy(link, err);
+}
+
 /* Gives the statuses that mean the same one spelling. */
 static int usual_status(enum pnr_rdma_step step, int status)
 {
@@ -116,6 +137,12 @@ int pnr_rdma_explain(const struct pnr_link *link, enum pnr_rdma_step step, int s
 		return pnr_link_fail_no_route(link, err);
 	if (step == PNR_RDMA_ADDRESS && (status == -ETIMEDOUT || status == -EHOSTUNREACH))
 		return pnr_link_fail_no_neighbour(link, err);
+	if (status == -ETIME || status == -ETIMEDOUT)
+		return explain_timeout(link, step, err);
+	if (step == PNR_RDMA_ROUTE && link->fabric == PNR_INFINIBAND)
+		return pnr_link_fail(link, err, EHOSTUNREACH, PNR_E_NO_PATH,
+				     "the address is known, but the fabric gave no path to it",
+				     CHECK_SUBNET);
 	for (const struct failure *row = failures; row < failures + PNR_COUNT(failures); row++)
 		if (row->step == step && (row->status == status || row->status == ANY_STATUS))
 			return pnr_link_fail(link, err, row->errnum, row->code, row->cause,

@@ -11,7 +11,10 @@ enum pnr_rdma_step {
 	PNR_RDMA_CONNECT,
 };
 
-/* @status is a negative errno, or the positive reason of an InfiniBand or RoCE rejection. */
+/*
+ * @status is a negative errno, or the positive reason of an InfiniBand or RoCE rejection. -ETIME is
+ * our own deadline, while with -ETIMEDOUT the kernel gave up.
+ */
 int pnr_rdma_explain(const struct pnr_link *link, enum pnr_rdma_step step, int status,
 		     struct pnr_error *err);
 /* Whether @err says that the kernel has an adapter, but that programs can open none. */

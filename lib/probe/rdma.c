@@ -37,7 +37,7 @@ static int await_event(struct rdma *rdma, enum rdma_cm_event_type wanted, pnr_de
 	int status = pnr_wait_fd(rdma->events->fd, POLLIN, deadline);
 
 	if (status < 0)
-		return status;
+		return status == -ETIMEDOUT ? -ETIME : status;
 	if (rdma_get_cm_event(rdma->events, &event) < 0)
 		return -errno;
 	if (event->event != wanted)
@@ -58,6 +58,23 @@ static int open_channel(struct pnr_link *link, struct rdma *rdma)
 	return 0;
 }
 
+static void describe_port(struct pnr_link *link, const struct rdma_cm_id *id)
+{
+	struct ibv_port_attr port = { 0 };
+
+	pnr_address_text(&id->route.addr.src_addr, link->endpoint.source);
+	PNR_COPY(link->endpoint.adapter, ibv_get_device_name(id->verbs->device));
+	if (id->verbs->device->transport_type == IBV_TRANSPORT_IWARP) {
+		link->fabric = PNR_IWARP;
+	} else if (ibv_query_port(id->verbs, id->port_num, &port) == 0) {
+		link->fabric =
+			port.link_layer == IBV_LINK_LAYER_ETHERNET ? PNR_ROCE : PNR_INFINIBAND;
+		/* InfiniBand's paths come with their MTU, and 1024 bytes fit a standard frame. */
+		link->always_fits =
+			link->fabric == PNR_INFINIBAND || port.active_mtu <= IBV_MTU_1024;
+	}
+}
+
 static int resolve_address(struct pnr_link *link, struct rdma *rdma)
 {
 	union pnr_address server = pnr_address_with_port(&link->address, link->port);
@@ -67,10 +84,8 @@ static int resolve_address(struct pnr_link *link, struct rdma *rdma)
 
 	int status = await_event(rdma, RDMA_CM_EVENT_ADDR_RESOLVED, link->deadline);
 
-	if (status == 0) {
-		pnr_address_text(rdma_get_local_addr(rdma->id), link->endpoint.source);
-		PNR_COPY(link->endpoint.adapter, ibv_get_device_name(rdma->id->verbs->device));
-	}
+	if (status == 0)
+		describe_port(link, rdma->id);
 	return status;
 }
 
@@ -140,11 +155,14 @@ static int connect_link(struct pnr_link *link, struct pnr_error *err)
 		return pnr_fail_memory(err);
 	memset(link->state, 0, sizeof(struct rdma));
 	for (enum pnr_rdma_step step = 0; step < PNR_COUNT(steps); step++) {
+		link->asked_at = pnr_now();
+
 		int status = steps[step](link, link->state);
 
 		if (status != 0)
 			return pnr_rdma_explain(link, step, status, err);
 	}
+	link->inline_call_max = ((struct rdma *)link->state)->send_limit - PNR_RPCRDMA_HEADER_MAX;
 	return 0;
 }
 
@@ -210,18 +228,21 @@ static int await_completion(struct rdma *rdma, pnr_deadline deadline, struct ibv
 }
 
 /* Returns the length of what came back. The Send and the Receive complete in either order. */
-static int send_and_receive(struct rdma *rdma, const struct pnr_text *message,
-			    pnr_deadline deadline)
+static int send_and_receive(struct pnr_link *link, const struct pnr_text *message)
 {
+	struct rdma *rdma = link->state;
 	int length = 0, r = message->failed ? -ENOMEM : post(rdma, message);
+	bool acknowledged = false;
 
 	for (int i = 0; i < 2 && r == 0; i++) {
 		struct ibv_wc done;
 
-		r = await_completion(rdma, deadline, &done);
+		r = await_completion(rdma, link->deadline, &done);
+		acknowledged |= r == 0;
 		if (r == 0 && done.opcode == IBV_WC_RECV)
 			length = MIN(done.byte_len, PNR_RPCRDMA_INLINE);
 	}
+	link->undelivered = !acknowledged && (r == -ETIMEDOUT || r == -ECOMM);
 	return r < 0 ? r : length;
 }
 
@@ -238,7 +259,7 @@ static int exchange(struct pnr_link *link, const struct pnr_text *call, size_t r
 
 	if (call->length > sizeof(rdma->call_chunk))
 		return -EMSGSIZE;
-	if (PNR_RPCRDMA_HEADER_MAX + call->length > rdma->send_limit) {
+	if (call->length > link->inline_call_max) {
 		memcpy(rdma->call_chunk, call->data, call->length);
 		call_chunk = offer(rdma->call_region, call->length);
 	}
@@ -248,14 +269,17 @@ static int exchange(struct pnr_link *link, const struct pnr_text *call, size_t r
 	if (!call_chunk.length)
 		pnr_text_append(&message, call->data, call->length);
 
-	int length = send_and_receive(rdma, &message, link->deadline);
+	int length = send_and_receive(link, &message);
 
 	if (length < 0)
 		return length;
 
-	struct pnr_xdr reply = pnr_rpcrdma_find_reply(pnr_xdr_over(rdma->messages.receive, length),
-						      link->xid, reply_chunk, rdma->reply_chunk);
+	struct pnr_xdr received = pnr_xdr_over(rdma->messages.receive, length);
+	struct pnr_xdr reply =
+		pnr_rpcrdma_find_reply(received, link->xid, reply_chunk, rdma->reply_chunk);
 
+	if (pnr_rpcrdma_declines_chunks(received, link->xid))
+		return -EMSGSIZE;
 	if (reply.bad)
 		return -EBADMSG;
 	/* A copy, which the server cannot change while it is read. */

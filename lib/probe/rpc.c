@@ -102,11 +102,11 @@ int pnr_rpc(struct pnr_link *link, struct pnr_rpc_call call, struct pnr_xdr *res
 
 	int r = pnr_link_exchange(link, &message, call.reply_limit, err);
 
-	if (r < 0)
+	if (r < 0 && r != -EMSGSIZE)
 		return r;
 
 	struct pnr_xdr in = pnr_xdr_over(link->reply.data, link->reply.length);
-	enum pnr_rpc_outcome outcome = read_outcome(&in, link->xid);
+	enum pnr_rpc_outcome outcome = r < 0 ? PNR_RPC_TOO_LARGE : read_outcome(&in, link->xid);
 
 	if (results)
 		*results = in;

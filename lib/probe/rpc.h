@@ -10,8 +10,9 @@ enum pnr_rpc_outcome {
 	PNR_RPC_DONE,
 	PNR_RPC_NO_PROGRAM,
 	PNR_RPC_NO_VERSION,
-	PNR_RPC_DENIED,	  /* the credentials were refused */
-	PNR_RPC_TOO_WEAK, /* their kind was */
+	PNR_RPC_DENIED,	   /* the credentials were refused */
+	PNR_RPC_TOO_WEAK,  /* their kind was */
+	PNR_RPC_TOO_LARGE, /* RDMA: the server declined the chunks */
 	PNR_RPC_FAILED,
 };
 

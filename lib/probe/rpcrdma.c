@@ -9,7 +9,11 @@
 
 enum {
 	RDMA_MSG,
-	RDMA_NOMSG
+	RDMA_NOMSG,
+	RDMA_ERROR = 4
+};
+enum {
+	ERR_CHUNK = 2
 };
 
 /* The flags stay clear: a server that invalidated our keys would break a plain memory region. */
@@ -73,6 +77,14 @@ static uint32_t read_reply_chunk(struct pnr_xdr *in, struct pnr_segment offered)
 	    length > offered.length)
 		pnr_xdr_reject(in);
 	return length;
+}
+
+bool pnr_rpcrdma_declines_chunks(struct pnr_xdr received, uint32_t xid)
+{
+	bool ours = pnr_xdr_u32(&received) == xid && pnr_xdr_u32(&received) == VERSION;
+
+	pnr_xdr_u32(&received); /* credits */
+	return ours && pnr_xdr_u32(&received) == RDMA_ERROR && pnr_xdr_u32(&received) == ERR_CHUNK;
 }
 
 struct pnr_xdr pnr_rpcrdma_find_reply(struct pnr_xdr received, uint32_t xid,

@@ -21,6 +21,9 @@ size_t pnr_rpcrdma_send_limit(const void *private_data, size_t length);
 /* Without a @call_chunk, the caller appends the call itself. */
 void pnr_rpcrdma_put_header(struct pnr_text *out, uint32_t xid, struct pnr_segment call_chunk,
 			    struct pnr_segment reply_chunk);
+/* Whether @received is ERR_CHUNK: a proper answer, from a server that will not take those chunks.
+ */
+bool pnr_rpcrdma_declines_chunks(struct pnr_xdr received, uint32_t xid);
 /*
  * Finds the RPC reply that @received announces: within it, or in @chunk_memory, which was offered
  * as @reply_chunk. The result is bad if there is none.

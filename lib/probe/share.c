@@ -25,13 +25,23 @@ static bool would_mount(const struct pnr_storage *storage, enum pnr_access acces
 	       (access == PNR_KERBEROS && strstr(storage->options, "sec=krb5"));
 }
 
-static int prove4(struct pnr_link *link, const struct pnr_storage *storage,
-		  enum pnr_nfs_version version, struct pnr_folder *folder, struct pnr_error *err)
+static int prove4(struct pnr_link *link, const struct pnr_storage *storage, unsigned versions,
+		  struct pnr_probed_share *share, struct pnr_folder *folder, struct pnr_error *err)
 {
 	PNR_AUTO(listing) struct pnr_listing listing = { 0 };
 	PNR_AUTO(nfs4) struct pnr_nfs4 nfs4 = { 0 };
-	int r = pnr_nfs4_open(&nfs4, link, version, err);
+	int r = pnr_nfs4_open(&nfs4, link, share->version, err);
 
+	if (r < 0)
+		return r;
+	share->ontap = nfs4.ontap;
+	if (storage->version == PNR_NFS_ANY)
+		share->version = pnr_versions_highest(pnr_versions_supported(
+			versions & PNR_VERSIONS_4, link->transport, nfs4.ontap));
+	if (share->version != PNR_NFS_4_0 + nfs4.minor) {
+		pnr_drop_nfs4(&nfs4);
+		r = pnr_nfs4_open(&nfs4, link, share->version, err);
+	}
 	if (r < 0 || (r = pnr_frames_fetch4(&nfs4, err)) < 0 ||
 	    (r = pnr_nfs4_look(&nfs4, storage->export, folder, err)) < 0)
 		return r;
@@ -42,20 +52,7 @@ static int prove4(struct pnr_link *link, const struct pnr_storage *storage,
 		&(struct pnr_refusal){ storage, link, &nfs4, folder->access, &listing }, err);
 }
 
-/* Even for an NFSv3 mount, NFSv4 is the surer way to a large reply. */
-static int fetch_large_reply(struct pnr_link *link, unsigned versions,
-			     const struct pnr_handle *folder, struct pnr_error *err)
-{
-	PNR_AUTO(nfs4) struct pnr_nfs4 nfs4 = { 0 };
-	enum pnr_nfs_version v4 = pnr_versions_lowest_4(versions);
-	int r = v4 && pnr_nfs4_open(&nfs4, link, v4, NULL) == 0 ? pnr_frames_fetch4(&nfs4, err) : 0;
-
-	if (r >= 0 && r < PNR_FULL_BYTES && folder->length)
-		r = pnr_frames_fetch3(link, folder, err);
-	return r < 0 ? r : 0;
-}
-
-static int prove3(struct pnr_link *link, const struct pnr_storage *storage, unsigned versions,
+static int prove3(struct pnr_link *link, const struct pnr_storage *storage,
 		  struct pnr_folder *folder, struct pnr_error *err)
 {
 	PNR_AUTO(listing) struct pnr_listing listing = { 0 };
@@ -68,8 +65,10 @@ static int prove3(struct pnr_link *link, const struct pnr_storage *storage, unsi
 	if (folder->access == PNR_GRANTED &&
 	    (r = pnr_nfs3_look(link, &listing.asked.handle, folder, err)) < 0)
 		return r;
-	if (would_mount(storage, folder->access))
-		return fetch_large_reply(link, versions, &folder->handle, err);
+	if (would_mount(storage, folder->access)) {
+		r = folder->handle.length ? pnr_frames_fetch3(link, &folder->handle, err) : 0;
+		return r < 0 ? r : 0;
+	}
 	return pnr_refusal_explain(
 		&(struct pnr_refusal){ storage, link, NULL, folder->access, &listing }, err);
 }
@@ -85,9 +84,9 @@ int pnr_share_prove(struct pnr_link *link, const struct pnr_storage *storage,
 		return r;
 	share->version = storage->version ? storage->version : pnr_versions_highest(versions);
 	if (share->version == PNR_NFS_3)
-		r = prove3(link, storage, versions, &folder, err);
+		r = prove3(link, storage, &folder, err);
 	else
-		r = prove4(link, storage, share->version, &folder, err);
+		r = prove4(link, storage, versions, share, &folder, err);
 	share->read_only = folder.access == PNR_READ_ONLY;
 	share->squashed = folder.access == PNR_SQUASHED;
 	return r;

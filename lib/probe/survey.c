@@ -4,6 +4,8 @@
  */
 #include "probe/survey.h"
 
+#include <sys/param.h>
+
 #include "base/array.h"
 #include "base/cleanup.h"
 #include "probe/explore.h"
@@ -133,7 +135,7 @@ static void ask_nfs(const struct pnr_ctx *ctx, const struct pnr_addresses *addre
 		    const struct pnr_survey_options *options, pnr_deadline deadline,
 		    struct pnr_surveys *surveys)
 {
-	struct probe_job jobs[PNR_MAX_ADDRESSES][2] = { 0 };
+	struct probe_job jobs[PNR_SURVEY_MAX_ADDRESSES][2] = { 0 };
 
 	for (size_t i = 0; i < surveys->count; i++)
 		for (enum pnr_transport transport = PNR_RDMA; transport <= PNR_TCP; transport++)
@@ -149,7 +151,7 @@ static void ask_nfs(const struct pnr_ctx *ctx, const struct pnr_addresses *addre
 static void ask_mountd(const struct pnr_survey_options *options, pnr_deadline deadline,
 		       struct pnr_surveys *surveys)
 {
-	struct pnr_worker workers[PNR_MAX_ADDRESSES] = { 0 };
+	struct pnr_worker workers[PNR_SURVEY_MAX_ADDRESSES] = { 0 };
 	/* From a high port, a refusal would say nothing about this node. */
 	bool privileged = geteuid() == 0;
 	struct pnr_mountd_request request = { .deadline = deadline,
@@ -171,6 +173,18 @@ static void ask_mountd(const struct pnr_survey_options *options, pnr_deadline de
 	}
 }
 
+void pnr_survey_reconcile(struct pnr_survey *survey)
+{
+	struct pnr_verdict *rdma = &survey->verdicts[PNR_RDMA];
+	struct pnr_link link = { .transport = PNR_RDMA,
+				 .port = rdma->port,
+				 .endpoint = rdma->endpoint };
+	bool host_answers = survey->listing.answered || *survey->verdicts[PNR_TCP].endpoint.source;
+
+	if (host_answers && PNR_ERROR_IS(&rdma->err, PNR_E_NO_NEIGHBOUR))
+		pnr_link_fail_busy(&link, &rdma->err);
+}
+
 int pnr_survey(const struct pnr_ctx *ctx, const char *server,
 	       const struct pnr_survey_options *options, pnr_deadline deadline,
 	       struct pnr_surveys *ret, struct pnr_error *err)
@@ -180,14 +194,20 @@ int pnr_survey(const struct pnr_ctx *ctx, const char *server,
 
 	if (r < 0)
 		return r;
-	ret->items = calloc(addresses.count, sizeof(*ret->items));
+
+	size_t count = MIN(addresses.count, PNR_SURVEY_MAX_ADDRESSES);
+
+	ret->items = calloc(count, sizeof(*ret->items));
 	if (!ret->items)
 		return pnr_fail_memory(err);
-	ret->count = addresses.count;
-	for (size_t i = 0; i < addresses.count; i++)
+	ret->count = count;
+	ret->items[count - 1].last_of_more = count < addresses.count;
+	for (size_t i = 0; i < count; i++)
 		pnr_address_text(&addresses.items[i].any, ret->items[i].address);
 	ask_mountd(options, pnr_deadline_in(pnr_time_left(deadline) / 2), ret);
 	ask_nfs(ctx, &addresses, options, deadline, ret);
+	PNR_EACH(survey, ret)
+		pnr_survey_reconcile(survey);
 	return 0;
 }
 

@@ -3,6 +3,9 @@
 
 #include "probe/findings.h"
 
+/* Each costs three children. */
+#define PNR_SURVEY_MAX_ADDRESSES 16
+
 struct pnr_survey_options {
 	bool only_rdma;
 	bool names_only;   /* if MOUNT lists exports, NFS itself is not asked */
@@ -28,6 +31,7 @@ struct pnr_survey {
 	struct pnr_verdict verdicts[2];
 	struct pnr_findings findings[2];
 	unsigned truncations;
+	bool last_of_more; /* the name has further addresses, which were left out */
 };
 
 /* Start from { 0 }. */
@@ -40,4 +44,6 @@ struct pnr_surveys {
 int pnr_survey(const struct pnr_ctx *ctx, const char *server,
 	       const struct pnr_survey_options *options, pnr_deadline deadline,
 	       struct pnr_surveys *ret, struct pnr_error *err);
+/* A host that answers over TCP has answered ARP, so it is this node that was too slow for RDMA. */
+void pnr_survey_reconcile(struct pnr_survey *survey);
 void pnr_drop_surveys(struct pnr_surveys *surveys);

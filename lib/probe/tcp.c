@@ -1,6 +1,8 @@
 /* RPC over TCP: records of marked fragments (RFC 5531, section 11). */
+#include <linux/sockios.h>
 #include <netinet/tcp.h>
 #include <poll.h>
+#include <sys/ioctl.h>
 
 #include "base/cleanup.h"
 #include "probe/link.h"
@@ -66,9 +68,9 @@ static int explain(const struct pnr_link *link, int errnum, struct pnr_error *er
 				     "the host answers, but nothing listens on that port",
 				     "start the NFS service on the server, or give its port");
 	case ETIMEDOUT:
-		return pnr_link_fail(link, err, errnum, PNR_E_TCP_SILENT,
-				     "the request to connect got no answer",
-				     "check that the server is on, and the firewalls on the way");
+		return pnr_link_fail_timeout(
+			link, err, PNR_E_TCP_SILENT, "an answer to the request to connect",
+			"check that the server is on, and the firewalls on the way");
 	default:
 		return pnr_link_fail(link, err, errnum, PNR_E_TCP_FAILED, strerror(errnum),
 				     "check this node's firewall");
@@ -146,6 +148,13 @@ static int receive_record(struct pnr_link *link)
 	return 0;
 }
 
+static bool has_unacknowledged_bytes(const struct tcp *tcp)
+{
+	int bytes;
+
+	return ioctl(tcp->fd, SIOCOUTQ, &bytes) == 0 && bytes > 0;
+}
+
 static int tcp_exchange(struct pnr_link *link, const struct pnr_text *call, size_t reply_limit)
 {
 	PNR_AUTO(text) struct pnr_text record = { 0 };
@@ -156,7 +165,11 @@ static int tcp_exchange(struct pnr_link *link, const struct pnr_text *call, size
 
 	int r = record.failed ? -ENOMEM : transfer(link, POLLOUT, record.data, record.length);
 
-	return r < 0 ? r : receive_record(link);
+	if (r == 0)
+		r = receive_record(link);
+	if (r == -ETIMEDOUT)
+		link->undelivered = has_unacknowledged_bytes(link->state);
+	return r;
 }
 
 static void tcp_close(void *state)

@@ -9,10 +9,15 @@
 
 /* One NULL call, which knows nothing of minor versions. */
 int pnr_versions_ping(struct pnr_link *link, enum pnr_nfs_version version, struct pnr_error *err);
-/* The set is never empty, and holds @wanted unless that is PNR_NFS_ANY. */
+/*
+ * The set is never empty. Unless @wanted is PNR_NFS_ANY, it holds @wanted, and the other major
+ * version is not in it. For PNR_NFS_3, no NFSv4 call is made.
+ */
 int pnr_versions_find(struct pnr_link *link, enum pnr_nfs_version wanted, unsigned *ret,
 		      struct pnr_error *err);
 
+/* Leaves out 4.2 for ONTAP over RDMA, where it answers but is not supported, if another is left. */
+unsigned pnr_versions_supported(unsigned versions, enum pnr_transport transport, bool ontap);
 enum pnr_nfs_version pnr_versions_highest(unsigned versions);
 /* The NFSv4 version that is cheapest to ask with: 4.0 needs no session. PNR_NFS_ANY if none. */
 enum pnr_nfs_version pnr_versions_lowest_4(unsigned versions);

@@ -56,6 +56,10 @@ static json_object *describe_transport(const struct pnr_verdict *verdict)
 	set_versions(object, "versions", verdict->versions);
 	pnr_json_set_int(object, "largest_call_bytes", verdict->call_bytes);
 	pnr_json_set_int(object, "largest_reply_bytes", verdict->reply_bytes);
+	if (!verdict->works && pnr_probe_timed_out(&verdict->err))
+		pnr_json_set_bool(object, "timed_out", true);
+	if (!verdict->works && pnr_probe_failed_locally(&verdict->err))
+		pnr_json_set_bool(object, "failed_locally", true);
 	set_error_or_null(object, verdict->works ? NULL : &verdict->err);
 	return object;
 }
@@ -133,6 +137,9 @@ static json_object *describe_truncations(const struct pnr_survey *survey, unsign
 	     "the search was cut short by an error of the server");
 	note(notes, truncations & PNR_TRUNCATED_PRIVILEGE,
 	     "without root, exports that want a port below 1024 cannot be checked");
+	note(notes, survey->last_of_more,
+	     PNR_FMT("the name has more addresses than the %d that were scanned",
+		     PNR_SURVEY_MAX_ADDRESSES));
 	for (enum pnr_transport transport = PNR_RDMA; transport <= PNR_TCP; transport++) {
 		const struct pnr_verdict *verdict = &survey->verdicts[transport];
 
@@ -160,11 +167,16 @@ static const char *judge(const struct pnr_survey *survey, size_t exports, struct
 	    (was_walked(survey) && !(survey->truncations & ~PNR_TRUNCATED_PRIVILEGE)))
 		return "no-exports";
 	if (rdma->works || tcp->works) {
-		pnr_error_set(err, PNR_E_CANNOT_LIST, what,
-			      PNR_FMT("NFS answers, but NFSv4 gave no list, and %s",
-				      survey->listing_err.cause),
-			      "open rpcbind and mountd to this node, or read the path in the "
-			      "server's settings");
+		bool late = survey->truncations & PNR_TRUNCATED_TIME;
+
+		pnr_error_set(
+			err, PNR_E_CANNOT_LIST, what,
+			PNR_FMT("NFS answers, but %s, and %s",
+				late ? "the search timed out" : "NFSv4 gave no list",
+				survey->listing_err.cause),
+			late ? "try again with a larger --timeout"
+			     : "open rpcbind and mountd to this node, or read the path in the "
+			       "server's settings");
 		return "cannot-list";
 	}
 	pnr_error_set(err, PNR_E_SERVER_DOWN, what,
@@ -176,16 +188,19 @@ static const char *judge(const struct pnr_survey *survey, size_t exports, struct
 static void judge_rdma(const struct pnr_survey *survey, size_t usable, struct pnr_error *err)
 {
 	const struct pnr_verdict *rdma = &survey->verdicts[PNR_RDMA];
+	const char *what = PNR_FMT("found no export of %s that works over RDMA", survey->address);
 
 	if (!rdma->works)
 		*err = rdma->err;
+	else if (!usable && !err->code[0] && survey->truncations & PNR_TRUNCATED_TIME)
+		pnr_error_set(err, PNR_E_NO_RDMA_EXPORT, what,
+			      "NFS answers over RDMA, but the search for its exports timed out",
+			      "try again with a larger --timeout");
 	else if (!usable && !err->code[0])
-		pnr_error_set(
-			err, PNR_E_NO_RDMA_EXPORT,
-			PNR_FMT("found no export of %s that works over RDMA", survey->address),
-			PNR_FMT("NFS answers over RDMA, but offers nothing to %s there",
-				rdma->endpoint.source),
-			"scan without '-o rdma' to see each export, and whom it is for");
+		pnr_error_set(err, PNR_E_NO_RDMA_EXPORT, what,
+			      PNR_FMT("NFS answers over RDMA, but offers nothing to %s there",
+				      rdma->endpoint.source),
+			      "scan without '-o rdma' to see each export, and whom it is for");
 }
 
 static json_object *describe(const char *server, const struct pnr_survey *survey,

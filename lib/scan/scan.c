@@ -141,7 +141,8 @@ int pnr_scan_report(const struct pnr_ctx *ctx, const char *const servers[], size
 				"scan them in several runs");
 
 	PNR_AUTO(free) struct target *targets = calloc(count, sizeof(*targets));
-	pnr_deadline deadline = pnr_ctx_deadline(ctx, DEFAULT_TIMEOUT_MS);
+	pnr_deadline deadline =
+		pnr_ctx_deadline(ctx, pnr_probe_ms(ctx, PNR_RDMA, DEFAULT_TIMEOUT_MS));
 
 	if (!targets)
 		return pnr_fail_memory(err);

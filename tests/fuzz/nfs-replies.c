@@ -33,9 +33,20 @@ static int replay(struct pnr_link *link, const struct pnr_text *call, size_t rep
 	return 0;
 }
 
+/* A conversation is one connection. */
+static int refuse(struct pnr_link *link, struct pnr_error *err)
+{
+	return pnr_link_fail_no_route(link, err);
+}
+
+static void keep(void *state)
+{
+	(void)state;
+}
+
 static void converse(struct pnr_xdr *replies, struct pnr_survey *survey)
 {
-	struct pnr_link link = { .ops = &(struct pnr_link_ops){ .exchange = replay },
+	struct pnr_link link = { .ops = &(struct pnr_link_ops){ refuse, replay, keep },
 				 .state = replies };
 	struct pnr_verdict *verdict = &survey->verdicts[PNR_TCP];
 	struct pnr_findings *findings = &survey->findings[PNR_TCP];

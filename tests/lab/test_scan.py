@@ -127,7 +127,8 @@ def test_each_way_of_failing(lab):
         nas.run(f"""nft add table inet fault
             nft 'add chain inet fault one {{ type filter hook {chain} priority 0; }}'
             nft add rule inet fault one udp dport 4791 meta length gt 1500 drop""")
-        error = node.pnr("scan", "--json", "-o", "rdma", "nas", status=1).json["error"]
+        error = node.pnr("scan", "--json", "-o", "rdma", "--timeout", 10, "nas",
+                         status=1).json["error"]
         assert error["code"] == "large-frames-dropped"
         assert ("large call" if chain == "input" else "large reply") in error["cause"]
         nas.heal()

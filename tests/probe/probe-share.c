@@ -33,6 +33,7 @@ int main(int argc, char **argv)
 	} else {
 		pnr_json_set_string(result, "address", share.endpoint.address);
 		pnr_json_set_string(result, "version", pnr_nfs_version_name(share.version));
+		pnr_json_set_bool(result, "ontap", share.ontap);
 		pnr_json_set_bool(result, "read_only", share.read_only);
 	}
 	puts(pnr_json_format(result));

@@ -1,5 +1,8 @@
 """Test servers that misbehave. Each is an NfsServer, and is started like one."""
+import ctypes
 import itertools
+import socket
+import struct
 
 from support.nfs_server import NFS, Export, Folder, NfsServer
 from support.rpc import LAST_FRAGMENT, opaque, record, words
@@ -87,16 +90,54 @@ BAD_SPEAKERS = [Stalls, Drips, HangsUp, Truncates, LiesAboutTheRecord, LiesAbout
                 AnswersAnotherCall, NeverEnds, SendsEmptyFragments, SpeaksHttp]
 
 
-class DropsLargeMessages(NfsServer):
-    """Stands for a network that loses jumbo frames on their way to the server, or from it."""
+class DropsLargePackets(NfsServer):
+    """Its kernel drops them unacknowledged, as a switch without jumbo frames would."""
+    SO_ATTACH_FILTER = 26
+    # Classic BPF: load the length; if it is over 1500, keep nothing; else keep all.
+    PROGRAM = [(0x80, 0, 0, 0), (0x25, 0, 1, 1500), (0x06, 0, 0, 0), (0x06, 0, 0, 0xffffffff)]
 
-    def __init__(self, exports, direction):
+    def _converse(self, connection, peer):
+        code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *i) for i in self.PROGRAM))
+        connection.setsockopt(socket.SOL_SOCKET, self.SO_ATTACH_FILTER,
+                              struct.pack("HP", len(self.PROGRAM), ctypes.addressof(code)))
+        super()._converse(connection, peer)
+
+
+class LosesLargeReplies(NfsServer):
+    def __init__(self, exports, times=100):
         super().__init__(exports)
-        self.direction = direction
+        self.times = times
 
     def send(self, connection, call, reply):
-        if call.program != NFS or len(call.data if self.direction == "call" else reply) <= 1500:
+        if call.program == NFS and len(reply) > 1500 and self.times:
+            self.times -= 1
+        else:
             super().send(connection, call, reply)
+
+
+class Picky(NfsServer):
+    """Hangs up on the NFS calls that `dislikes` picks, or else ignores them."""
+
+    def __init__(self, exports, dislikes, hangs_up=True):
+        super().__init__(exports)
+        self.dislikes, self.hangs_up, self.disliked = dislikes, hangs_up, 0
+
+    def send(self, connection, call, reply):
+        if call.program != NFS or not self.dislikes(call):
+            return super().send(connection, call, reply)
+        self.disliked += 1
+        if self.hangs_up:
+            raise ConnectionAbortedError
+
+
+class Slow(NfsServer):
+    def __init__(self, exports, seconds, **more):
+        super().__init__(exports, **more)
+        self.seconds = seconds
+
+    def send(self, connection, call, reply):
+        self.stopping.wait(self.seconds)
+        super().send(connection, call, reply)
 
 
 class OverflowsTheStack(NfsServer):

@@ -122,7 +122,9 @@ class Compound:
         client = self.call.hyper()
         self.server.owners.append(self.call.string())
         self.server.state.add(client)
-        return hypers(client) + words(7, 0, 0) + hypers(0) + opaque("test") * 2 + words(0)
+        vendor = self.server.vendor
+        return (hypers(client) + words(7, 0, 0) + hypers(0) + opaque("test") * 2
+                + (words(1) + opaque(vendor) + opaque("1.0") + bytes(12) if vendor else words(0)))
 
     def create_session(self):
         session = hypers(self.call.hyper(), 1)
@@ -161,6 +163,7 @@ class NfsServer(RpcServer):
         ports = {111: rpcbind, MOUNT_PORT: rpcbind and mountd, 2049: versions}
         super().__init__(address, [port for port, wanted in ports.items() if wanted])
         self.exports, self.versions, self.mountd = list(exports), versions, mountd
+        self.vendor = None  # the domain that it names itself by
         self.delays = 0  # how many lookups are yet to be answered with "try later"
 
         # What clients have done, and left behind.

@@ -1,6 +1,7 @@
 """Scans and probes of a well-behaved test server, over TCP. RDMA is in the lab."""
 import contextlib
 import errno
+import itertools
 import json
 import shutil
 import tempfile
@@ -8,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from support.hostile import DropsLargeMessages, Stalls
-from support.nfs_server import AVAILABLE, RPCBIND, SIZE, Export, Folder, NfsServer
+from support.hostile import DropsLargePackets, LosesLargeReplies, Picky, Slow, Stalls
+from support.nfs_server import AVAILABLE, NFS, RPCBIND, SIZE, Export, Folder, NfsServer
 from support.programs import BUILD, TOP, execute, run
 from support.scanning import ALL_VERSIONS, network_fixture, probe, scan, summary  # noqa: F401
 
@@ -207,11 +208,89 @@ def test_without_mountd_a_closed_export_is_one_of_two_causes():
             "127.0.0.1")
 
 
-@pytest.mark.parametrize("direction", ["call", "reply"])
-def test_lost_jumbo_frames_are_named(direction):
-    with DropsLargeMessages(EXPORTS, direction):
-        error = probe("127.0.0.1:/tank/vm", milliseconds=1200)["error"]
-    assert error["code"] == "large-frames-dropped" and f"large {direction}" in error["cause"]
+@pytest.mark.parametrize("kind, message", [(DropsLargePackets, "call"),
+                                           (LosesLargeReplies, "reply")])
+def test_lost_jumbo_frames_are_named(kind, message):
+    with kind(EXPORTS):
+        error = probe("127.0.0.1:/tank/vm", milliseconds=3000)["error"]
+    assert error["code"] == "large-frames-dropped" and f"large {message}" in error["cause"]
+
+
+def test_one_late_reply_is_not_blamed_on_the_network():
+    with LosesLargeReplies(EXPORTS, times=1) as server:
+        assert probe("127.0.0.1:/tank/vm")["version"] == "4.2"
+    assert not server.times
+
+
+@pytest.mark.parametrize("after", range(10))
+def test_a_server_that_stalls_at_any_point_has_timed_out(after):
+    class StallsForGood(Stalls):
+        def send(self, connection, call, reply):
+            self._calls[connection] = self._calls.setdefault(None, itertools.count())
+            super().send(connection, call, reply)
+
+    with StallsForGood(program=NFS, after=after):
+        error = probe("127.0.0.1:/tank/vm", "4.2", milliseconds=1000)["error"]
+    assert error["cause"].startswith("timed out") and "--timeout" in error["remedy"]
+
+
+def test_a_scan_that_timed_out_says_neither_yes_nor_no():
+    with Stalls(program=NFS) as server:
+        entry = scan(server.address, "--timeout", 1)
+        text = run("pve-nfs-rdma", "scan", "--timeout", 1, server.address).out
+    assert entry["tcp"]["timed_out"] and entry["tcp"]["error"]["code"] == "no-reply"
+    assert "TCP   unknown: timed out" in text and text.splitlines()[-1].split()[2] == "?"
+
+
+@pytest.mark.parametrize("hangs_up", [True, False])
+@pytest.mark.parametrize("version", ["3", "4.1"])
+def test_a_server_need_not_answer_the_large_null(version, hangs_up):
+    with Picky(EXPORTS, lambda call: len(call.data) > 9000, hangs_up) as server:
+        assert probe("127.0.0.1:/tank/vm", version)["version"] == version
+        entry = scan(server.address)
+    assert server.disliked and entry["notes"] == []
+    assert summary(entry, "tcp")[-1] == (ALL_VERSIONS,)
+
+
+@pytest.mark.parametrize("disliked, left", [(4, ["3"]), (3, ALL_VERSIONS[1:])])
+def test_a_server_may_hang_up_on_the_other_version(disliked, left):
+    with Picky(EXPORTS, lambda call: call.version == disliked) as server:
+        for kind in ("ping", "share"):
+            assert probe("127.0.0.1:/tank/vm", left[-1], kind=kind)["errno"] == 0
+        assert not server.disliked
+        assert probe("127.0.0.1:/tank/vm", kind="ping")["errno"] == 0
+        assert probe("127.0.0.1:/tank/vm")["version"] == left[-1]
+        assert summary(scan(server.address), "tcp")[-1] == (left,)
+
+
+def test_one_lost_connection_does_not_lower_the_version():
+    with Picky(EXPORTS, lambda call: call.version == 4 and not server.disliked) as server:
+        assert probe("127.0.0.1:/tank/vm")["version"] == "4.2"
+    assert server.disliked == 1
+
+
+@pytest.mark.parametrize("vendor", [None, "kernel.org", "netapp.com"])
+def test_ontap_is_known_by_its_own_word(vendor):
+    with NfsServer(EXPORTS) as server:
+        server.vendor = vendor
+        found = probe("127.0.0.1:/tank/vm")
+    assert (found["ontap"], found["version"]) == (vendor == "netapp.com", "4.2")
+
+
+@pytest.mark.parametrize("position", [0, 19])
+def test_each_of_many_addresses_has_time_to_answer(tmp_path, position):
+    addresses = [f"127.0.0.{number}" for number in range(32, 52)]
+    hosts = "".join(f"{address} nas\n" for address in addresses)
+    with contextlib.ExitStack() as stack:
+        for address in addresses:
+            stack.enter_context(Slow(EXPORTS, 1, address=address, rpcbind=False)
+                                if address == addresses[position] else Stalls(address=address))
+        probed = with_hosts(tmp_path, hosts, BUILD / "probe-share", "ping", "nas:/tank/vm", "any",
+                            "", 4000).json
+        report = with_hosts(tmp_path, hosts, BUILD / "pve-nfs-rdma", "scan", "--json", "nas",
+                            "--timeout", 0.5, status=1).json
+    assert probed["address"] == addresses[position]
+    assert "more addresses than the 16" in report["servers"][-1]["notes"][-1]
 
 
 def test_a_ping_tells_an_answer_from_a_refusal_and_from_silence():

@@ -49,7 +49,7 @@ def test_nfs_that_goes_bad_during_the_walk_leaves_the_list(kind):
 
 
 @pytest.mark.parametrize("version, program, calls", [
-    ("4.2", NFS, 11), ("3", NFS, 8), ("3", MOUNT, 1), ("3", RPCBIND, 1)])
+    ("4.2", NFS, 10), ("3", NFS, 6), ("3", MOUNT, 1), ("3", RPCBIND, 1)])
 def test_a_probe_fails_wherever_a_reply_is_cut_short(version, program, calls):
     for after in range(calls):
         with hostile.HangsUp(program=program, after=after):

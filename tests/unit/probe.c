@@ -2,8 +2,11 @@
 #include <endian.h>
 
 #include "base/array.h"
+#include "probe/frames.h"
 #include "probe/rdma-failure.h"
 #include "probe/rpcrdma.h"
+#include "probe/survey.h"
+#include "probe/versions.h"
 #include "tests/unit/harness.h"
 
 #define WORDS(...) words((const uint32_t[]){ __VA_ARGS__ }, sizeof((uint32_t[]){ __VA_ARGS__ }))
@@ -74,6 +77,7 @@ TEST(each_outcome_of_the_connection_manager_has_its_own_cause)
 		{ PNR_RDMA_ADDRESS, -ENODEV, "no-rdma-route" },
 		{ PNR_RDMA_ADDRESS, -ETIMEDOUT, "no-neighbour" },
 		{ PNR_RDMA_ROUTE, -ETIMEDOUT, "no-path" },
+		{ PNR_RDMA_ROUTE, -EINVAL, "no-path" },
 		{ PNR_RDMA_QUEUES, -ENOBUFS, "adapter-refused" },
 		{ PNR_RDMA_CONNECT, 8, "no-listener" },
 		{ PNR_RDMA_CONNECT, -ECONNREFUSED, "no-listener" },
@@ -89,8 +93,8 @@ TEST(each_outcome_of_the_connection_manager_has_its_own_cause)
 	struct pnr_error err;
 
 	for (size_t i = 0; i < PNR_COUNT(outcomes); i++) {
-		EXPECT(pnr_rdma_explain(&(struct pnr_link){ ctx }, outcomes[i].step,
-					outcomes[i].status, &err) < 0);
+		EXPECT(pnr_rdma_explain(&(struct pnr_link){ ctx, .fabric = PNR_INFINIBAND },
+					outcomes[i].step, outcomes[i].status, &err) < 0);
 		EXPECT_STR(err.code, outcomes[i].code);
 		EXPECT(err.remedy[0] && pnr_probe_blames_transport(&err));
 	}
@@ -142,4 +146,117 @@ TEST(iwarp_gets_time_for_its_port_mapper)
 	test_write("sys/class/infiniband/b/node_type", "4: RNIC\n");
 	EXPECT_INT(pnr_probe_ms(ctx, PNR_RDMA, PNR_PING_MS), 14000);
 	EXPECT_INT(pnr_probe_ms(ctx, PNR_TCP, PNR_PING_MS), 4000);
+}
+
+TEST(a_timeout_names_only_causes_that_fit_the_fabric)
+{
+	static const enum pnr_rdma_step waits[] = { PNR_RDMA_ADDRESS, PNR_RDMA_ROUTE,
+						    PNR_RDMA_CONNECT };
+	struct pnr_error err;
+
+	for (enum pnr_fabric fabric = PNR_ROCE; fabric <= PNR_IWARP; fabric++) {
+		for (size_t i = 0; i < PNR_COUNT(waits); i++) {
+			struct pnr_link link = { .fabric = fabric, .asked_at = pnr_now() - 2000 };
+			bool route = waits[i] == PNR_RDMA_ROUTE,
+			     connect = waits[i] == PNR_RDMA_CONNECT;
+
+			pnr_rdma_explain(&link, waits[i], -ETIME, &err);
+			EXPECT(pnr_probe_timed_out(&err) && strstr(err.cause, "timed out"));
+			EXPECT_INT(!!strstr(err.remedy, "subnet manager"),
+				   route && fabric == PNR_INFINIBAND);
+			EXPECT_INT(!!strstr(err.remedy, "4791"), connect && fabric == PNR_ROCE);
+			EXPECT_INT(!!strstr(err.remedy, "3935"), connect && fabric == PNR_IWARP);
+			EXPECT_INT(pnr_probe_failed_locally(&err),
+				   route && fabric != PNR_INFINIBAND);
+		}
+	}
+	pnr_rdma_explain(&(struct pnr_link){ .asked_at = pnr_now() }, PNR_RDMA_CONNECT, -ETIME,
+			 &err);
+	EXPECT_STR(err.remedy, "try again with a larger --timeout");
+}
+
+TEST(a_host_that_answers_over_tcp_is_not_said_to_be_absent)
+{
+	struct pnr_survey survey = { 0 };
+	struct pnr_error *err = &survey.verdicts[PNR_RDMA].err;
+
+	pnr_link_fail_no_neighbour(&(struct pnr_link){ 0 }, err);
+	pnr_survey_reconcile(&survey);
+	EXPECT(!pnr_probe_timed_out(err));
+	PNR_COPY(survey.verdicts[PNR_TCP].endpoint.source, "192.0.2.11");
+	pnr_survey_reconcile(&survey);
+	EXPECT(pnr_probe_timed_out(err) && pnr_probe_failed_locally(err));
+}
+
+TEST(ontap_gets_4_1_over_rdma)
+{
+	const unsigned only_4_2 = PNR_VERSION_BIT(PNR_NFS_4_2);
+
+	EXPECT_INT(pnr_versions_highest(pnr_versions_supported(PNR_VERSIONS_4, PNR_RDMA, true)),
+		   PNR_NFS_4_1);
+	EXPECT_INT(pnr_versions_supported(PNR_VERSIONS_4, PNR_RDMA, false), PNR_VERSIONS_4);
+	EXPECT_INT(pnr_versions_supported(PNR_VERSIONS_4, PNR_TCP, true), PNR_VERSIONS_4);
+	EXPECT_INT(pnr_versions_supported(only_4_2, PNR_RDMA, true), only_4_2);
+}
+
+TEST(err_chunk_is_an_answer)
+{
+	EXPECT(pnr_rpcrdma_declines_chunks(WORDS(5, 1, 32, 4, 2), 5));
+	EXPECT(!pnr_rpcrdma_declines_chunks(WORDS(6, 1, 32, 4, 2), 5));
+	EXPECT(!pnr_rpcrdma_declines_chunks(WORDS(5, 1, 32, 4, 1, 1, 1), 5));
+	EXPECT(!pnr_rpcrdma_declines_chunks(WORDS(5, 1, 32, 0, 2), 5));
+}
+
+/* How a stand-in for an RDMA server fails a call that it must fetch, and a large inline one. */
+static int fetched_result, inline_result;
+
+static int connect_stand_in(struct pnr_link *link, struct pnr_error *err)
+{
+	(void)err;
+	link->inline_call_max = PNR_RPCRDMA_INLINE - PNR_RPCRDMA_HEADER_MAX;
+	return 0;
+}
+
+static int answer_null(struct pnr_link *link, const struct pnr_text *call, size_t reply_limit)
+{
+	int r = call->length > link->inline_call_max ? fetched_result
+		: call->length > 1500		     ? inline_result
+						     : 0;
+
+	(void)reply_limit;
+	link->undelivered = r == -ECOMM;
+	if (r == 0)
+		pnr_text_append(&link->reply, WORDS(link->xid, 1, 0, 0, 0, 0).next, 24);
+	return r;
+}
+
+static int send_frames(int fetched, int sent_inline, bool always_fits)
+{
+	static const struct pnr_link_ops ops = { connect_stand_in, answer_null };
+	PNR_AUTO(link)
+	struct pnr_link link = { .transport = PNR_RDMA, .ops = &ops, .always_fits = always_fits };
+	struct pnr_error err = { 0 };
+
+	fetched_result = fetched;
+	inline_result = sent_inline;
+	pnr_link_reopen(&link, NULL);
+
+	int r = pnr_frames_send(&link, PNR_VERSION_BIT(PNR_NFS_3), &err);
+
+	EXPECT_STR(err.code, r < 0 ? "large-frames-dropped" : "");
+	EXPECT(r < 0 || !link.broken);
+	return r;
+}
+
+TEST(only_an_unacknowledged_call_shows_dropped_frames)
+{
+	static const int dislikes[] = { -EMSGSIZE, -ETIMEDOUT, -ECONNRESET, -EBADMSG };
+
+	EXPECT_INT(send_frames(0, 0, false), PNR_FULL_BYTES);
+	for (size_t i = 0; i < PNR_COUNT(dislikes); i++) {
+		EXPECT(send_frames(dislikes[i], 0, false) > 4000);
+		EXPECT(send_frames(dislikes[i], dislikes[i], false) > 4000);
+		EXPECT(send_frames(dislikes[i], -ECOMM, false) < 0);
+		EXPECT_INT(send_frames(dislikes[i], -ECOMM, true), 0);
+	}
 }
