@@ -63,45 +63,6 @@ static const struct check {
 	{ "last-boot", pnr_check_last_boot, MOUNT_POINT, LIVE },
 };
 
-static void record(const struct check_context *context, const char *state, const char *seen,
-		   const char *remedy)
-{
-	json_object *result = pnr_json_append(context->results, json_object_new_object());
-
-	pnr_json_set_string(result, "id", context->id);
-	pnr_json_set_string(result, "subject", context->subject);
-	pnr_json_set_string(result, "state", state);
-	pnr_json_set_string(result, "seen", seen);
-	pnr_json_set_string(result, "remedy", remedy);
-}
-
-void pnr_check_pass(const struct check_context *context, const char *seen)
-{
-	record(context, "ok", seen, "");
-}
-
-void pnr_check_warn(const struct check_context *context, const char *seen, const char *remedy)
-{
-	record(context, "warning", seen, remedy);
-}
-
-void pnr_check_fail(const struct check_context *context, const char *seen, const char *remedy)
-{
-	record(context, "failed", seen, remedy);
-	pnr_text_join(context->blocked, ",", context->id);
-}
-
-void pnr_check_fail_with(const struct check_context *context, const struct pnr_error *err)
-{
-	pnr_check_fail(context, PNR_FMT("%s: %s", err->what, err->cause), err->remedy);
-}
-
-void pnr_check_skip(const struct check_context *context, const char *reason)
-{
-	record(context, "skipped", reason, "");
-	pnr_text_join(context->blocked, ",", context->id);
-}
-
 static bool is_about_rdma(const struct check_context *context)
 {
 	return context->server ? context->server->storage.transport == PNR_RDMA
