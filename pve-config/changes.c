@@ -88,7 +88,7 @@ static int understand(const char *type, const struct pnr_setting *setting, pnr_p
 		      struct pnr_text *ret, struct pnr_error *err)
 {
 	const struct pnr_key *key = pnr_key_find(pnr_span_of(setting->key));
-	PNR_AUTO(text) struct pnr_text in_this_version = { 0 };
+	pnr_pve_version since;
 
 	pnr_drop_text(ret);
 	if (!key || !pnr_key_fits(key, type))
@@ -101,10 +101,13 @@ static int understand(const char *type, const struct pnr_setting *setting, pnr_p
 		return refuse_key(type, setting, err);
 
 	int r = understand_value(type, key, setting, ret, err);
+	bool has_types = key->format == PNR_VALUE_CONTENT || key->format == PNR_VALUE_FOLDERS;
+	const char *too_new = r == 0 && has_types
+				      ? pnr_content_too_new(pnr_text_string(ret), version, &since)
+				      : NULL;
 
-	if (r == 0 && !pnr_value_read(key, pnr_text_string(ret), version, &in_this_version))
-		return refuse_as_new("the content type import", PNR_IMPORT_SINCE, version, err);
-	return r;
+	return too_new ? refuse_as_new(PNR_FMT("the content type %s", too_new), since, version, err)
+		       : r;
 }
 
 int pnr_setting_check(const char *type, const struct pnr_setting *setting, pnr_pve_version version,

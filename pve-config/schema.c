@@ -40,7 +40,8 @@ const struct pnr_key pnr_keys[] = {
 	  "KiB per second for default, clone, migration, move or restore, like default=102400",
 	  "default,clone,migration,move,restore" },
 	{ "content", PNR_VALUE_CONTENT, NULL,
-	  "a list of images, rootdir, vztmpl, iso, backup, snippets and import" },
+	  "a list of images, rootdir, vztmpl, iso, backup, snippets and import, and from "
+	  "Proxmox VE 9.3 on vm-vol, vm-state and ct-vol" },
 	{ "content-dirs", PNR_VALUE_FOLDERS, BOTH,
 	  "a list like iso=media/iso,backup=dumps, without '..'" },
 	{ "create-base-path", PNR_VALUE_BOOLEAN, BOTH, A_BOOLEAN },

@@ -10,28 +10,66 @@
 #define LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
 #define LIST_SEPARATORS ",;" PNR_BLANKS
 
-static const struct {
+#define VOLUME_TYPES_SINCE PNR_PVE_VERSION(9, 1, 17)
+
+static const struct content {
 	const char *type, *folder;
+	pnr_pve_version since;
+	const char *part_of; /* of a guest's volumes, which all lie in the folder of "images" */
 } contents[] = {
-	{ "images", "images" },	   { "rootdir", "private" }, { "vztmpl", "template/cache" },
-	{ "iso", "template/iso" }, { "backup", "dump" },     { "snippets", "snippets" },
-	{ "import", "import" },	   { "none", "" },
+	{ "images", "images" },
+	{ "rootdir", "private" },
+	{ "vztmpl", "template/cache" },
+	{ "iso", "template/iso" },
+	{ "backup", "dump" },
+	{ "snippets", "snippets" },
+	{ "import", "import", PNR_PVE_VERSION(8, 2, 8) },
+	{ "vm-vol", "images", VOLUME_TYPES_SINCE, "images" },
+	{ "vm-state", "images", VOLUME_TYPES_SINCE, "images" },
+	{ "ct-vol", "images", VOLUME_TYPES_SINCE, "rootdir" },
+	{ "none", "" },
 };
 
-static const char *usual_folder(struct pnr_span type)
+static const struct content *find_content(struct pnr_span type)
 {
 	for (size_t i = 0; i < PNR_COUNT(contents); i++)
 		if (pnr_span_is(type, contents[i].type))
-			return contents[i].folder;
+			return &contents[i];
+	return NULL;
+}
+
+bool pnr_content_allows(const char *content, const char *type)
+{
+	for (size_t i = 0; i < PNR_COUNT(contents); i++)
+		if (pnr_equal(contents[i].part_of, type) && pnr_list_has(content, contents[i].type))
+			return true;
+	return pnr_list_has(content, type);
+}
+
+const char *pnr_content_too_new(const char *value, pnr_pve_version version, pnr_pve_version *since)
+{
+	struct pnr_span rest = pnr_span_of(value), item, type, folder;
+
+	while (pnr_span_next(&rest, LIST_SEPARATORS, &item)) {
+		const struct content *content =
+			find_content(pnr_span_split(item, "=", &type, &folder) ? type : item);
+
+		if (content && version < content->since) {
+			*since = content->since;
+			return content->type;
+		}
+	}
 	return NULL;
 }
 
 void pnr_content_folder(const char *type, const char *content_dirs, char *buffer, size_t size)
 {
 	struct pnr_span rest = pnr_span_of(content_dirs ? content_dirs : ""), item, name, folder;
-	const char *usual = usual_folder(pnr_span_of(type));
+	const struct content *content = find_content(pnr_span_of(type));
 
-	pnr_copy(buffer, size, usual ? usual : "");
+	if (content && content->part_of)
+		type = "images";
+	pnr_copy(buffer, size, content ? content->folder : "");
 	while (pnr_span_next(&rest, LIST_SEPARATORS, &item)) {
 		if (!pnr_span_split(item, "=", &name, &folder) || !pnr_span_is(name, type))
 			continue;
@@ -61,7 +99,9 @@ bool pnr_node_name_is_valid(struct pnr_span name)
 
 static bool is_content(struct pnr_span type, pnr_pve_version version)
 {
-	return usual_folder(type) && (version >= PNR_IMPORT_SINCE || !pnr_span_is(type, "import"));
+	const struct content *content = find_content(type);
+
+	return content && version >= content->since;
 }
 
 static bool is_list_item(enum pnr_value_format format, struct pnr_span item,

@@ -19,8 +19,6 @@ enum pnr_value_format {
 	PNR_VALUE_BANDWIDTH,
 };
 
-#define PNR_IMPORT_SINCE PNR_PVE_VERSION(8, 2, 8)
-
 struct pnr_key;
 
 /* Appends @value as PVE understands it in the file. False if PVE would drop the key. */
@@ -32,3 +30,9 @@ void pnr_value_respell(const struct pnr_key *key, const char *typed, struct pnr_
 bool pnr_value_same(const struct pnr_key *key, const char *a, const char *b);
 
 bool pnr_node_name_is_valid(struct pnr_span name);
+
+/* Whether the list @content has @type, or a part of it, as vm-vol is of images. */
+bool pnr_content_allows(const char *content, const char *type);
+/* The first content type in @value that @version lacks, and the version that brought it; or NULL.
+ */
+const char *pnr_content_too_new(const char *value, pnr_pve_version version, pnr_pve_version *since);

@@ -2,6 +2,7 @@
 
 #include "base/path.h"
 #include "fstab-gen/entry.h"
+#include "pve-config/values.h"
 
 bool pnr_stanza_is(const struct pnr_stanza *stanza, const char *type)
 {
@@ -24,7 +25,7 @@ bool pnr_stanza_holds(const struct pnr_stanza *stanza, const char *types)
 	char *rest = PNR_FMT("%s", types), *type;
 
 	while (stanza && (type = strsep(&rest, ",")))
-		if (pnr_list_has(pnr_stanza_get(stanza, "content"), type))
+		if (pnr_content_allows(pnr_stanza_get(stanza, "content"), type))
 			return true;
 	return false;
 }
@@ -64,7 +65,7 @@ void pnr_stanza_folders(const struct pnr_stanza *stanza, const char *mount_point
 		if (!pnr_equal(type, "none"))
 			join_folder(stanza, base, type, ret);
 	/* Containers bring the backups' folder with them. */
-	if (pnr_list_has(content, "rootdir"))
+	if (pnr_content_allows(content, "rootdir"))
 		join_folder(stanza, base, "backup", ret);
 }
 

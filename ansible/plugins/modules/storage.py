@@ -54,7 +54,8 @@ options:
     description: What the storage may hold.
     type: list
     elements: str
-    choices: [images, rootdir, vztmpl, iso, backup, snippets, import, none]
+    choices: [images, rootdir, vztmpl, iso, backup, snippets, import, none,
+              vm-vol, vm-state, ct-vol]
   nodes:
     description: The nodes on which Proxmox VE enables the storage. An empty list means all.
     type: list
@@ -165,7 +166,8 @@ SETTINGS = {
     "transport": {"type": "str", "choices": ["rdma", "prefer-rdma", "tcp"]},
     "boot_wait": {"type": "int"},
     "content": {"type": "list", "elements": "str", "choices": [
-        "images", "rootdir", "vztmpl", "iso", "backup", "snippets", "import", "none"]},
+        "images", "rootdir", "vztmpl", "iso", "backup", "snippets", "import", "none",
+        "vm-vol", "vm-state", "ct-vol"]},
     "nodes": {"type": "list", "elements": "str"},
     "preallocation": {"type": "str", "choices": ["off", "metadata", "falloc", "full"]},
     "prune_backups": {"type": "dict"},
