@@ -71,6 +71,9 @@ bool pnr_entry_means(const struct pnr_fstab_entry *entry, const struct pnr_stora
 	if (!pnr_fstab_has(entry, proto) || !pnr_fstab_has(entry, "nofail") ||
 	    !pnr_fstab_has(entry, "_netdev"))
 		return false;
+	/* An older kernel would refuse the line. */
+	if (pnr_fstab_has(entry, "fatal_neterrors") && !pnr_options_fail_io(storage->options))
+		return false;
 	if (pnr_entry_read(entry, &read, &dropped, NULL) < 0 || dropped.length)
 		return false;
 	pnr_entry_format(&read, &found);

@@ -3,6 +3,12 @@
 
 #include "fstab-gen/fstab.h"
 
+enum pnr_harm {
+	PNR_HARMS_ANY_CONTENT,
+	PNR_WEAKENS_GUEST_DISKS, /* harmless under ISOs and templates */
+	PNR_CORRUPTS_GUEST_DISKS,
+};
+
 struct pnr_fstab_finding {
 	const char *code; /* stable: "bg", "boot-cycle", ... */
 	bool error;	  /* something is broken now; otherwise this is a warning */
@@ -10,6 +16,7 @@ struct pnr_fstab_finding {
 	const struct pnr_fstab_entry *entry; /* NULL for a broken line, or the file as a whole */
 	char *seen;			     /* safe to print; never quotes a whole line */
 	char *remedy;
+	enum pnr_harm harm;
 };
 
 /* In the order of the lines. Start from { 0 }. */

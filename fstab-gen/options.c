@@ -14,7 +14,7 @@
 /* What holds anyway, or our line always says. */
 #define DEFAULTS                                                                                   \
 	"defaults,rw,hard,nofail,_netdev,auto,nouser,intr,nointr,async,suid,dev,exec,relatime,ac," \
-	"cto,namlen=255,local_lock=none,timeo=600,retrans=2"
+	"cto,namlen=255,local_lock=none,timeo=600,retrans=2," PNR_HARMLESS_NETERRORS
 /* What would take mounting out of the keeper's hands, or describes one node's live mount. */
 #define UNWANTED "bg,fg,retry,noauto,user,users,owner,group,addr,clientaddr,mountaddr"
 /* Meant when typed, but mere accidents of one mount when copied from /proc/mounts. */
@@ -24,8 +24,18 @@
 
 /* The rightmost of these wins, as it does in the kernel. */
 static const char *const rivals[] = {
-	"ro,rw",       "hard,soft,softerr", "sync,async", "suid,nosuid", "dev,nodev",
-	"exec,noexec", "ac,noac",	    "cto,nocto",  "lock,nolock", "fsc,nofsc",
+	"ro,rw",
+	"hard,soft,softerr",
+	"sync,async",
+	"suid,nosuid",
+	"dev,nodev",
+	"exec,noexec",
+	"ac,noac",
+	"cto,nocto",
+	"lock,nolock",
+	"fsc,nofsc",
+	"softreval,nosoftreval",
+	"sharecache,nosharecache",
 };
 
 struct mount_option {
@@ -240,4 +250,53 @@ int pnr_entry_apply(struct pnr_storage *storage, const char *const values[PNR_SE
 		if (values[i] && pnr_mount_settings[i].set)
 			r = pnr_mount_settings[i].set(storage, values[i], err);
 	return r;
+}
+
+bool pnr_options_fail_io(const char *options)
+{
+	return pnr_options_are_soft(options) ||
+	       mnt_optstr_get_option(options, "fatal_neterrors", NULL, NULL) == 0;
+}
+
+/* Whether the @typed options say anything about the setting @name, even its default. */
+static bool mentions(const char *typed, const char *name)
+{
+	const char *opposite = pnr_after(name, "no") ?: PNR_FMT("no%s", name);
+	char copy[INPUT_MAX + 1], *rest = copy;
+
+	PNR_COPY(copy, typed);
+	for (char *item; (item = strsep(&rest, ","));) {
+		const char *other = trim(strsep(&item, "="));
+
+		if (pnr_equal(other, name) || pnr_equal(other, opposite))
+			return true;
+		for (size_t i = 0; i < PNR_COUNT(rivals); i++)
+			if (pnr_list_has(rivals[i], name) && pnr_list_has(rivals[i], other))
+				return true;
+	}
+	return false;
+}
+
+void pnr_entry_explain(const struct pnr_storage *before, const struct pnr_storage *after,
+		       const char *const values[PNR_SET_COUNT], struct pnr_text *warnings)
+{
+	PNR_AUTO(text) struct pnr_text lost = { 0 };
+	const char *typed = values[PNR_SET_OPTIONS];
+	char *rest = PNR_FMT("%s", before->options);
+
+	if (!typed)
+		return;
+	if (before->transport == PNR_RDMA && after->transport == PNR_TCP &&
+	    !values[PNR_SET_TRANSPORT])
+		pnr_text_join(warnings, "\n",
+			      "the options name TCP, so this storage does not use RDMA; give "
+			      "'--transport rdma' to use it, or '--transport tcp' to confirm");
+	for (const char *item; (item = strsep(&rest, ","));)
+		if (*item && !mentions(typed, PNR_FMT("%.*s", (int)strcspn(item, "="), item)))
+			pnr_text_join(&lost, ",", item);
+	if (lost.length)
+		pnr_text_join(warnings, "\n",
+			      PNR_FMT("--options replaces the earlier options, which drops %s; "
+				      "name them again to keep them",
+				      lost.data));
 }

@@ -3,6 +3,12 @@
 
 #include "fstab-gen/settings.h"
 
+/* Defaults that /proc/mounts shows from about Linux 6.15 on, and that older kernels refuse. */
+#define PNR_HARMLESS_NETERRORS "fatal_neterrors=none,fatal_neterrors=default"
+
+/* Whether a mount with these @options of a storage fails I/O when the network or server is away. */
+bool pnr_options_fail_io(const char *options);
+
 /*
  * Options with a field of their own (transport, version, port, nconnect) set it, and the rest
  * replace @storage->options. Those that our line cannot keep, such as bg, are joined into @dropped,
@@ -17,3 +23,10 @@ int pnr_entry_set_options(struct pnr_storage *storage, const char *options,
  */
 int pnr_entry_apply(struct pnr_storage *storage, const char *const values[PNR_SET_COUNT],
 		    struct pnr_text *dropped, struct pnr_error *err);
+
+/*
+ * Appends a line to @warnings for each effect of --options that its user may not have meant.
+ * @before and @after are the storage around pnr_entry_apply().
+ */
+void pnr_entry_explain(const struct pnr_storage *before, const struct pnr_storage *after,
+		       const char *const values[PNR_SET_COUNT], struct pnr_text *warnings);

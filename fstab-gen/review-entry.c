@@ -8,7 +8,8 @@
 #include "fstab-gen/entry.h"
 
 #define SMALL_TRANSFER 65536
-#define SHORT_TIMEO 100 /* tenths of a second */
+#define SHORT_TIMEO 100	       /* tenths of a second */
+#define LONGEST_USUAL_CACHE 60 /* seconds: the default of acregmax and acdirmax */
 
 /* nfs(5), and what mount(8) offers for every type. Each may also have "no" in front. */
 #define KNOWN_OPTIONS                                                                              \
@@ -39,6 +40,14 @@ static void warn(const struct subject *subject, const char *code, const char *se
 	report(subject, false, code, seen, remedy);
 }
 
+static void warn_of_disks(const struct subject *subject, enum pnr_harm harm, const char *code,
+			  const char *seen, const char *remedy)
+{
+	struct pnr_fstab_finding finding = { code, .entry = subject->entry, .harm = harm };
+
+	pnr_fstab_review_add(subject->review, finding, seen, remedy);
+}
+
 /* UINT_MAX if the option is absent. */
 static unsigned number_of(const struct subject *subject, const char *name)
 {
@@ -56,9 +65,19 @@ static void review_safety(const struct subject *subject)
 	const char *options = subject->storage.options;
 
 	if (pnr_options_are_soft(options))
-		warn(subject, "soft",
-		     "a soft mount fails writes during an outage, which corrupts guests' disks",
-		     "use 'hard' wherever guests keep their disks");
+		warn_of_disks(
+			subject, PNR_CORRUPTS_GUEST_DISKS, "soft",
+			"a soft mount fails writes during an outage, which corrupts guests' disks",
+			"use 'hard' wherever guests keep their disks");
+	else if (pnr_options_fail_io(options))
+		warn_of_disks(subject, PNR_CORRUPTS_GUEST_DISKS, "fatal-neterrors",
+			      "with fatal_neterrors, even a hard mount fails writes when the "
+			      "network goes down, which corrupts guests' disks",
+			      "remove fatal_neterrors");
+	else if (pnr_fstab_has(subject->entry, "fatal_neterrors"))
+		warn(subject, "new-option",
+		     "kernels before about 6.15 refuse to mount with fatal_neterrors",
+		     "remove it; this value is the default");
 	if (pnr_list_has(options, "noac") || number_of(subject, "actimeo") == 0 ||
 	    number_of(subject, "acdirmax") == 0)
 		warn(subject, "noac",
@@ -69,6 +88,44 @@ static void review_safety(const struct subject *subject)
 		     PNR_FMT("timeo=%u is in tenths of a second, so a busy server counts as lost",
 			     number_of(subject, "timeo")),
 		     "remove timeo; the default is 600");
+}
+
+static const struct {
+	const char *options, *code, *effect;
+} weakening[] = {
+	{ "nolock,local_lock=all,local_lock=posix,local_lock=flock", "local-locks",
+	  "NFSv3 keeps locks on this node, so nothing stops two nodes from writing to one disk" },
+	{ "nocto", "weak-consistency",
+	  "opening a disk does not ask the server for changes, so a guest that has moved here can "
+	  "read old data" },
+	{ "nosharecache", "weak-consistency",
+	  "two mounts of the export each cache the same file, and one can read old data" },
+	{ "softreval", "weak-consistency",
+	  "old attributes are used when the server is silent, so the share seems to work when it "
+	  "does not" },
+};
+
+static void review_guest_disks(const struct subject *subject)
+{
+	char *rest = PNR_FMT("%s", subject->storage.options);
+
+	for (const char *item; (item = strsep(&rest, ","));) {
+		const char *name = PNR_FMT("%.*s", (int)strcspn(item, "="), item);
+		const char *remedy = PNR_FMT("remove %s wherever guests keep their disks", name);
+
+		for (size_t i = 0; i < PNR_COUNT(weakening); i++)
+			if (pnr_list_has(weakening[i].options, item))
+				warn_of_disks(subject, PNR_WEAKENS_GUEST_DISKS, weakening[i].code,
+					      PNR_FMT("with %s, %s", item, weakening[i].effect),
+					      remedy);
+		if (pnr_list_has("actimeo,acregmin,acregmax,acdirmin,acdirmax", name) &&
+		    number_of(subject, name) > LONGEST_USUAL_CACHE)
+			warn_of_disks(subject, PNR_WEAKENS_GUEST_DISKS, "weak-consistency",
+				      PNR_FMT("with %s, a disk that another node has made or "
+					      "resized can look unchanged for that many seconds",
+					      item),
+				      remedy);
+	}
 }
 
 static void review_transfer_size(const struct subject *subject)
@@ -176,6 +233,8 @@ void pnr_fstab_review_entry(const struct pnr_fstab_entry *entry, struct pnr_fsta
 		return;
 	}
 	review_safety(&subject);
+	if (!subject.storage.without_guest_disks)
+		review_guest_disks(&subject);
 	review_transfer_size(&subject);
 	review_boot(&subject);
 	review_rdma(&subject);

@@ -31,6 +31,12 @@ static int apply(const struct pnr_fstab *fstab, const struct splice *splice,
 	pnr_text_append(&text, original, splice->from);
 	pnr_text_append(&text, splice->insert, strlen(splice->insert));
 	pnr_text_append(&text, original + splice->to, fstab->text->length - splice->to);
+	if (text.length > PNR_FSTAB_MAX_SIZE)
+		return pnr_fail(
+			err, EFBIG, PNR_E_TOO_LARGE, "cannot change fstab",
+			PNR_FMT("it would be larger than %d MiB, and could no longer be read",
+				PNR_FSTAB_MAX_SIZE >> 20),
+			"delete lines that are no longer needed from " PNR_FSTAB_PATH);
 
 	int r = pnr_fstab_parse(&text, &again, err);
 

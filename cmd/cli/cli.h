@@ -12,9 +12,17 @@
 
 struct cli_option {
 	const char *name;
-	const char *value; /* its placeholder in the help; NULL for a switch */
+	/* Its placeholder in the help; NULL for a switch. The values of a "LIST" add up. */
+	const char *value;
 	const char *help;
-	char letter; /* optional short form */
+	char letter;  /* optional short form */
+	bool repeats; /* the command reads each occurrence */
+};
+
+/* Advice for options that the command lacks, and that people try. */
+struct cli_hint {
+	const char *names; /* joined by commas */
+	const char *advice;
 };
 
 /* A command line, parsed. */
@@ -25,7 +33,7 @@ struct cli_call {
 	const char *format;
 	char **arguments;
 	unsigned argument_count;
-	/* The command's own options, in the order given. A switch has the value "1". */
+	/* The command's own options, each once unless it repeats. A switch has the value "1". */
 	struct cli_given {
 		const char *name, *value;
 	} given[CLI_MAX_GIVEN];
@@ -33,12 +41,16 @@ struct cli_call {
 };
 
 struct cli_command {
-	const char *name; /* NULL for a program without subcommands */
-	const char *arguments;
+	const char *name;      /* NULL for a program without subcommands */
+	const char *arguments; /* a start such as "enable|disable" lists the actions */
 	const char *summary;
 	const char *details;		  /* optional, for --help */
+	const char *example;		  /* what follows the program and the command */
 	const struct cli_option *options; /* ends with { 0 }; optional */
-	const char *more_formats;	  /* beside text and json, joined by commas; optional */
+	const struct cli_hint *hints;	  /* the same */
+	/* Options that are newer than an abbreviation which they would make ambiguous. */
+	const char *never_abbreviated;
+	const char *more_formats; /* beside text and json, joined by commas; optional */
 	unsigned min_arguments, max_arguments;
 	/* Returns the exit status. */
 	int (*run)(struct cli_call *call);
@@ -48,7 +60,7 @@ struct cli_command {
 int cli_main(const char *program, const char *summary, const struct cli_command *const commands[],
 	     int argc, char **argv);
 
-/* The last value given for an option, or NULL. */
+/* The value given for an option, or NULL. */
 const char *cli_value(const struct cli_call *call, const char *name);
 /* Leaves @value alone if the option was not given. */
 int cli_number(const struct cli_call *call, const char *name, unsigned min, unsigned max,

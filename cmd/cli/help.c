@@ -2,6 +2,8 @@
 
 #include <stdio.h>
 
+#include "cmd/cli/words.h"
+
 #define HELP_COLUMN 31
 
 static void print_row(const char *label, const char *text)
@@ -24,19 +26,19 @@ void cli_print_program_help(const char *program, const char *summary,
 	for (; *commands; commands++)
 		print_row(PNR_FMT("%s %s", (*commands)->name, or_nothing((*commands)->arguments)),
 			  (*commands)->summary);
-	printf("\n'%s COMMAND --help' lists a command's options.\n", program);
+	printf("\n'%s help COMMAND' shows a command's options, and an example.\n", program);
 }
 
 static void print_options(const struct cli_option *option)
 {
 	for (; option && option->name; option++)
 		print_row(PNR_FMT("%s--%s %s",
-				  option->letter ? PNR_FMT("-%c, ", option->letter) : "",
+				  cli_letter(option) ? PNR_FMT("-%c, ", cli_letter(option)) : "",
 				  option->name, or_nothing(option->value)),
 			  option->help);
 }
 
-void cli_print_command_help(const struct cli_call *call, const struct cli_option *common)
+void cli_print_command_help(const struct cli_call *call)
 {
 	const struct cli_command *command = call->command;
 
@@ -47,7 +49,9 @@ void cli_print_command_help(const struct cli_call *call, const struct cli_option
 		printf("%s\n\n", command->details);
 	printf("Options:\n");
 	print_options(command->options);
-	print_options(common);
+	print_options(cli_common_options);
 	if (command->more_formats)
 		printf("\nMore output formats: %s\n", command->more_formats);
+	if (command->example)
+		printf("\nExample: %s %s\n", call->program, command->example);
 }

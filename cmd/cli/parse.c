@@ -1,122 +1,60 @@
 /* From argv to a command's run(). */
-#include <getopt.h>
+#include <ctype.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 #include "cmd/cli/help.h"
+#include "cmd/cli/suggest.h"
 #include "cmd/cli/terminal.h"
+#include "cmd/cli/words.h"
 #include "config.h"
 
-#define MAX_OPTIONS 48
-#define FIRST_LONG_VALUE 256
 #define MAX_TIMEOUT_SECONDS 86400
 
-static const struct cli_option common_options[] = {
-	{ "output-format", "FORMAT", "text (the default) or json" },
-	{ "json", NULL, "short for --output-format json" },
-	{ "timeout", "SECONDS", "how long to wait for an answer" },
-	{ "verbose", NULL, "show each step, and the commands that it equals", 'v' },
-	{ "help", NULL, "show this help", 'h' },
-	{ "version", NULL, "show the version" },
-	{ 0 },
-};
-
-struct parser {
-	const struct cli_option *declared[MAX_OPTIONS];
-	struct option longs[MAX_OPTIONS + 1];
-	char shorts[2 * MAX_OPTIONS + 2];
-	unsigned count;
-
-	const char *timeout;
-	bool verbose, help, version;
-	char mistake[256]; /* the first one */
-};
-
-static void declare(struct parser *parser, const struct cli_option *option)
+static void check_action(struct cli_parser *parser, const struct cli_call *call)
 {
-	for (; option && option->name && parser->count < MAX_OPTIONS; option++) {
-		size_t used = strlen(parser->shorts);
+	const char *usage = call->command->arguments ?: "", *nearest = NULL;
+	const char *actions = PNR_FMT("%.*s", (int)strcspn(usage, " "), usage);
+	char *rest = PNR_FMT("%s", actions);
 
-		parser->declared[parser->count] = option;
-		parser->longs[parser->count] = (struct option){
-			.name = option->name,
-			.has_arg = option->value ? required_argument : no_argument,
-			.val = option->letter ? option->letter
-					      : FIRST_LONG_VALUE + (int)parser->count,
-		};
-		parser->count++;
-		if (option->letter)
-			pnr_format(parser->shorts + used, sizeof(parser->shorts) - used, "%c%s",
-				   option->letter, option->value ? ":" : "");
+	if (!islower((unsigned char)usage[0]) || !call->argument_count)
+		return;
+
+	const char *typed = call->arguments[0];
+
+	for (const char *action; (action = strsep(&rest, "|"));) {
+		if (pnr_equal(action, typed))
+			return;
+		nearest = cli_nearer(typed, nearest, action);
 	}
+	cli_note_mistake(parser, PNR_FMT("it needs %s, not '%.100s'%s", actions, typed,
+					 nearest ? PNR_FMT("; is it '%s'?", nearest) : ""));
 }
 
-static void note_mistake(struct parser *parser, const char *mistake)
-{
-	if (!parser->mistake[0])
-		PNR_COPY(parser->mistake, mistake);
-}
-
-static void take(struct parser *parser, struct cli_call *call, const char *name, const char *value)
-{
-	if (pnr_equal(name, "output-format"))
-		call->format = value;
-	else if (pnr_equal(name, "json"))
-		call->format = "json";
-	else if (pnr_equal(name, "timeout"))
-		parser->timeout = value;
-	else if (pnr_equal(name, "verbose"))
-		parser->verbose = true;
-	else if (pnr_equal(name, "help"))
-		parser->help = true;
-	else if (pnr_equal(name, "version"))
-		parser->version = true;
-	else if (call->given_count < CLI_MAX_GIVEN)
-		call->given[call->given_count++] = (struct cli_given){ name, value };
-	else
-		note_mistake(parser, "there are too many options");
-}
-
-/* Goes on after a mistake, so that a later --json still decides how it is reported. */
-static void parse_options(struct parser *parser, struct cli_call *call, int argc, char **argv)
-{
-	int found;
-
-	opterr = 0;
-	while ((found = getopt_long(argc, argv, parser->shorts, parser->longs, NULL)) != -1) {
-		bool by_letter = optopt > 0 && optopt < FIRST_LONG_VALUE;
-
-		if (found == ':')
-			note_mistake(parser, PNR_FMT("%s needs a value", argv[optind - 1]));
-		if (found == '?')
-			note_mistake(parser, PNR_FMT("%s is not an option of this command",
-						     by_letter ? PNR_FMT("-%c", optopt)
-							       : argv[optind - 1]));
-		for (unsigned i = 0; i < parser->count; i++)
-			if (parser->longs[i].val == found)
-				take(parser, call, parser->longs[i].name,
-				     parser->declared[i]->value ? optarg : "1");
-	}
-	call->arguments = argv + optind;
-	call->argument_count = argc - optind;
-}
-
-static void check_call(struct parser *parser, const struct cli_call *call)
+static void check_call(struct cli_parser *parser, const struct cli_call *call)
 {
 	const struct cli_command *command = call->command;
+	const char *formats = command->more_formats ? PNR_FMT("text,json,%s", command->more_formats)
+						    : "text,json";
 
-	if (!pnr_list_has("text,json", call->format) &&
-	    !pnr_list_has(command->more_formats, call->format))
-		note_mistake(parser, PNR_FMT("there is no output format '%s'", call->format));
+	if (!pnr_list_has(formats, call->format))
+		cli_note_mistake(parser,
+				 PNR_FMT("there is no output format '%.100s'; give one of %s",
+					 call->format, formats));
+	check_action(parser, call);
 	if (call->argument_count < command->min_arguments)
-		note_mistake(parser, PNR_FMT("it needs %s", command->arguments));
+		cli_note_mistake(parser, PNR_FMT("it needs %s", command->arguments));
 	if (call->argument_count > command->max_arguments)
-		note_mistake(parser, PNR_FMT("'%s' is one argument too many",
-					     call->arguments[command->max_arguments]));
+		cli_note_mistake(parser,
+				 PNR_FMT("'%.100s' is one argument too many%s",
+					 call->arguments[command->max_arguments],
+					 parser->after_list ? "; the items of a list are joined by "
+							      "commas, without spaces"
+							    : ""));
 }
 
-static unsigned timeout_ms(struct parser *parser)
+static unsigned timeout_ms(struct cli_parser *parser)
 {
 	char *end;
 
@@ -127,8 +65,8 @@ static unsigned timeout_ms(struct parser *parser)
 
 	if ((!*end || pnr_equal(end, "s")) && seconds >= 0.001 && seconds <= MAX_TIMEOUT_SECONDS)
 		return (unsigned)(seconds * 1000 + 0.5);
-	note_mistake(parser, PNR_FMT("--timeout takes seconds, above 0 and up to %d, not '%s'",
-				     MAX_TIMEOUT_SECONDS, parser->timeout));
+	cli_note_mistake(parser, PNR_FMT("--timeout takes seconds, above 0 and up to %d, not '%s'",
+					 MAX_TIMEOUT_SECONDS, parser->timeout));
 	return 0;
 }
 
@@ -138,18 +76,28 @@ static int print_version(void)
 	return EXIT_SUCCESS;
 }
 
-static int run_command(struct cli_call *call, int argc, char **argv)
+/* Printing our version and succeeding would look as if the storage had been made. */
+static bool means_nfs_version(const struct cli_parser *parser, const struct cli_call *call)
 {
-	struct parser parser = { .shorts = ":" };
+	for (unsigned i = 0; parser->version && call->argument_count && i < parser->count; i++)
+		if (pnr_equal(parser->declared[i]->name, "nfs-version"))
+			return true;
+	return false;
+}
+
+static int run_command(struct cli_call *call, char **words)
+{
+	PNR_AUTO(parser) struct cli_parser parser = { 0 };
 	PNR_AUTO(ctx) struct pnr_ctx *ctx = NULL;
 	struct pnr_error err;
 
-	declare(&parser, call->command->options);
-	declare(&parser, common_options);
-	parse_options(&parser, call, argc, argv);
+	cli_parse_words(&parser, call, words);
+	if (!parser.help && means_nfs_version(&parser, call))
+		return cli_usage_error(call, "--version shows the version of this program; for "
+					     "that of NFS, give '--nfs-version 4.1'");
 	if (parser.help || parser.version) {
 		if (parser.help)
-			cli_print_command_help(call, common_options);
+			cli_print_command_help(call);
 		else
 			print_version();
 		return pnr_equal(call->format, "nagios") ? CLI_EXIT_NAGIOS_UNKNOWN : EXIT_SUCCESS;
@@ -167,55 +115,81 @@ static int run_command(struct cli_call *call, int argc, char **argv)
 	if (r < 0) {
 		pnr_fail(&err, -r, PNR_E_USAGE,
 			 PNR_FMT("cannot use '%s' as the root", root ? root : "/"), strerror(-r),
-			 "give --root a folder that exists");
+			 "give --root a directory that exists");
 		return cli_fail(call, &err);
 	}
 	pnr_ctx_set_timeout(ctx, timeout);
 	pnr_ctx_set_log(ctx, cli_log, &parser.verbose);
 	call->ctx = ctx;
+	if (parser.overruled.length)
+		pnr_log(ctx, LOG_WARNING,
+			"ignored %s: of an option that is given twice, the last value counts",
+			parser.overruled.data);
 	return call->command->run(call);
 }
 
-static int refuse_command(struct cli_call *call, const struct cli_command *const commands[],
-			  int argc, char **argv)
+static const struct cli_command *find_command(const struct cli_command *const commands[],
+					      const char *name)
 {
-	for (int i = 1; i < argc; i++)
-		if (pnr_equal(argv[i], "--json") || pnr_equal(argv[i], "--output-format=json") ||
-		    (pnr_equal(argv[i], "--output-format") && pnr_equal(argv[i + 1], "json")))
-			call->format = "json";
-	if (argc < 2 || argv[1][0] == '-')
-		return cli_usage_error(call, "a command must come first");
-	for (; *commands; commands++)
-		if (pnr_edit_distance(argv[1], (*commands)->name) <= 2)
-			return cli_usage_error(call,
-					       PNR_FMT("there is no command '%s'; is it '%s'?",
-						       argv[1], (*commands)->name));
-	return cli_usage_error(call, PNR_FMT("there is no command '%s'", argv[1]));
+	while (*commands && !pnr_equal((*commands)->name, name))
+		commands++;
+	return *commands;
 }
 
+static int refuse_command(const char *program, const struct cli_command *const commands[],
+			  char **words)
+{
+	struct cli_call call = { .program = program, .format = "text" };
+	const char *typed = words[0], *later = NULL, *nearest = NULL;
+
+	for (; *words; words++) {
+		if (pnr_equal(*words, "--json") || pnr_equal(*words, "--output-format=json") ||
+		    (pnr_equal(*words, "--output-format") && pnr_equal(words[1], "json")))
+			call.format = "json";
+		if (!later && find_command(commands, *words))
+			later = *words;
+	}
+	if (typed[0] == '-')
+		return cli_usage_error(&call,
+				       PNR_FMT("a command must come first, as in '%s %s %.100s'",
+					       program, later ?: "COMMAND", typed));
+	for (; *commands; commands++)
+		nearest = cli_nearer(typed, nearest, (*commands)->name);
+	return cli_usage_error(&call, PNR_FMT("there is no command '%.100s'%s", typed,
+					      nearest ? PNR_FMT("; is it '%s'?", nearest) : ""));
+}
+
+/* Without any words there is help too, but the status tells a script that nothing was done. */
 static int dispatch(const char *program, const char *summary,
-		    const struct cli_command *const commands[], int argc, char **argv)
+		    const struct cli_command *const commands[], char **words)
 {
 	struct cli_call call = { .program = program, .command = commands[0], .format = "text" };
-	const char *word = argc > 1 ? argv[1] : "";
-	char name[64];
+	bool wants_help =
+		!words[0] || (commands[0]->name && pnr_list_has("--help,-help,-h,help", words[0]));
+	int help_status = words[0] ? EXIT_SUCCESS : CLI_EXIT_USAGE;
 
-	if (!commands[0]->name)
-		return run_command(&call, argc, argv);
-	if (pnr_list_has("--help,-h,help", word)) {
-		cli_print_program_help(program, summary, commands);
-		return EXIT_SUCCESS;
-	}
-	if (pnr_equal(word, "--version"))
-		return print_version();
-	for (size_t i = 0; commands[i]; i++) {
-		if (pnr_equal(word, commands[i]->name)) {
-			call.program = pnr_format(name, sizeof(name), "%s %s", program, word);
-			call.command = commands[i];
-			return run_command(&call, argc - 1, argv + 1);
+	if (commands[0]->name) {
+		words += wants_help && words[0];
+		if (wants_help &&
+		    (!words[0] || words[0][0] == '-' || pnr_equal(words[0], "help"))) {
+			cli_print_program_help(program, summary, commands);
+			return help_status;
 		}
+		if (pnr_list_has("--version,-version,-V,version", words[0]))
+			return print_version();
+		call.command = find_command(commands, words[0]);
+		if (!call.command)
+			return refuse_command(program, commands, words);
+		words++;
 	}
-	return refuse_command(&call, commands, argc, argv);
+
+	const char *name = call.command->name;
+
+	call.program = PNR_FMT("%s%s%s", program, name ? " " : "", name ?: "");
+	if (!wants_help)
+		return run_command(&call, words);
+	cli_print_command_help(&call);
+	return help_status;
 }
 
 static void ignore_signal(int number)
@@ -230,7 +204,7 @@ int cli_main(const char *program, const char *summary, const struct cli_command 
 	signal(SIGPIPE, ignore_signal);
 	signal(SIGCHLD, SIG_DFL);
 
-	int status = dispatch(program, summary, commands, argc, argv);
+	int status = dispatch(program, summary, commands, argv + (argc > 0));
 
 	if (fflush(stdout) == 0 && !ferror(stdout))
 		return status;

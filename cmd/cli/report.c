@@ -35,9 +35,12 @@ int cli_fail(const struct cli_call *call, const struct pnr_error *err)
 
 int cli_usage_error(const struct cli_call *call, const char *cause)
 {
+	const char *example = call->command ? call->command->example : NULL;
+	const char *see = PNR_FMT("see '%s --help'", call->program);
 	struct pnr_error err;
 
 	pnr_error_set(&err, PNR_E_USAGE, PNR_FMT("cannot run '%s'", call->program), cause,
-		      PNR_FMT("see '%s --help'", call->program));
+		      example ? PNR_FMT("write it like '%s %s', or %s", call->program, example, see)
+			      : see);
 	return cli_fail(call, &err);
 }

@@ -1,7 +1,9 @@
 /* pve-nfs-rdma-fstab: the fstab half alone, offline. It changes no file. */
+#include "base/array.h"
 #include "cmd/fstab/check.h"
 #include "fstab-gen/entry.h"
 #include "fstab-gen/ordering.h"
+#include "fstab-gen/review.h"
 
 static void print_entry(json_object *result)
 {
@@ -12,6 +14,7 @@ static void print_entry(json_object *result)
 static int describe_storage(const struct cli_call *call, struct pnr_storage *storage,
 			    struct pnr_text *dropped, struct pnr_error *err)
 {
+	PNR_AUTO(text) struct pnr_text warnings = { 0 };
 	const char *values[PNR_SET_COUNT];
 	int r = pnr_storage_set_id(storage, call->arguments[0], err);
 
@@ -23,11 +26,30 @@ static int describe_storage(const struct cli_call *call, struct pnr_storage *sto
 		r = pnr_storage_set_path(
 			storage, values[PNR_SET_PATH] ?: PNR_FMT(PNR_DEFAULT_PATH, storage->id),
 			err);
+
+	const struct pnr_storage before = *storage;
+
 	if (r == 0)
 		r = pnr_entry_apply(storage, values, dropped, err);
+	if (r == 0)
+		pnr_entry_explain(&before, storage, values, &warnings);
+	if (warnings.length)
+		pnr_log(call->ctx, LOG_WARNING, "%s", warnings.data);
 	if (storage->version == PNR_NFS_ANY)
 		storage->version = PNR_NFS_4_2;
 	return r;
+}
+
+static void warn_of_options(const struct cli_call *call, const struct pnr_text *line)
+{
+	PNR_AUTO(fstab) struct pnr_fstab parsed = { 0 };
+	PNR_AUTO(fstab_review) struct pnr_fstab_review review = { 0 };
+
+	if (pnr_fstab_parse(line, &parsed, NULL) == 0)
+		pnr_fstab_review(&parsed, &review, NULL);
+	PNR_EACH(finding, &review)
+		if (finding->harm != PNR_HARMS_ANY_CONTENT)
+			pnr_log(call->ctx, LOG_WARNING, "%s: %s", finding->seen, finding->remedy);
 }
 
 static int generate(const struct cli_call *call)
@@ -46,6 +68,7 @@ static int generate(const struct cli_call *call)
 	    pnr_fstab_put(&empty, NULL, &storage, &entry, &err) < 0)
 		return cli_fail(call, &err);
 	pnr_ordering_format(storage.id, &ordering);
+	warn_of_options(call, &entry);
 	if (dropped.length)
 		pnr_log(call->ctx, LOG_WARNING, "left out, since the keeper does the mounting: %s",
 			dropped.data);
@@ -87,6 +110,7 @@ static const struct cli_command command = {
 		"wait 300 unless others are given. A review fails on errors, and not on warnings.",
 	.options = options,
 	.max_arguments = 2,
+	.example = "fast 192.0.2.1:/export/vm --nconnect 4",
 	.run = run,
 };
 

@@ -3,12 +3,64 @@
 #include "cmd/pve-nfs-rdma/change.h"
 #include "cmd/pve-nfs-rdma/commands.h"
 
+/* 'pvesm add nfs ID' names a type first. Ours is chosen by --type alone, as dir suits RDMA best. */
+static void skip_pvesm_type(struct cli_call *call)
+{
+	bool has_source =
+		cli_value(call, "server") || cli_value(call, "export") || call->argument_count > 2;
+
+	if (has_source && call->argument_count > 1 && pnr_list_has("nfs,dir", call->arguments[0]) &&
+	    pnr_id_is_valid(call->arguments[1])) {
+		call->arguments++;
+		call->argument_count--;
+	}
+}
+
+/* Appends to @mistake why the arguments, --server and --export do not make one ID and one source.
+ */
+static void check_form(const struct cli_call *call, struct pnr_text *mistake)
+{
+	const char *server = cli_value(call, "server"), *export = cli_value(call, "export");
+	char **words = call->arguments;
+
+	if (call->argument_count > 2 && words[2][0] != '/')
+		pnr_text_printf(mistake,
+				"'%.100s' is one argument too many; the items of a list are joined "
+				"by commas, without spaces",
+				words[2]);
+	else if (call->argument_count > 2 && strstr(words[1], ":/"))
+		pnr_text_printf(mistake, "the mount point is given as '--path %.250s'", words[2]);
+	else if (call->argument_count > 2)
+		pnr_text_printf(mistake, "the source is one word, SERVER:/EXPORT");
+	else if ((server || export) && call->argument_count > 1)
+		pnr_text_printf(mistake, "give either SERVER:/EXPORT, or --server and --export");
+	else if (!server != !export)
+		pnr_text_printf(mistake, "--server and --export need each other");
+	else if (export && export[0] != '/')
+		pnr_text_printf(mistake, "--export takes a path that starts with '/'");
+}
+
 static int run(struct cli_call *call)
 {
 	PNR_AUTO(request) struct pnr_request *request = NULL;
 	PNR_AUTO(json) json_object *result = NULL;
+	PNR_AUTO(text) struct pnr_text mistake = { 0 }, source = { 0 };
 	struct pnr_error err;
-	int r = change_request(call, &request, &err);
+
+	skip_pvesm_type(call);
+	check_form(call, &mistake);
+	if (cli_value(call, "server") && cli_value(call, "export"))
+		pnr_text_printf(&source, "%s:%s", cli_value(call, "server"),
+				cli_value(call, "export"));
+	if (mistake.length)
+		return cli_usage_error(call, mistake.data);
+
+	int r = mistake.failed || source.failed
+			? pnr_fail_memory(&err)
+			: change_request(call, call->arguments[0],
+					 call->argument_count > 1 ? call->arguments[1]
+								  : source.data,
+					 &request, &err);
 
 	if (r == 0 && cli_value(call, "all-nodes"))
 		r = pnr_add_on_all_nodes(call->ctx, request, result = json_object_new_object(),
@@ -21,8 +73,23 @@ static int run(struct cli_call *call)
 static const struct cli_option options[] = {
 #define FLAG(constant, flag, placeholder, help, kind) { flag, placeholder, help },
 #include "change/flags.def"
+	{ "server", "SERVER", "with --export, pvesm's way to give the source" },
+	{ "export", "/EXPORT", "with --server, the directory on the server" },
 	{ "all-nodes", NULL, "prepare every node of the cluster, then add it to Proxmox VE" },
 	{ "root", "DIR", "edit the files under DIR; touch no server, mount or systemd" },
+	{ 0 },
+};
+
+static const struct cli_hint hints[] = {
+	{ "storage,id,name", "the ID is the first argument" },
+	{ "is_mountpoint,is-mountpoint,mkdir,create-base-path,create-subdirs",
+	  "add sets that key of storage.cfg itself" },
+	{ "disable", "add the storage, then run 'pvesm set ID --disable 1'" },
+	{ "maxfiles", "give '--prune-backups keep-last=N'" },
+	{ "rdma", "RDMA is the default, and --transport chooses another" },
+	{ "hard,soft,noatime,rsize,wsize,timeo,retrans,sec,read-only",
+	  "mount options go in --options, as in '--options noatime,rsize=1048576'" },
+	{ "force,f,yes,y", "add never asks, and each refusal names the way past it" },
 	{ 0 },
 };
 
@@ -34,7 +101,10 @@ const struct cli_command cmd_add = {
 		   "that\n"
 		   "is left out stays as it is, and an empty value deletes one from the stanza.",
 	.options = options,
+	.hints = hints,
+	.never_abbreviated = "server,shared",
 	.min_arguments = 1,
-	.max_arguments = 2,
+	.max_arguments = 3, /* check_form() says more about a third */
+	.example = "fast 192.0.2.1:/export/vm --all-nodes",
 	.run = run,
 };

@@ -83,5 +83,6 @@ const struct cli_command cmd_bench = {
 		   "a temporary mount. The files go into a scratch folder, which is removed again.",
 	.options = options,
 	.max_arguments = 1,
+	.example = "fast --profile vm --report fast.html",
 	.run = run,
 };

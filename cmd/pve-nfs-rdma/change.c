@@ -4,15 +4,14 @@
 
 #include "cmd/cli/terminal.h"
 
-int change_request(const struct cli_call *call, struct pnr_request **ret, struct pnr_error *err)
+int change_request(const struct cli_call *call, const char *id, const char *source,
+		   struct pnr_request **ret, struct pnr_error *err)
 {
 	PNR_AUTO(request) struct pnr_request *request = NULL;
-	int r = pnr_request_new(call->arguments[0],
-				call->argument_count > 1 ? call->arguments[1] : NULL, &request,
-				err);
+	int r = pnr_request_new(id, source, &request, err);
 
 	for (unsigned i = 0; r == 0 && i < call->given_count; i++)
-		if (!pnr_list_has("root,all-nodes", call->given[i].name))
+		if (!pnr_list_has("root,all-nodes,server,export", call->given[i].name))
 			r = pnr_request_set(request, call->given[i].name, call->given[i].value,
 					    err);
 	if (r == 0)

@@ -104,5 +104,6 @@ const struct cli_command cmd_doctor = {
 		   "The exit status is 1 if a check failed; warnings leave it 0.",
 	.options = options,
 	.max_arguments = 1,
+	.example = "fast",
 	.run = run,
 };

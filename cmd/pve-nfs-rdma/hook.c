@@ -21,9 +21,6 @@ static int run(struct cli_call *call)
 	unsigned wait = PNR_HOOK_DEFAULT_WAIT;
 	struct pnr_error err;
 
-	if (!pnr_equal(call->arguments[0], "install"))
-		return cli_usage_error(
-			call, PNR_FMT("it can 'install', but not '%s'", call->arguments[0]));
 	if (cli_number(call, "wait", 0, PNR_HOOK_MAX_WAIT, &wait, &err) < 0)
 		return cli_fail(call, &err);
 	if (cli_value(call, "all-nodes"))
@@ -52,5 +49,6 @@ const struct cli_command cmd_hook = {
 	.options = options,
 	.min_arguments = 1,
 	.max_arguments = 2,
+	.example = "install --all-nodes",
 	.run = run,
 };

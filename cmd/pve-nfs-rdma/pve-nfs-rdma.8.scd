@@ -8,6 +8,8 @@ pve-nfs-rdma - shared storage over NFS/RDMA for Proxmox VE
 
 *pve-nfs-rdma* _COMMAND_ [_OPTION_...]
 
+*pve-nfs-rdma* *help* [_COMMAND_]
+
 # DESCRIPTION
 
 Gives a node shared storage that is really on RDMA, comes back after every reboot and outage, and
@@ -25,7 +27,8 @@ pve-nfs-rdma status
 ## scan SERVER...
 
 Lists each server's exports, and the NFS versions that answer over RDMA and over TCP. It mounts
-nothing. All servers are asked at once, under one deadline of 5 seconds.
+nothing. All servers are asked at once, under one deadline of 5 seconds. As with *pvesm*(1), the
+word _nfs_ may come first.
 
 *-o*, *--options* rdma
 	List only what works over RDMA, and fail with the cause if nothing does.
@@ -52,8 +55,12 @@ changed mount is made anew if the share is idle, and is otherwise reported as pe
 *--path* _DIR_
 	The mount point; _/mnt/pve/ID_ by default.
 
-*--options* _LIST_
-	More mount options, as in *nfs*(5).
+*--server* _SERVER_, *--export* _/EXPORT_
+	The source in the form of *pvesm*(1). The word _nfs_ may then come before the ID, and does
+	not choose the type.
+
+*-o*, *--options* _LIST_
+	More mount options, as in *nfs*(5). They replace those of an earlier *add*.
 
 *--nfs-version* 3|4.0|4.1|4.2
 	By default the highest that answers.
@@ -86,6 +93,9 @@ changed mount is made anew if the share is idle, and is otherwise reported as pe
 
 *--bwlimit* _LIST_
 	Limits in KiB/s.
+
+*--shared* 0|1
+	Whether every node sees the same files; 1 by default.
 
 *--no-register*
 	Write no stanza: for images, and nodes yet to join a cluster.
@@ -215,6 +225,9 @@ storage is named: see *pve-nfs-rdma-hook*(8).
 	Write under _DIR_.
 
 # OPTIONS
+
+An option may have one dash or two, and may be abbreviated. The values of a repeated _LIST_ add up.
+Of any other option, the last value counts.
 
 *--output-format* text|json, *--json*
 	With _json_, standard output holds exactly one object, also on failure. Its _error_ then

@@ -12,7 +12,7 @@ static int run(struct cli_call *call)
 	if (cli_value(call, "all-nodes") && cli_value(call, "this-node"))
 		return cli_usage_error(call, "--all-nodes and --this-node exclude each other");
 
-	int r = change_request(call, &request, &err);
+	int r = change_request(call, call->arguments[0], NULL, &request, &err);
 
 	if (r == 0 && cli_value(call, "all-nodes"))
 		r = pnr_remove_on_all_nodes(call->ctx, request, result = json_object_new_object(),
@@ -36,7 +36,15 @@ const struct cli_command cmd_remove = {
 	.summary = "Undo add; never deletes data",
 	.details = "In a cluster, give --all-nodes or --this-node.",
 	.options = options,
+	.hints =
+		(const struct cli_hint[]){
+			{ "force,f,yes,y",
+			  "remove never asks, and never takes a storage that is in use" },
+			{ "nodes,node", "run it with --this-node on each of those nodes" },
+			{ 0 },
+		},
 	.min_arguments = 1,
 	.max_arguments = 1,
+	.example = "fast --all-nodes",
 	.run = run,
 };

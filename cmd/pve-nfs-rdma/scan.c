@@ -2,6 +2,9 @@
 
 #include "cmd/pve-nfs-rdma/commands.h"
 #include "cmd/pve-nfs-rdma/scan-text.h"
+#include "probe/address.h"
+
+#define LOOK_UP_MS 1000
 
 /* Takes the mount options that people paste, as far as they mean something to a scan. */
 static int read_mount_options(const struct cli_call *call, struct pnr_scan_options *options,
@@ -35,12 +38,27 @@ static int read_options(const struct cli_call *call, struct pnr_scan_options *op
 	return r;
 }
 
+/* 'pvesm scan nfs SERVER' names a type first, but a server may be called nfs too. */
+static void skip_pvesm_type(struct cli_call *call)
+{
+	struct pnr_addresses addresses;
+
+	if (call->argument_count > 1 && pnr_equal(call->arguments[0], "nfs") &&
+	    (pnr_after(call->format, "pvesm") ||
+	     pnr_addresses_find("nfs", false, pnr_ctx_deadline(call->ctx, LOOK_UP_MS), &addresses,
+				NULL) < 0)) {
+		call->arguments++;
+		call->argument_count--;
+	}
+}
+
 static int run(struct cli_call *call)
 {
 	PNR_AUTO(json) json_object *report = NULL;
 	struct pnr_scan_options options = { .names_only = pnr_after(call->format, "pvesm") };
 	struct pnr_error err;
 
+	skip_pvesm_type(call);
 	if (options.names_only && call->argument_count > 1)
 		return cli_usage_error(call, "the formats of pvesm hold one server");
 	if (read_options(call, &options, &err) < 0 ||
@@ -64,13 +82,20 @@ const struct cli_command cmd_scan = {
 		"under\none deadline of 5 seconds.",
 	.options =
 		(const struct cli_option[]){
-			{ "options", "rdma", "list only what works over RDMA", 'o' },
+			{ "options", "LIST", "with 'rdma', list only what works over RDMA" },
 			{ "port", "PORT", "the RDMA port (20049)" },
 			{ "tcp-port", "PORT", "the TCP port (2049)" },
+			{ 0 },
+		},
+	.hints =
+		(const struct cli_hint[]){
+			{ "server,host", "the servers are its arguments" },
+			{ "rdma,transport,proto", "'-o rdma' lists only what works over RDMA" },
 			{ 0 },
 		},
 	.more_formats = "pvesm,pvesm-json",
 	.min_arguments = 1,
 	.max_arguments = CLI_ANY_NUMBER,
+	.example = "192.0.2.1",
 	.run = run,
 };

@@ -97,5 +97,6 @@ const struct cli_command cmd_shim = {
 		},
 	.min_arguments = 1,
 	.max_arguments = 1,
+	.example = "enable",
 	.run = run,
 };

@@ -175,5 +175,6 @@ const struct cli_command cmd_status = {
 	.options = options,
 	.more_formats = "prometheus,nagios",
 	.max_arguments = CLI_ANY_NUMBER,
+	.example = "fast --all-nodes",
 	.run = run,
 };

@@ -68,5 +68,6 @@ const struct cli_command cmd_tune = {
 	.options = options,
 	.min_arguments = 1,
 	.max_arguments = 1,
+	.example = "fast --apply",
 	.run = run,
 };

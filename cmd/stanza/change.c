@@ -142,13 +142,14 @@ const struct cli_command cmd_set = {
 		(const struct cli_option[]){
 			{ "type", "dir|nfs",
 			  "the type of a new stanza (dir), or one to convert to" },
-			{ "delete", "KEY", "take this key out; may be repeated" },
+			{ "delete", "KEY", "take this key out; may be repeated", .repeats = true },
 			{ "dry-run", NULL, "show the change, and write nothing" },
 			TARGET_OPTIONS,
 			{ 0 },
 		},
 	.min_arguments = 1,
 	.max_arguments = CLI_MAX_GIVEN,
+	.example = "fast content=images,iso",
 	.run = run_set,
 };
 
@@ -165,5 +166,6 @@ const struct cli_command cmd_remove = {
 		},
 	.min_arguments = 1,
 	.max_arguments = 1,
+	.example = "fast --dry-run",
 	.run = run_remove,
 };

@@ -69,5 +69,6 @@ const struct cli_command cmd_check = {
 	.summary = "Report the lines that Proxmox VE would misread",
 	.details = "The exit status is 1 if a whole storage is lost or broken.",
 	.options = (const struct cli_option[]){ TARGET_OPTIONS, { 0 } },
+	.example = "--file storage.cfg",
 	.run = run,
 };

@@ -112,6 +112,7 @@ const struct cli_command cmd_list = {
 	.name = "list",
 	.summary = "List the storages that Proxmox VE sees",
 	.options = options,
+	.example = "--json",
 	.run = run_list,
 };
 
@@ -122,5 +123,6 @@ const struct cli_command cmd_show = {
 	.options = options,
 	.min_arguments = 1,
 	.max_arguments = 1,
+	.example = "fast",
 	.run = run_show,
 };

@@ -56,6 +56,7 @@ static const struct cli_command command = {
 	.options = options,
 	.min_arguments = 1,
 	.max_arguments = CLI_ANY_NUMBER,
+	.example = "100 pre-start",
 	.run = run,
 };
 

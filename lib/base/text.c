@@ -42,7 +42,7 @@ bool pnr_list_has(const char *list, const char *word)
 		const char *rest = pnr_after(list, word);
 
 		if (rest && (*rest == ',' || *rest == '\0'))
-			return true;
+			return !strchr(word, ',');
 		list = strchrnul(list, ',');
 		list += *list == ',';
 	}
@@ -81,6 +81,16 @@ size_t pnr_edit_distance(const char *a, const char *b)
 		}
 	}
 	return row[columns];
+}
+
+const char *pnr_nearer(const char *typed, const char *best, const char *candidate)
+{
+	size_t distance = strcasecmp(typed, candidate) ? pnr_edit_distance(typed, candidate) : 0;
+	size_t shorter = MIN(strlen(typed), strlen(candidate));
+	bool is_slip = distance <= MIN(2, shorter / 2) ||
+		       (shorter >= 3 && !strncmp(typed, candidate, shorter));
+
+	return is_slip && (!best || distance < pnr_edit_distance(typed, best)) ? candidate : best;
 }
 
 static bool reserve(struct pnr_text *text, size_t more)

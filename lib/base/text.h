@@ -34,6 +34,8 @@ bool pnr_list_has(const char *list, const char *word);
 bool pnr_parse_number(const char *string, unsigned min, unsigned max, unsigned *ret);
 /* The typing slips between two strings, for "did you mean". Looks at 255 bytes of each. */
 size_t pnr_edit_distance(const char *a, const char *b);
+/* @candidate if @typed may be a slip for it, and a likelier one than for @best; else @best. */
+const char *pnr_nearer(const char *typed, const char *best, const char *candidate);
 
 /*
  * Bytes, which may hold NULs and are always followed by one. Start from { 0 }. Running out of

@@ -135,9 +135,10 @@ def test_the_module_the_role_and_the_program_have_the_same_arguments():
     source = (TOP / "ansible/plugins/modules/storage.py").read_text()
     documented = {"timeout", *yaml.safe_load(source.split('"""')[1])["options"]}
     flags = {flag.replace("-", "_") for command in ("add", "remove") for flag in
-             re.findall(r"^  --([\w-]+)", run("pve-nfs-rdma", command, "--help").out, re.M)}
+             re.findall(r"^  (?:-o, )?--([\w-]+)", run("pve-nfs-rdma", command, "-h").out, re.M)}
     assert documented - {"id", "source", "state"} == flags - {
-        "dry_run", "all_nodes", "json", "output_format", "version"}
+        "dry_run", "all_nodes", "json", "output_format", "version",
+        "server", "export", "shared"}  # the last three are there for the habits of pvesm
     assert documented == set(load("tasks/storages.yml")[0]["pve_nfs_rdma.cluster.storage"])
     assert documented == set(load("meta/argument_specs.yml")["argument_specs"]["main"]["options"]
                              ["pve_nfs_rdma_storages"]["options"])

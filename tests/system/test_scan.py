@@ -303,3 +303,14 @@ def test_a_ping_tells_an_answer_from_a_refusal_and_from_silence():
     assert not server.mount_ports
     with Stalls():
         assert ping() == errno.ETIMEDOUT
+
+
+@pytest.mark.parametrize("hosts, servers", [("", 1), ("127.0.0.1 nfs\n", 2)])
+def test_pvesms_word_nfs_is_a_server_only_where_one_has_that_name(tmp_path, hosts, servers):
+    (tmp_path / "nsswitch.conf").write_text("hosts: files\n")
+    with NfsServer(EXPORTS):
+        done = with_hosts(tmp_path, hosts, "sh", "-c",
+                          'mount --bind "$0" /etc/nsswitch.conf && exec "$@"',
+                          tmp_path / "nsswitch.conf", BUILD / "pve-nfs-rdma", "scan", "nfs",
+                          "127.0.0.1", "--json")
+    assert len(done.json["servers"]) == servers

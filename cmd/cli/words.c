@@ -1,0 +1,294 @@
+/*
+ * Takes the habits of getopt_long(), mount and pvesm alike. getopt_long_only() would not do: it
+ * reads --vers as --version, and lets each new option spoil the abbreviations of older ones.
+ */
+#include "cmd/cli/words.h"
+
+#include <ctype.h>
+
+#include "cmd/cli/suggest.h"
+
+#define EN_DASH "\xe2\x80\x93"
+#define EM_DASH "\xe2\x80\x94"
+/* After one dash, anything shorter is a run of letters, such as -vh. */
+#define SHORTEST_ABBREVIATION 3
+#define UNKNOWN (-1)
+
+const struct cli_option cli_common_options[] = {
+	{ "output-format", "FORMAT", "text (the default) or json" },
+	{ "json", NULL, "short for --output-format json" },
+	{ "timeout", "SECONDS", "how long to wait for an answer" },
+	{ "verbose", NULL, "show each step, and the commands that it equals", 'v' },
+	{ "help", NULL, "show this help", 'h' },
+	{ "version", NULL, "show the version of this program" },
+	{ 0 },
+};
+
+struct reading {
+	struct cli_parser *parser;
+	struct cli_call *call;
+	char **next;
+	bool ended_with_list;
+};
+
+void cli_note_mistake(struct cli_parser *parser, const char *mistake)
+{
+	if (!parser->mistake[0])
+		PNR_COPY(parser->mistake, mistake);
+}
+
+void pnr_drop_parser(struct cli_parser *parser)
+{
+	for (unsigned i = 0; i < parser->count; i++)
+		pnr_drop_text(&parser->lists[i]);
+	pnr_drop_text(&parser->overruled);
+}
+
+static void declare(struct cli_parser *parser, const struct cli_option *option)
+{
+	for (; option && option->name && parser->count < CLI_MAX_OPTIONS; option++)
+		parser->declared[parser->count++] = option;
+}
+
+static int find_exact(const struct cli_parser *parser, const char *name)
+{
+	for (unsigned i = 0; i < parser->count; i++)
+		if (pnr_equal(parser->declared[i]->name, name))
+			return (int)i;
+	return UNKNOWN;
+}
+
+/* The one option that @name is, or abbreviates. All that it abbreviates go into @matches. */
+static int find(const struct reading *reading, const char *name, struct pnr_text *matches)
+{
+	const struct cli_parser *parser = reading->parser;
+	int found = find_exact(parser, name);
+	unsigned count = 0;
+
+	if (found != UNKNOWN || !*name)
+		return found;
+	for (unsigned i = 0; i < parser->count; i++) {
+		const char *full = parser->declared[i]->name;
+
+		if (!pnr_after(full, name) ||
+		    pnr_list_has(reading->call->command->never_abbreviated, full))
+			continue;
+		pnr_text_join(matches, " or ", PNR_FMT("--%s", full));
+		found = (int)i;
+		count++;
+	}
+	return count == 1 ? found : UNKNOWN;
+}
+
+static bool has_key(const char *list, const char *item)
+{
+	const char *key = PNR_FMT(",%.*s=", (int)strcspn(item, "="), item);
+
+	return strchr(item, '=') && (pnr_after(list, key + 1) || strstr(list, key));
+}
+
+/* Of two items with the same KEY=, the later one counts. An empty value starts the list again. */
+static void extend(struct pnr_text *list, const char *value)
+{
+	PNR_AUTO(text) struct pnr_text earlier = *list;
+
+	*list = (struct pnr_text){ .failed = earlier.failed };
+	for (char *rest = earlier.data, *item; *value && (item = strsep(&rest, ","));)
+		if (*item && !has_key(value, item))
+			pnr_text_join(list, ",", item);
+	pnr_text_join(list, ",", value);
+}
+
+static void give(struct reading *reading, int index, const char *value)
+{
+	struct cli_parser *parser = reading->parser;
+	struct cli_call *call = reading->call;
+	const struct cli_option *option = parser->declared[index];
+	unsigned slot = option->repeats ? call->given_count : 0;
+
+	while (slot < call->given_count && !pnr_equal(call->given[slot].name, option->name))
+		slot++;
+	reading->ended_with_list = pnr_equal(option->value, "LIST");
+	if (reading->ended_with_list) {
+		extend(&parser->lists[index], value);
+		if (parser->lists[index].failed)
+			cli_note_mistake(parser, strerror(ENOMEM));
+		value = pnr_text_string(&parser->lists[index]);
+	} else if (slot < call->given_count && !pnr_equal(call->given[slot].value, value)) {
+		pnr_text_join(&parser->overruled, ", ",
+			      PNR_FMT("--%s %s", option->name, call->given[slot].value));
+	}
+	if (slot == CLI_MAX_GIVEN)
+		return cli_note_mistake(parser, "there are too many options");
+	call->given[slot] = (struct cli_given){ option->name, value };
+	call->given_count += slot == call->given_count;
+}
+
+static void take(struct reading *reading, int index, const char *value)
+{
+	struct cli_parser *parser = reading->parser;
+	const char *name = parser->declared[index]->name;
+
+	if (pnr_equal(name, "output-format"))
+		reading->call->format = value;
+	else if (pnr_equal(name, "json"))
+		reading->call->format = "json";
+	else if (pnr_equal(name, "timeout"))
+		parser->timeout = value;
+	else if (pnr_equal(name, "verbose"))
+		parser->verbose = true;
+	else if (pnr_equal(name, "help"))
+		parser->help = true;
+	else if (pnr_equal(name, "version"))
+		parser->version = true;
+	else
+		give(reading, index, value);
+}
+
+static bool names_option(const struct cli_parser *parser, const char *word)
+{
+	return word[0] == '-' && find_exact(parser, word + strspn(word, "-")) != UNKNOWN;
+}
+
+/* @attached is the value that stood in the option's own word, or NULL. */
+static void read_value(struct reading *reading, int index, const char *attached)
+{
+	struct cli_parser *parser = reading->parser;
+	const struct cli_option *option = parser->declared[index];
+	const char *next = *reading->next;
+
+	if (!option->value && attached)
+		cli_note_mistake(parser, PNR_FMT("--%s takes no value", option->name));
+	else if (!option->value || attached)
+		take(reading, index, attached ?: "1");
+	else if (next && !names_option(parser, next))
+		take(reading, index, *reading->next++);
+	else if (pnr_equal(option->value, "0|1")) /* as in pvesm */
+		take(reading, index, "1");
+	else
+		cli_note_mistake(parser, PNR_FMT("--%s needs a value, as in '--%s %s'",
+						 option->name, option->name, option->value));
+}
+
+/* "4", "4.1" or "v3", but not an address. */
+static bool looks_like_version(const char *word)
+{
+	const char *number = word ? word + (word[0] == 'v') : "";
+
+	return isdigit((unsigned char)number[0]) && strlen(number) <= 3 &&
+	       (!number[1] || number[1] == '.');
+}
+
+/* Whoever gives --version or --vers a value means the version of NFS. */
+static bool read_nfs_version(struct reading *reading, const char *name, const char *attached)
+{
+	int index = find_exact(reading->parser, "nfs-version");
+
+	if (!pnr_list_has("vers,versi,versio,version,nfsvers", name) ||
+	    !(attached || looks_like_version(*reading->next)))
+		return false;
+	if (index != UNKNOWN)
+		read_value(reading, index, attached);
+	else
+		cli_note_mistake(
+			reading->parser,
+			PNR_FMT("this command cannot choose an NFS version with --%s", name));
+	return true;
+}
+
+static void refuse(struct reading *reading, const char *word, const char *name,
+		   const struct pnr_text *matches)
+{
+	struct cli_parser *parser = reading->parser;
+	const char *typed = PNR_FMT("%.*s", (int)strcspn(word, "="), word);
+	const char *cause = PNR_FMT("%.100s is not an option of this command", typed);
+	const char *advice = NULL, *nearest = NULL;
+
+	for (const struct cli_hint *hint = reading->call->command->hints; hint && hint->names;
+	     hint++)
+		if (pnr_list_has(hint->names, name))
+			advice = hint->advice;
+	for (unsigned i = 0; i < parser->count; i++)
+		nearest = cli_nearer(name, nearest, parser->declared[i]->name);
+	if (advice)
+		cli_note_mistake(parser, PNR_FMT("%s; %s", cause, advice));
+	else if (matches->length)
+		cli_note_mistake(parser, PNR_FMT("%s could be %s", typed, matches->data));
+	else if (nearest)
+		cli_note_mistake(parser, PNR_FMT("%s; is it --%s?", cause, nearest));
+	else
+		cli_note_mistake(parser, cause);
+}
+
+/* False at a letter that no option has, and for -host and the like, which are not -h -o st. */
+static bool read_letters(struct reading *reading, const char *letters)
+{
+	const struct cli_parser *parser = reading->parser;
+
+	for (; *letters; letters++) {
+		unsigned i = 0;
+
+		while (i < parser->count && cli_letter(parser->declared[i]) != *letters)
+			i++;
+		if (i == parser->count || (parser->declared[i]->value && letters[-1] == 'h'))
+			return false;
+		if (parser->declared[i]->value && letters[1]) {
+			read_value(reading, (int)i, letters + 1 + (letters[1] == '='));
+			break;
+		}
+		read_value(reading, (int)i, NULL);
+	}
+	return true;
+}
+
+static void read_option(struct reading *reading, const char *word)
+{
+	PNR_AUTO(text) struct pnr_text matches = { 0 };
+	struct cli_parser *parser = reading->parser;
+	bool two_dashes = word[1] == '-', asked_for_help = parser->help;
+	const char *start = word + 1 + two_dashes, *equals = strchr(start, '=');
+	const char *name = PNR_FMT("%.*s", (int)strcspn(start, "="), start);
+	const char *attached = equals ? equals + 1 : NULL;
+	int index = two_dashes || strlen(name) >= SHORTEST_ABBREVIATION
+			    ? find(reading, name, &matches)
+			    : UNKNOWN;
+
+	if (read_nfs_version(reading, name, attached))
+		return;
+	if (index != UNKNOWN) {
+		read_value(reading, index, attached);
+	} else if (two_dashes || matches.length || !read_letters(reading, start)) {
+		parser->help = asked_for_help;
+		refuse(reading, word, name, &matches);
+	}
+}
+
+void cli_parse_words(struct cli_parser *parser, struct cli_call *call, char **words)
+{
+	struct reading reading = { parser, call, words };
+	bool options_ended = false;
+
+	declare(parser, call->command->options);
+	declare(parser, cli_common_options);
+	call->arguments = words;
+	while (*reading.next) {
+		char *word = *reading.next++;
+		bool follows_list = reading.ended_with_list;
+
+		reading.ended_with_list = false;
+		if (!options_ended && pnr_equal(word, "--")) {
+			options_ended = true;
+		} else if (!options_ended && word[0] == '-' && word[1]) {
+			read_option(&reading, word);
+		} else if (!options_ended &&
+			   (pnr_after(word, EN_DASH) || pnr_after(word, EM_DASH))) {
+			cli_note_mistake(parser, PNR_FMT("'%.100s' starts with a long dash, as "
+							 "pasted from a web page; type -- instead",
+							 word));
+		} else {
+			words[call->argument_count++] = word;
+			if (follows_list)
+				parser->after_list = word;
+		}
+	}
+}

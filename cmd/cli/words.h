@@ -1,0 +1,32 @@
+/* Sorts the words of a command line into options and arguments. */
+#pragma once
+
+#include "cmd/cli/cli.h"
+
+#define CLI_MAX_OPTIONS 64
+
+/* Start from { 0 }. */
+struct cli_parser {
+	const struct cli_option *declared[CLI_MAX_OPTIONS];
+	struct pnr_text lists[CLI_MAX_OPTIONS]; /* the joined values of each LIST */
+	unsigned count;
+
+	const char *timeout;
+	bool verbose, help, version;
+	const char *after_list;	   /* the last argument that came right after a list */
+	struct pnr_text overruled; /* options whose earlier value was replaced */
+	char mistake[512];	   /* the first one */
+};
+
+extern const struct cli_option cli_common_options[];
+
+/* Goes on after a mistake, so that a later --json still decides how it is reported. */
+void cli_parse_words(struct cli_parser *parser, struct cli_call *call, char **words);
+void cli_note_mistake(struct cli_parser *parser, const char *mistake);
+void pnr_drop_parser(struct cli_parser *parser);
+
+/* The short form, or 0. As in mount(8), -o always stands for --options. */
+static inline char cli_letter(const struct cli_option *option)
+{
+	return (char)(pnr_equal(option->name, "options") ? 'o' : option->letter);
+}

@@ -1,0 +1,153 @@
+"""What people type works, or the error shows the right form."""
+import re
+
+import pytest
+
+from support.manual import PROGRAMS, flags_by_command
+from support.programs import run
+from support.root import Root
+
+SOURCE = "192.0.2.1:/export/vm"
+PLAIN = f"fast {SOURCE}"
+
+
+@pytest.fixture
+def root(tmp_path):
+    return Root(tmp_path)
+
+
+def mistake(*words):
+    error = run("pve-nfs-rdma", *words, "--json", status=2).json["error"]
+    return f"{error['cause']}\n{error['remedy']}"
+
+
+@pytest.mark.parametrize("typed, meant", [
+    ("fast --server 192.0.2.1 --export /export/vm", PLAIN),
+    ("nfs fast -server 192.0.2.1 -export /export/vm --shared 1", PLAIN),
+    (f"nfs {PLAIN} --shared", PLAIN),
+    ("fast --server=2001:db8::1 --export=/vm", "fast [2001:db8::1]:/vm"),
+    ("nfs --server 192.0.2.1 --export /export/vm", f"nfs {SOURCE}"),
+    (f"{PLAIN} -content iso", f"{PLAIN} --content iso"),
+    (f"{PLAIN} -o rdma", PLAIN),
+    (f"{PLAIN} -overs=4.1 -o=noatime", f"{PLAIN} --options vers=4.1,noatime"),
+    (f"{PLAIN} -options noatime", f"{PLAIN} --options noatime"),
+    *[(f"{PLAIN} {flag}4.1", f"{PLAIN} --nfs-version 4.1")
+      for flag in ("--vers ", "--vers=", "--version ", "--version=", "--nfsvers ", "-vers v")],
+    (f"{PLAIN} --content images --content iso --options nconnect=4 --options noatime",
+     f"{PLAIN} --content images,iso --options nconnect=4,noatime"),
+    (f"{PLAIN} --prune-backups keep-last=1,keep-daily=2 --prune-backups keep-last=3",
+     f"{PLAIN} --prune-backups keep-daily=2,keep-last=3"),
+    (f"{PLAIN} --nodes pve1 --nodes=", PLAIN),
+    (f"{PLAIN} --nconn 4 --s 1 --max-protected-backups -1",
+     f"{PLAIN} --nconnect=4 --snapshot-as-volume-chain=1 --max-protected-backups=-1"),
+    (f"--nconnect 4 -- {PLAIN}", f"{PLAIN} --nconnect 4")])
+def test_other_forms_mean_the_same(tmp_path, typed, meant):
+    first, second = Root(tmp_path / "typed"), Root(tmp_path / "meant")
+    assert "warning" not in first.pnr("add", *typed.split()).err
+    second.pnr("add", *meant.split())
+    assert first.files() == second.files()
+
+
+@pytest.mark.parametrize("typed, shown", [
+    (f"add {PLAIN} /mnt/vm", "--path /mnt/vm"),
+    ("add fast 192.0.2.1 /export/vm", "one word, SERVER:/EXPORT"),
+    (f"add {PLAIN} --content images iso", "joined by commas"),
+    ("add fast --server 192.0.2.1", "need each other"),
+    ("add fast --server 192.0.2.1 --export vm", "starts with '/'"),
+    (f"add {PLAIN} --export /other", "either"),
+    (f"add {PLAIN} --version", "--nfs-version"),
+    (f"add {PLAIN} --vers", "--nfs-version"),
+    (f"add {PLAIN} --vers 5", "3, 4.0, 4.1 and 4.2"),
+    (f"add {PLAIN} --conetnt iso", "is it --content?"),
+    (f"add {PLAIN} -contnet iso", "is it --content?"),
+    (f"add {PLAIN} --dryrun", "is it --dry-run?"),
+    (f"add {PLAIN} -n", "is it --dry-run?"),
+    (f"add {PLAIN} --mountpoint=/mnt/vm", "is it --path?"),
+    (f"add {PLAIN} --tcp", "is it --transport?"),
+    (f"add {PLAIN} -host 192.0.2.1", "is it --server?"),
+    (f"add {PLAIN} --con iso", "--content or --content-dirs"),
+    (f"add {PLAIN} --is_mountpoint yes", "add sets that key"),
+    (f"add {PLAIN} --rsize 65536", "go in --options"),
+    (f"add {PLAIN} --dry-run=0", "takes no value"),
+    (f"add {PLAIN} --path --dry-run", "'--path DIR'"),
+    (f"add {PLAIN} \u2013dry-run", "long dash"),
+    ("add", f"'pve-nfs-rdma add {PLAIN}"),
+    ("remove fast --force", "never takes a storage that is in use"),
+    ("doctor --nodes pve1 fast pve2", "joined by commas"),
+    ("status --version 4.1", "cannot choose an NFS version"),
+    ("shim enabel", "is it 'enable'?"),
+    ("hook local", "it needs install")])
+def test_the_error_shows_the_right_form(root, typed, shown):
+    command, *words = typed.split()
+    before = root.files()
+    assert shown in mistake(command, "--root", root.path, *words)
+    assert root.files() == before
+
+
+@pytest.mark.parametrize("typed, meant", [
+    ("stauts", "status"), ("STATUS", "status"), ("ls", "status"), ("rm", "remove"),
+    ("benchmark", "bench"), ("doc", "doctor"), ("help ad", "add"), ("xyz", None)])
+def test_the_nearest_command_is_suggested(typed, meant):
+    assert re.findall(r"is it '(.*)'", mistake(*typed.split())) == ([meant] if meant else [])
+
+
+def test_an_option_before_the_command():
+    assert "'pve-nfs-rdma status --verbose'" in mistake("--verbose", "status")
+
+
+@pytest.mark.parametrize("name", ["text,json", "prometheus,nagios", "yaml", ""])
+def test_one_output_format_is_needed(root, name):
+    done = root.pnr("status", "--output-format", name, status=2)
+    assert not done.out and "text,json,prometheus,nagios" in done.err
+
+
+def test_of_two_values_the_last_counts_and_the_first_is_named(root):
+    done = root.pnr("add", "fast", SOURCE, "--nconnect", 2, "--nconnect", 4)
+    assert "ignored --nconnect 2" in done.err and "nconnect=4" in root.fstab.read_text()
+    assert "warning" not in root.pnr("add", "fast", "--nconnect", 4, "--nconnect", 4).err
+
+
+def test_the_version_of_the_program_is_still_there():
+    assert {run("pve-nfs-rdma", *words.split()).out
+            for words in ("--version", "add --version", "add --vers", "status fast --version")
+            } == {run("pve-nfs-rdma-fstab", "--version").out}
+
+
+@pytest.mark.parametrize("program", PROGRAMS)
+def test_help_has_examples_that_use_the_commands_flags(program):
+    assert run(program, status=2).out == run(program, "--help").out
+    for command, flags in flags_by_command(program).items():
+        text = run(program, *command.split(), "--help").out
+        assert not command or run(program, "help", command).out == text
+        example, = re.findall(f"^Example: {program} {command}(.*)", text, re.M)
+        assert set(re.findall(r"--[\w-]+", example)) <= flags
+
+
+def test_the_fstab_tool_has_the_same_habits():
+    def tool(*words):
+        return run("pve-nfs-rdma-fstab", "help", SOURCE, *words)
+
+    assert "vers=4.1,nconnect=4,hard,noatime" in tool(
+        "--vers", "4.1", "-o", "nconnect=4", "-o", "noatime").out
+    assert "does not use RDMA" in tool("-o", "rw,proto=tcp").err
+    assert not tool("-o", "rw,proto=tcp", "--transport", "tcp").err
+
+
+def install_pve(root, version):
+    root.write("var/lib/dpkg/status", f"Package: libpve-storage-perl\nVersion: {version}\n")
+
+
+@pytest.mark.parametrize("content", ["vm-vol", "vm-state", "ct-vol"])
+def test_the_volume_types_of_proxmox_9_3_are_guest_disks(root, content):
+    def add(*more, status):
+        return root.pnr("add", "fast", SOURCE, "--content", content, "--json", *more,
+                        status=status).json
+
+    install_pve(root, "9.1.7")
+    error = add(status=1)["error"]
+    assert error["code"] == "pve-too-old" and content in error["what"]
+    install_pve(root, "9.1.26")
+    assert add("-o", "soft", status=1)["error"]["code"] == "soft-mount"
+    add(status=0)
+    assert f"content {content}\n" in root.config.read_text()
+    assert "boot-wait" not in root.fstab.read_text()
