@@ -123,15 +123,12 @@ def test_each_way_of_failing(lab):
     nas.drop("rdma")
     assert rdma_failure("nas") == [("rdma-silent", True)]
     nas.heal()
-    for chain in ("input", "output"):
-        nas.run(f"""nft add table inet fault
-            nft 'add chain inet fault one {{ type filter hook {chain} priority 0; }}'
-            nft add rule inet fault one udp dport 4791 meta length gt 1500 drop""")
+    for receiver, lost in ((nas, "large call"), (node, "large reply")):
+        receiver.drop("jumbo")
         error = node.pnr("scan", "--json", "-o", "rdma", "--timeout", 10, "nas",
                          status=1).json["error"]
-        assert error["code"] == "large-frames-dropped"
-        assert ("large call" if chain == "input" else "large reply") in error["cause"]
-        nas.heal()
+        assert error["code"] == "large-frames-dropped" and lost in error["cause"]
+        receiver.heal()
     node.run("rdma link del rxe0")
     entry, = scan(node, *PATIENT, "nas")
     assert entry["rdma"]["error"]["code"] == "no-adapter"

@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 
 from support.programs import BUILD, TOP, execute
-from support.qemu import HOSTS, Guest
+from support.qemu import HOSTS, Guest, Network
 
 CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "pve-nfs-rdma"
 RECIPE = TOP / "tests/lab/image"
@@ -22,12 +22,16 @@ def locked(name):
         yield
 
 
+def digest_of(paths, base):
+    digest = hashlib.sha256()
+    for file in sorted(path for path in paths if path.is_file()):
+        digest.update(bytes(file.relative_to(base)) + file.read_bytes())
+    return digest.hexdigest()[:12]
+
+
 def image_folder(suite):
     """Builds the image, unless one from the same recipe is cached."""
-    digest = hashlib.sha256()
-    for file in sorted(path for path in RECIPE.rglob("*") if path.is_file()):
-        digest.update(bytes(file.relative_to(RECIPE)) + file.read_bytes())
-    folder = CACHE / f"{suite}-{digest.hexdigest()[:12]}"
+    folder = CACHE / f"{suite}-{digest_of(RECIPE.rglob('*'), RECIPE)}"
     with locked(suite):
         if not (folder / "built").exists():
             execute(["rm", "-rf", "--one-file-system", folder])
@@ -43,7 +47,8 @@ def booted_disks(image, scratch):
     folder = image / f"booted-{qemu}"
     if folder.exists():
         return folder
-    guests = [Guest(name, image, scratch) for name in HOSTS]
+    network = Network()
+    guests = [Guest(name, image, scratch, network) for name in HOSTS]
     try:
         for guest in guests:
             execute(["qemu-img", "create", "-f", "qcow2", "-b", image / "base.img", "-F", "raw",
@@ -74,6 +79,18 @@ def make_inside(image, *arguments):
     execute(["nice", "unshare", "--mount", "sh", "-ec", script, "sh", TOP, image / "root",
              "env", "-i", "PATH=/usr/sbin:/usr/bin", "make", "-s", "-j2", "-C", "/src", *arguments],
             timeout=1200)
+
+
+def make_once(image, folder, *arguments):
+    """Has make_inside() fill the folder, unless it did so from these sources. Returns it."""
+    tops = [path for path in TOP.glob("[!.]*") if path not in (BUILD, TOP / "tests")]
+    sources = [path for top in tops for path in (top, *top.rglob("*"))]
+    stamp = folder / f".made-{image.name}-{digest_of(sources, TOP)}"
+    with locked(f"make-{image.name}"):
+        if not stamp.exists():
+            make_inside(image, *arguments)
+            stamp.touch()
+    return folder
 
 
 def staged_product(image, suite):

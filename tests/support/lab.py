@@ -9,14 +9,14 @@ import tempfile
 from pathlib import Path
 
 from support.image import booted_disks, image_folder, locked, staged_product
-from support.programs import BUILD, TOP
-from support.qemu import Guest
+from support.packages import built_packages
+from support.programs import TOP, execute
+from support.qemu import Guest, Network
 
 SUITE = os.environ.get("LAB_SUITE", "trixie")
-FROM_PACKAGE = os.environ.get("LAB_INSTALL") == "deb"
+INSTALL = os.environ.get("LAB_INSTALL", "make")
 STAND_INS = TOP / "tests/lab/proxmox"
 OPEN_EXPORT = "rw,no_root_squash"
-FAULTS = {"everything": "", "rdma": "udp dport 4791", "jumbo": "meta length gt 1500"}
 
 
 def archive(folder):
@@ -29,18 +29,6 @@ class Server(Guest):
         line = f'"{path}" {clients}({options},no_subtree_check)'
         self.run(f"mkdir -p {shlex.quote(path)}; echo {shlex.quote(line)} >>/etc/exports; "
                  "exportfs -ra")
-
-    def drop(self, fault, node=None):
-        """Drops the packets of a kind in FAULTS, both ways, until heal(); for one node or all."""
-        incoming, outgoing = (f"{FAULTS[fault]} ip {end} {node.address}" if node else FAULTS[fault]
-                              for end in ("saddr", "daddr"))
-        self.run("nft -f -", input=f"""table inet fault {{
-            chain in {{ type filter hook input priority 0; iifname eth1 {incoming} drop; }}
-            chain out {{ type filter hook output priority 0; oifname eth1 {outgoing} drop; }}
-        }}\n""".encode())
-
-    def heal(self):
-        self.run("nft flush ruleset")
 
 
 class Node(Guest):
@@ -95,16 +83,17 @@ class Node(Guest):
 
 class Lab:
     def __init__(self, image, folder, product):
-        self.nas = Server("nas", image, folder)
-        self.pve1 = Node("pve1", image, folder)
-        self.pve2 = Node("pve2", image, folder)
+        network = Network()
+        self.nas = Server("nas", image, folder, network)
+        self.pve1 = Node("pve1", image, folder, network)
+        self.pve2 = Node("pve2", image, folder, network)
         self._booted = booted_disks(image, folder)
         self._product = product
         self._saved = set()
 
     def _install(self, node, product):
         node.unpack(STAND_INS)
-        if product and FROM_PACKAGE:
+        if product and INSTALL == "deb":
             node.run("mkdir /tmp/deb; tar -C /tmp/deb -x; dpkg -i /tmp/deb/*.deb",
                      input=archive(self._product), timeout=400)
         elif product:
@@ -144,15 +133,35 @@ class Lab:
             guest.power_off()
 
 
+def product_folder(image, scratch):
+    """What the nodes get: the packages themselves, or the files to copy."""
+    if INSTALL == "make":
+        return staged_product(image, SUITE)
+    packages = built_packages(SUITE)
+    if INSTALL == "deb":
+        return packages
+    assert INSTALL == "unpack", "LAB_INSTALL must be make, deb or unpack"
+    execute(["dpkg-deb", "--extract", next(packages.glob("pve-nfs-rdma_*.deb")), scratch / "files"])
+    return scratch / "files"
+
+
 @contextlib.contextmanager
-def open_lab():
+def open_lab(announce=lambda stage: None):
     """Waits until no other lab runs on this machine: two would starve each other."""
     assert os.geteuid() == 0, "the lab needs root, to build its image and to compile inside it"
-    image = image_folder(SUITE)
-    product = BUILD / "deb" / SUITE if FROM_PACKAGE else staged_product(image, SUITE)
-    with locked("lab"), tempfile.TemporaryDirectory(prefix="lab-") as folder:
-        lab = Lab(image, Path(folder), product)
-        try:
-            yield lab
-        finally:
-            lab.stop()
+    with contextlib.ExitStack() as stack:
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="lab-")))
+        announce("Preparing the guests' image. The first time, this takes a few minutes.")
+        image = image_folder(SUITE)
+        announce("Compiling pve-nfs-rdma for the guests.")
+        product = product_folder(image, folder)
+        announce("Starting the guests. The first time, they boot.")
+        stack.enter_context(locked("lab"))
+        lab = Lab(image, folder, product)
+        stack.callback(lab.stop)
+        yield lab
+
+
+if __name__ == "__main__":
+    with open_lab(print):  # fills the caches
+        pass

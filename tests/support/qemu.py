@@ -1,4 +1,5 @@
 """One emulated guest: its QEMU process, and commands in it over SSH."""
+import contextlib
 import json
 import shlex
 import socket
@@ -8,6 +9,8 @@ import time
 from support.programs import execute
 
 HOSTS = {"nas": 1, "pve1": 11, "pve2": 12}  # the last part of each guest's addresses
+FAULTS = {"everything": "", "rdma": "udp dport 4791", "jumbo": "meta length gt 1500"}
+SSH_FAILED = 255
 
 
 def wait_for(condition, seconds, what="the condition"):
@@ -24,8 +27,36 @@ def free_port():
         return listener.getsockname()[1]
 
 
+class Network:
+    """The server's QEMU is a hub, with a pair of sockets to each node. No packet leaves it.
+
+    They carry datagrams, because QEMU blocks on a stream that it has accepted once the node at the
+    other end stops reading, as it does during a reboot.
+    """
+
+    def __init__(self):
+        pairs = {node: socket.socketpair(type=socket.SOCK_DGRAM) for node in HOSTS if node != "nas"}
+        self._ends = {node: [pair[0]] for node, pair in pairs.items()}
+        self._ends["nas"] = [pair[1] for pair in pairs.values()]
+
+    def plug(self, name):
+        """QEMU's options for the guest's netdev "wire", and the descriptors that they name."""
+        for end in self._ends[name]:
+            with contextlib.suppress(BlockingIOError):
+                while end.recv(1, socket.MSG_DONTWAIT):  # what came while it was off
+                    pass
+        fds = [end.fileno() for end in self._ends[name]]
+        if name != "nas":
+            return ["-netdev", f"dgram,id=wire,local.type=fd,local.str={fds[0]}"], fds
+        words = ["-netdev", "hubport,id=wire,hubid=0"]
+        for fd in fds:
+            words += ["-netdev", f"dgram,id=fd{fd},local.type=fd,local.str={fd}",
+                      "-netdev", f"hubport,id=port{fd},hubid=0,netdev=fd{fd}"]
+        return words, fds
+
+
 class Guest:
-    def __init__(self, name, image, folder):
+    def __init__(self, name, image, folder, network):
         self.name = name
         self.address = f"192.0.2.{HOSTS[name]}"
         self.image = image
@@ -33,49 +64,43 @@ class Guest:
         self.disk = folder / f"{name}.qcow2"
         self.key = image / "key"
         self.port = None
+        self._network = network
         self._qemu = None
 
     def _file(self, kind):
         return self.folder / f"{self.name}.{kind}"
-
-    def _wire(self):
-        """The server's QEMU is the hub into which the nodes plug. No packet leaves it."""
-        def plug(node, name, server):
-            return ["-netdev", f"stream,id={name},server={server},addr.type=unix,"
-                               f"addr.path={self.folder}/{node}.wire"]
-
-        if self.name != "nas":
-            return plug(self.name, "wire", "off")
-        words = ["-netdev", "hubport,id=wire,hubid=0"]
-        for node in ("pve1", "pve2"):
-            words += plug(node, node, "on")
-            words += ["-netdev", f"hubport,id=to-{node},hubid=0,netdev={node}"]
-        return words
 
     def power_on(self, snapshot=None):
         """Resumes a snapshot, or boots from the disk as it is."""
         host = HOSTS[self.name]
         self.port = free_port()
         self._file("qmp").unlink(missing_ok=True)
-        self._qemu = subprocess.Popen([
+        wire, fds = self._network.plug(self.name)
+        options = (self.image / "kernel-options").read_text().strip()
+        argv = [
             "setpriv", "--pdeathsig", "KILL", "qemu-system-x86_64", "-machine", "q35",
             "-accel", "tcg", "-m", "1024", "-nodefaults", "-display", "none",
             "-serial", f"file:{self._file('log')}",
             "-qmp", f"unix:{self._file('qmp')},server=on,wait=off",
             "-kernel", self.image / "vmlinuz", "-initrd", self.image / "initrd",
-            "-append", "root=/dev/vda rw console=ttyS0 quiet net.ifnames=0 mitigations=off "
-                       f"cryptomgr.notests systemd.hostname={self.name} "
-                       f"systemd.setenv=LAB_HOST={host}",
+            "-append", f"{options} systemd.hostname={self.name} systemd.setenv=LAB_HOST={host}",
             "-drive", f"file={self.disk},if=virtio,cache=unsafe", "-device", "virtio-rng-pci",
             "-netdev", f"user,id=ssh,restrict=on,ipv6=off,hostfwd=tcp:127.0.0.1:{self.port}-:22",
             "-device", f"virtio-net-pci,netdev=ssh,addr=5,mac=52:54:00:00:00:{host:02x}",
-            *self._wire(),
+            *wire,
             "-device", f"virtio-net-pci,netdev=wire,addr=6,mac=52:54:00:00:01:{host:02x}",
             *(["-loadvm", snapshot] if snapshot else []),
-        ], stdin=subprocess.DEVNULL)
-        wait_for(self._file("qmp").exists, 30, f"QEMU for {self.name}")
-        if self.name == "nas":
-            wait_for((self.folder / "pve2.wire").exists, 30, "the hub")
+        ]
+        with open(self._file("err"), "w") as errors:
+            self._qemu = subprocess.Popen(argv, stdin=subprocess.DEVNULL, stderr=errors,
+                                          pass_fds=fds)
+        wait_for(lambda: self._is_running() and self._file("qmp").exists(), 60,
+                 f"QEMU for {self.name}")
+
+    def _is_running(self):
+        """True, or else it fails with QEMU's last words."""
+        assert self._qemu.poll() is None, f"{self.name} has ended: {self._file('err').read_text()}"
+        return True
 
     def power_off(self):
         """Pulls the plug: what the guest had not written to its disk is lost."""
@@ -85,9 +110,6 @@ class Guest:
         self._qemu.terminate()
         self._qemu.wait()
         self._qemu = None
-        if self.name == "nas":
-            for wire in self.folder.glob("*.wire"):
-                wire.unlink()
 
     def save(self, snapshot):
         self._hang_up()
@@ -114,12 +136,20 @@ class Guest:
             execute(self.ssh("-O", "exit"), status=None)
             self._file("ssh").unlink(missing_ok=True)
 
+    def _try(self, script, timeout=180, **more):
+        return execute([*self.ssh(), f"set -e; {script}"], None, timeout, **more)
+
     def run(self, script, status=0, timeout=180, **more):
         """Runs a shell script, which stops at its first failing command."""
-        return execute([*self.ssh(), f"set -e; {script}"], status, timeout, **more)
+        result = self._try(script, timeout, **more)
+        assert result.status != SSH_FAILED, f"no answer from {self.name}: {result!r}"
+        return result.expect(status)
 
     def succeeds(self, script):
-        return self.run(script, status=None).status == 0
+        """The script's yes or no. Trouble (2), a missing program or a signal is neither."""
+        result = self.run(script, status=None)
+        assert result.status != 2 and result.status < 124, f"neither yes nor no: {result!r}"
+        return result.status == 0
 
     def wait_until(self, script, seconds=60):
         """Polls inside the guest, which is cheaper than a login for each look."""
@@ -128,7 +158,21 @@ class Guest:
         assert result.status == 0, f"on {self.name}, not within {seconds} s: {script}"
 
     def wait_for_login(self, script="true"):
-        wait_for(lambda: self.succeeds(script), 420, f"a login on {self.name}")
+        wait_for(lambda: self._is_running() and self._try(script).status == 0, 420,
+                 f"a login on {self.name}")
+
+    def drop(self, fault, sender=None):
+        """Drops incoming packets of a kind in FAULTS until heal(), from one guest or from all.
+
+        Never drop them on output: that can break Soft-RoCE until its link is made again.
+        """
+        source = f"ip saddr {sender.address}" if sender else ""
+        self.run("nft -f -", input=f"""table inet fault {{ chain in {{
+            type filter hook input priority 0; iifname eth1 {FAULTS[fault]} {source} drop
+        }}; }}\n""".encode())
+
+    def heal(self):
+        self.run("nft flush ruleset")
 
     def read(self, path):
         return self.run(f"cat {shlex.quote(path)}").out
@@ -140,7 +184,7 @@ class Guest:
         """Returns as soon as the new system takes logins, which is before its boot is over."""
         boot_id = "/proc/sys/kernel/random/boot_id"
         before = self.read(boot_id).strip()
-        self.run("systemctl reboot", status=None)
+        self._try("systemctl reboot")
         self._hang_up()
-        time.sleep(15)  # Logins would only slow the shutdown.
+        time.sleep(5)  # Logins would only slow the shutdown.
         self.wait_for_login(f"! grep -q {before} {boot_id}")
