@@ -14,8 +14,7 @@ def show(node, command):
 
 
 def main():
-    say("Starting an NFS server and a node. The first run builds their image, in a few minutes.")
-    with open_lab() as lab:
+    with open_lab(print) as lab:
         node = lab.pve1
         lab.start([node])
         say("What does the server offer over RDMA?")
@@ -24,7 +23,7 @@ def main():
         show(node, "pve-nfs-rdma add fast 192.0.2.1:/export/vm --content images,rootdir")
         show(node, "tail -n 1 /etc/fstab")
         show(node, "cat /etc/pve/storage.cfg")
-        say("Reboot, with the adapter coming 20 s late. Under emulation this takes two minutes.")
+        say("Reboot, with the adapter coming 20 s late. This takes about a minute.")
         node.run("echo DELAY=20 >/etc/default/adapter")
         node.reboot()
         node.wait_until("systemctl is-active pve-guests", 300)
