@@ -153,6 +153,9 @@ Warnings alone do not make it fail.
 Measures and grades a share with *fio*(1), in a scratch folder. _TARGET_ is a storage's ID, a folder
 on an NFS share, or _SERVER:/EXPORT_, which gets a temporary mount.
 
+Beside the general grade, it says how a result compares with what RDMA and flash should give: about
+0.5 ms for a synced 4 KiB write. If repeated runs differ by more than 20%, the verdict is "too noisy".
+
 *--profile* quick|vm|matrix
 	What to measure; _quick_ by default.
 
@@ -167,7 +170,7 @@ on an NFS share, or _SERVER:/EXPORT_, which gets a temporary mount.
 
 *--baseline* _OLD.json_, *--tolerance* _PERCENT_
 	Show the change since a saved result, and fail on a loss beyond the tolerance, which is
-	10 by default.
+	10 by default. A change that noise could hide is shown as too noisy, and does not fail.
 
 *--load* _FILE.json_
 	Show a saved result instead of measuring.
@@ -192,10 +195,11 @@ on an NFS share, or _SERVER:/EXPORT_, which gets a temporary mount.
 
 ## tune TARGET
 
-Measures which nconnect is best, on temporary mounts, in about three minutes.
+Measures which nconnect is best, on temporary mounts, in about three minutes. It gives no advice
+from figures that are too noisy.
 
 *--apply*
-	Set the value on this node, as *add* would.
+	Set the value on this node, as *add* would. Without advice, change nothing and fail.
 
 *--runtime*, *--repeat*, *--size*, *--server-memory*, *--options*, *--transport*, *--force*
 	As for *bench*.

@@ -14,7 +14,8 @@ static int apply(const struct cli_call *call, const struct pnr_storage *storage,
 
 	if (!nconnect)
 		return pnr_fail(err, EINVAL, PNR_E_NO_RECOMMENDATION, "there is nothing to apply",
-				pnr_json_string(advice, "reason"), "");
+				pnr_json_string(advice, "reason"),
+				pnr_json_string(advice, "remedy"));
 
 	int r = pnr_request_new(call->arguments[0], NULL, &request, err);
 

@@ -3,16 +3,15 @@
 #include <inttypes.h>
 #include <math.h>
 #include <sys/utsname.h>
+#include <unistd.h>
 
-#include "base/array.h"
-#include "base/cleanup.h"
+#include "bench/guests.h"
 #include "bench/result.h"
 #include "bench/verdict.h"
 
 /* Without --server-memory: what a storage server may well have. */
 #define PLAUSIBLE_MEMORY (256ULL << 30)
 #define SLOW_P95 PNR_STRINGIFY(PNR_SLOW_P95_MS) " ms"
-#define MAX_NAMED 3
 
 enum flag {
 	EXCEEDS_LINK,
@@ -72,49 +71,6 @@ static bool is_credible(const struct pnr_run *run, const struct pnr_sample *samp
 	return !(flags_of(run, samples) & (1 << EXCEEDS_LINK | 1 << UNCONFIRMED));
 }
 
-/* 0 if no job has that purpose, or its figures cannot be true. */
-static double iops_for(const struct pnr_run *run, size_t setup, enum pnr_purpose purpose)
-{
-	struct pnr_spread spread = { 0 };
-
-	for (size_t job = 0; job < run->request.profile->count; job++) {
-		const struct pnr_sample *samples = pnr_run_samples(run, setup, job);
-
-		if (run->request.profile->items[job]->purpose == purpose &&
-		    is_credible(run, samples))
-			pnr_median_run(samples, run->request.repeat, &spread);
-	}
-	return spread.median;
-}
-
-static void estimate_guests(const struct pnr_run *run, size_t setup, json_object *mount)
-{
-	double each = run->request.guest_iops ? run->request.guest_iops : PNR_DEFAULT_GUEST_IOPS;
-	double iops = iops_for(run, setup, PNR_GUEST_ESTIMATE);
-	double reads = iops_for(run, setup, PNR_READ_GRADE);
-	double writes = iops_for(run, setup, PNR_WRITE_GRADE);
-	char basis[64] = "the virtual-machines job";
-
-	if (iops == 0 && reads > 0 && writes > 0) {
-		iops = 100 / (PNR_GUEST_READS / reads + (100 - PNR_GUEST_READS) / writes);
-		pnr_format(basis, sizeof(basis), "a %d/%d mix of the 4k random jobs",
-			   PNR_GUEST_READS, 100 - PNR_GUEST_READS);
-	}
-	if (iops == 0) {
-		pnr_json_set(mount, "guests", NULL);
-		return;
-	}
-
-	json_object *guests = new_member(mount, "guests");
-
-	pnr_json_set_number(guests, "count", floor(iops / each + 1e-9), 0);
-	pnr_json_set_string(
-		guests, "assumption",
-		PNR_FMT("%.0f IOPS for each%s, applied to %s", each,
-			run->request.guest_iops ? "" : " mostly idle guest (a rule of thumb)",
-			basis));
-}
-
 static void describe_mount(const struct pnr_run *run, size_t index, json_object *result)
 {
 	json_object *mount =
@@ -129,7 +85,6 @@ static void describe_mount(const struct pnr_run *run, size_t index, json_object 
 	pnr_json_set_int(mount, "nconnect", asked);
 	pnr_json_set_int(mount, "connections", setup->connections);
 	pnr_json_set_bool(mount, "measured", !setup->skipped);
-	estimate_guests(run, index, mount);
 	if (setup->connections < asked)
 		pnr_result_warn(result, "nconnect-ignored",
 				PNR_FMT("%s: the kernel made %u of the %u connections", setup->name,
@@ -197,29 +152,15 @@ static void describe_job(const struct pnr_run *run, size_t index, json_object *j
 		pnr_json_set_string(item, "mount", run->setups.items[setup].name);
 		describe_runs(run, workload, pnr_run_samples(run, setup, index), item);
 	}
-	if (pnr_json_length(results) > 1)
-		pnr_verdict_rank(job);
 }
 
-static void warn_of_flag(const struct pnr_run *run, enum flag flag, json_object *result)
+static bool has_flag(json_object *job, json_object *item, const char *code)
 {
-	PNR_AUTO(text) struct pnr_text jobs = { 0 };
-	unsigned count = 0;
-
-	for (size_t job = 0; job < run->request.profile->count; job++) {
-		unsigned raised = 0;
-
-		for (size_t setup = 0; setup < run->setups.count; setup++)
-			if (!run->setups.items[setup].skipped)
-				raised |= flags_of(run, pnr_run_samples(run, setup, job));
-		if (raised & 1 << flag && ++count <= MAX_NAMED)
-			pnr_text_join(&jobs, ", ", run->request.profile->items[job]->name);
-	}
-	if (count > MAX_NAMED)
-		pnr_text_printf(&jobs, " and %u more", count - MAX_NAMED);
-	if (count)
-		pnr_result_warn(result, flags[flag].code,
-				PNR_FMT("%s (%s)", flags[flag].text, pnr_text_string(&jobs)));
+	(void)job;
+	PNR_JSON_EACH(flag, pnr_json_get(item, "flags"))
+		if (pnr_equal(json_object_get_string(flag), code))
+			return true;
+	return false;
 }
 
 static void warn_of_cache(const struct pnr_bench_request *request, json_object *result)
@@ -245,7 +186,7 @@ static void warn(const struct pnr_run *run, json_object *result)
 		pnr_result_warn(result, "no-rdma",
 				PNR_FMT("only TCP was measured: %s", run->setups.without_rdma));
 	for (enum flag flag = 0; flag < FLAG_COUNT; flag++)
-		warn_of_flag(run, flag, result);
+		pnr_result_warn_of_jobs(result, flags[flag].code, has_flag, flags[flag].text, NULL);
 	if (!run->route.speed_mbps)
 		pnr_result_warn(
 			result, "unknown-link",
@@ -277,8 +218,9 @@ json_object *pnr_run_describe(const struct pnr_run *run)
 		describe_mount(run, setup, result);
 	for (size_t job = 0; job < request->profile->count; job++)
 		describe_job(run, job, pnr_json_append(jobs, json_object_new_object()));
-	if (request->kind == PNR_BENCH_TUNE)
-		pnr_verdict_recommend(result);
+	PNR_JSON_EACH(mount, pnr_json_get(result, "mounts"))
+		pnr_guests_estimate(result, mount, request->guest_iops);
 	warn(run, result);
+	pnr_verdicts_add(result);
 	return result;
 }

@@ -51,12 +51,38 @@ const struct pnr_sample *pnr_median_run(const struct pnr_sample *samples, size_t
 	return median;
 }
 
+static double gap(const struct pnr_spread *a, const struct pnr_spread *b)
+{
+	return fabs(a->median - b->median);
+}
+
+static bool is_negligible(const struct pnr_spread *a, const struct pnr_spread *b)
+{
+	return gap(a, b) <= LEAST_NOISE * fmax(a->median, b->median);
+}
+
 bool pnr_is_tie(const struct pnr_spread *a, const struct pnr_spread *b)
 {
-	double ranges = (a->max - a->min) + (b->max - b->min);
+	return is_negligible(a, b) || gap(a, b) <= (a->max - a->min) + (b->max - b->min);
+}
 
-	return fabs(a->median - b->median) <=
-	       fmax(ranges, LEAST_NOISE * fmax(a->median, b->median));
+double pnr_spread_percent(const struct pnr_spread *spread)
+{
+	return round(100 * (spread->max - spread->min) / spread->median);
+}
+
+bool pnr_is_too_noisy(const struct pnr_spread *spread)
+{
+	return pnr_spread_percent(spread) > PNR_MAX_SPREAD;
+}
+
+bool pnr_is_tie_by_noise(const struct pnr_spread *other, const struct pnr_spread *base,
+			 unsigned percent)
+{
+	if (!pnr_is_tie(other, base))
+		return false;
+	return pnr_is_too_noisy(other) || pnr_is_too_noisy(base) ||
+	       (!is_negligible(other, base) && 100 * gap(other, base) > percent * base->median);
 }
 
 bool pnr_exceeds_link(const struct pnr_sample *sample, unsigned link_mbps)

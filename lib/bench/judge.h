@@ -1,12 +1,12 @@
-/* What figures mean: grades, ties, and figures that cannot be true. */
+/* What figures mean: grades, noise, ties, and figures that cannot be true. */
 #pragma once
 
 #include "bench/figures.h"
 #include "bench/profile.h"
 
 #define PNR_SLOW_P95_MS 50
-/* A rule of thumb: 20,000 mixed 8k IOPS carry 300 mostly idle guests. */
-#define PNR_DEFAULT_GUEST_IOPS (20000.0 / 300)
+/* In percent: the widest spread that still gets a verdict, and the widest gap that is a tie. */
+#define PNR_MAX_SPREAD 20
 
 /* One run of one job. */
 struct pnr_sample {
@@ -28,6 +28,15 @@ const struct pnr_sample *pnr_median_run(const struct pnr_sample *samples, size_t
 					struct pnr_spread *ret);
 /* Whether the medians differ by no more than both ranges together, or too little to matter. */
 bool pnr_is_tie(const struct pnr_spread *a, const struct pnr_spread *b);
+/* The range as a whole percentage of the median. */
+double pnr_spread_percent(const struct pnr_spread *spread);
+bool pnr_is_too_noisy(const struct pnr_spread *spread);
+/*
+ * Whether two results tie only for lack of evidence: one is too noisy, or their ranges cover a
+ * gap of more than @percent of @base.
+ */
+bool pnr_is_tie_by_noise(const struct pnr_spread *other, const struct pnr_spread *base,
+			 unsigned percent);
 
 /* False if the speed of the link is 0, for unknown. */
 bool pnr_exceeds_link(const struct pnr_sample *sample, unsigned link_mbps);

@@ -52,6 +52,15 @@ const struct pnr_profile *pnr_profile_find(const char *name)
 	return NULL;
 }
 
+const struct pnr_workload *pnr_workload_find(const char *name)
+{
+	for (size_t i = 0; i < PNR_COUNT(profiles); i++)
+		PNR_EACH(workload, &profiles[i])
+			if (pnr_equal((*workload)->name, name))
+				return *workload;
+	return NULL;
+}
+
 int pnr_profile_select(const struct pnr_profile *profile, const char *names,
 		       struct pnr_selection *ret, struct pnr_error *err)
 {

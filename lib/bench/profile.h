@@ -54,6 +54,8 @@ extern const struct pnr_profile pnr_tune_profile;
 
 /* "quick", "vm" or "matrix"; else NULL. */
 const struct pnr_profile *pnr_profile_find(const char *name);
+/* The job of that name in any profile, or NULL. */
+const struct pnr_workload *pnr_workload_find(const char *name);
 /* The jobs of @profile that @names lists, joined by commas. */
 int pnr_profile_select(const struct pnr_profile *profile, const char *names,
 		       struct pnr_selection *ret, struct pnr_error *err);

@@ -4,6 +4,7 @@
 #include "bench/profile.h"
 
 #define PNR_BENCH_MAX_REPEAT 20
+#define PNR_BENCH_MAX_RUNTIME 86400
 
 enum pnr_bench_kind {
 	PNR_BENCH_SINGLE,  /* the target as it is */

@@ -8,6 +8,7 @@
 #include "base/escape.h"
 #include "base/file.h"
 #include "bench/result.h"
+#include "bench/verdict.h"
 
 #define MAX_MIB 1
 #define BOM "\xef\xbb\xbf"
@@ -61,17 +62,12 @@ static int check_figures(json_object *result, const char *what, struct pnr_error
 
 static void forget_comparison(json_object *result)
 {
-	json_object *warnings = pnr_json_get(result, "warnings");
-
 	json_object_object_del(result, "baseline");
 	json_object_object_del(result, "error");
 	PNR_JSON_EACH(job, pnr_json_get(result, "jobs"))
 		PNR_JSON_EACH(item, pnr_json_get(job, "results"))
 			json_object_object_del(item, "change");
-	for (size_t i = pnr_json_length(warnings); i--;)
-		if (pnr_equal(pnr_json_string(pnr_json_item(warnings, i), "code"),
-			      "baseline-differs"))
-			json_object_array_del_idx(warnings, i, 1);
+	pnr_result_drop_warnings(result, "baseline-");
 }
 
 int pnr_saved_parse(const struct pnr_text *text, const char *path, json_object **ret,
@@ -101,6 +97,7 @@ int pnr_saved_parse(const struct pnr_text *text, const char *path, json_object *
 	if (json_c_visit(result, 0, escape_string, NULL) < 0)
 		return pnr_fail_memory(err);
 	forget_comparison(result);
+	pnr_verdicts_add(result);
 	*ret = PNR_TAKE(result);
 	return 0;
 }
@@ -175,6 +172,10 @@ static bool describe_change(json_object *item, json_object *old, unsigned tolera
 	pnr_json_set_number(change, "baseline_iops", then.median, 1);
 	pnr_json_set_number(change, "percent", percent, 1);
 	pnr_json_set_string(change, "verdict", verdict);
+	pnr_json_set_bool(change, "too_noisy",
+			  pnr_equal(verdict, "same") &&
+				  (pnr_is_too_noisy(&now) || pnr_is_too_noisy(&then) ||
+				   pnr_is_tie_by_noise(&now, &then, tolerance)));
 	return pnr_list_has("worse,unknown", verdict);
 }
 
@@ -203,6 +204,28 @@ static void compare_job(json_object *job, json_object *old_job, bool single, uns
 	}
 }
 
+static bool is_change_too_noisy(json_object *job, json_object *item, const char *code)
+{
+	(void)job, (void)code;
+	return pnr_json_bool(pnr_json_get(item, "change"), "too_noisy");
+}
+
+/* Returns whether noise could hide a change. */
+static bool warn_of_noise(json_object *result, json_object *baseline)
+{
+	static const char code[] = "baseline-too-noisy";
+
+	if (pnr_json_int(result, "repeat") < 2 || pnr_json_int(baseline, "repeat") < 2)
+		pnr_result_warn(result, "baseline-one-run",
+				"a single run does not show the noise, so a change may be chance; "
+				"use --repeat 3 for the baseline and for the retest");
+	pnr_result_warn_of_jobs(
+		result, code, is_change_too_noisy, "noise could hide a change since the baseline",
+		"measure the baseline and the retest without other load, and with a "
+		"longer --runtime");
+	return pnr_result_find(pnr_json_get(result, "warnings"), "code", code) != NULL;
+}
+
 int pnr_baseline_compare(json_object *result, json_object *baseline, unsigned tolerance,
 			 struct pnr_error *err)
 {
@@ -218,6 +241,7 @@ int pnr_baseline_compare(json_object *result, json_object *baseline, unsigned to
 	pnr_json_set_string(summary, "started_at", pnr_json_string(baseline, "started_at"));
 	pnr_json_set_int(summary, "tolerance_percent", tolerance);
 	pnr_json_set_bool(summary, "regression", failed.length || failed.failed);
+	pnr_json_set_bool(summary, "too_noisy", warn_of_noise(result, baseline));
 	if (!failed.length && !failed.failed)
 		return 0;
 	return pnr_fail(err, ERANGE, PNR_E_REGRESSION, "the share falls short of the baseline",

@@ -5,7 +5,7 @@
 
 #define PNR_DEFAULT_TOLERANCE 10
 
-/* Its strings are made safe to print, and an earlier comparison in it is dropped. */
+/* Its strings are made safe to print, its baseline is dropped, and it is judged again. */
 int pnr_saved_parse(const struct pnr_text *text, const char *path, json_object **ret,
 		    struct pnr_error *err);
 int pnr_saved_load(const char *path, json_object **ret, struct pnr_error *err);
@@ -16,6 +16,7 @@ int pnr_baseline_check(json_object *baseline, const char *kind, const char *prof
 /*
  * Adds the changes to @result, and fails with the code "regression" if a job lost more than
  * @tolerance percent of its IOPS and more than the noise, or has nothing credible to compare.
+ * Noise proves no regression, so a change that it could hide is only marked "too_noisy".
  */
 int pnr_baseline_compare(json_object *result, json_object *baseline, unsigned tolerance,
 			 struct pnr_error *err);

@@ -1,10 +1,10 @@
 """What bench and tune refuse, and what becomes of a saved result."""
 import json
-from html.parser import HTMLParser
 from pathlib import Path
 
 import pytest
 
+from support.page import Page
 from support.programs import TOP, run
 
 # Recorded in the lab. Later versions must go on reading it.
@@ -60,9 +60,23 @@ def test_the_matrix_has_every_combination():
     assert error["remedy"] == "choose from " + ",".join(names)
 
 
+def holds(whole, part):
+    """Whether `whole` is `part` with nothing but additions."""
+    if isinstance(part, dict):
+        return all(key in whole and holds(whole[key], part[key]) for key in part)
+    if isinstance(part, list):
+        return len(whole) >= len(part) and all(map(holds, whole, part))
+    return whole == part
+
+
 def test_the_first_format_is_still_read():
-    assert bench("--load", PINNED).out == (TOP / "tests/golden/bench.txt").read_text()
-    assert bench("--load", PINNED, "--json").json == json.loads(PINNED.read_text())
+    assert holds(bench("--load", PINNED, "--json").json, json.loads(PINNED.read_text()))
+
+    # The first release's facts and figures. Its verdicts were wrong for such noisy runs.
+    facts, table, _ = (TOP / "tests/golden/bench.txt").read_text().split("\n\n")
+    shown = bench("--load", PINNED).out
+    assert shown.startswith(facts)
+    assert all(row[:table.index("VERDICT")] in shown for row in table.splitlines())
 
 
 @pytest.mark.parametrize("now, flags, verdict", [
@@ -78,7 +92,8 @@ def test_a_regression_is_a_loss_beyond_tolerance_and_noise(now, flags, verdict):
     result = bench("--load", save("new.json", **now), "--baseline", save("old.json"), "--json",
                    *flags, status=int(failed)).json
     assert result["jobs"][1]["results"][0]["change"] == {
-        "baseline_iops": 1000, "percent": (now["iops"] - 1000) / 10, "verdict": verdict}
+        "baseline_iops": 1000, "percent": (now["iops"] - 1000) / 10, "verdict": verdict,
+        "too_noisy": "noise" in now}
     assert result["baseline"]["regression"] == failed == ("error" in result)
 
 
@@ -111,20 +126,6 @@ def test_a_file_that_is_no_result_is_named(content, cause):
 def test_a_result_saved_on_windows_is_read():
     Path("a.json").write_bytes(PINNED.read_text().replace("\n", "\r\n").encode("utf-8-sig"))
     assert bench("--load", "a.json").out == bench("--load", PINNED).out
-
-
-class Page(HTMLParser):
-    def __init__(self, path):
-        super().__init__()
-        self.tags, self.attributes, self.text = set(), set(), ""
-        self.feed(Path(path).read_text())
-
-    def handle_starttag(self, tag, attributes):
-        self.tags.add(tag)
-        self.attributes.update(name for name, _ in attributes)
-
-    def handle_data(self, data):
-        self.text += data
 
 
 def test_every_string_stays_text():

@@ -55,14 +55,19 @@ def run_profiles(lab, node):
 
 def tune(lab, node):
     ignored = SUITE == "bookworm"  # Linux 6.1 ignores nconnect for NFSv4 over RDMA.
-    result = node.pnr("tune", "fast", "--jobs", "many-guests", "--repeat", "2", "--apply", *SHORT,
-                      status=int(ignored)).json
+    done = node.pnr("tune", "fast", "--jobs", "many-guests", "--repeat", "2", "--apply", *SHORT,
+                    status=None)
+    result = done.json
     expect_clean_run(lab, result, jobs=1)
     wanted = [1] * 5 if ignored else [1, 2, 4, 8, 16]
     assert mounts(result) == [("rdma", "4.1", count) for count in wanted]
-    best = result["recommendation"]["nconnect"]
-    assert (best is None) == ignored
-    assert (f"nconnect={best}," in node.read("/etc/fstab")) == (best not in (None, 1))
+    # Emulation is nearly always too noisy for advice. tests/fast/test_tune.py has both outcomes.
+    best, too_noisy = (result["recommendation"][key] for key in ("nconnect", "too_noisy"))
+    assert (best is None) == (ignored or too_noisy) == ("applied" not in result)
+    done.expect(int(best is None))
+    assert best or result["error"]["code"] == "no-recommendation"
+    fstab = node.read("/etc/fstab")
+    assert f"nconnect={best}," in fstab if best not in (None, 1) else "nconnect" not in fstab
     assert node.connections("/mnt/pve/fast") == ["rdma"] * (best or 1)
 
 

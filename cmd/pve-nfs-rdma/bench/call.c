@@ -10,7 +10,6 @@
 #include "cmd/pve-nfs-rdma/bench/print.h"
 #include "cmd/pve-nfs-rdma/bench/progress.h"
 
-#define MAX_RUNTIME 86400
 #define MAX_GUEST_IOPS 1000000
 #define MAX_TIB 1024
 
@@ -65,7 +64,7 @@ static int read_flags(const struct cli_call *call, struct pnr_bench_request *req
 	/* One run shows no noise, and without that nothing can be ranked. */
 	if (cli_number(call, "repeat", ranked ? 2 : 1, PNR_BENCH_MAX_REPEAT, &request->repeat,
 		       err) < 0 ||
-	    cli_number(call, "runtime", 1, MAX_RUNTIME, &request->runtime, err) < 0 ||
+	    cli_number(call, "runtime", 1, PNR_BENCH_MAX_RUNTIME, &request->runtime, err) < 0 ||
 	    cli_number(call, "nconnect", 1, PNR_NCONNECT_MAX, &request->nconnect, err) < 0 ||
 	    cli_number(call, "guest-iops", 1, MAX_GUEST_IOPS, &request->guest_iops, err) < 0 ||
 	    read_size(call, "size", &request->size, err) < 0 ||

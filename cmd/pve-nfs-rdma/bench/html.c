@@ -1,6 +1,7 @@
 /* The report. Its charts are plain boxes, so they scale, print and need no script. */
 #include <math.h>
 
+#include "bench/profile.h"
 #include "cmd/pve-nfs-rdma/bench/print.h"
 
 /* From this block size on, a job is about bytes rather than requests. */
@@ -24,9 +25,12 @@ static const char head[] =
 	".red{color:#b3261e}.yellow{color:#8a5a00}.green{color:#17703c}\n"
 	".cards{display:flex;flex-wrap:wrap;gap:12px;margin:22px 0}\n"
 	".card{flex:1 1 300px;border:1px solid #dde2e8;border-radius:8px;padding:12px 16px}\n"
-	".card div{display:flex;gap:10px;align-items:baseline}.card b{font-size:22px}\n"
-	".card em{font-style:normal;font-weight:600;margin-left:auto}.card span{min-width:44px}\n"
-	".job{display:grid;grid-template-columns:190px 1fr;align-items:center;padding:7px 0;"
+	".card h3{font-size:14px;margin:0}.card b{font-size:19px;white-space:nowrap}\n"
+	".card div{display:flex;gap:10px;align-items:center;margin-top:8px}\n"
+	".card span{min-width:44px}.card p{margin:0 0 0 auto;text-align:right}\n"
+	".card em{display:block;font-style:normal;font-weight:600;font-size:13px}\n"
+	".card em+em{font-weight:400}\n"
+	".job{display:grid;grid-template-columns:200px 1fr;align-items:center;padding:7px 0;"
 	"border-top:1px solid #edf0f3;break-inside:avoid}\n"
 	".row{display:flex;align-items:center;gap:10px;font-size:13px;margin:2px 0}\n"
 	".row>span{flex:0 0 58px}.row>b{flex:0 0 130px;text-align:right;font-weight:400}\n"
@@ -43,7 +47,8 @@ static const char head[] =
 	".c0{--c:#1f6fc5}.c1{--c:#e08a1e}.c2{--c:#2a9d8f}.c3{--c:#8561c5}.c4{--c:#c5527a}"
 	".old{--c:#b4bcc6}\n"
 	".wide{overflow-x:auto}table{border-collapse:collapse;width:100%;font-size:13px}\n"
-	"td,th{padding:5px 8px;text-align:left;white-space:nowrap}th{font-size:11px}\n"
+	"td,th{padding:5px 6px;text-align:left;white-space:nowrap}th{font-size:11px}\n"
+	"td:nth-last-child(-n+2){white-space:normal}\n"
 	".first td{border-top:1px solid #dde2e8}.number{text-align:right}\n"
 	"@media(max-width:640px){.job{display:block}.row>b{flex-basis:84px}.tick{font-size:8px}}\n"
 	"</style>\n";
@@ -88,27 +93,31 @@ static void list(json_object *result, void (*fill)(json_object *, const struct b
 	pnr_text_printf(page, "</dl>\n");
 }
 
+static void put_remark(void *page, const char *label, const char *text, enum cli_colour colour)
+{
+	(void)label;
+	element(page, PNR_FMT("em class='%s'", classes[colour]), text);
+}
+
 static void card(const struct chart *chart, json_object *job)
 {
-	bool latency = pnr_equal(pnr_json_string(job, "name"), "latency");
+	const struct bench_sink remarks = { put_remark, chart->page };
 
 	pnr_text_printf(chart->page, "<div class=card>");
+	element(chart->page, "h3", pnr_json_string(job, "name"));
 	element(chart->page, "small",
-		PNR_FMT("%s, %s", pnr_json_string(job, "name"), latency ? "mean" : "IOPS"));
+		PNR_FMT("RDMA and flash should give about %s",
+			BENCH_FIGURE(bench_job_reference(job), "expected")));
 	PNR_JSON_EACH(item, pnr_json_get(job, "results")) {
-		const char *grade = pnr_json_string(item, "grade");
-
 		pnr_text_printf(chart->page, "<div>");
 		if (chart->several)
 			element(chart->page, "span", pnr_json_string(item, "mount"));
 		element(chart->page, "b",
-			latency ? BENCH_TIME(pnr_json_number(item, "mean_ms"))
-				: BENCH_COUNT(pnr_json_number(item, "iops")));
-		element(chart->page,
-			PNR_FMT("em class=%s",
-				classes[*grade ? bench_grade_colour(grade) : CLI_RED]),
-			*grade ? grade : "not credible");
-		pnr_text_printf(chart->page, "</div>");
+			BENCH_FIGURE(pnr_json_get(item, "reference"), "measured"));
+		pnr_text_printf(chart->page, "<p>");
+		bench_verdict(NULL, item, &remarks);
+		bench_versus_flash(item, &remarks);
+		pnr_text_printf(chart->page, "</p></div>");
 	}
 	pnr_text_printf(chart->page, "</div>\n");
 }
@@ -116,22 +125,23 @@ static void card(const struct chart *chart, json_object *job)
 static void cards(const struct chart *chart)
 {
 	pnr_text_printf(chart->page, "<div class=cards>\n");
-	PNR_JSON_EACH(job, chart->jobs) {
-		bool graded = false;
-
-		PNR_JSON_EACH(item, pnr_json_get(job, "results"))
-			graded |= *pnr_json_string(item, "grade") != '\0';
-		if (graded)
+	PNR_JSON_EACH(job, chart->jobs)
+		if (bench_job_reference(job))
 			card(chart, job);
-	}
 	pnr_text_printf(chart->page, "</div>\n");
 }
 
 static void open_job(const struct chart *chart, json_object *job)
 {
+	const struct pnr_workload *workload = pnr_workload_find(pnr_json_string(job, "name"));
+
 	pnr_text_printf(chart->page, "<div class=job><div>");
 	element(chart->page, "div", pnr_json_string(job, "name"));
 	element(chart->page, "small", pnr_json_string(job, "shape"));
+	if (workload)
+		element(chart->page, "small",
+			PNR_FMT("%u thread%s x %u in flight", workload->threads,
+				bench_plural(workload->threads), workload->depth));
 	pnr_text_printf(chart->page, "</div><div>\n");
 }
 
@@ -193,9 +203,10 @@ static void bars(const struct chart *chart, json_object *job, json_object *item,
 	double least = unit * pnr_json_number(item, "iops_min");
 	double most = unit * pnr_json_number(item, "iops_max");
 	double old = unit * pnr_json_number(pnr_json_get(item, "change"), "baseline_iops");
+	bool sound = pnr_json_bool(item, "credible") && !pnr_json_bool(item, "too_noisy");
 
 	open_row(chart, PNR_FMT("c%zu", index % COLOURS), pnr_json_string(item, "mount"));
-	box(chart, pnr_json_bool(item, "credible") ? "bar" : "bar faint", 0, value);
+	box(chart, sound ? "bar" : "bar faint", 0, value);
 	if (most > least)
 		box(chart, "range", least, most);
 	close_row(chart, is_large(job) ? BENCH_RATE(pnr_json_number(item, "bytes_per_second"))
@@ -216,7 +227,7 @@ static void bar_chart(struct chart chart, bool large, bool repeated)
 		return;
 	element(chart.page, "h2", large ? "Large blocks: throughput" : "Small blocks: IOPS");
 	element(chart.page, "p",
-		PNR_FMT("Longer is better.%s%s",
+		PNR_FMT("Longer is better. A pale bar is too noisy or not credible.%s%s",
 			repeated ? " Whiskers span the slowest and the fastest run." : "",
 			chart.several ? " Each job has its own scale." : ""));
 	PNR_JSON_EACH(job, chart.jobs) {
@@ -329,6 +340,8 @@ void bench_format_html(json_object *result, struct pnr_text *page)
 	bar_chart(chart, true, repeated);
 	latency_chart(chart);
 	table(result, page);
+	element(page, "h2", "How to read this page");
+	list(result, bench_long_legend, page);
 	element(page, "h2", "Set-up");
 	list(result, bench_facts, page);
 	pnr_text_printf(page, "</html>\n");

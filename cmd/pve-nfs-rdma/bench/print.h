@@ -12,11 +12,18 @@ void bench_format_html(json_object *result, struct pnr_text *page);
 #define BENCH_BUFFER_SIZE 64
 #define BENCH_COUNT(number) bench_count((char[BENCH_BUFFER_SIZE]){ 0 }, number)
 #define BENCH_TIME(ms) bench_time((char[BENCH_BUFFER_SIZE]){ 0 }, ms)
+#define BENCH_FACTOR(factor) bench_factor((char[BENCH_BUFFER_SIZE]){ 0 }, factor)
+#define BENCH_FIGURE(reference, key) bench_figure((char[BENCH_BUFFER_SIZE]){ 0 }, reference, key)
 #define BENCH_RATE(bytes) PNR_FMT("%s/s", CLI_SIZE(bytes))
 /* "12,345" */
 char *bench_count(char buffer[BENCH_BUFFER_SIZE], double number);
 /* "0.25 ms", "12.5 ms", "125 ms" */
 char *bench_time(char buffer[BENCH_BUFFER_SIZE], double ms);
+/* "1.6", "33" */
+char *bench_factor(char buffer[BENCH_BUFFER_SIZE], double factor);
+/* The member @key of a result's "reference", with its unit: "0.50 ms", "32,000 IOPS" */
+char *bench_figure(char buffer[BENCH_BUFFER_SIZE], json_object *reference, const char *key);
+const char *bench_plural(int64_t count);
 
 /* Where the pieces of a list or a table go. */
 struct bench_sink {
@@ -24,14 +31,26 @@ struct bench_sink {
 	void *data;
 };
 
+/* Without colour. */
+void bench_put(const struct bench_sink *sink, const char *label, const char *text);
+
 /* What was measured, where and how. */
 void bench_facts(json_object *result, const struct bench_sink *sink);
 /* What follows from the figures. */
 void bench_conclusions(json_object *result, const struct bench_sink *sink);
+/* What the table's labels mean. The long one also explains those of the page. */
+void bench_legend(json_object *result, const struct bench_sink *sink);
+void bench_long_legend(json_object *result, const struct bench_sink *sink);
 /*
  * The cells of the table's row for @item, a result of @job; every row has the same labels. One
  * that starts with '>' is that of a column of numbers.
  */
 void bench_row(json_object *result, json_object *job, json_object *item,
 	       const struct bench_sink *sink);
-enum cli_colour bench_grade_colour(const char *grade);
+/* Two of those cells. Without @job, the verdict leaves out the rank. */
+void bench_verdict(json_object *job, json_object *item, const struct bench_sink *sink);
+void bench_versus_flash(json_object *item, const struct bench_sink *sink);
+
+/* The "reference" of the job's first result, or NULL; and whether any job has one. */
+json_object *bench_job_reference(json_object *job);
+bool bench_has_reference(json_object *result);

@@ -47,4 +47,6 @@ void bench_print_text(json_object *result)
 	cli_table_finish(&table);
 	putchar('\n');
 	bench_conclusions(result, &lines);
+	putchar('\n');
+	bench_legend(result, &lines);
 }
