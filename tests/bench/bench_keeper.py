@@ -1,5 +1,9 @@
 #!/usr/bin/python3
-"""bench_keeper.py [SECONDS]: shows what an idle keeper costs, on nodes of the fast tier."""
+"""
+bench_keeper.py [SECONDS]: shows what an idle keeper costs, on nodes of the fast tier.
+
+The keeper's figure includes its side of that tier's FUSE share and stand-in mount tables.
+"""
 import sys
 import time
 
@@ -22,7 +26,7 @@ def shares_of_a_core(cgroups, seconds):
     return [(cpu_seconds(cgroup) - used) / elapsed for cgroup, used in zip(cgroups, before)]
 
 
-def main(seconds=60):
+def main(seconds=30):
     with installed_product() as product, open_lab(product) as lab:
         keeping, plain = lab.pve1, lab.pve2
         lab.start([keeping])

@@ -48,6 +48,29 @@ def test_a_hang_blocks_until_it_heals_and_callers_can_be_killed(share, export):
     waiting.wait()
 
 
+def test_a_hang_can_spare_a_node_the_probe_or_the_counters(cluster, export):
+    def answers(node):
+        return node.pnr("scan", cluster.nas.address, "--timeout", 1, status=None).out.count("/vm")
+
+    def replies():
+        return int(one.run("awk '/xprt:/ { print $9 }' /proc/self/mountstats").out)
+
+    one, two = cluster.members
+    for node in (one, two):
+        node.mount(export.source, "/mnt/share")
+    export.hang(one)
+    two.run("stat /mnt/share")
+    assert answers(two) and not answers(one)
+
+    export.heal()
+    export.hang(busy=True)
+    before = replies()
+    one.run("timeout 0.3 stat /mnt/share", status=124)
+    assert answers(one)
+    export.heal()
+    assert replies() >= before + 10
+
+
 def test_locks_exclude_each_other_and_can_hang(share, export):
     share.run("flock /mnt/share/lock flock -n /mnt/share/lock true", status=1)
     share.run("flock /mnt/share/lock true")

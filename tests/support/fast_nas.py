@@ -28,6 +28,7 @@ class Export:
         self.log = []  # an Operation for each call that reached it
         self.mounts = []
         self.cache_seconds = 0  # for how long nodes may keep names and attributes
+        self._busy_since, self._earlier_calls = None, 0
         self.heal()
 
     def heal(self):
@@ -40,7 +41,8 @@ class Export:
         self.mount_hangs = False
         self.connections = None  # how many a mount has, if not nconnect
         self.claims = {}  # options that mounts show, whatever was asked for: {"proto": "rdma"}
-        self._hung, self._silent, self._busy_since = set(), set(), None
+        self._hung, self._silent = set(), set()
+        self._earlier_calls, self._busy_since = self.other_calls(), None
 
     def hang(self, node=None, probe_answers=False, busy=False):
         """
@@ -50,7 +52,7 @@ class Export:
         self._hung.add(node and node.name)
         if not (probe_answers or busy):
             self._silent.add(node and node.address)
-        if busy:
+        if busy and not self._busy_since:
             self._busy_since = time.monotonic()
 
     def hangs_for(self, node):
@@ -60,7 +62,8 @@ class Export:
         return bool(self._silent & {None, address})
 
     def other_calls(self):
-        return int(100 * (time.monotonic() - self._busy_since)) if self._busy_since else 0
+        since = self._busy_since
+        return self._earlier_calls + (int(100 * (time.monotonic() - since)) if since else 0)
 
     def make_stale(self):
         """Today's mounts answer ESTALE from now on. New ones work."""
