@@ -29,8 +29,7 @@ static void entry_error(struct pnr_fstab_review *review, const struct pnr_fstab_
 			     remedy);
 }
 
-/* False if the file is not made of lines at all. */
-static bool review_encoding(const struct pnr_text *text, struct pnr_fstab_review *review)
+bool pnr_fstab_review_encoding(const struct pnr_text *text, struct pnr_fstab_review *review)
 {
 	const char *start = pnr_text_string(text);
 	const char *carriage_return = strchr(start, '\r');
@@ -200,7 +199,7 @@ int pnr_fstab_review(const struct pnr_fstab *fstab, struct pnr_fstab_review *rev
 {
 	PNR_AUTO(index) struct index index = { 0 };
 	struct pnr_line line = { 0 };
-	bool has_lines = review_encoding(fstab->text, review);
+	bool has_lines = pnr_fstab_review_encoding(fstab->text, review);
 	size_t next = 0;
 
 	PNR_EACH(entry, fstab)

@@ -2,6 +2,7 @@
 #include "base/array.h"
 #include "base/cleanup.h"
 #include "fstab-gen/entry.h"
+#include "fstab-gen/review.h"
 
 /* systemd 252 reads fstab with getmntent(), which cuts longer lines short. */
 #define LINE_LIMIT 4000
@@ -98,8 +99,14 @@ int pnr_fstab_put(const struct pnr_fstab *fstab, const struct pnr_fstab_entry *o
 {
 	PNR_AUTO(text) struct pnr_text line = { 0 };
 	PNR_AUTO(text) struct pnr_text framed = { 0 };
+	PNR_AUTO(fstab_review) struct pnr_fstab_review review = { 0 };
 	struct splice splice = { .insert = "", .entries = fstab->count + !old };
 
+	/* Lines that cannot be read may hold this very storage, and ours would mix two encodings.
+	 */
+	if (!old && !pnr_fstab_review_encoding(fstab->text, &review))
+		return review.failed ? pnr_fail_memory(err)
+				     : unsafe(err, review.items->seen, review.items->remedy);
 	if (old && pnr_entry_means(old, storage))
 		return apply(fstab, &splice, storage, ret, err);
 	pnr_entry_format(storage, &line);

@@ -1,4 +1,4 @@
-"""Options that weaken locking, consistency or hard, and the size of fstab."""
+"""Options that weaken locking, consistency or hard, and files that add must not make worse."""
 import pytest
 
 from support.programs import run
@@ -57,3 +57,12 @@ def test_add_keeps_fstab_readable(tmp_path):
     full.fstab.write_bytes(FSTAB + b"#" * (room - 1) + b"\n")
     full.pnr("add", "fast", SOURCE)
     assert full.pnr("remove", "fast", "--json").json["changed"]
+
+
+@pytest.mark.parametrize("fstab, cause", [
+    (FSTAB.decode().encode("utf-16"), "UTF-16"), (FSTAB.replace(b"\n", b"\r"), "carriage")])
+def test_add_leaves_an_fstab_alone_that_mount_cannot_read(tmp_path, fstab, cause):
+    root = Root(tmp_path, fstab)
+    before = root.files()
+    assert cause in root.pnr("add", "fast", SOURCE, "--json", status=1).json["error"]["cause"]
+    assert root.files() == before

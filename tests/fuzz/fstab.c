@@ -27,8 +27,12 @@ static void adding_is_reversible(const struct pnr_fstab *fstab)
 	PNR_AUTO(text) struct pnr_text twice = { 0 };
 	PNR_AUTO(text) struct pnr_text dropped = { 0 };
 	PNR_AUTO(fstab) struct pnr_fstab again = { 0 };
+	PNR_AUTO(fstab_review) struct pnr_fstab_review review = { 0 };
+	bool has_lines = pnr_fstab_review_encoding(fstab->text, &review);
 
-	assert(pnr_fstab_put(fstab, NULL, &storage, &added, NULL) == 0);
+	assert((pnr_fstab_put(fstab, NULL, &storage, &added, NULL) == 0) == has_lines);
+	if (!has_lines)
+		return;
 	assert(memcmp(added.data, fstab->text->data, fstab->text->length) == 0);
 	assert(pnr_fstab_parse(&added, &again, NULL) == 0);
 
