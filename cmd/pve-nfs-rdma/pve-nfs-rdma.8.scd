@@ -207,9 +207,10 @@ from figures that are too noisy.
 *--jobs* _LIST_, *--save* _FILE.json_, *--report* _FILE.html_
 	As for *bench*.
 
-## shim enable|disable
+## shim enable|disable|status
 
-Puts our pvesm ahead of Proxmox's in root's PATH, or takes it away: see *pve-nfs-rdma-pvesm*(8).
+Puts our pvesm ahead of Proxmox's in root's PATH, takes it away, or says whether it is there: see
+*pve-nfs-rdma-pvesm*(8).
 
 *--root* _DIR_
 	Act on the files under _DIR_.

@@ -60,23 +60,28 @@ static void print_text(json_object *result)
 		printf("The pvesm shim is now %s. In a shell that is open, run 'hash -r'.\n",
 		       state);
 	else
-		printf("The pvesm shim is %s; unchanged.\n", state);
+		printf("The pvesm shim is %s.\n", state);
 }
 
 static int run(struct cli_call *call)
 {
 	PNR_AUTO(json) json_object *result = json_object_new_object();
-	bool wanted = pnr_equal(call->arguments[0], "enable");
+	bool enabled = pnr_equal(call->arguments[0], "enable");
 	struct pnr_error err;
+	int changed = 0;
 
-	if (!wanted && !pnr_equal(call->arguments[0], "disable"))
-		return cli_usage_error(call, "it needs enable or disable");
+	if (pnr_equal(call->arguments[0], "status")) {
+		int r = find_link(call->ctx);
 
-	int changed = wanted ? enable(call->ctx, &err) : disable(call->ctx, &err);
-
+		enabled = r == 1;
+		if (r < 0 && r != -EEXIST)
+			changed = pnr_fail_errno(&err, r, "cannot read the link " LINK);
+	} else {
+		changed = enabled ? enable(call->ctx, &err) : disable(call->ctx, &err);
+	}
 	if (changed < 0)
 		return cli_fail(call, &err);
-	pnr_json_set_bool(result, "enabled", wanted);
+	pnr_json_set_bool(result, "enabled", enabled);
 	pnr_json_set_bool(result, "changed", changed);
 	pnr_json_set_string(result, "link", LINK);
 	cli_print(call, result, print_text);
@@ -85,7 +90,7 @@ static int run(struct cli_call *call)
 
 const struct cli_command cmd_shim = {
 	.name = "shim",
-	.arguments = "enable|disable",
+	.arguments = "enable|disable|status",
 	.summary = "Put our pvesm ahead of Proxmox's in root's PATH",
 	.details =
 		"It answers 'pvesm scan nfs' itself, and passes all else on. No file of Proxmox's "

@@ -6,7 +6,7 @@
 #include "pve-config/guard.h"
 
 /* The review's findings that hold wherever the options come from; the rest are about fstab. */
-#define OPTION_FINDINGS "soft,noac,short-timeout,small-transfers"
+#define OPTION_FINDINGS "noac,short-timeout,small-transfers,new-option"
 
 static void report(const struct check_context *context, const struct pnr_fstab_finding *finding,
 		   bool grave)
@@ -102,11 +102,12 @@ static bool is_in_hosts(const struct pnr_ctx *ctx, const char *name)
 }
 
 /* The review knows only the line, and so warns of things that the rest of the node rules out. */
-static bool applies(const struct check_context *context, const char *code)
+static bool applies(const struct check_context *context, const struct pnr_fstab_finding *finding)
 {
 	const struct doctor_share *share = context->share;
+	const char *code = finding->code;
 
-	if (pnr_equal(code, "soft"))
+	if (finding->harm != PNR_HARMS_ANY_CONTENT)
 		return share->holds_guests || !share->stanza;
 	if (share->origin != FROM_FSTAB)
 		return pnr_list_has(OPTION_FINDINGS, code);
@@ -128,11 +129,12 @@ void pnr_check_options(const struct check_context *context)
 	if (review.failed)
 		return pnr_check_skip(context, strerror(ENOMEM));
 	PNR_EACH(finding, &review) {
-		if (!applies(context, finding->code))
+		if (!applies(context, finding))
 			continue;
 		found = true;
 		report(context, finding,
-		       finding->error || (share->holds_guests && pnr_equal(finding->code, "soft")));
+		       finding->error ||
+			       (share->holds_guests && finding->harm == PNR_CORRUPTS_GUEST_DISKS));
 	}
 	if (!found)
 		pnr_check_pass(context, "none is known to do harm");

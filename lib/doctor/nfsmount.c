@@ -142,13 +142,15 @@ static const char *harm_of(const struct setting *setting, const struct doctor_sh
 		     is_switch(setting, "tcp,udp", "true")))
 		return "takes the mount off RDMA";
 	*grave = share->holds_guests;
-	if (is_switch(setting, "soft,softerr", "true") || is_switch(setting, "hard", "false"))
+	if (is_switch(setting, "soft,softerr", "true") || is_switch(setting, "hard", "false") ||
+	    (pnr_equal(setting->name, "fatal_neterrors") && pnr_after(setting->value, "enet")))
 		return "makes writes fail during an outage";
 	*grave = false;
-	if (is_switch(setting, "background,bg,noac,sync", "true") ||
-	    is_switch(setting, "ac,foreground", "false") ||
+	if (is_switch(setting, "background,bg,noac,sync,nolock,nocto,nosharecache,softreval",
+		      "true") ||
+	    is_switch(setting, "ac,foreground,lock,cto,sharecache", "false") ||
 	    pnr_list_has("nconnect,rsize,wsize,timeo,retrans,actimeo,acdirmax,port,vers,nfsvers,"
-			 "mountproto,mountvers,xprtsec",
+			 "mountproto,mountvers,xprtsec,local_lock,acregmin,acregmax,acdirmin",
 			 setting->name))
 		return "changes the mount behind fstab's back";
 	return NULL;

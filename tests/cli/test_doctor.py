@@ -101,7 +101,9 @@ def test_a_default_host_name_needs_a_unique_id(node):
 @pytest.mark.parametrize("more, check, state", [
     ("bg", "bg", "warning"), ("soft", "soft", "failed"), ("softerr", "soft", "failed"),
     ("noac", "noac", "warning"), ("wsize=8192", "small-transfers", "warning"),
-    ("nofail", "ordering", "warning"),
+    ("nofail", "ordering", "warning"), ("nolock", "local-locks", "warning"),
+    ("nocto", "weak-consistency", "warning"), ("fatal_neterrors=none", "new-option", "warning"),
+    ("fatal_neterrors=ENETDOWN:ENETUNREACH", "fatal-neterrors", "failed"),
 ])
 def test_harmful_options(tree, more, check, state):
     tree.share(f"{OPTIONS},{more}")
@@ -109,7 +111,7 @@ def test_harmful_options(tree, more, check, state):
 
 
 def test_soft_is_tolerable_without_guest_disks(tree):
-    tree.share(f"{OPTIONS},soft,nofail", stanza=STANZA.replace("images", "iso"))
+    tree.share(f"{OPTIONS},soft,nolock,nocto,nofail", stanza=STANZA.replace("images", "iso"))
     tree.doctor().expect_nothing()
     tree.write("etc/pve/storage.cfg", STANZA.replace("images", "iso")
                + "dir: disks\n\tpath /mnt/pve/fast/disks\n\tis_mountpoint /mnt/pve/fast\n")
@@ -189,6 +191,8 @@ def test_files_that_are_misread(tree):
     ("rdma,vers=4.2", "[ NFSMount_Global_Options ]\nProto=Tcp\n", "failed"),
     (OPTIONS, "[ NFSMount_Global_Options ]\nProto=Tcp\nDefaultvers=3\nNfsvers=3\n", None),
     (OPTIONS, '[ Server "192.0.2.1" ]\r\n  Soft = True # why not\r\n', "failed"),
+    (OPTIONS, "[ NFSMount_Global_Options ]\nLock=False\n", "warning"),
+    (OPTIONS, "[ NFSMount_Global_Options ]\nfatal_neterrors=ENETDOWN:ENETUNREACH\n", "failed"),
     (OPTIONS, '[ Server "192.0.2.2" ]\nSoft=True\n', None),
     (OPTIONS, '[mountpoint "/MNT/pve/fast"]\nrsize=8k', "warning"),
     (OPTIONS, '[MountPoint "/mnt/pve/fast"]\nSoft=False\n[NFSMount_Global_Options]\nSoft=True',

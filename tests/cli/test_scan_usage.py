@@ -41,9 +41,9 @@ def test_enable_and_disable_are_safe_to_repeat(tmp_path):
     assert shim(tmp_path, "enable", 1)["error"]["code"] == "not-installed"
     link = install(tmp_path)
     assert [shim(tmp_path, "enable")["changed"] for _ in range(2)] == [True, False]
-    assert os.readlink(link) == SHIM
+    assert shim(tmp_path, "status")["enabled"] and os.readlink(link) == SHIM
     assert [shim(tmp_path, "disable")["changed"] for _ in range(2)] == [True, False]
-    assert not link.is_symlink()
+    assert not shim(tmp_path, "status")["enabled"] and not link.is_symlink()
 
 
 @pytest.mark.parametrize("make", [lambda link: link.touch(), lambda link: link.symlink_to("other")])
@@ -53,5 +53,5 @@ def test_another_pvesm_in_that_place_stays(tmp_path, make):
     make(link)
     before = link.lstat()
     assert shim(tmp_path, "enable", 1)["error"]["code"] == "path-in-use"
-    assert not shim(tmp_path, "disable")["changed"]
+    assert not shim(tmp_path, "disable")["changed"] and not shim(tmp_path, "status")["enabled"]
     assert link.lstat().st_ino == before.st_ino

@@ -77,4 +77,4 @@ def test_offers_storages_and_values(shell, tmp_path):
     assert shell.offers("pve-nfs-rdma-stanza list --output-format=") == {"text", "json"}
     assert shell.offers("pve-nfs-rdma status --output-format ") == {
         "text", "json", "prometheus", "nagios"}
-    assert shell.offers("pve-nfs-rdma shim ") == {"enable", "disable"}
+    assert shell.offers("pve-nfs-rdma shim ") == {"enable", "disable", "status"}
