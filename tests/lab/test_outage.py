@@ -111,11 +111,12 @@ def test_a_writer_and_proxmox_ride_out_outages(lab):
 
 
 def test_full_load_never_withdraws_the_link(lab):
+    """The load lasts well beyond the 22 s after which the keeper calls a share stalled."""
     node = lab.pve1
     record_changes(node)
     node.pnr("add", "fast", SOURCE)
     node.run(f"fio --name load --directory {FAST} --rw randwrite --bs 1M --size 64M --direct 1 "
-             "--ioengine libaio --iodepth 32 --numjobs 2 --time_based --runtime 60", timeout=400)
+             "--ioengine libaio --iodepth 32 --numjobs 2 --time_based --runtime 35", timeout=400)
     assert changes(node, "fast") == []
     assert node.pnr("status", "--json").json["ok"]
 
