@@ -101,6 +101,8 @@ static void describe_storage(json_object *result, struct pnr_text *text)
 		pnr_text_printf(text, " (pending)");
 	else if (connections > 1)
 		pnr_text_printf(text, ", %" PRId64 " connections", connections);
+	if (pnr_json_bool(storage, "pnfs"))
+		pnr_text_printf(text, ", with pNFS, whose data may take another transport");
 	if (pnr_json_bool(storage, "read_only"))
 		pnr_text_printf(text, ", read-only");
 }

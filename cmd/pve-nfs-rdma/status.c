@@ -21,7 +21,9 @@ static void add_mount_cells(struct cli_table *table, json_object *mount)
 {
 	int64_t connections = pnr_json_int(mount, "connections");
 
-	cli_table_cell(table, CLI_PLAIN, pnr_json_string(mount, "transport"));
+	cli_table_cell(table, CLI_PLAIN,
+		       PNR_FMT("%s%s", pnr_json_string(mount, "transport"),
+			       pnr_json_bool(mount, "pnfs") ? "+pnfs" : ""));
 	cli_table_cell(table, CLI_PLAIN, pnr_json_string(mount, "version"));
 	cli_table_cell(table, CLI_PLAIN, connections ? PNR_FMT("%" PRId64, connections) : "");
 	cli_table_cell(table, CLI_PLAIN, pnr_json_string(mount, "adapter"));

@@ -163,6 +163,8 @@ static void describe_live_mount(struct pnr_plan *plan, json_object *report)
 	pnr_json_set_string(report, "live_transport",
 			    mount ? pnr_transport_name(pnr_mount_transport(mount)) : NULL);
 	pnr_json_set_int(report, "connections", mount ? mount->connections : 0);
+	if (mount && mount->pnfs)
+		pnr_json_set_bool(report, "pnfs", true);
 	if (mount && plan->has_mounted && mount->connections < plan->storage.nconnect)
 		pnr_plan_warn(plan,
 			      PNR_FMT("the kernel made %u of %u connections: before Linux 6.9 it "

@@ -34,6 +34,12 @@ void pnr_check_fail_with(const struct check_context *context, const struct pnr_e
 	pnr_check_fail(context, PNR_FMT("%s: %s", err->what, err->cause), err->remedy);
 }
 
+void pnr_check_unknown(const struct check_context *context, const char *seen, const char *remedy)
+{
+	pnr_check_warn(context, seen, remedy);
+	pnr_text_join(context->blocked, ",", context->id);
+}
+
 void pnr_check_skip(const struct check_context *context, const char *reason)
 {
 	record(context, "skipped", reason, "");

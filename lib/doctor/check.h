@@ -28,6 +28,8 @@ void pnr_check_pass(const struct check_context *context, const char *seen);
 void pnr_check_warn(const struct check_context *context, const char *seen, const char *remedy);
 void pnr_check_fail(const struct check_context *context, const char *seen, const char *remedy);
 void pnr_check_fail_with(const struct check_context *context, const struct pnr_error *err);
+/* A warning that the answer could not be found out, so what needs it is skipped too. */
+void pnr_check_unknown(const struct check_context *context, const char *seen, const char *remedy);
 void pnr_check_skip(const struct check_context *context, const char *reason);
 
 typedef void pnr_check_fn(const struct check_context *context);
@@ -36,6 +38,8 @@ typedef void pnr_check_fn(const struct check_context *context);
 pnr_check_fn pnr_check_packages, pnr_check_module, pnr_check_adapter, pnr_check_providers,
 	pnr_check_ports, pnr_check_host_name;
 void pnr_check_fail_port(const struct check_context *context, const struct pnr_port *port);
+/* Fails, and returns true, if @bond (or any, for NULL) is why an adapter is missing. */
+bool pnr_check_fail_bond(const struct check_context *context, const char *bond);
 /* nfsmount.c */
 pnr_check_fn pnr_check_nfsmount_conf;
 /* fabric.c */
@@ -45,7 +49,7 @@ void pnr_judge_flow_control(const struct check_context *context, const char *phy
 			    const struct pnr_flow_control *flow);
 /* server.c */
 pnr_check_fn pnr_check_name, pnr_check_listener, pnr_check_version, pnr_check_frames,
-	pnr_check_export;
+	pnr_check_export, pnr_check_pnfs;
 /* The line for the server's exports, until the end of the enclosing block. */
 #define DOCTOR_EXPORT_REMEDY(context) pnr_export_remedy(context, (char[1024]){ 0 })
 const char *pnr_export_remedy(const struct check_context *context, char buffer[1024]);

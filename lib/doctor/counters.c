@@ -24,6 +24,14 @@ static const struct {
 	{ "hw_counters/out_of_sequence", LOSS },
 	{ "hw_counters/local_ack_timeout_err", LOSS },
 	{ "hw_counters/out_of_buffer", STARVED },
+	/* mlx4 */
+	{ "hw_counters/rq_num_oos", LOSS },
+	{ "hw_counters/sq_num_oos", LOSS },
+	{ "hw_counters/sq_num_to", LOSS },
+	{ "hw_counters/sq_num_tree", LOSS },
+	/* cxgb4, which counts for the whole adapter */
+	{ "../../hw_counters/ip4RetransSegs", LOSS },
+	{ "../../hw_counters/ip6RetransSegs", LOSS },
 	/* bnxt_re */
 	{ "hw_counters/seq_err_naks_rcvd", LOSS },
 	{ "hw_counters/to_retransmits", LOSS },
@@ -69,6 +77,7 @@ void pnr_check_port_errors(const struct check_context *context)
 	PNR_AUTO(text) struct pnr_text risen = { 0 };
 	const char *remedy = NULL;
 	double seconds = 0;
+	bool sees_loss = port->fabric == PNR_INFINIBAND; /* elsewhere only the driver's own tell */
 
 	for (size_t i = 0; i < PNR_COUNT(port_counters); i++) {
 		const char *file = port_counters[i].file, *key = KEY(port, file);
@@ -77,6 +86,7 @@ void pnr_check_port_errors(const struct check_context *context)
 		if (!pnr_json_get(context->doctor->counters, key))
 			continue;
 		seconds = await_window(context->doctor);
+		sees_loss |= !pnr_after(file, "counters/");
 		if (!pnr_port_counter(context->ctx, port, file, &after) || !rise(before, after))
 			continue;
 		pnr_text_join(&risen, ", ",
@@ -88,10 +98,11 @@ void pnr_check_port_errors(const struct check_context *context)
 			       PNR_FMT("on %s in %.1f s: %s", port->adapter, seconds,
 				       pnr_text_string(&risen)),
 			       remedy);
-	else if (seconds > 0)
+	else if (seconds > 0 && sees_loss)
 		pnr_check_pass(context, PNR_FMT("none on %s in %.1f s", port->adapter, seconds));
 	else
-		pnr_check_skip(context, PNR_FMT("%s has no known error counters", port->adapter));
+		pnr_check_skip(context,
+			       PNR_FMT("%s has no known counters of lost packets", port->adapter));
 }
 
 void pnr_check_retransmissions(const struct check_context *context)

@@ -53,6 +53,7 @@ static const struct check {
 
 	{ "mounted", pnr_check_mounted, MOUNT_POINT, SYSFS },
 	{ "transport", pnr_check_transport, MOUNT_POINT, 0, "mounted" },
+	{ "pnfs", pnr_check_pnfs, MOUNT_POINT, RDMA, "mounted" },
 	{ "nconnect", pnr_check_nconnect, MOUNT_POINT, 0, "transport" },
 	{ "answer", pnr_check_answer, MOUNT_POINT, LIVE, "export,mounted" },
 	{ "root-access", pnr_check_root_access, SHARE, LIVE, "export,answer" },

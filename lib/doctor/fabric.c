@@ -21,24 +21,48 @@ void pnr_check_route(const struct check_context *context)
 		       PNR_FMT("from %s on %s", server->route.source, server->route.interface));
 }
 
+/* Reads the route's interface, or the one beneath it if that is a VLAN. */
+static void read_beneath_vlan(const struct check_context *context, char name[IF_NAMESIZE],
+			      struct pnr_interface *ret)
+{
+	pnr_copy(name, IF_NAMESIZE, context->server->route.interface);
+	pnr_interface_read(context->ctx, name, ret);
+	if (*ret->lower) {
+		pnr_copy(name, IF_NAMESIZE, ret->lower);
+		pnr_interface_read(context->ctx, name, ret);
+	}
+}
+
 static void explain_missing_gid(const struct check_context *context)
 {
 	const struct pnr_route *route = &context->server->route;
 	struct pnr_interface interface;
+	char name[IF_NAMESIZE];
 
-	pnr_interface_read(context->ctx, route->interface, &interface);
-	if (pnr_list_has("bridge,bond,openvswitch", interface.kind))
+	read_beneath_vlan(context, name, &interface);
+	if (pnr_check_fail_bond(context, name))
+		return;
+	if (pnr_equal(route->driver, "openvswitch"))
+		pnr_check_fail(context,
+			       PNR_FMT("no adapter has a GID for %s on the Open vSwitch port %s",
+				       route->source, name),
+			       "move the address to a port of the adapter that is not in Open "
+			       "vSwitch, or to a VLAN directly on such a port");
+	else if (pnr_list_has("bridge,bond", interface.kind))
 		pnr_check_fail(context,
 			       PNR_FMT("no adapter has a GID for %s on the %s %s", route->source,
-				       interface.kind, route->interface),
+				       interface.kind, name),
 			       "give the adapter's own interface, or a VLAN on it, an address in "
 			       "the server's network");
 	else
-		pnr_check_fail(context,
-			       PNR_FMT("the route leaves by %s, where no adapter has a GID for %s",
-				       route->interface, route->source),
-			       "use the server's address in the storage network; 'rdma link show' "
-			       "names the interfaces that have an adapter");
+		pnr_check_fail(
+			context,
+			PNR_FMT("the route leaves by %s%s, where no adapter has a GID for %s",
+				route->interface,
+				*route->driver ? PNR_FMT(" (%s)", route->driver) : "",
+				route->source),
+			"use the server's address in the storage network; 'rdma link show' "
+			"names the interfaces that have an adapter");
 }
 
 void pnr_check_gid(const struct check_context *context)
@@ -50,8 +74,12 @@ void pnr_check_gid(const struct check_context *context)
 		if (pnr_equal(port->adapter, route->adapter) && port->number == route->port)
 			server->port = port;
 	if (server->port)
-		pnr_check_pass(context, PNR_FMT("%s port %u serves %s", route->adapter, route->port,
-						route->source));
+		pnr_check_pass(context,
+			       PNR_FMT("%s port %u serves %s%s", route->adapter, route->port,
+				       route->source,
+				       pnr_port_has_only_roce_v1(context->ctx, server->port)
+					       ? ", with RoCE v1 only"
+					       : ""));
 	else
 		explain_missing_gid(context);
 }
@@ -69,14 +97,10 @@ void pnr_check_link(const struct check_context *context)
 
 void pnr_check_interface(const struct check_context *context)
 {
-	const char *name = context->server->route.interface;
-	struct pnr_interface top, below;
+	struct pnr_interface below;
+	char name[IF_NAMESIZE];
 
-	pnr_interface_read(context->ctx, name, &top);
-	below = top;
-	if (top.lower[0])
-		pnr_interface_read(context->ctx, name = top.lower, &below);
-
+	read_beneath_vlan(context, name, &below);
 	if (pnr_equal(below.kind, "bridge"))
 		pnr_check_warn(context,
 			       PNR_FMT("the address is on the bridge %s; RDMA bypasses bridges, "
@@ -84,7 +108,7 @@ void pnr_check_interface(const struct check_context *context)
 				       name),
 			       "move it to a port of its own, or to a VLAN directly on that port");
 	else if (pnr_equal(below.kind, "bond") && !pnr_equal(below.bond_mode, "active-backup") &&
-		 !strstr(context->server->port->adapter, "bond"))
+		 !pnr_bond_is_in_adapter(context->ctx, name))
 		pnr_check_warn(context,
 			       PNR_FMT("the address is on %s in mode %s, which RDMA follows only "
 				       "where the adapter bonds its own ports",
@@ -131,35 +155,65 @@ void pnr_check_mtu(const struct check_context *context)
 		pnr_check_pass(context, seen);
 }
 
-/* Adapters take the priority from the type of service's three highest bits, unless told not to. */
-static unsigned nfs_priority(const struct pnr_ctx *ctx, const struct pnr_port *port)
+/* The setting outlives its directory, which NVIDIA's cma_roce_tos removes. So none is unknown. */
+static int read_tos(const struct pnr_ctx *ctx, const struct pnr_port *port)
 {
 	char text[16];
-	unsigned tos = 0;
+	unsigned tos;
 
 	pnr_file_read_line(PNR_PATH(ctx, TOS_FILE, port->adapter, port->number), text,
 			   sizeof(text));
-	pnr_parse_number(text, 0, 255, &tos);
-	return tos >> 5;
+	return pnr_parse_number(text, 0, UINT8_MAX, &tos) ? (int)tos : -1;
+}
+
+static void judge_priority(const struct check_context *context, const char *physical,
+			   const struct pnr_flow_control *flow)
+{
+	const struct pnr_port *port = context->server->port;
+	const char *top = context->server->route.interface;
+	struct pnr_interface hardware, interface;
+
+	pnr_interface_read(context->ctx, physical, &hardware);
+	pnr_interface_read(context->ctx, top, &interface);
+
+	struct pnr_roce_marking marking = { hardware.driver, read_tos(context->ctx, port),
+					    pnr_equal(interface.kind, "vlan") };
+
+	if (marking.vlan)
+		pnr_vlan_read_egress_map(context->ctx, top, &marking);
+
+	uint8_t possible = pnr_roce_priorities(flow, &marking);
+	int used = ffs(possible) - 1, lossless = ffs(flow->priorities) - 1;
+	int dscp = lossless << 3 | 2, tos = dscp << 2 | 2; /* 26 and 106 for priority 3, with ECN */
+
+	if (!(possible & ~flow->priorities))
+		pnr_check_pass(context, PNR_FMT("%s has PFC on priority %d", physical, used));
+	else if (!(possible & flow->priorities))
+		pnr_check_warn(
+			context,
+			PNR_FMT("%s has PFC on priority %d, but NFS is sent with %s", physical,
+				lossless,
+				possible == 1U << used ? PNR_FMT("priority %d", used) : "another"),
+			PNR_FMT("run 'dcb app %s dev %s dscp-prio %d:%d; mkdir -p " TOS_FOLDER
+				"; echo %d >" TOS_FILE "', mount again, and repeat that at each "
+						       "boot with the adapter's name of the day",
+				flow->dscp_priorities[dscp] ? "replace" : "add", physical, dscp,
+				lossless, port->adapter, tos, port->adapter, port->number));
+	else if (marking.tos < 0)
+		pnr_check_skip(context, PNR_FMT("%s has PFC on priority %d, but NFS's type of "
+						"service shows only after 'mkdir " TOS_FOLDER "'",
+						physical, lossless, port->adapter));
+	else
+		pnr_check_skip(context, PNR_FMT("%s has PFC on priority %d, but its driver does "
+						"not tell the priority for type of service %d",
+						physical, lossless, marking.tos));
 }
 
 void pnr_judge_flow_control(const struct check_context *context, const char *physical,
 			    const struct pnr_flow_control *flow)
 {
-	const struct pnr_port *port = context->server->port;
-	unsigned priority = nfs_priority(context->ctx, port);
-	int lossless = ffs(flow->priorities) - 1;
-
-	if (flow->priorities & 1U << priority)
-		pnr_check_pass(context, PNR_FMT("%s has PFC on priority %u", physical, priority));
-	else if (flow->priorities)
-		pnr_check_warn(
-			context,
-			PNR_FMT("%s has PFC on priority %d, but NFS is sent with priority %u",
-				physical, lossless, priority),
-			PNR_FMT("at each boot, before the mount, run 'mkdir -p " TOS_FOLDER
-				"; echo %d >" TOS_FILE "'",
-				port->adapter, lossless << 5 | 10, port->adapter, port->number));
+	if (flow->priorities)
+		judge_priority(context, physical, flow);
 	else if (flow->pauses)
 		pnr_check_pass(context, PNR_FMT("%s uses pause frames", physical));
 	else if (flow->knows_priorities && flow->knows_pauses)

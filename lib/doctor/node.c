@@ -63,6 +63,20 @@ void pnr_check_module(const struct check_context *context)
 		pnr_check_pass(context, "rpcrdma is installed, and loads with the first mount");
 }
 
+bool pnr_check_fail_bond(const struct check_context *context, const char *bond)
+{
+	char port[IF_NAMESIZE];
+
+	if (!pnr_bond_disables_rdma(context->ctx, bond, port))
+		return false;
+	pnr_check_fail(context,
+		       PNR_FMT("%s is in a bond, where its driver ice switches RDMA off", port),
+		       PNR_FMT("take %s out of the bond in /etc/network/interfaces, give it the "
+			       "address, and reboot",
+			       port));
+	return true;
+}
+
 static void explain_missing_adapter(const struct check_context *context)
 {
 	for (size_t i = 0; i < PNR_COUNT(drivers); i++) {
@@ -70,6 +84,8 @@ static void explain_missing_adapter(const struct check_context *context)
 
 		if (!pnr_module_is_loaded(context->ctx, network))
 			continue;
+		if (pnr_equal(network, "ice") && pnr_check_fail_bond(context, NULL))
+			return;
 		if (pnr_module_is_blacklisted(context->ctx, rdma))
 			return pnr_check_fail(
 				context,
@@ -134,15 +150,21 @@ void pnr_check_providers(const struct check_context *context)
 				      "run 'modprobe -a ib_uverbs rdma_ucm'");
 	if (context->ctx->offline)
 		return pnr_check_pass(context, "libibverbs has providers");
-	pnr_task_run(count_devices, &devices, sizeof(devices),
-		     pnr_ctx_deadline(context->ctx, DOCTOR_WAIT_MS), NULL);
-	if (devices > 0)
+	if (pnr_task_run(count_devices, &devices, sizeof(devices),
+			 pnr_ctx_deadline(context->ctx, DOCTOR_WAIT_MS), NULL) == -ETIME)
+		pnr_check_unknown(context, "timed out waiting for libibverbs to list the adapters",
+				  "try again with a larger --timeout, and look for a driver that "
+				  "hangs with 'dmesg'");
+	else if (devices > 0)
 		pnr_check_pass(context, PNR_FMT("libibverbs can use %d adapter%s", devices,
 						devices == 1 ? "" : "s"));
 	else
-		pnr_check_fail(context, "no provider of libibverbs takes this node's adapters",
-			       "run 'modprobe ib_uverbs' and 'apt reinstall ibverbs-providers', or "
-			       "install the provider that belongs to a vendor's driver");
+		pnr_check_unknown(
+			context,
+			"no provider of libibverbs takes this node's adapters, so servers cannot "
+			"be checked; mounts need none",
+			"run 'modprobe ib_uverbs' and 'apt reinstall ibverbs-providers', or "
+			"install the provider that belongs to a vendor's driver");
 }
 
 static const char *port_remedy(const struct pnr_port *port)

@@ -2,6 +2,7 @@
 
 #include "doctor/check.h"
 #include "probe/address.h"
+#include "probe/versions.h"
 
 #define SHARE_WAIT_MS (2 * DOCTOR_WAIT_MS)
 #define NFS_CONF "on the server, write '%s' under [nfsd] in /etc/nfs.conf, and restart nfs-server"
@@ -57,18 +58,53 @@ void pnr_check_name(const struct check_context *context)
 	pnr_check_pass(context, PNR_FMT("it stands for %s", context->server->address));
 }
 
+static pnr_deadline probe_deadline(const struct check_context *context, int usual_ms)
+{
+	return pnr_ctx_deadline(
+		context->ctx,
+		pnr_probe_ms(context->ctx, context->server->storage.transport, usual_ms));
+}
+
+static void report_failure(const struct check_context *context, const struct pnr_error *err)
+{
+	if (pnr_probe_failed_locally(err))
+		pnr_check_unknown(context, PNR_FMT("the server could not be asked: %s", err->cause),
+				  err->remedy);
+	else
+		pnr_check_fail_with(context, err);
+}
+
+/* A server that is used only with NFSv3 is sent no NFSv4 call. */
+static enum pnr_nfs_version version_to_ping(const struct check_context *context)
+{
+	PNR_EACH(share, &context->doctor->shares)
+		if (share->server == context->server && share->storage.version != PNR_NFS_3)
+			return PNR_NFS_ANY;
+	return PNR_NFS_3;
+}
+
 void pnr_check_listener(const struct check_context *context)
 {
-	const struct pnr_storage *storage = &context->server->storage;
-	struct pnr_endpoint endpoint;
+	const struct pnr_port *port = context->server->port;
+	struct pnr_storage storage = context->server->storage;
 	struct pnr_error err;
 
-	if (pnr_probe_ping(context->ctx, storage, pnr_ctx_deadline(context->ctx, DOCTOR_WAIT_MS),
-			   &endpoint, &err) < 0)
-		return pnr_check_fail_with(context, &err);
+	storage.version = version_to_ping(context);
+
+	int r = pnr_probe_ping(context->ctx, &storage, probe_deadline(context, DOCTOR_WAIT_MS),
+			       NULL, &err);
+
+	if (r < 0 && port && PNR_ERROR_IS(&err, PNR_E_RDMA_SILENT) &&
+	    pnr_port_has_only_roce_v1(context->ctx, port))
+		PNR_COPY(err.remedy, "this adapter has only RoCE v1, which no router passes: check "
+				     "that the server is in the same network, and has RoCE v1 too; "
+				     "see default_roce_mode in /sys/kernel/config/rdma_cm there");
+	/* A version that is off is for the next check to name. */
+	if (r < 0 && !(storage.version && PNR_ERROR_IS(&err, PNR_E_NO_VERSION)))
+		return report_failure(context, &err);
 	pnr_check_pass(context, PNR_FMT("NFS answers over %s on port %u",
-					storage->transport == PNR_RDMA ? "RDMA" : "TCP",
-					pnr_storage_port(storage)));
+					storage.transport == PNR_RDMA ? "RDMA" : "TCP",
+					pnr_storage_port(&storage)));
 }
 
 static bool blames_frames(const struct doctor_share *share)
@@ -79,7 +115,8 @@ static bool blames_frames(const struct doctor_share *share)
 
 static bool blames_export(const struct doctor_share *share)
 {
-	return share->probe_result < 0 && !pnr_probe_blames_transport(&share->probe_error);
+	return share->probe_result < 0 && !pnr_probe_blames_transport(&share->probe_error) &&
+	       !pnr_probe_failed_locally(&share->probe_error);
 }
 
 /* One probe answers for this check and the next two. */
@@ -92,11 +129,18 @@ void pnr_check_version(const struct check_context *context)
 	if (!storage.export[0])
 		PNR_COPY(storage.export, "/");
 	share->probe_result =
-		pnr_probe_share(context->ctx, &storage,
-				pnr_ctx_deadline(context->ctx, SHARE_WAIT_MS), &share->probed, err);
+		pnr_probe_share(context->ctx, &storage, probe_deadline(context, SHARE_WAIT_MS),
+				&share->probed, err);
 
 	const char *version = pnr_nfs_version_name(storage.version ?: share->probed.version);
 
+	if (share->probe_result == 0 &&
+	    !pnr_version_is_supported(share->probed.version, storage.transport,
+				      share->probed.ontap))
+		return pnr_check_warn(
+			context,
+			PNR_FMT("NFS %s answers, but NetApp does not list it for RDMA", version),
+			"use NFS 4.1, with '--nfs-version 4.1' or 'vers=4.1'");
 	if (share->probe_result == 0 || blames_frames(share) || blames_export(share))
 		return pnr_check_pass(context,
 				      PNR_FMT("NFS%s%s answers", *version ? " " : "", version));
@@ -104,7 +148,7 @@ void pnr_check_version(const struct check_context *context)
 		PNR_COPY(err->remedy,
 			 PNR_FMT(NFS_CONF "; or use a version that 'pve-nfs-rdma scan %s' shows",
 				 PNR_FMT("vers%s=y", version), storage.server));
-	pnr_check_fail_with(context, err);
+	report_failure(context, err);
 }
 
 void pnr_check_frames(const struct check_context *context)
@@ -141,4 +185,14 @@ void pnr_check_export(const struct check_context *context)
 		pnr_check_fail(context, err->cause, DOCTOR_EXPORT_REMEDY(context));
 	else
 		pnr_check_fail_with(context, err);
+}
+
+void pnr_check_pnfs(const struct check_context *context)
+{
+	if (context->share->mount->pnfs)
+		pnr_check_warn(context,
+			       "the mount uses pNFS, so its data may go to other servers, on "
+			       "connections whose transport the kernel does not show",
+			       "switch pNFS off on the server, or check with 'rdma resource show "
+			       "cm_id' under load that each data server has an RDMA connection");
 }

@@ -187,6 +187,23 @@ const struct pnr_port *pnr_ports_serving(const struct pnr_ctx *ctx, const struct
 	return best;
 }
 
+bool pnr_port_has_only_roce_v1(const struct pnr_ctx *ctx, const struct pnr_port *port)
+{
+	PNR_AUTO(closedir)
+	DIR *folder = opendir(PNR_PATH(ctx, ADAPTERS "/%s/ports/%u/gid_attrs/types", port->adapter,
+				       port->number));
+	bool v1 = false;
+
+	for (const char *slot; port->fabric == PNR_ROCE && (slot = next_name(folder));) {
+		const char *type = PORT_VALUE(ctx, port, "gid_attrs/types/%s", slot);
+
+		if (pnr_equal(type, "RoCE v2"))
+			return false;
+		v1 |= pnr_equal(type, "IB/RoCE v1");
+	}
+	return v1;
+}
+
 bool pnr_port_counter(const struct pnr_ctx *ctx, const struct pnr_port *port, const char *name,
 		      uint64_t *ret)
 {
@@ -210,14 +227,26 @@ static void read_kind(const struct pnr_ctx *ctx, const char *name, struct pnr_in
 				   (int)strcspn(kind, "\n"), kind);
 }
 
+/* The last name in the target of one of an interface's links, or "". */
+#define LINK_TARGET(ctx, name, link) link_target(ctx, name, link, (char[PATH_MAX]){ 0 })
+
+static const char *link_target(const struct pnr_ctx *ctx, const char *name, const char *link,
+			       char zeros[PATH_MAX])
+{
+	return readlink(PNR_LPATH(ctx, INTERFACES "/%s/%s", name, link), zeros, PATH_MAX - 1) > 0
+		       ? basename(zeros)
+		       : "";
+}
+
 void pnr_interface_read(const struct pnr_ctx *ctx, const char *name, struct pnr_interface *ret)
 {
 	PNR_AUTO(closedir) DIR *folder = opendir(PNR_PATH(ctx, INTERFACES "/%s", name));
-	char value[PATH_MAX] = "";
+	char value[VALUE_SIZE];
 
 	*ret = (struct pnr_interface){ 0 };
-	if (readlink(PNR_LPATH(ctx, INTERFACES "/%s/master", name), value, sizeof(value) - 1) > 0)
-		PNR_COPY(ret->master, basename(value));
+	PNR_COPY(ret->master, LINK_TARGET(ctx, name, "master"));
+	PNR_COPY(ret->device, LINK_TARGET(ctx, name, "device"));
+	PNR_COPY(ret->driver, LINK_TARGET(ctx, name, "device/driver"));
 	read_kind(ctx, name, ret);
 	for (const char *entry; pnr_equal(ret->kind, "vlan") && (entry = next_name(folder));)
 		if (pnr_after(entry, "lower_"))
@@ -255,4 +284,56 @@ void pnr_interface_physical_ports(const struct pnr_ctx *ctx, const char *name,
 {
 	*ret = (struct pnr_physical_ports){ 0 };
 	find_physical_ports(ctx, name, 0, ret);
+}
+
+static size_t count_adapters(const struct pnr_ctx *ctx, const char *name)
+{
+	PNR_AUTO(closedir)
+	DIR *folder = opendir(PNR_PATH(ctx, INTERFACES "/%s/device/infiniband", name));
+	size_t count = 0;
+
+	while (next_name(folder))
+		count++;
+	return count;
+}
+
+bool pnr_bond_is_in_adapter(const struct pnr_ctx *ctx, const char *bond)
+{
+	struct pnr_physical_ports physicals;
+	struct pnr_interface first = { 0 }, port;
+	size_t adapters = 0;
+
+	pnr_interface_physical_ports(ctx, bond, &physicals);
+	PNR_EACH(physical, &physicals) {
+		bool is_first = physical == physicals.items;
+
+		pnr_interface_read(ctx, physical->name, &port);
+		if (is_first)
+			first = port;
+		if (strncmp(first.device, port.device, strcspn(first.device, ".") + 1) != 0)
+			return false;
+		/* ConnectX-3 has both of its ports on one function. */
+		if (is_first || !pnr_equal(first.device, port.device))
+			adapters += count_adapters(ctx, physical->name);
+	}
+	return adapters == 1;
+}
+
+bool pnr_bond_disables_rdma(const struct pnr_ctx *ctx, const char *bond, char port[IF_NAMESIZE])
+{
+	PNR_AUTO(closedir) DIR *folder = opendir(PNR_PATH(ctx, INTERFACES));
+	struct pnr_interface interface, master;
+
+	for (const char *name; (name = next_name(folder));) {
+		pnr_interface_read(ctx, name, &interface);
+		if (!pnr_equal(interface.driver, "ice") || !*interface.master ||
+		    (bond && !pnr_equal(interface.master, bond)))
+			continue;
+		pnr_interface_read(ctx, interface.master, &master);
+		if (pnr_equal(master.kind, "bond") && !count_adapters(ctx, name)) {
+			pnr_copy(port, IF_NAMESIZE, name);
+			return true;
+		}
+	}
+	return false;
 }

@@ -37,6 +37,9 @@ const char *pnr_fabric_name(enum pnr_fabric fabric);
 const struct pnr_port *pnr_ports_serving(const struct pnr_ctx *ctx, const struct pnr_ports *ports,
 					 const char *interface, const char *source);
 
+/* As ConnectX-3 without Pro, whose peer must then be told to use that version. */
+bool pnr_port_has_only_roce_v1(const struct pnr_ctx *ctx, const struct pnr_port *port);
+
 /* Reads a file of the port's folder that holds a count, such as "hw_counters/out_of_buffer". */
 bool pnr_port_counter(const struct pnr_ctx *ctx, const struct pnr_port *port, const char *name,
 		      uint64_t *ret);
@@ -46,6 +49,8 @@ struct pnr_interface {
 	char lower[IF_NAMESIZE];  /* what a VLAN lies on; else "" */
 	char master[IF_NAMESIZE]; /* the bridge or bond that it belongs to, or "" */
 	char bond_mode[32];	  /* "active-backup", "802.3ad" */
+	char driver[32];	  /* of its hardware, if it has any: "mlx5_core", "ice" */
+	char device[32];	  /* that hardware's address: "0000:01:00.1" */
 	unsigned speed_mbps;	  /* 0 when unknown */
 };
 
@@ -64,3 +69,12 @@ struct pnr_physical_ports {
 /* Looks through VLANs, bonds and bridges. A plain port is its own physical port. */
 void pnr_interface_physical_ports(const struct pnr_ctx *ctx, const char *name,
 				  struct pnr_physical_ports *ret);
+
+/* RoCE LAG: the ports of @bond are functions of one PCI device, with one RDMA adapter among them.
+ */
+bool pnr_bond_is_in_adapter(const struct pnr_ctx *ctx, const char *bond);
+/*
+ * Finds a port that has no RDMA because it is in a bond, as with Intel's E810. It must be in @bond,
+ * unless that is NULL.
+ */
+bool pnr_bond_disables_rdma(const struct pnr_ctx *ctx, const char *bond, char port[IF_NAMESIZE]);

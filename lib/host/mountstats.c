@@ -71,6 +71,8 @@ static void read_detail(struct pnr_mount *mount, const char *text)
 		return;
 	if (pnr_after(text, "xprt:")) {
 		add_connection(mount, colon + 1);
+	} else if (pnr_after(text, "nfsv4:")) {
+		mount->pnfs = strstr(text, ",pnfs=") && !strstr(text, ",pnfs=not configured");
 	} else if (pnr_after(text, "bytes:")) {
 		read_columns(colon + 1, columns);
 		mount->counters.bytes_read = columns[SERVER_READ];

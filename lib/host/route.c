@@ -1,7 +1,9 @@
 #include "host/route.h"
 
 #include <arpa/inet.h>
+#include <linux/ethtool.h>
 #include <linux/rtnetlink.h>
+#include <linux/sockios.h>
 #include <sys/ioctl.h>
 
 #include "base/cleanup.h"
@@ -78,6 +80,18 @@ static unsigned interface_mtu(const char *interface)
 	return fd < 0 || ioctl(fd, SIOCGIFMTU, &request) < 0 ? 0 : request.ifr_mtu;
 }
 
+/* Unlike sysfs, this names the driver of a virtual interface too. */
+static void read_driver(const char *interface, struct pnr_route *route)
+{
+	PNR_AUTO(close) int fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+	struct ethtool_drvinfo info = { .cmd = ETHTOOL_GDRVINFO };
+	struct ifreq request = { .ifr_data = (char *)&info };
+
+	PNR_COPY(request.ifr_name, interface);
+	if (fd >= 0 && ioctl(fd, SIOCETHTOOL, &request) == 0)
+		PNR_COPY(route->driver, info.driver);
+}
+
 int pnr_route_find(const struct pnr_ctx *ctx, const char *address, struct pnr_route *ret,
 		   struct pnr_error *err)
 {
@@ -106,6 +120,7 @@ int pnr_route_find(const struct pnr_ctx *ctx, const char *address, struct pnr_ro
 		pnr_ports_serving(ctx, &ports, local ? NULL : route.interface, route.source);
 
 	pnr_interface_read(ctx, route.interface, &interface);
+	read_driver(*interface.lower ? interface.lower : route.interface, &route);
 	route.mtu = interface_mtu(route.interface);
 	route.speed_mbps = interface.speed_mbps;
 	if (port) {

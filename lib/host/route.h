@@ -11,6 +11,8 @@ struct pnr_route {
 	char source[INET6_ADDRSTRLEN];
 	char interface[IF_NAMESIZE];
 	unsigned mtu;
+	char driver[32]; /* of the interface, or of the one beneath a VLAN: "openvswitch", "bonding"
+			  */
 	char adapter[64];    /* "" when no adapter serves the interface */
 	unsigned port;	     /* of the adapter */
 	unsigned speed_mbps; /* of the link; 0 when unknown */

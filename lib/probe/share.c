@@ -30,15 +30,16 @@ static int prove4(struct pnr_link *link, const struct pnr_storage *storage, unsi
 {
 	PNR_AUTO(listing) struct pnr_listing listing = { 0 };
 	PNR_AUTO(nfs4) struct pnr_nfs4 nfs4 = { 0 };
+	enum pnr_nfs_version lower =
+		pnr_versions_highest(versions & PNR_VERSIONS_4 & ~PNR_VERSION_BIT(share->version));
 	int r = pnr_nfs4_open(&nfs4, link, share->version, err);
 
 	if (r < 0)
 		return r;
 	share->ontap = nfs4.ontap;
-	if (storage->version == PNR_NFS_ANY)
-		share->version = pnr_versions_highest(pnr_versions_supported(
-			versions & PNR_VERSIONS_4, link->transport, nfs4.ontap));
-	if (share->version != PNR_NFS_4_0 + nfs4.minor) {
+	if (storage->version == PNR_NFS_ANY && lower &&
+	    !pnr_version_is_supported(share->version, link->transport, nfs4.ontap)) {
+		share->version = lower;
 		pnr_drop_nfs4(&nfs4);
 		r = pnr_nfs4_open(&nfs4, link, share->version, err);
 	}

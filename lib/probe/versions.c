@@ -140,11 +140,10 @@ int pnr_versions_find(struct pnr_link *link, enum pnr_nfs_version wanted, unsign
 	return 0;
 }
 
-unsigned pnr_versions_supported(unsigned versions, enum pnr_transport transport, bool ontap)
+bool pnr_version_is_supported(enum pnr_nfs_version version, enum pnr_transport transport,
+			      bool ontap)
 {
-	unsigned listed = versions & ~PNR_VERSION_BIT(PNR_NFS_4_2);
-
-	return ontap && transport == PNR_RDMA && listed ? listed : versions;
+	return !(ontap && transport == PNR_RDMA && version == PNR_NFS_4_2);
 }
 
 enum pnr_nfs_version pnr_versions_highest(unsigned versions)

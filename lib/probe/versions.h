@@ -16,8 +16,9 @@ int pnr_versions_ping(struct pnr_link *link, enum pnr_nfs_version version, struc
 int pnr_versions_find(struct pnr_link *link, enum pnr_nfs_version wanted, unsigned *ret,
 		      struct pnr_error *err);
 
-/* Leaves out 4.2 for ONTAP over RDMA, where it answers but is not supported, if another is left. */
-unsigned pnr_versions_supported(unsigned versions, enum pnr_transport transport, bool ontap);
+/* False for 4.2 over RDMA on ONTAP, which answers it, while NetApp lists only 3, 4.0 and 4.1. */
+bool pnr_version_is_supported(enum pnr_nfs_version version, enum pnr_transport transport,
+			      bool ontap);
 enum pnr_nfs_version pnr_versions_highest(unsigned versions);
 /* The NFSv4 version that is cheapest to ask with: 4.0 needs no session. PNR_NFS_ANY if none. */
 enum pnr_nfs_version pnr_versions_lowest_4(unsigned versions);

@@ -52,6 +52,8 @@ void pnr_mount_report(const struct pnr_ctx *ctx, const struct pnr_mount *mount, 
 	if (nfs && mount->rdma_connections)
 		pnr_route_find(ctx, mount->address, &route, NULL);
 	set_text(report, "transport", nfs ? pnr_transport_name(pnr_mount_transport(mount)) : NULL);
+	if (nfs && mount->pnfs)
+		pnr_json_set_bool(report, "pnfs", true);
 	set_text(report, "version", nfs ? pnr_nfs_version_name(mount->version) : NULL);
 	set_number(report, "connections", true, nfs ? mount->connections : 0);
 	set_text(report, "address", nfs ? mount->address : NULL);

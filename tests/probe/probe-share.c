@@ -1,7 +1,26 @@
 /* Calls the probes of `add` and of the keeper over TCP, and prints what they give as JSON. */
 #include "base/cleanup.h"
 #include "base/json.h"
-#include "probe/probe.h"
+#include "probe/share.h"
+
+/* Decides as over RDMA, on a connection that is TCP. The server must be an address. */
+static int prove_as_rdma(const struct pnr_storage *storage, pnr_deadline deadline,
+			 struct pnr_probed_share *ret, struct pnr_error *err)
+{
+	PNR_AUTO(link)
+	struct pnr_link link = { .transport = PNR_TCP,
+				 .port = pnr_storage_port(storage),
+				 .deadline = deadline };
+	struct pnr_addresses addresses;
+	int r = pnr_addresses_find(storage->server, false, deadline, &addresses, err);
+
+	if (r < 0)
+		return r;
+	link.address = addresses.items[0];
+	r = pnr_link_open(&link, err);
+	link.transport = PNR_RDMA;
+	return r < 0 ? r : pnr_share_prove(&link, storage, ret, err);
+}
 
 int main(int argc, char **argv)
 {
@@ -14,7 +33,7 @@ int main(int argc, char **argv)
 
 	if (argc != 6 || pnr_storage_set_source(&storage, argv[2], &err) < 0 ||
 	    !pnr_parse_number(argv[5], 1, 60000, &milliseconds)) {
-		fputs("usage: probe-share ping|share SOURCE VERSION OPTIONS MILLISECONDS\n",
+		fputs("usage: probe-share ping|share|as-rdma SOURCE VERSION OPTIONS MILLISECONDS\n",
 		      stderr);
 		return 2;
 	}
@@ -24,6 +43,8 @@ int main(int argc, char **argv)
 	pnr_deadline deadline = pnr_deadline_in(milliseconds);
 	int r = pnr_equal(argv[1], "ping")
 			? pnr_probe_ping(&ctx, &storage, deadline, &share.endpoint, &err)
+		: pnr_equal(argv[1], "as-rdma")
+			? prove_as_rdma(&storage, deadline, &share, &err)
 			: pnr_probe_share(&ctx, &storage, deadline, &share, &err);
 
 	pnr_json_set_int(result, "errno", -r);

@@ -40,6 +40,7 @@ class Export:
         self.mount_error = None  # what mount.nfs says as it fails
         self.mount_hangs = False
         self.connections = None  # how many a mount has, if not nconnect
+        self.pnfs = "not configured"  # or the layout, as in mountstats
         self.claims = {}  # options that mounts show, whatever was asked for: {"proto": "rdma"}
         self._hung, self._silent = set(), set()
         self._earlier_calls, self._busy_since = self.other_calls(), None
@@ -139,6 +140,8 @@ class Mount(FileSystem):
         calls["getattr"] = calls.get("getattr", 0) + self.export.other_calls()
         total = sum(calls.values())
         lines = [f"opts:\trw,{self.option_text()}", "bytes:\t0 0 0 0 0 0 0 0"]
+        if self.type() == "nfs4":
+            lines.append(f"nfsv4:\tsessions,pnfs={self.export.pnfs},lease_time=90")
         for number in range(self.export.connections or int(shown.get("nconnect", 1))):
             count, rest = 0 if number else total, 14 if shown["proto"] == "rdma" else 3
             lines.append(f"xprt:\t{shown['proto']} 0 0 1 0 0 {count} {count} 0 {count} 0"

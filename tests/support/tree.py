@@ -56,12 +56,24 @@ class Tree:
         for other in lower:
             self.write(f"{folder}/lower_{other}")
 
+    def hardware(self, name, address, driver, adapter=None, master=None):
+        """An interface on a PCI function."""
+        folder, device = self.root / "sys/class/net" / name, f"sys/devices/{address}"
+        self.interface(name)
+        self.write(f"{device}/infiniband/{adapter}" if adapter else f"{device}/uevent")
+        (folder / "device").unlink()
+        (folder / "device").symlink_to(f"../../../devices/{address}")
+        if not (link := self.root / device / "driver").is_symlink():
+            link.symlink_to(f"../../bus/pci/drivers/{driver}")
+        if master:
+            (folder / "master").symlink_to(f"../{master}")
+
     def share(self, options=OPTIONS, server="192.0.2.1", stanza=STANZA):
         """A hand-made storage."""
         self.write("etc/fstab", f"{server}:/export/vm /mnt/pve/fast nfs {options} 0 0\n")
         self.write("etc/pve/storage.cfg", stanza)
 
-    def mounted(self, *transports, connects=1, transmissions=10):
+    def mounted(self, *transports, connects=1, transmissions=10, pnfs="not configured"):
         """Its live mount, with a connection for each of the transports."""
         self.write("proc/self/mountinfo",
                    "20 1 0:25 / / rw - zfs rpool/ROOT/pve-1 rw\n"
@@ -72,7 +84,8 @@ class Tree:
         self.write("proc/self/mountstats.new",
                    "device rpool/ROOT/pve-1 mounted on / with fstype zfs\n"
                    "device 192.0.2.1:/export/vm mounted on /mnt/pve/fast with fstype nfs4 "
-                   f"statvers=1.1\n{lines}\tper-op statistics\n"
+                   f"statvers=1.1\n\tnfsv4:\tbm0=0x1,sessions,pnfs={pnfs},lease_time=90\n"
+                   f"{lines}\tper-op statistics\n"
                    f"\t        READ: 10 {transmissions} 0 0 0 0 0 0 0\n\n")
         (self.root / "proc/self/mountstats.new").rename(self.root / "proc/self/mountstats")
 

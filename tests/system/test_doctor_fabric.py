@@ -61,7 +61,7 @@ def test_no_route(node):
 
 
 def test_a_route_past_the_adapter(node):
-    doctor(node, "eno1").expect_first("gid", "failed", "leaves by eno1")
+    doctor(node, "eno1").expect_first("gid", "failed", "leaves by eno1 (veth)")
 
 
 def test_the_routes_port_is_down_while_another_is_up(node):
@@ -78,16 +78,50 @@ def test_a_bridge_on_roce_and_on_iwarp(node):
     doctor(node, "vmbr1").expect_first("gid", "failed", "bridge vmbr1")
 
 
-@pytest.mark.parametrize("adapter, mode, sound", [
-    ("mlx5_0", "active-backup", True), ("mlx5_bond_0", "802.3ad", True),
-    ("mlx5_0", "802.3ad", False),
+@pytest.mark.parametrize("mode, second_port, second_adapter, sound", [
+    ("active-backup", "0000:02:00.0", "rocep2s0f0", True),
+    ("802.3ad", "0000:01:00.1", None, True),
+    ("802.3ad", "0000:01:00.0", "rocep1s0f0", True),
+    ("802.3ad", "0000:01:00.1", "rocep1s0f1", False),
+    ("802.3ad", "0000:02:00.0", None, False),
 ])
-def test_a_vlan_on_a_bond(node, adapter, mode, sound):
-    node.interface("bond0", "bond", ["ens1"], mode=mode)
+def test_a_vlan_on_a_bond(node, mode, second_port, second_adapter, sound):
+    node.hardware("ens1", "0000:01:00.0", "mlx5_core", "rocep1s0f0", "bond0")
+    node.hardware("ens2", second_port, "mlx5_core", second_adapter, "bond0")
+    node.interface("bond0", "bond", ["ens1", "ens2"], mode=mode)
     node.interface("bond0.7", "vlan", ["bond0"])
-    node.port(adapter, gid=GID, interface="bond0.7")
+    node.port("rocep1s0f0", gid=GID, interface="bond0.7")
     report = doctor(node, "bond0.7")
     report.expect_nothing() if sound else report.expect_first("interface", "warning", mode)
+
+
+def test_a_bond_takes_rdma_from_an_e810(node):
+    node.write("sys/module/ice/initstate", "live\n")
+    node.hardware("ens2", "0000:02:00.0", "ice", master="bond0")
+    node.interface("bond0", "bond", ["ens2"], mode="active-backup")
+    doctor(node, "bond0").expect_first("gid", "failed", "take ens2 out of the bond")
+    doctor(node, "eno1").expect_first("gid", "failed", "leaves by eno1")
+    node.remove("sys/class/infiniband")
+    doctor(node, "bond0").expect_first("adapter", "failed", "take ens2 out of the bond")
+    node.interface("bond0", "bridge", ["ens2"])
+    doctor(node, "bond0").expect_first("adapter", "failed", "modprobe irdma")
+
+
+def test_an_adapter_without_roce_v2(node):
+    node.port(**{"gid_attrs/types/3": "IB/RoCE v1"})
+    assert "RoCE v1 only" in doctor(node).expect_nothing()["gid"]["seen"]
+    node.port(**{"gid_attrs/types/4": "RoCE v2"})
+    assert "v1" not in doctor(node)["gid"]["seen"]
+
+
+def test_a_driver_whose_loss_counters_are_unknown_is_not_passed(node):
+    node.port(**{"counters/symbol_error": 0, "hw_counters/something_new": 0})
+    assert doctor(node)["port-errors"]["state"] == "skipped"
+
+
+def test_pnfs_is_not_plain_rdma(node):
+    node.mounted("rdma", pnfs="LAYOUT_FLEX_FILES")
+    doctor(node).expect_first("pnfs", "warning", "transport")
 
 
 def test_mtus_that_are_too_small(node):
@@ -106,6 +140,8 @@ def test_infiniband(node):
 
 
 @pytest.mark.parametrize("counter, word", [("hw_counters/out_of_sequence", "flow control"),
+                                           ("hw_counters/sq_num_to", "flow control"),
+                                           ("../../hw_counters/ip4RetransSegs", "drops packets"),
                                            ("counters/symbol_error", "cable")])
 def test_port_errors_that_rise(node, counter, word):
     file = node.root / node.port() / counter

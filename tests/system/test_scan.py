@@ -269,12 +269,16 @@ def test_one_lost_connection_does_not_lower_the_version():
     assert server.disliked == 1
 
 
-@pytest.mark.parametrize("vendor", [None, "kernel.org", "netapp.com"])
-def test_ontap_is_known_by_its_own_word(vendor):
+@pytest.mark.parametrize("vendor, kind, asked, taken", [
+    (None, "as-rdma", "any", "4.2"), ("kernel.org", "as-rdma", "any", "4.2"),
+    ("netapp.com", "as-rdma", "any", "4.1"), ("netapp.com", "as-rdma", "4.2", "4.2"),
+    ("netapp.com", "share", "any", "4.2")])
+def test_ontap_gets_4_1_over_rdma_unless_asked_otherwise(vendor, kind, asked, taken):
     with NfsServer(EXPORTS) as server:
         server.vendor = vendor
-        found = probe("127.0.0.1:/tank/vm")
-    assert (found["ontap"], found["version"]) == (vendor == "netapp.com", "4.2")
+        found = probe("127.0.0.1:/tank/vm", asked, kind=kind)
+    assert (found["ontap"], found["version"]) == (vendor == "netapp.com", taken)
+    assert not server.state
 
 
 @pytest.mark.parametrize("position", [0, 19])

@@ -188,17 +188,6 @@ TEST(a_host_that_answers_over_tcp_is_not_said_to_be_absent)
 	EXPECT(pnr_probe_timed_out(err) && pnr_probe_failed_locally(err));
 }
 
-TEST(ontap_gets_4_1_over_rdma)
-{
-	const unsigned only_4_2 = PNR_VERSION_BIT(PNR_NFS_4_2);
-
-	EXPECT_INT(pnr_versions_highest(pnr_versions_supported(PNR_VERSIONS_4, PNR_RDMA, true)),
-		   PNR_NFS_4_1);
-	EXPECT_INT(pnr_versions_supported(PNR_VERSIONS_4, PNR_RDMA, false), PNR_VERSIONS_4);
-	EXPECT_INT(pnr_versions_supported(PNR_VERSIONS_4, PNR_TCP, true), PNR_VERSIONS_4);
-	EXPECT_INT(pnr_versions_supported(only_4_2, PNR_RDMA, true), only_4_2);
-}
-
 TEST(err_chunk_is_an_answer)
 {
 	EXPECT(pnr_rpcrdma_declines_chunks(WORDS(5, 1, 32, 4, 2), 5));
