@@ -40,6 +40,15 @@ const struct pnr_stanza *pnr_config_find(const struct pnr_config *config, const 
 	return NULL;
 }
 
+const char *pnr_config_similar(const struct pnr_config *config, const char *id)
+{
+	const char *nearest = NULL;
+
+	PNR_EACH(stanza, config)
+		nearest = pnr_nearer(id, nearest, stanza->id);
+	return pnr_equal(nearest, id) ? NULL : nearest;
+}
+
 struct pnr_property *pnr_stanza_find(const struct pnr_stanza *stanza, const char *key)
 {
 	PNR_EACH(property, stanza)

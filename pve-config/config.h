@@ -52,6 +52,8 @@ void pnr_drop_config(struct pnr_config *config);
 void pnr_drop_stanza(struct pnr_stanza *stanza);
 
 const struct pnr_stanza *pnr_config_find(const struct pnr_config *config, const char *id);
+/* Another ID for which @id may be a typing slip, or NULL. */
+const char *pnr_config_similar(const struct pnr_config *config, const char *id);
 struct pnr_property *pnr_stanza_find(const struct pnr_stanza *stanza, const char *key);
 /*
  * The value that PVE uses, with the defaults for content and path filled in, or NULL. Lists are

@@ -9,6 +9,7 @@
 #include "base/json.h"
 #include "base/path.h"
 #include "pve-config/values.h"
+#include "pve-config/syntax.h"
 
 #define MEMBERS "/etc/pve/.members"
 
@@ -86,6 +87,27 @@ int pnr_members_read(const struct pnr_ctx *ctx, struct pnr_members *ret, struct 
 		qsort(members.items, members.count, sizeof(*members.items), by_name);
 	*ret = members;
 	members.items = NULL;
+	return 0;
+}
+
+int pnr_members_check(const struct pnr_members *members, const char *nodes, struct pnr_error *err)
+{
+	struct pnr_span rest = pnr_span_of(nodes ?: ""), item;
+
+	while (pnr_span_next(&rest, ",;" PNR_BLANKS, &item)) {
+		const char *name = PNR_FMT("%.*s", (int)item.length, item.start), *nearest = NULL;
+		bool found = false;
+
+		PNR_EACH(member, members) {
+			found |= pnr_equal(member->name, name);
+			nearest = pnr_nearer(name, nearest, member->name);
+		}
+		if (!found)
+			return pnr_fail(err, EINVAL, PNR_E_USAGE, "cannot use --nodes",
+					PNR_FMT("the cluster has no node '%.100s'%s", name,
+						PNR_IS_IT(nearest)),
+					"'pvecm nodes' lists the names");
+	}
 	return 0;
 }
 

@@ -20,4 +20,6 @@ struct pnr_members {
 
 /* Without the file, this node stands alone under its host name. */
 int pnr_members_read(const struct pnr_ctx *ctx, struct pnr_members *ret, struct pnr_error *err);
+/* Fails with PNR_E_USAGE at the first name in the list @nodes, as typed, that is no member's. */
+int pnr_members_check(const struct pnr_members *members, const char *nodes, struct pnr_error *err);
 void pnr_drop_members(struct pnr_members *members);

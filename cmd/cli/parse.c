@@ -28,8 +28,8 @@ static void check_action(struct cli_parser *parser, const struct cli_call *call)
 			return;
 		nearest = cli_nearer(typed, nearest, action);
 	}
-	cli_note_mistake(parser, PNR_FMT("it needs %s, not '%.100s'%s", actions, typed,
-					 nearest ? PNR_FMT("; is it '%s'?", nearest) : ""));
+	cli_note_mistake(
+		parser, PNR_FMT("it needs %s, not '%.100s'%s", actions, typed, PNR_IS_IT(nearest)));
 }
 
 static void check_call(struct cli_parser *parser, const struct cli_call *call)
@@ -155,8 +155,8 @@ static int refuse_command(const char *program, const struct cli_command *const c
 					       program, later ?: "COMMAND", typed));
 	for (; *commands; commands++)
 		nearest = cli_nearer(typed, nearest, (*commands)->name);
-	return cli_usage_error(&call, PNR_FMT("there is no command '%.100s'%s", typed,
-					      nearest ? PNR_FMT("; is it '%s'?", nearest) : ""));
+	return cli_usage_error(
+		&call, PNR_FMT("there is no command '%.100s'%s", typed, PNR_IS_IT(nearest)));
 }
 
 /* Without any words there is help too, but the status tells a script that nothing was done. */

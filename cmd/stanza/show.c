@@ -97,7 +97,10 @@ static int run_show(struct cli_call *call)
 	if (!stanza || stanza->broken) {
 		pnr_error_set(&err, stanza ? PNR_E_BROKEN : PNR_E_NO_STORAGE,
 			      PNR_FMT("cannot show '%s'", call->arguments[0]),
-			      stanza ? "its stanza is broken" : "Proxmox VE sees no such storage",
+			      stanza ? "its stanza is broken"
+				     : PNR_FMT("Proxmox VE sees no such storage%s",
+					       PNR_IS_IT(pnr_config_similar(&target.config,
+									    call->arguments[0]))),
 			      stanza ? "see 'pve-nfs-rdma-stanza check'"
 				     : "see 'pve-nfs-rdma-stanza list'");
 		return cli_fail_with(call, result, &err);

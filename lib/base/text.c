@@ -93,6 +93,11 @@ const char *pnr_nearer(const char *typed, const char *best, const char *candidat
 	return is_slip && (!best || distance < pnr_edit_distance(typed, best)) ? candidate : best;
 }
 
+const char *pnr_is_it(char *buffer, size_t size, const char *name)
+{
+	return name ? pnr_format(buffer, size, "; is it '%s'?", name) : "";
+}
+
 static bool reserve(struct pnr_text *text, size_t more)
 {
 	if (text->failed || more < text->capacity - text->length)

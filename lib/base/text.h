@@ -36,6 +36,9 @@ bool pnr_parse_number(const char *string, unsigned min, unsigned max, unsigned *
 size_t pnr_edit_distance(const char *a, const char *b);
 /* @candidate if @typed may be a slip for it, and a likelier one than for @best; else @best. */
 const char *pnr_nearer(const char *typed, const char *best, const char *candidate);
+/* "; is it 'NAME'?", or "" for NULL, until the end of the enclosing block. */
+#define PNR_IS_IT(name) pnr_is_it((char[256]){ 0 }, 256, name)
+const char *pnr_is_it(char *buffer, size_t size, const char *name);
 
 /*
  * Bytes, which may hold NULs and are always followed by one. Start from { 0 }. Running out of

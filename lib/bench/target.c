@@ -61,7 +61,9 @@ static int find_storage(const struct pnr_ctx *ctx, const char *id, char path[PAT
 		return 0;
 	}
 	return pnr_fail(err, ENOENT, PNR_E_NO_SUCH_STORAGE, PNR_FMT("cannot measure '%.200s'", id),
-			stanza ? "that storage has no folder" : "this node has no such storage",
+			stanza ? "that storage has no folder"
+			       : PNR_FMT("this node has no such storage%s",
+					 PNR_IS_IT(pnr_config_similar(&config, id))),
 			"give a storage's ID, a path with a slash in it, or SERVER:/EXPORT");
 }
 

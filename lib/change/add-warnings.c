@@ -32,8 +32,15 @@ static void warn_of_hidden_files(struct pnr_plan *plan)
 
 static void warn_of_scope(struct pnr_plan *plan)
 {
-	const char *self = plan->node->members.self;
+	const struct pnr_members *members = &plan->node->members;
+	const char *self = members->self;
+	/* An image, or a node that is yet to join, does not know its cluster. */
+	bool knows_cluster = members->count > 1 || (plan->registering && !plan->ctx->offline);
+	struct pnr_error fault;
 
+	if (knows_cluster &&
+	    pnr_members_check(members, pnr_request_get(plan->request, PNR_FLAG_NODES), &fault) < 0)
+		pnr_plan_warn(plan, PNR_FMT("check --nodes: %s", fault.cause));
 	if (plan->registering && !plan->ctx->offline &&
 	    !pnr_stanza_applies_to(plan->desired_stanza, self))
 		pnr_plan_warn(plan,

@@ -121,8 +121,15 @@ static int apply_flags(struct pnr_plan *plan, struct pnr_text *dropped, struct p
 {
 	const struct pnr_request *request = plan->request;
 	int r = request->source ? pnr_storage_set_source(&plan->storage, request->source, err) : 0;
+	PNR_AUTO(text) struct pnr_text warnings = { 0 };
+	const struct pnr_storage before = plan->storage;
 
-	return r < 0 ? r : pnr_entry_apply(&plan->storage, request->values, dropped, err);
+	if (r < 0 || (r = pnr_entry_apply(&plan->storage, request->values, dropped, err)) < 0)
+		return r;
+	pnr_entry_explain(&before, &plan->storage, request->values, &warnings);
+	for (char *rest = warnings.data, *warning; (warning = strsep(&rest, "\n"));)
+		pnr_plan_warn(plan, warning);
+	return 0;
 }
 
 int pnr_resolve_storage(struct pnr_plan *plan, struct pnr_error *err)
@@ -151,8 +158,11 @@ int pnr_resolve_storage(struct pnr_plan *plan, struct pnr_error *err)
 					    dropped.data));
 	if (plan->storage.server[0])
 		return 0;
-	return pnr_fail(err, EINVAL, PNR_E_USAGE, WHAT(plan), "this node has no source for it yet",
-			pnr_fstab_by_path(&plan->node->fstab.entries, plan->storage.path)
-				? "give SERVER:/EXPORT, or take over the fstab line with --adopt"
-				: "give SERVER:/EXPORT after the ID");
+	return pnr_fail(
+		err, EINVAL, PNR_E_USAGE, WHAT(plan),
+		PNR_FMT("this node has no source for it yet%s",
+			PNR_IS_IT(pnr_config_similar(&plan->node->config, plan->storage.id))),
+		pnr_fstab_by_path(&plan->node->fstab.entries, plan->storage.path)
+			? "give SERVER:/EXPORT, or take over the fstab line with --adopt"
+			: "give SERVER:/EXPORT after the ID");
 }

@@ -216,6 +216,10 @@ int pnr_remove_report(const struct pnr_ctx *ctx, const struct pnr_request *reque
 	if (r < 0)
 		return r;
 	plan_steps(&plan);
+	if (!plan.line && pnr_config_similar(&node.config, request->id))
+		pnr_plan_warn(&plan,
+			      PNR_FMT("there is no storage '%s'%s", request->id,
+				      PNR_IS_IT(pnr_config_similar(&node.config, request->id))));
 	r = pnr_plan_apply(&plan, err);
 	if (r < 0)
 		return r;

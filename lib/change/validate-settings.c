@@ -14,13 +14,12 @@
 
 static int check_options(const struct pnr_plan *plan, struct pnr_error *err)
 {
-	if (pnr_options_are_soft(plan->storage.options) &&
+	if (pnr_options_fail_io(plan->storage.options) &&
 	    pnr_stanza_holds(plan->desired_stanza, PNR_GUEST_DISKS))
-		return pnr_fail(
-			err, EINVAL, PNR_E_SOFT_MOUNT, WHAT(plan),
-			"a soft mount fails writes in an outage, which corrupts guest disks",
-			"give --options without soft and softerr, or --content without "
-			"images and rootdir");
+		return pnr_fail(err, EINVAL, PNR_E_SOFT_MOUNT, WHAT(plan),
+				"with soft, softerr or fatal_neterrors, writes fail in an outage, "
+				"which corrupts guest disks",
+				"give --options without them, or --content without guest disks");
 	if (pnr_storage_is_read_only(&plan->storage) &&
 	    pnr_stanza_holds(plan->desired_stanza, PNR_GUEST_DISKS ",backup"))
 		return pnr_fail(err, EROFS, PNR_E_READ_ONLY, WHAT(plan),
@@ -144,7 +143,9 @@ int pnr_validate_line(struct pnr_plan *plan, struct pnr_error *err)
 		if (finding->error)
 			return pnr_fail(err, EINVAL, PNR_E_USAGE, WHAT(plan), finding->seen,
 					finding->remedy);
-		if (is_written)
+		if (finding->harm == PNR_HARMS_ANY_CONTENT
+			    ? is_written
+			    : pnr_stanza_holds(plan->desired_stanza, PNR_GUEST_DISKS))
 			pnr_plan_warn(plan, PNR_FMT("%s: %s", finding->seen, finding->remedy));
 	}
 	return r;

@@ -37,7 +37,8 @@ static int add_row(const struct pnr_node *node, const char *id, struct rows *row
 	if (!line && !pnr_stanza_is_ours(stanza))
 		return pnr_fail(err, ENOENT, PNR_E_NO_STORAGE, PNR_FMT("cannot report on '%s'", id),
 				stanza ? "that storage is not one of ours"
-				       : "there is no such storage",
+				       : PNR_FMT("there is no such storage%s",
+						 PNR_IS_IT(pnr_config_similar(&node->config, id))),
 				"'pve-nfs-rdma status' lists them all");
 
 	struct pnr_row *row = PNR_APPEND(rows);

@@ -66,3 +66,20 @@ def test_add_leaves_an_fstab_alone_that_mount_cannot_read(tmp_path, fstab, cause
     before = root.files()
     assert cause in root.pnr("add", "fast", SOURCE, "--json", status=1).json["error"]["cause"]
     assert root.files() == before
+
+
+@pytest.mark.parametrize("kind", ["dir", "nfs"])
+@pytest.mark.parametrize("option", WEAKENING)
+def test_add_warns_once_there_are_guest_disks(root, kind, option):
+    def warnings(*more):
+        return root.pnr("add", "fast", SOURCE, "--type", kind, "--json", *more).json["warnings"]
+
+    assert warnings("-o", option, "--content", "iso") == []
+    assert [option in warning for warning in warnings("--content", "images")] == [True]
+
+
+def test_fatal_network_errors_are_refused_under_guest_disks(root):
+    done = root.pnr("add", "fast", SOURCE, "-o", FATAL, "--json", status=1)
+    assert done.json["error"]["code"] == "soft-mount"
+    root.pnr("add", "fast", SOURCE, "-o", FATAL, "--content", "iso")
+    assert f"hard,{FATAL}" in root.fstab.read_text()

@@ -151,3 +151,40 @@ def test_the_volume_types_of_proxmox_9_3_are_guest_disks(root, content):
     add(status=0)
     assert f"content {content}\n" in root.config.read_text()
     assert "boot-wait" not in root.fstab.read_text()
+
+
+@pytest.mark.parametrize("more, proto, warns", [
+    ([], "tcp", True), (["--transport", "tcp"], "tcp", False),
+    (["--transport", "rdma"], "rdma", False)])
+def test_pasted_options_do_not_choose_tcp_silently(root, more, proto, warns):
+    done = root.pnr("add", "fast", SOURCE, "-o", "rw,hard,proto=tcp,port=2049,sec=sys", *more)
+    assert f"proto={proto}," in root.fstab.read_text()
+    assert ("does not use RDMA" in done.err) == warns
+
+
+def test_options_that_are_replaced_are_named(root):
+    root.pnr("add", "fast", SOURCE, "-o", "noatime,nodev,rsize=262144,sec=sys,nconnect=4")
+    warning, = root.pnr("add", "fast", "-o", "dev,rsize=524288", "--json").json["warnings"]
+    assert "drops noatime,sec=sys;" in warning and "nconnect=4" in root.fstab.read_text()
+
+
+def test_a_node_that_is_no_member_is_named(root):
+    def warnings(nodes):
+        return root.pnr("add", "fast", SOURCE, "--nodes", nodes, "--dry-run", "--json"
+                        ).json["warnings"]
+
+    assert warnings("pve1,pev2") == []
+    root.join_cluster()
+    assert warnings("pve1, pve2") == []
+    assert warnings("pve1,pev2") == [
+        "check --nodes: the cluster has no node 'pev2'; is it 'pve2'?"]
+
+
+@pytest.mark.parametrize("program, command, status", [
+    ("pve-nfs-rdma", "status", 1), ("pve-nfs-rdma", "add", 2), ("pve-nfs-rdma", "remove", 0),
+    ("pve-nfs-rdma-stanza", "show", 1)])
+def test_the_nearest_storage_is_suggested(root, program, command, status):
+    root.pnr("add", "fast", SOURCE)
+    for typed, suggested in (("fats", True), ("FAST", True), ("backups", False)):
+        done = run(program, command, "--root", root.path, typed, status=status)
+        assert ("is it 'fast'?" in done.err) == suggested

@@ -83,3 +83,10 @@ def test_remove_changes_no_node_while_one_uses_the_share(cluster, export):
     assert rows(one.pnr("remove", "fast", "--all-nodes", "--json", status=1))["pve2"]["code"] == (
         "in-use")
     assert traces(cluster) == before
+
+
+def test_a_name_that_is_no_members_is_caught(cluster, export):
+    wrong = ("--all-nodes", "--nodes", "pve1,pev2")
+    for command in ("status", "doctor"):
+        assert "no node 'pev2'; is it 'pve2'?" in cluster.pve1.pnr(command, *wrong, status=2).err
+    assert "no node 'pev2'" in cluster.pve1.add("fast", export, *wrong, "--dry-run").err

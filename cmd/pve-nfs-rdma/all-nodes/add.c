@@ -104,7 +104,9 @@ static void add_arguments(const struct cluster_add *cluster_add, struct pnr_remo
 
 	if (model) {
 		pnr_remote_word(remote, "--path=%s", pnr_json_string(model, "path"));
-		pnr_remote_word(remote, "--options=%s", pnr_json_string(model, "options"));
+		/* Two lists would add up, and the new one must replace the old. */
+		if (!pnr_request_has(request, PNR_FLAG_OPTIONS))
+			pnr_remote_word(remote, "--options=%s", pnr_json_string(model, "options"));
 	}
 	PNR_EACH_FLAG(flag, request) {
 		if (pnr_flags[flag].kind != PNR_SWITCH_FLAG)

@@ -68,6 +68,7 @@ int cli_on_all_nodes(const struct cli_call *call, void (*print_text)(json_object
 	bool ok = true;
 
 	if (pnr_all_nodes_observe(call->ctx, &node, &err) < 0 ||
+	    pnr_members_check(&node.members, cli_value(call, "nodes"), &err) < 0 ||
 	    pnr_remotes_for(&node.members, scope(call, &node), &remotes, &err) < 0)
 		return cli_fail(call, &err);
 	PNR_EACH(remote, &remotes)
