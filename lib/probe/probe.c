@@ -111,34 +111,42 @@ enum weight {
 	NOT_CONNECTED,
 	FAILED_LOCALLY, /* so that address may work, whatever the others did */
 	CONNECTED,
-	FINAL, /* another address would do no better */
+	REFUSED, /* for the export's sake, so a later address would do no better */
+	WORKS,
 };
 
 static enum weight weigh(const struct attempt *attempt)
 {
 	if (attempt->result == 0)
-		return FINAL;
+		return WORKS;
 	if (pnr_probe_failed_locally(&attempt->err))
 		return FAILED_LOCALLY;
 	if (!attempt->connected)
 		return NOT_CONNECTED;
-	return pnr_probe_blames_transport(&attempt->err) ? CONNECTED : FINAL;
+	return pnr_probe_blames_transport(&attempt->err) ? CONNECTED : REFUSED;
 }
 
-/* Waits for tasks to end, at most until @until. Returns whether one of them settled the matter. */
-static bool await_some(struct race *race, pnr_deadline until)
+/* Waits for at least one task to end, at most until @until. */
+static void await_some(struct race *race, pnr_deadline until)
 {
-	bool final = false;
-
 	if (!race->running || poll(race->ends, race->started, pnr_time_left(until)) <= 0)
-		return false;
-	for (size_t i = 0; i < race->started; i++) {
-		if (!race->ends[i].revents)
-			continue;
-		collect(race, i);
-		final |= weigh(&race->attempts[i]) == FINAL;
-	}
-	return final;
+		return;
+	for (size_t i = 0; i < race->started; i++)
+		if (race->ends[i].revents)
+			collect(race, i);
+}
+
+/* A refusal must wait for the addresses before it, which a mount would try first. */
+static bool is_decided(const struct race *race)
+{
+	bool earlier_runs = false;
+
+	for (size_t i = 0; i < race->started; i++)
+		if (race->ends[i].fd >= 0)
+			earlier_runs = true;
+		else if (weigh(&race->attempts[i]) >= (earlier_runs ? WORKS : REFUSED))
+			return true;
+	return false;
 }
 
 /* Returns the attempt that says most; of equals, the first. */
@@ -149,15 +157,13 @@ static const struct attempt *run_race(struct race *race, const struct probe *pro
 	/* All have started within the first quarter of the time. */
 	int head_start = MIN(pnr_time_left(deadline) / 4 / (int)addresses->count, HEAD_START_MS);
 	const struct attempt *best = race->attempts;
-	bool final;
 
 	do {
 		if (race->started < addresses->count)
 			start_next(race, probe, addresses, childs_deadline);
-		final = await_some(race, race->started < addresses->count
-						 ? pnr_deadline_in(head_start)
-						 : deadline);
-	} while (!final && !pnr_expired(deadline) &&
+		await_some(race, race->started < addresses->count ? pnr_deadline_in(head_start)
+								  : deadline);
+	} while (!is_decided(race) && !pnr_expired(deadline) &&
 		 (race->running || race->started < addresses->count));
 	for (size_t i = 0; i < race->started; i++) {
 		if (race->ends[i].fd >= 0)

@@ -297,6 +297,13 @@ def test_each_of_many_addresses_has_time_to_answer(tmp_path, position):
     assert "more addresses than the 16" in report["servers"][-1]["notes"][-1]
 
 
+def test_a_quick_refusal_does_not_overtake_an_address_that_works(tmp_path):
+    with Slow(EXPORTS, 0.2, address="127.0.0.2"), NfsServer([], "127.0.0.3"):
+        probed = with_hosts(tmp_path, "127.0.0.2 nas\n127.0.0.3 nas\n", BUILD / "probe-share",
+                            "share", "nas:/tank/vm", "any", "", 10000).json
+    assert probed.get("address") == "127.0.0.2", probed
+
+
 def test_a_ping_tells_an_answer_from_a_refusal_and_from_silence():
     def ping():
         return probe("127.0.0.1:/anything", kind="ping", milliseconds=600)["errno"]
