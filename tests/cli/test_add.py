@@ -254,6 +254,8 @@ def test_remove_minds_a_storage_within_the_share(root):
     root.pnr("add", "fast", SOURCE)
     root.append(root.config, "dir: backups\n\tpath /mnt/pve/fast/backups\n")
     assert "'backups'" in refusal(root, "remove", "fast")["cause"]
+    root.append(root.config, "\tnodes elsewhere\n")
+    root.pnr("remove", "fast")
 
 
 def test_adopting_never_hides_the_local_disks_of_guests(root):

@@ -91,6 +91,19 @@ def test_losing_quorum_before_the_last_step_undoes_all_others(node, export):
     assert not list(export.directory.glob(".pve-nfs-rdma*"))
 
 
+def test_undoing_keeps_what_an_editor_saved_meanwhile(node, export):
+    fstab = node.read("/etc/fstab")
+
+    def edit_and_mount(call):
+        node.run("echo '# mine' >>/etc/fstab")
+        return node.lab.nas.mount_nfs(call)
+
+    node.stand_ins["mount.nfs"] = edit_and_mount
+    export.mount_error = "Connection refused"
+    node.add("fast", export, status=1)
+    assert node.read("/etc/fstab") == fstab + "# mine\n"
+
+
 def test_two_exports_of_one_directory_are_refused(lab, node, export):
     node.add("fast", export)
     twin = lab.nas.export("/export/twin", export.directory)

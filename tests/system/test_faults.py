@@ -1,7 +1,9 @@
 """add and remove under kills, failing disks and competition."""
 import collections
+import os
 import re
 import shutil
+import signal
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -13,6 +15,7 @@ from support.root import CONFIG, FSTAB, Root
 SOURCE = "192.0.2.1:/export/vm"
 CHANGING_CALLS = ("openat,write,fsync,rename,renameat,renameat2,unlink,unlinkat,mkdir,mkdirat,"
                   "rmdir,symlink,symlinkat,chmod,fchmod,fchmodat,fchown,utimensat")
+TEMP_SUFFIX = ".pve-nfs-rdma-new"
 COMMANDS = {"add": ["add", "fast", SOURCE], "remove": ["remove", "fast"]}
 
 
@@ -26,8 +29,8 @@ def fresh(path, command):
 
 def traced(root, command, *options):
     log = root.path.with_name("trace")
-    result = execute(["strace", "-o", log, *options, BUILD / "pve-nfs-rdma", *COMMANDS[command],
-                      "--root", root.path, "--json"], status=None)
+    result = execute(["strace", "--decode-fds=path", "-o", log, *options, BUILD / "pve-nfs-rdma",
+                      *COMMANDS[command], "--root", root.path, "--json"], status=None)
     return result, log.read_text().splitlines()
 
 
@@ -37,8 +40,19 @@ def changes_of(root, command):
     for line in traced(root, command, f"--trace={CHANGING_CALLS}")[1]:
         if call := re.match(r"(\w+)\(", line):
             counts[call[1]] += 1
-            if not re.match(r"openat.*O_RDONLY|write\([12],", line):
+            if not re.match(r"openat.*O_RDONLY|write\([12]<", line):
                 yield call[1], counts[call[1]]
+
+
+def without_temp_files(files):
+    """One stays where its unlink() has failed, until the next run."""
+    return {name: content for name, content in files.items() if not name.endswith(TEMP_SUFFIX)}
+
+
+def stores_content(trace):
+    """Whether the call that was made to fail wrote or synced a file's new content."""
+    return any(re.match(rf"(write|fsync)\(\d+<[^>]*{TEMP_SUFFIX}>.*INJECTED", line)
+               for line in trace)
 
 
 @pytest.mark.parametrize("fault", ["signal=KILL", "signal=TERM", "error=ENOSPC", "error=EIO",
@@ -59,10 +73,42 @@ def test_a_fault_at_any_change_leaves_whole_files_and_a_rerun_finishes(tmp_path,
         found = root.files()
         for file in ("etc/fstab", "etc/pve/storage.cfg"):
             assert found[file] in (old[file], new[file]), where
-        if result.status == 1:
-            assert result.json["error"]["cause"] and found == old, where
+        if fault.startswith("signal="):
+            assert result.status == -signal.Signals[fault.replace("signal=", "SIG")], where
+            assert fault == "signal=KILL" or found in (old, new), where
+        elif result.status == 0:
+            assert without_temp_files(found) == new, where
+        else:
+            assert result.status == 1 and result.json["error"]["cause"] and found == old, where
+        if fault.startswith("error=") and stores_content(trace):
+            assert result.status == 1, where
         root.pnr(*COMMANDS[command])
         assert root.files() == new, where
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_a_file_is_synced_before_its_rename_and_its_directory_after(tmp_path, command):
+    """Or else a power cut could leave it empty, or bring the old one back."""
+    root = fresh(tmp_path / "root", command)
+    result, trace = traced(root, command, "--trace=fsync,rename,renameat2")
+    result.expect(0)
+    renames = [number for number, line in enumerate(trace)
+               if line.startswith("rename") and TEMP_SUFFIX in line and line.endswith("= 0")]
+    assert len(renames) >= 2
+    for number in renames:
+        temp_file = re.search(r'"(.*?)"', trace[number])[1]
+        assert f"<{temp_file}>" in trace[number - 1], trace
+        assert f"<{os.path.dirname(temp_file)}>" in trace[number + 1], trace
+
+
+def test_the_guard_link_is_synced_and_fstab_keeps_its_owner(tmp_path):
+    root = fresh(tmp_path / "root", "add")
+    os.chown(root.fstab, 12, 34)
+    result, trace = traced(root, "add", "--trace=fsync,rename")
+    result.expect(0)
+    placed = next(n for n, line in enumerate(trace) if '/var/lib/pve-nfs-rdma/fast") = 0' in line)
+    assert "/var/lib/pve-nfs-rdma>" in trace[placed + 1], trace
+    assert (root.fstab.stat().st_uid, root.fstab.stat().st_gid) == (12, 34)
 
 
 def test_fifty_adds_and_an_editor_lose_nothing(tmp_path):
@@ -94,7 +140,7 @@ def test_fifty_adds_and_an_editor_lose_nothing(tmp_path):
 @pytest.mark.parametrize("how", ["append", "rename", "overwrite"])
 def test_an_editor_that_saves_at_the_last_moment_loses_nothing(tmp_path, how):
     root = Root(tmp_path / "root")
-    draft = root.fstab.with_name("fstab.pve-nfs-rdma-new")
+    draft = root.fstab.with_name("fstab" + TEMP_SUFFIX)
     with ThreadPoolExecutor() as pool:
         adding = pool.submit(traced, root, "add", "--inject=renameat2:delay_enter=1s:when=1")
         while not (draft.exists() and draft.stat().st_mode & 0o044):

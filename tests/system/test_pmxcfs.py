@@ -165,6 +165,14 @@ def test_quorum_lost_at_any_step_leaves_a_whole_file(pmxcfs, allowed):
     assert sorted(os.listdir(pmxcfs.files)) == ["local", "priv", "storage.cfg"]
 
 
+@pytest.mark.parametrize("call", ["write", "fsync"])
+def test_a_failed_write_is_not_published(pmxcfs, call):
+    done = execute(["strace", "-o", "/dev/null", f"--inject={call}:error=ENOSPC:when=1",
+                    *pmxcfs.command()], status=1)
+    assert "No space" in done.json["error"]["cause"]
+    assert pmxcfs.text() == OLD and not pmxcfs.lock.exists()
+
+
 @pytest.mark.parametrize("number, step", [
     *((signal.SIGTERM, step) for step in STEPS),
     (signal.SIGINT, 2), (signal.SIGHUP, 2), (signal.SIGUSR1, 2), (signal.SIGALRM, 2)])
