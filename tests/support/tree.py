@@ -18,7 +18,10 @@ class Tree:
     def write(self, path, text=""):
         file = self.root / path
         file.parent.mkdir(parents=True, exist_ok=True)
-        file.write_bytes(text.encode())
+        # In one step, since some tests rewrite a file while doctor reads it.
+        temp_file = self.root / ".new"
+        temp_file.write_bytes(text.encode())
+        temp_file.rename(file)
 
     def remove(self, path):
         file = self.root / path
@@ -81,13 +84,12 @@ class Tree:
                    f"rw,vers=4.2,hard,proto={transports[0]},port=20049,addr=192.0.2.1\n")
         lines = "".join(f"\txprt:\t{name} 0 0 {connects} 0 0 10 10{' 0' * 20}\n"
                         for name in transports)
-        self.write("proc/self/mountstats.new",
+        self.write("proc/self/mountstats",
                    "device rpool/ROOT/pve-1 mounted on / with fstype zfs\n"
                    "device 192.0.2.1:/export/vm mounted on /mnt/pve/fast with fstype nfs4 "
                    f"statvers=1.1\n\tnfsv4:\tbm0=0x1,sessions,pnfs={pnfs},lease_time=90\n"
                    f"{lines}\tper-op statistics\n"
                    f"\t        READ: 10 {transmissions} 0 0 0 0 0 0 0\n\n")
-        (self.root / "proc/self/mountstats.new").rename(self.root / "proc/self/mountstats")
 
     def doctor(self, *arguments, **more):
         result = run("pve-nfs-rdma", "doctor", "--root", self.root, "--json", *arguments,
