@@ -15,7 +15,7 @@ def moment(journal, unit, message):
 
 def boot_with_a_late_adapter_and_a_tcp_mount(node):
     node.run("echo 'nas:/export/backup /mnt/backup nfs vers=4.2,proto=tcp 0 0' >>/etc/fstab; "
-             "mkdir /mnt/backup; mount /mnt/backup; echo DELAY=30 >/etc/default/adapter")
+             "mkdir /mnt/backup; mount /mnt/backup; echo DELAY=20 >/etc/default/adapter")
     assert node.pnr("add", "fast", SOURCE, "--json").json["storage"]["version"] == "4.2"
     assert (node.connections(FAST), node.connections("/mnt/backup")) == (["rdma"], ["tcp"])
     node.pnr("add", "image", "192.0.2.1:/export/image", "--root", "/", "--no-register")
