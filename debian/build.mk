@@ -22,4 +22,5 @@ deb-here:
 	rm -rf $(DEB_WORK)
 
 test-bookworm: deb-bookworm
-	LAB_SUITE=bookworm LAB_INSTALL=deb $(PYTEST) tests/lab/test_add.py tests/lab/test_boot.py
+	LAB_SUITE=bookworm LAB_INSTALL=deb $(PYTEST) tests/lab/test_add.py tests/lab/test_boot.py \
+		tests/lab/test_package.py::test_systemd_and_a_guest_survive_an_upgrade_in_an_outage

@@ -273,5 +273,6 @@ _/etc/pve/storage.cfg_
 
 # SEE ALSO
 
-*pve-nfs-rdma-keeper*(8), *pve-nfs-rdma-hook*(8), *pve-nfs-rdma-pvesm*(8), *pve-nfs-rdma-fstab*(8),
+*pve-nfs-rdma-keeper*(8), *pve-nfs-rdma-generator*(8),
+*pve-nfs-rdma-hook*(8), *pve-nfs-rdma-pvesm*(8), *pve-nfs-rdma-fstab*(8),
 *pve-nfs-rdma-stanza*(8), *pvesm*(1), *nfs*(5), _/usr/share/doc/pve-nfs-rdma/_

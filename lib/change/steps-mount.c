@@ -1,6 +1,7 @@
 /* The steps that change the live mount, and those that ask systemd for something. */
 #include "base/cleanup.h"
 #include "change/steps.h"
+#include "host/generator.h"
 #include "node/live.h"
 
 #define KEEPER(plan) PNR_FMT(PNR_KEEPER_UNIT, (plan)->storage.id)
@@ -11,6 +12,7 @@
 static int reload(struct pnr_plan *plan, struct pnr_error *err)
 {
 	plan->has_reloaded = true;
+	pnr_generator_link(plan->ctx);
 	return pnr_systemd_reload(plan->ctx, err);
 }
 

@@ -1,23 +1,37 @@
-"""The package's life on a cluster: from Ansible's first look to its removal."""
+"""The package's life: on a cluster under Ansible, and an upgrade from 0.1.0 during an outage."""
 import concurrent.futures
 
 import pytest
 
 from support.lab import SUITE
-from support.packages import built_packages
+from support.packages import built_packages, released_package
 from support.playbooks import Controller
 
 FAST = {"id": "fast", "source": "192.0.2.1:/export/vm", "nconnect": 2}
 KEEPER_PID = "systemctl show --value --property MainPID pve-nfs-rdma@fast"
 GUARD = "/var/lib/pve-nfs-rdma/fast"
-WRITER = ("while date | dd of=/mnt/pve/fast/written conv=fsync status=none; do sleep 1; done; "
-          "touch /run/writer-failed")
+GENERATOR = "/run/systemd/system-generators/systemd-fstab-generator"
+# Other people's lines. Short-lived attributes make a share block soon after its server has gone.
+# The line beneath a share stays unmounted: see the limit in docs/boot-and-outages.md.
+OTHER_LINES = """\
+192.0.2.1:/export/vm/theirs /mnt/theirs nfs vers=3,timeo=50,actimeo=1 0 0
+192.0.2.1:/export/vm/auto /mnt/auto nfs vers=3,timeo=50,actimeo=1,x-systemd.automount 0 0
+tmpfs /mnt/theirs/beneath tmpfs _netdev,nofail 0 0
+/mnt/theirs/source /mnt/bound none bind,_netdev,nofail 0 0
+tmpfs /mnt/last tmpfs defaults 0 0
+"""
+SHARES = "/mnt/pve/fast /mnt/pve/paused /mnt/theirs /mnt/auto /mnt/bound"
 
 
 @pytest.fixture(scope="session")
 def package():
     """Asked for first, so that the guests do not wait for the build."""
     return next(built_packages(SUITE).glob("pve-nfs-rdma_*.deb"))
+
+
+@pytest.fixture(scope="session")
+def first_release():
+    return released_package("0.1.0", SUITE)
 
 
 def provision(controller, nodes, package, storage, *flags, tasks=()):
@@ -34,7 +48,8 @@ def provision(controller, nodes, package, storage, *flags, tasks=()):
 
 def check_provisioning(controller, nodes, package):
     predicted = provision(controller, nodes, package, FAST, "--check")
-    assert not any(node.succeeds("command -v pve-nfs-rdma || test -e /mnt/pve") for node in nodes)
+    for node in nodes:
+        node.run("command -v pve-nfs-rdma || test -e /mnt/pve", status=1)
     assert all(predicted.values())
     assert all(provision(controller, nodes, package, FAST).values())
 
@@ -62,39 +77,12 @@ def check_concurrent_stanzas(nodes):
         ["local", "fast", *(f"{node.name}-{number}" for node in nodes for number in range(1, 11))])
 
 
-def check_upgrade_and_removal(nas, node, package):
-    """Installing the same version again runs every step of an upgrade."""
-    install = f"dpkg -i /var/cache/apt/archives/{package.name}"
-    mount = "grep ' /mnt/pve/fast ' /proc/self/mountinfo"
-    mounted, keeper = node.run(mount).out, node.run(KEEPER_PID).out.strip()
-    node.start_guest(100, "fast:100/disk.raw", WRITER)
-    node.pnr("shim", "enable")
-
-    nas.drop("everything")
-    assert "share hangs" in node.run(install, timeout=90).err
-    node.wait_until(f"pid=$({KEEPER_PID}); [ $pid != 0 ] && [ $pid != {keeper} ]")
-    node.wait_until(f"! test -L {GUARD}")
-    assert node.succeeds("test -L /usr/local/sbin/pvesm")
-    assert "stay mounted" in node.run("dpkg --purge pve-nfs-rdma", timeout=90).err
-    assert node.succeeds(f"test -L {GUARD} && ! test -L /usr/local/sbin/pvesm && "
-                         "! systemctl is-active pve-nfs-rdma@fast")
-    nas.heal()
-
-    nas.run("rm -f /export/vm/written")
-    node.run(install)
-    node.wait_until("systemctl is-active pve-nfs-rdma@fast")
-    nas.wait_until("test -s /export/vm/written", 120)
-    assert node.run(mount).out == mounted and not node.succeeds("test -e /run/writer-failed")
-    node.stop_guest(100)
-    node.run("rm /etc/pve/nodes/*/qemu-server/100.conf")
-
-
 def test_the_life_of_the_package(package, bare_cluster, tmp_path):
     nodes = (bare_cluster.pve1, bare_cluster.pve2)
     controller = Controller(tmp_path)
     check_provisioning(controller, nodes, package)
     check_concurrent_stanzas(nodes)
-    check_upgrade_and_removal(bare_cluster.nas, nodes[0], package)
+    nodes[0].run("touch /mnt/pve/fast/written")
 
     absent = {"id": "fast", "state": "absent"}
     assert any(provision(controller, nodes, package, absent, "--diff", tasks=[
@@ -103,5 +91,96 @@ def test_the_life_of_the_package(package, bare_cluster, tmp_path):
         {"pve_nfs_rdma.cluster.storage": absent, "register": "found",
          "failed_when": "found.changed or 'pve3: ' not in found.msg"}]).values())
     for node in nodes:
-        assert not node.succeeds("grep fast /etc/fstab /proc/mounts /etc/pve/storage.cfg")
+        node.run("grep fast /etc/fstab /proc/mounts /etc/pve/storage.cfg", status=1)
     bare_cluster.nas.run("test -e /export/vm/written")
+
+
+def install(node, package):
+    node.run("cat >/run/package.deb; dpkg -i /run/package.deb", input=package.read_bytes())
+
+
+def units_and_mounts(node):
+    """What systemd has made of fstab, and the mounts with their IDs."""
+    return node.run("grep -rl '^SourcePath=/etc/fstab' /run/systemd/generator | sort; "
+                    "systemctl show --property Id,SourcePath,ActiveState 'mnt-*' | sort; "
+                    "grep ' /mnt/' /proc/self/mountinfo").out
+
+
+def begin_outage_on_the_first_release(nas, node, first_release):
+    """Returns units_and_mounts(), as they were while all was well."""
+    nas.run("cd /export/vm; mkdir -p fast paused other auto theirs/beneath theirs/source")
+    install(node, first_release)
+    node.run("cat >>/etc/fstab", input=OTHER_LINES.encode())
+    for name in ("fast", "paused"):
+        node.pnr("add", name, f"192.0.2.1:/export/vm/{name}", "--options", "actimeo=3")
+    node.run("systemctl stop pve-nfs-rdma@paused; pve-nfs-rdma shim enable; "
+             "systemctl start mnt-auto.automount mnt-bound.mount mnt-last.mount; "
+             "ls /mnt/auto")
+    node.start_writer(100, "fast", "/mnt/pve/fast")
+    before = units_and_mounts(node)
+    assert "/mnt-last.mount\n" in before and "/mnt-auto.automount\n" in before
+
+    nas.drop("everything", node)  # The server's IPv6 address still answers.
+    node.wait_until(f"! test -L {GUARD}")
+    node.wait_until(f"test $(for share in {SHARES}; do "
+                    "{ timeout -s KILL 2 stat $share >/dev/null || echo hung; } & "
+                    f"done | wc -l) = {len(SHARES.split())}")
+    return before
+
+
+def check_upgrade(node, package):
+    keeper = node.run(KEEPER_PID).out.strip()
+    node.run(f"test ! -L {GENERATOR}")
+    install(node, package)
+    node.wait_until(f"pid=$({KEEPER_PID}); [ $pid != 0 ] && [ $pid != {keeper} ] && "
+                    "systemctl show --property StatusText pve-nfs-rdma@fast | grep 'is hung'")
+    assert node.run("systemctl is-active pve-nfs-rdma@paused", status=3).out == "inactive\n"
+    node.run("test -L /usr/local/sbin/pvesm")
+    assert node.status("fast")["state"] == "hung"
+
+
+def check_another_storage_comes_and_goes(node):
+    # As after `make install`, which leaves the link to the first add.
+    node.run(f"rm {GENERATOR}")
+    node.pnr("add", "other", "[2001:db8::1]:/export/vm/other")
+    assert node.connections("/mnt/pve/other") == ["rdma"]
+    node.pnr("remove", "other")
+
+
+def check_purge(node):
+    assert "stay mounted" in node.run("dpkg --purge pve-nfs-rdma").err
+    node.run(f"test -L {GUARD}; test ! -L /usr/local/sbin/pvesm")
+    node.run("systemctl is-active pve-nfs-rdma@fast", status=3)
+    assert node.run("find /run/systemd /usr/lib/tmpfiles.d /usr/libexec -path '*/system-generators'"
+                    " -o -path '/usr/*pve-nfs-rdma*'").out == ""
+
+
+def test_systemd_and_a_guest_survive_an_upgrade_in_an_outage(package, first_release, stopped_lab):
+    nas, node = stopped_lab.nas, stopped_lab.pve1
+    stopped_lab.start([node], product=False)
+    before = begin_outage_on_the_first_release(nas, node, first_release)
+
+    check_upgrade(node, package)
+    assert units_and_mounts(node) == before
+    check_another_storage_comes_and_goes(node)
+    assert units_and_mounts(node) == before
+    # The lab masks most generators for speed, but none of a real node's may block either.
+    node.run("mv /etc/systemd/system-generators /run/masks")
+    for verb in ("daemon-reload", "daemon-reexec"):
+        node.run(f"timeout 80 systemctl {verb}")  # A stalled generator is killed after 90 s.
+        assert units_and_mounts(node) == before
+    node.run("mv /run/masks /etc/systemd/system-generators")
+    check_purge(node)
+
+    nas.heal()
+    node.wait_for_writer(180)
+    # A link can outlive the program, as after a downgrade. systemd then runs its own generator.
+    node.run(f"mkdir $(dirname {GENERATOR}); ln -s /usr/libexec/pve-nfs-rdma/generator {GENERATOR}"
+             f"; timeout 120 stat {SHARES}; systemctl daemon-reload")
+    assert units_and_mounts(node) == before
+    install(node, package)
+    node.wait_until("systemctl is-active pve-nfs-rdma@fast && "
+                    "systemctl is-active pve-nfs-rdma@paused")
+    node.wait_for_writer()
+    node.finish_writer(100, nas, "/export/vm/fast")
+    assert units_and_mounts(node) == before
