@@ -72,25 +72,29 @@ def booted_disks(image, scratch):
     return draft.rename(folder)
 
 
-def make_inside(image, *arguments):
-    """Runs make on this checkout with the image's compiler and libraries."""
+def stamp_of_sources(image):
+    tops = [path for path in TOP.glob("[!.]*") if path not in (BUILD, TOP / "tests")]
+    sources = [path for top in tops for path in (top, *top.rglob("*"))]
+    return f".made-{image.name}-{digest_of(sources, TOP)}"
+
+
+def make_inside(image, *arguments, fills=None):
+    """Runs make on this checkout with the image's compiler and libraries.
+
+    If make fills a folder from scratch, name it: that is done only once for the same sources.
+    """
+    if fills:
+        stamp = fills / stamp_of_sources(image)
+        with locked(f"make-{image.name}"):
+            if not stamp.exists():
+                make_inside(image, *arguments)
+                stamp.touch()
+        return
     script = 'mount --bind "$1" "$2/src"; mount -t proc proc "$2/proc"; ' \
              'mount --rbind /dev "$2/dev"; shift; exec chroot "$@"'
     execute(["nice", "unshare", "--mount", "sh", "-ec", script, "sh", TOP, image / "root",
              "env", "-i", "PATH=/usr/sbin:/usr/bin", "make", "-s", "-j2", "-C", "/src", *arguments],
             timeout=1200)
-
-
-def make_once(image, folder, *arguments):
-    """Has make_inside() fill the folder, unless it did so from these sources. Returns it."""
-    tops = [path for path in TOP.glob("[!.]*") if path not in (BUILD, TOP / "tests")]
-    sources = [path for top in tops for path in (top, *top.rglob("*"))]
-    stamp = folder / f".made-{image.name}-{digest_of(sources, TOP)}"
-    with locked(f"make-{image.name}"):
-        if not stamp.exists():
-            make_inside(image, *arguments)
-            stamp.touch()
-    return folder
 
 
 def staged_product(image, suite):

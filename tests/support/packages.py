@@ -12,7 +12,7 @@ RELEASES = {"0.1.0": "98ef0a2df96c74174d1d5a12d03b1a987d05b876"}
 @functools.cache
 def built_packages(suite):
     """The folder that holds them."""
-    make_inside(image_folder(suite), "deb-here")
+    make_inside(image_folder(suite), "WERROR=1", "deb-here", fills=BUILD / "deb" / suite)
     return BUILD / "deb" / suite
 
 
