@@ -1,9 +1,10 @@
 # Debian's interpreter, which sees the packages that tests/setup installs.
 PYTHON ?= /usr/bin/python3
 PYTEST := PYTHONDONTWRITEBYTECODE=1 $(PYTHON) -m pytest -q
+SCRIPT := PYTHONDONTWRITEBYTECODE=1 PYTHONUNBUFFERED=1 PYTHONPATH=tests $(PYTHON)
 SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 
-.PHONY: sanitized test-programs check test lab-image demo
+.PHONY: sanitized test-programs check test demo
 
 $(BUILD)/unit-tests: $(call objects,tests/unit) $(PRIVATE_LIB)
 	$(link)
@@ -21,13 +22,8 @@ check: test-programs
 # Everything. The set-up comes first and alone, since the Makefile asks pkg-config as it is read.
 test:
 	tests/setup
-	$(MAKE) -s -j2 --output-sync WERROR=1 lab-image test-programs lint fuzz
-	$(PYTEST) --durations=15 tests/unit tests/cli tests/system tests/fast tests/lab
-
-lab-image:
-	PYTHONDONTWRITEBYTECODE=1 PYTHONPATH=tests $(PYTHON) -m support.image trixie
+	@$(SCRIPT) tests/run.py
 
 demo:
-	tests/setup base
-	$(MAKE) -j2
-	PYTHONDONTWRITEBYTECODE=1 PYTHONPATH=tests $(PYTHON) tests/lab/demo.py
+	@tests/setup base
+	@$(SCRIPT) tests/lab/demo.py

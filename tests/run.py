@@ -1,0 +1,84 @@
+"""make test: runs everything side by side on two cores, and ends with one count of it all.
+
+The lab mostly waits, or keeps one core busy. Its guests come first, since its tests are timed.
+Other tests have deadlines too, so they yield to the guests but cannot starve. Work without a
+deadline gets only the time that is left.
+"""
+import os
+import re
+import subprocess
+import sys
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+TESTS = Path(__file__).resolve().parent
+YIELDING = ["nice", "-n", "5"]
+IDLE = ["chrt", "--idle", "0"]
+MAKE = ["make", "-s", "WERROR=1"]
+PYTEST = [sys.executable, "-m", "pytest", "--durations=10"]
+COUNT = re.compile(r"(\d+) passed, (\d+) failed\n")  # from conftest.py
+
+
+class Run:
+    def __init__(self):
+        self.passed = self.failed = 0
+        self.failed_steps = []
+        self._start = time.monotonic()
+        self._lock = threading.Lock()
+
+    def say(self, name, line):
+        minutes, seconds = divmod(int(time.monotonic() - self._start), 60)
+        with self._lock:
+            print(f"{minutes:2}:{seconds:02} {name}: {line.rstrip()}", flush=True)
+
+    def step(self, name, argv, passes=0):
+        """Whether it succeeded. Without a count of its own, it adds `passes` or one failure."""
+        passed, failed = passes, 0
+        with subprocess.Popen(argv, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE,
+                              stderr=subprocess.STDOUT, errors="replace") as process:
+            for line in process.stdout:
+                if count := COUNT.fullmatch(line):
+                    passed, failed = map(int, count.groups())
+                else:
+                    self.say(name, line)
+        if process.returncode and not failed:
+            passed, failed = passed - passes, 1
+        self.say(name, "FAILED" if failed else "done")
+        with self._lock:
+            self.passed += passed
+            self.failed += failed
+            self.failed_steps += [name] if failed else []
+        return not failed
+
+    def finish(self, *lanes):
+        """Runs the lanes side by side, and returns the exit status."""
+        with ThreadPoolExecutor(len(lanes)) as pool:
+            list(pool.map(lambda lane: lane(self), lanes))
+        if self.failed_steps:
+            print("Failed:", ", ".join(self.failed_steps))
+        print(f"{self.passed} passed, {self.failed} failed")
+        return int(self.failed > 0)
+
+
+def lab(run):
+    if run.step("image", [*YIELDING, sys.executable, "-m", "support.lab"]):
+        run.step("lab", [*PYTEST, "-v", "tests/lab"])
+
+
+def host(run):
+    folders = {f"tests/{file.parent.name}" for file in TESTS.glob("*/test_*.py")} - {"tests/lab"}
+    if run.step("build", [*YIELDING, *MAKE, "-j2", "test-programs"]):
+        run.step("host", [*YIELDING, *PYTEST, "-q", *sorted(folders)])
+
+
+def lint_and_fuzz(run):
+    run.step("lint", [*IDLE, *MAKE, "lint"], passes=1)
+    if run.step("fuzzers", [*IDLE, *MAKE, "fuzzers"]):
+        run.step("fuzz", [*YIELDING, *MAKE, "fuzz"], passes=1)  # Its seconds are by the clock.
+
+
+if __name__ == "__main__":
+    os.environ["LAB_INSTALL"] = "unpack"  # The package is built anyway.
+    sys.exit(Run().finish(lab, host, lint_and_fuzz))
