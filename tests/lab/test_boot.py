@@ -46,6 +46,7 @@ def boot_without_the_server(node, nas):
     node.reboot()
     node.wait_until("systemctl is-active pve-guests", 300)
     assert FAST not in node.read("/proc/mounts")
+    node.run("test -x /run/systemd/system-generators/systemd-fstab-generator")
     assert "Operation not permitted" in node.run(f"touch {FAST}/disk", status=1).err
     assert node.status("fast")["state"] == "unmounted"
 

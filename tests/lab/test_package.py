@@ -171,6 +171,7 @@ def test_systemd_and_a_guest_survive_an_upgrade_in_an_outage(package, first_rele
         assert units_and_mounts(node) == before
     node.run("mv /run/masks /etc/systemd/system-generators")
     check_purge(node)
+    assert units_and_mounts(node) == before
 
     nas.heal()
     node.wait_for_writer(180)
