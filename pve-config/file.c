@@ -2,27 +2,23 @@
 
 #include "base/cleanup.h"
 #include "base/file.h"
+#include "base/path.h"
+#include "pve-config/access.h"
 
-int pnr_config_load_file(const char *path, pnr_pve_version version, struct pnr_text *text,
-			 struct pnr_config *ret, struct pnr_error *err)
+int pnr_config_load_file(const struct pnr_ctx *ctx, const char *path, pnr_pve_version version,
+			 struct pnr_text *text, struct pnr_config *ret, struct pnr_error *err)
 {
-	int r = pnr_file_read(path, PNR_CONFIG_MAX, text);
+	int r = pnr_pmxcfs_read(ctx, path, text, err);
 
-	if (r == -EFBIG)
-		return pnr_fail(err, EFBIG, PNR_E_TOO_LARGE, PNR_FMT("cannot read %s", path),
-				"it is larger than the 1 MiB that Proxmox VE can store",
-				"check that it is a storage.cfg");
-	if (r < 0 && r != -ENOENT)
-		return pnr_fail_errno(err, r, PNR_FMT("cannot read %s", path));
-	return pnr_config_parse(text, version, ret, err);
+	return r < 0 ? r : pnr_config_parse(text, version, ret, err);
 }
 
-int pnr_config_prepare(const char *path, pnr_pve_version version, pnr_config_change_fn *change,
-		       void *data, struct pnr_text *before, struct pnr_text *after,
-		       struct pnr_error *err)
+int pnr_config_prepare(const struct pnr_ctx *ctx, const char *path, pnr_pve_version version,
+		       pnr_config_change_fn *change, void *data, struct pnr_text *before,
+		       struct pnr_text *after, struct pnr_error *err)
 {
 	PNR_AUTO(config) struct pnr_config config = { 0 };
-	int r = pnr_config_load_file(path, version, before, &config, err);
+	int r = pnr_config_load_file(ctx, path, version, before, &config, err);
 
 	if (r == 0)
 		r = change(&config, data, after, err);
@@ -38,11 +34,11 @@ int pnr_config_update_file(const struct pnr_ctx *ctx, const char *path, pnr_pve_
 
 	do {
 		PNR_AUTO(text) struct pnr_text before = { 0 }, after = { 0 };
-		int r = pnr_config_prepare(path, version, change, data, &before, &after, err);
+		int r = pnr_config_prepare(ctx, path, version, change, data, &before, &after, err);
 
 		if (r <= 0)
 			return r;
-		r = pnr_file_replace(path, &after, 0640, &before);
+		r = pnr_file_replace(PNR_PATH(ctx, "%s", path), &after, 0640, &before);
 		if (r != -ESTALE)
 			return r < 0 ? pnr_fail_errno(err, r, PNR_FMT("cannot write %s", path)) : 1;
 	} while (!pnr_expired(deadline));

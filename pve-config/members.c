@@ -1,12 +1,12 @@
 #include "pve-config/members.h"
 
 #include <arpa/inet.h>
-#include <sys/utsname.h>
 
 #include "base/array.h"
 #include "base/cleanup.h"
 #include "base/file.h"
 #include "base/json.h"
+#include "pve-config/access.h"
 #include "base/path.h"
 #include "pve-config/values.h"
 #include "pve-config/syntax.h"
@@ -63,23 +63,39 @@ static int by_name(const void *a, const void *b)
 	return strcmp(((const struct pnr_member *)a)->name, ((const struct pnr_member *)b)->name);
 }
 
+void pnr_host_name(const struct pnr_ctx *ctx, char ret[PNR_NODE_NAME_SIZE])
+{
+	if (ctx->offline)
+		pnr_file_read_line(PNR_PATH(ctx, "/etc/hostname"), ret, PNR_NODE_NAME_SIZE);
+	else
+		gethostname(ret, PNR_NODE_NAME_SIZE);
+	ret[strcspn(ret, ". \t\r")] = '\0';
+}
+
+bool pnr_member_has_host_key(const struct pnr_ctx *ctx, const struct pnr_member *member)
+{
+	PNR_AUTO(text) struct pnr_text text = { 0 };
+
+	return pnr_pmxcfs_read(ctx, PNR_FMT(PNR_KNOWN_HOSTS, member->name), &text, NULL) > 0;
+}
+
 int pnr_members_read(const struct pnr_ctx *ctx, struct pnr_members *ret, struct pnr_error *err)
 {
 	PNR_AUTO(members) struct pnr_members members = { 0 };
 	PNR_AUTO(text) struct pnr_text text = { 0 };
-	struct utsname host = { 0 };
-	int r = pnr_file_read(PNR_PATH(ctx, MEMBERS), PNR_CONFIG_MAX, &text);
+	int r = pnr_pmxcfs_read(ctx, MEMBERS, &text, err);
 
-	if (r < 0 && r != -ENOENT)
-		return pnr_fail_errno(err, r, "cannot read " MEMBERS);
+	if (r < 0)
+		return r;
 
-	PNR_AUTO(json) json_object *file = r == 0 ? pnr_json_parse(&text) : NULL;
+	PNR_AUTO(json) json_object *file = r ? pnr_json_parse(&text) : NULL;
 
-	if (r == 0 && !pnr_node_name_is_valid(pnr_span_of(pnr_json_string(file, "nodename"))))
+	if (r && !pnr_node_name_is_valid(pnr_span_of(pnr_json_string(file, "nodename"))))
 		return refuse("it is not JSON that names this node", err);
-	uname(&host);
-	host.nodename[strcspn(host.nodename, ".")] = '\0';
-	PNR_COPY(members.self, file ? pnr_json_string(file, "nodename") : host.nodename);
+	if (file)
+		PNR_COPY(members.self, pnr_json_string(file, "nodename"));
+	else
+		pnr_host_name(ctx, members.self);
 	r = add_members(&members, pnr_json_get(file, "nodelist"), err);
 	if (r < 0)
 		return r;

@@ -4,8 +4,12 @@
 #include "base/ctx.h"
 #include "base/error.h"
 
+#define PNR_NODE_NAME_SIZE 65
+/* Takes the name of a member. */
+#define PNR_KNOWN_HOSTS "/etc/pve/nodes/%s/ssh_known_hosts"
+
 struct pnr_member {
-	char name[65];
+	char name[PNR_NODE_NAME_SIZE];
 	char address[46]; /* "" when the cluster does not know it */
 	bool online;
 	bool self;
@@ -13,7 +17,7 @@ struct pnr_member {
 
 /* Sorted by name, and always with this node among them. Start from { 0 }. */
 struct pnr_members {
-	char self[65];
+	char self[PNR_NODE_NAME_SIZE];
 	struct pnr_member *items;
 	size_t count;
 };
@@ -23,3 +27,8 @@ int pnr_members_read(const struct pnr_ctx *ctx, struct pnr_members *ret, struct 
 /* Fails with PNR_E_USAGE at the first name in the list @nodes, as typed, that is no member's. */
 int pnr_members_check(const struct pnr_members *members, const char *nodes, struct pnr_error *err);
 void pnr_drop_members(struct pnr_members *members);
+
+/* Without its domain. "" for an image that has no /etc/hostname yet. */
+void pnr_host_name(const struct pnr_ctx *ctx, char ret[PNR_NODE_NAME_SIZE]);
+/* Whether it has a PNR_KNOWN_HOSTS. */
+bool pnr_member_has_host_key(const struct pnr_ctx *ctx, const struct pnr_member *member);

@@ -8,11 +8,13 @@
 #include <sys/vfs.h>
 #include <utime.h>
 
+#include "base/array.h"
 #include "base/cleanup.h"
 #include "base/file.h"
 #include "base/path.h"
+#include "pve-config/access.h"
 
-#define FOLDER "/etc/pve"
+#define FOLDER PNR_PMXCFS_FOLDER
 #define LOCKS FOLDER "/priv/lock"
 #define LOCK LOCKS "/file-storage_cfg"
 /* Only the lock's holder uses it, so one name does, and the next holder clears a dead one's. */
@@ -41,69 +43,81 @@ static int fail_unmounted(const struct pnr_ctx *ctx, int errnum, struct pnr_erro
 }
 
 /* As PVE tells: pmxcfs shows the link "local", and takes its write bit away without quorum. */
-static int read_state(const struct pnr_ctx *ctx, bool *quorate, struct pnr_error *err)
+static int state_in_child(const struct pnr_ctx *ctx, const void *input, struct pnr_text *output)
 {
+	struct pnr_pmxcfs state = { .quorate = true };
+	struct statfs folder;
 	struct stat status;
-
-	*quorate = true;
-
 	int error = lstat(PNR_LPATH(ctx, FOLDER "/local"), &status) < 0 ? errno : 0;
+	int absence = statfs(PNR_PATH(ctx, FOLDER "/."), &folder) < 0 ? errno : 0;
 
-	if (!error && S_ISLNK(status.st_mode)) {
-		*quorate = status.st_mode & S_IWUSR;
-		return 0;
-	}
-	if (ctx->offline && (!error || error == ENOENT))
-		return access(PNR_PATH(ctx, FOLDER "/."), F_OK) == 0
-			       ? 0
-			       : fail_unmounted(ctx, errno, err);
-	return fail_unmounted(ctx, error ? error : ENOENT, err);
+	(void)input;
+	state.installed = absence != ENOENT;
+	state.is_image = ctx->offline && (absence || folder.f_type != FUSE_SUPER_MAGIC);
+	if (!error && S_ISLNK(status.st_mode))
+		state.quorate = status.st_mode & S_IWUSR;
+	else if (ctx->offline && (!error || error == ENOENT))
+		error = absence;
+	else if (!error)
+		error = ENOENT;
+	pnr_text_append(output, &state, sizeof(state));
+	return -error;
+}
+
+int pnr_pmxcfs_state(const struct pnr_ctx *ctx, struct pnr_pmxcfs *ret, struct pnr_error *err)
+{
+	PNR_AUTO(text) struct pnr_text output = { 0 };
+	int r = pnr_pmxcfs_run(ctx,
+			       (struct pnr_pmxcfs_call){ "cannot use " FOLDER, state_in_child },
+			       &output, err);
+
+	*ret = (struct pnr_pmxcfs){ .installed = true };
+	if (output.length != sizeof(*ret))
+		return r < 0 ? r : pnr_fail_memory(err);
+	memcpy(ret, output.data, sizeof(*ret));
+	return r < 0 ? fail_unmounted(ctx, -r, err) : 0;
 }
 
 int pnr_pmxcfs_check_mounted(const struct pnr_ctx *ctx, struct pnr_error *err)
 {
-	bool quorate;
+	struct pnr_pmxcfs state;
 
-	return read_state(ctx, &quorate, err);
+	return pnr_pmxcfs_state(ctx, &state, err);
 }
 
-int pnr_pmxcfs_check_writable(const struct pnr_ctx *ctx, struct pnr_error *err)
+static int check_quorum(const struct pnr_ctx *ctx, struct pnr_pmxcfs *state, struct pnr_error *err)
 {
-	bool quorate;
-	int r = read_state(ctx, &quorate, err);
+	int r = pnr_pmxcfs_state(ctx, state, err);
 
-	if (r < 0 || quorate)
+	if (r < 0 || state->quorate)
 		return r;
 	return pnr_fail(err, EROFS, PNR_E_NO_QUORUM, CANNOT_CHANGE,
 			"this node has no quorum, so " FOLDER " is read-only",
 			"see 'pvecm status', and run the same command again when it is quorate");
 }
 
-/* pmxcfs reports the loss of quorum as a mere EACCES, so look for the reason first. */
-static int fail_change(const struct pnr_ctx *ctx, int errnum, struct pnr_error *err)
+int pnr_pmxcfs_check_writable(const struct pnr_ctx *ctx, struct pnr_error *err)
 {
-	int r = pnr_pmxcfs_check_writable(ctx, err);
+	struct pnr_pmxcfs state;
 
-	return r < 0 ? r : pnr_fail_errno(err, errnum, CANNOT_CHANGE);
+	return check_quorum(ctx, &state, err);
 }
 
-/* Where storage.cfg really is. Under a root, no link may lead out of it. */
-static int locate(const struct pnr_ctx *ctx, char ret[PATH_MAX + 1], struct pnr_error *err)
+/* pmxcfs reports the loss of quorum as a mere EACCES, so a failure looks for the reason. */
+static int change_files(const struct pnr_ctx *ctx, pnr_pmxcfs_fn *fn, const void *input,
+			struct pnr_error *err)
 {
-	char path[PATH_MAX] = PNR_CONFIG_PATH;
-	int r = ctx->offline ? pnr_path_resolve(ctx, PNR_CONFIG_PATH, path) : 0;
+	int r = pnr_pmxcfs_run(ctx, (struct pnr_pmxcfs_call){ CANNOT_CHANGE, fn, input, true },
+			       NULL, err);
+	int reason = r < 0 && r != -ETIME ? pnr_pmxcfs_check_writable(ctx, err) : 0;
 
-	pnr_copy(ret, PATH_MAX + 1, PNR_PATH(ctx, "%s", path));
-	return r < 0 ? pnr_fail_errno(err, r, "cannot find " PNR_CONFIG_PATH) : 0;
+	return reason < 0 ? reason : r;
 }
 
 int pnr_config_load(const struct pnr_ctx *ctx, struct pnr_text *text, struct pnr_config *ret,
 		    struct pnr_error *err)
 {
-	char path[PATH_MAX + 1];
-	int r = locate(ctx, path, err);
-
-	return r < 0 ? r : pnr_config_load_file(path, pnr_pve_installed(ctx), text, ret, err);
+	return pnr_config_load_file(ctx, PNR_CONFIG_PATH, pnr_pve_installed(ctx), text, ret, err);
 }
 
 static int fail_locked(const struct pnr_ctx *ctx, const char *remedy, struct pnr_error *err)
@@ -112,11 +126,26 @@ static int fail_locked(const struct pnr_ctx *ctx, const char *remedy, struct pnr
 			PNR_FMT("someone else holds the cluster lock %s" LOCK, ctx->root), remedy);
 }
 
-static int try_lock(const struct pnr_ctx *ctx)
+static int try_lock(const struct pnr_ctx *ctx, const void *input, struct pnr_text *output)
 {
+	(void)input, (void)output;
 	if (mkdir(PNR_PATH(ctx, LOCKS), 0700) < 0 && errno != EEXIST)
 		return -errno;
-	return mkdir(PNR_PATH(ctx, LOCK), 0700) < 0 ? -errno : 0;
+	if (mkdir(PNR_PATH(ctx, LOCK), 0700) == 0)
+		return 0;
+
+	int r = -errno;
+
+	/* Asks pmxcfs to break the lock if it has expired. The result tells nothing. */
+	if (r == -EEXIST)
+		utime(PNR_PATH(ctx, LOCK), &(struct utimbuf){ 0, 0 });
+	return r;
+}
+
+static int unlock(const struct pnr_ctx *ctx, const void *input, struct pnr_text *output)
+{
+	(void)input, (void)output;
+	return rmdir(PNR_LPATH(ctx, LOCK)) < 0 ? -errno : 0;
 }
 
 /* On success, signals are blocked, and @saved has the mask to restore after unlocking. */
@@ -129,23 +158,18 @@ static int take_lock(const struct pnr_ctx *ctx, sigset_t *saved, struct pnr_erro
 	for (int64_t pause = 10;; pause = MIN(2 * pause, LONGEST_PAUSE_MS)) {
 		sigprocmask(SIG_BLOCK, &all, saved);
 
-		int r = try_lock(ctx);
+		int r = change_files(ctx, try_lock, NULL, err);
 
 		if (r == 0)
 			return 0;
 		sigprocmask(SIG_SETMASK, saved, NULL);
 		if (r != -EEXIST)
-			return fail_change(ctx, r, err);
-		r = pnr_pmxcfs_check_writable(ctx, err);
-		if (r < 0)
 			return r;
 		if (pnr_expired(deadline))
 			return fail_locked(ctx,
 					   "run the same command again; the lock of a process that "
 					   "died expires after two minutes",
 					   err);
-		/* Asks pmxcfs to break the lock if it has expired. The result tells nothing. */
-		utime(PNR_PATH(ctx, LOCK), &(struct utimbuf){ 0, 0 });
 		/* The pid keeps writers that started together from trying together. */
 		pnr_sleep_until(MIN(deadline, pnr_deadline_in(pause + getpid() % pause)));
 	}
@@ -153,40 +177,64 @@ static int take_lock(const struct pnr_ctx *ctx, sigset_t *saved, struct pnr_erro
 
 static void release_lock(const struct pnr_ctx *ctx, pnr_deadline taken)
 {
+	struct pnr_error fault;
+
 	/* An expired lock may be someone else's by now. */
-	if (pnr_expired(taken + LOCK_EXPIRY_MS) || rmdir(PNR_LPATH(ctx, LOCK)) == 0)
-		return;
-	pnr_log(ctx, LOG_WARNING, "cannot release the cluster lock (%s); it expires in two minutes",
-		strerror(errno));
+	if (!pnr_expired(taken + LOCK_EXPIRY_MS) && change_files(ctx, unlock, NULL, &fault) < 0)
+		pnr_log(ctx, LOG_WARNING,
+			"cannot release the cluster lock (%s); it expires in two minutes",
+			fault.cause);
 }
 
 /* pmxcfs sets mode and owner itself, and publishes every write(), hence the temporary file. */
-static int write_temp_file(const char *temp_file, const struct pnr_text *text)
+static int write_temp_file(const struct pnr_ctx *ctx, const void *input, struct pnr_text *output)
 {
-	if (unlink(temp_file) < 0 && errno != ENOENT)
+	const char *path = PNR_LPATH(ctx, TEMP_FILE);
+	const struct pnr_text *text = input;
+
+	(void)output;
+	if (unlink(path) < 0 && errno != ENOENT)
 		return -errno;
 
-	PNR_AUTO(close) int fd = open(temp_file, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0640);
+	PNR_AUTO(close) int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0640);
 	int r = fd < 0 ? -errno : pnr_fd_write(fd, text->data, text->length);
 
-	return r == 0 && fsync(fd) < 0 ? -errno : r;
+	if (r == 0 && fsync(fd) < 0)
+		r = -errno;
+	if (r < 0)
+		unlink(path);
+	return r;
+}
+
+static int rename_temp_file(const struct pnr_ctx *ctx, const void *input, struct pnr_text *output)
+{
+	const char *path = PNR_LPATH(ctx, TEMP_FILE);
+	int r = rename(path, PNR_LPATH(ctx, PNR_CONFIG_PATH)) < 0 ? -errno : 0;
+
+	(void)input, (void)output;
+	if (r < 0)
+		unlink(path);
+	return r;
 }
 
 static int publish(const struct pnr_ctx *ctx, const struct pnr_text *text, pnr_deadline taken,
 		   struct pnr_error *err)
 {
-	const char *temp_file = PNR_PATH(ctx, TEMP_FILE);
-	int r = pnr_expired(taken + LOCK_USE_MS) ? -ETIMEDOUT : write_temp_file(temp_file, text);
+	static pnr_pmxcfs_fn *const steps[] = { write_temp_file, rename_temp_file };
 
-	if (pnr_expired(taken + LOCK_USE_MS))
-		return pnr_fail(err, ETIMEDOUT, PNR_E_LOCKED, CANNOT_CHANGE,
+	for (size_t i = 0; i < PNR_COUNT(steps); i++) {
+		if (pnr_expired(taken + LOCK_USE_MS))
+			return pnr_fail(
+				err, ETIMEDOUT, PNR_E_LOCKED, CANNOT_CHANGE,
 				"the change took over a minute, so the cluster lock may be lost",
 				"run the same command again");
-	if (r == 0 && rename(temp_file, PNR_PATH(ctx, PNR_CONFIG_PATH)) == 0)
-		return 1;
-	r = r < 0 ? r : -errno;
-	unlink(temp_file);
-	return fail_change(ctx, r, err);
+
+		int r = change_files(ctx, steps[i], text, err);
+
+		if (r < 0)
+			return r;
+	}
+	return 1;
 }
 
 static int update_locked(const struct pnr_ctx *ctx, pnr_pve_version version,
@@ -201,8 +249,7 @@ static int update_locked(const struct pnr_ctx *ctx, pnr_pve_version version,
 
 	pnr_deadline taken = pnr_now();
 
-	r = pnr_config_prepare(PNR_PATH(ctx, PNR_CONFIG_PATH), version, change, data, &before,
-			       &after, err);
+	r = pnr_config_prepare(ctx, PNR_CONFIG_PATH, version, change, data, &before, &after, err);
 	if (r > 0)
 		r = publish(ctx, &after, taken, err);
 	release_lock(ctx, taken);
@@ -218,7 +265,6 @@ static int update_image(const struct pnr_ctx *ctx, pnr_pve_version version,
 			pnr_config_change_fn *change, void *data, struct pnr_error *err)
 {
 	pnr_deadline deadline = pnr_ctx_deadline(ctx, PNR_CONFIG_WAIT_MS);
-	char path[PATH_MAX + 1];
 
 	while (access(PNR_PATH(ctx, LOCK), F_OK) == 0) {
 		if (pnr_expired(deadline))
@@ -226,30 +272,18 @@ static int update_image(const struct pnr_ctx *ctx, pnr_pve_version version,
 					   err);
 		pnr_sleep_until(MIN(deadline, pnr_deadline_in(LONGEST_PAUSE_MS)));
 	}
-
-	int r = locate(ctx, path, err);
-
-	return r < 0 ? r : pnr_config_update_file(ctx, path, version, change, data, err);
-}
-
-static bool is_image(const struct pnr_ctx *ctx)
-{
-	char folder[PATH_MAX];
-	struct statfs status;
-
-	return ctx->offline &&
-	       (pnr_path_resolve(ctx, FOLDER, folder) < 0 || !pnr_equal(folder, FOLDER) ||
-		statfs(PNR_PATH(ctx, FOLDER), &status) < 0 || status.f_type != FUSE_SUPER_MAGIC);
+	return pnr_config_update_file(ctx, PNR_CONFIG_PATH, version, change, data, err);
 }
 
 int pnr_config_update(const struct pnr_ctx *ctx, pnr_config_change_fn *change, void *data,
 		      struct pnr_error *err)
 {
-	int r = pnr_pmxcfs_check_writable(ctx, err);
+	struct pnr_pmxcfs state;
+	int r = check_quorum(ctx, &state, err);
 
 	if (r < 0)
 		return r;
-	if (is_image(ctx))
+	if (state.is_image)
 		return update_image(ctx, pnr_pve_installed(ctx), change, data, err);
 	return update_locked(ctx, pnr_pve_installed(ctx), change, data, err);
 }

@@ -7,6 +7,14 @@
 
 #define PNR_CONFIG_PATH "/etc/pve/storage.cfg"
 
+struct pnr_pmxcfs {
+	bool installed; /* false only if there is no /etc/pve at all */
+	bool quorate;
+	bool is_image; /* a plain folder under a root */
+};
+
+/* Fails with the code "no-pmxcfs" unless it is mounted and answers. @ret is set all the same. */
+int pnr_pmxcfs_state(const struct pnr_ctx *ctx, struct pnr_pmxcfs *ret, struct pnr_error *err);
 /* Fail with the code "no-pmxcfs", or "no-quorum". Under a root, a plain folder passes both. */
 int pnr_pmxcfs_check_mounted(const struct pnr_ctx *ctx, struct pnr_error *err);
 int pnr_pmxcfs_check_writable(const struct pnr_ctx *ctx, struct pnr_error *err);

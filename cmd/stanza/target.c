@@ -1,4 +1,34 @@
+#include "base/path.h"
 #include "cmd/stanza/stanza.h"
+#include "pve-config/access.h"
+
+static int resolve(const struct pnr_ctx *ctx, const void *path, struct pnr_text *ret)
+{
+	char resolved[PATH_MAX];
+
+	(void)ctx;
+	if (!realpath(path, resolved))
+		return -errno;
+	pnr_text_printf(ret, "%s", resolved);
+	return 0;
+}
+
+/* The file may lie in /etc/pve, under any name. */
+static int resolve_given(const struct pnr_ctx *ctx, const char *given, bool may_create,
+			 char file[PATH_MAX], struct pnr_error *err)
+{
+	struct pnr_pmxcfs_call call = { PNR_FMT("cannot read %s", given), resolve, given };
+	PNR_AUTO(text) struct pnr_text resolved = { 0 };
+	int r = 0;
+
+	/* A pipe has no path that could be resolved. */
+	if (pnr_path_is_descriptor(given))
+		resolve(ctx, given, &resolved);
+	else
+		r = pnr_pmxcfs_run(ctx, call, &resolved, err);
+	pnr_copy(file, PATH_MAX, resolved.length ? resolved.data : given);
+	return r == -ENOENT && may_create && given[0] ? 0 : r;
+}
 
 static int locate(const struct cli_call *call, bool may_create, char file[PATH_MAX],
 		  struct pnr_error *err)
@@ -8,14 +38,11 @@ static int locate(const struct cli_call *call, bool may_create, char file[PATH_M
 	if (given && cli_value(call, "root"))
 		return pnr_fail(err, EINVAL, PNR_E_USAGE, "cannot use both --file and --root",
 				"each names the file to work on", "leave one out");
-	if (given && !realpath(given, file)) {
-		bool missing = errno == ENOENT && given[0];
 
-		/* A pipe has no path that could be resolved. */
-		if (!missing || (!may_create && access(given, R_OK) < 0))
-			return pnr_fail_errno(err, errno, PNR_FMT("cannot read %s", given));
-		pnr_copy(file, PATH_MAX, given);
-	}
+	int r = given ? resolve_given(call->ctx, given, may_create, file, err) : 0;
+
+	if (r < 0)
+		return r;
 	/* However it is named, the node's own file needs the cluster lock. */
 	if (pnr_equal(file, PNR_CONFIG_PATH))
 		file[0] = '\0';
@@ -38,7 +65,7 @@ int target_load(const struct cli_call *call, bool may_create, struct target *tar
 	if (r < 0)
 		return r;
 	if (target->file[0])
-		return pnr_config_load_file(target->file,
+		return pnr_config_load_file(call->ctx, target->file,
 					    given ? version : pnr_pve_installed(call->ctx),
 					    &target->text, &target->config, err);
 	r = pnr_config_load(call->ctx, &target->text, &target->config, err);

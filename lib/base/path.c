@@ -31,6 +31,12 @@ bool pnr_path_within(const char *path, const char *folder)
 	return rest && (*rest == '\0' || *rest == '/' || pnr_equal(folder, "/"));
 }
 
+bool pnr_path_is_descriptor(const char *path)
+{
+	return pnr_equal(path, "/dev/stdin") || pnr_after(path, "/dev/fd/") ||
+	       pnr_after(path, "/proc/self/fd/");
+}
+
 char *pnr_path_to_parent(char *path)
 {
 	char *slash = strrchr(path, '/');

@@ -19,6 +19,8 @@ char *pnr_rooted_path(const struct pnr_ctx *ctx, bool follow, char *buffer, cons
 void pnr_path_tidy(char *path);
 /* Whether @path is @folder or lies beneath it. Both are tidy; no file is touched. */
 bool pnr_path_within(const char *path, const char *folder);
+/* Whether @path names an open file of this process, such as /dev/stdin, which a task lacks. */
+bool pnr_path_is_descriptor(const char *path);
 /* Cuts off the last component, in place. The parent of "/a" is "/". */
 char *pnr_path_to_parent(char *path);
 

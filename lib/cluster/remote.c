@@ -89,8 +89,7 @@ void pnr_remote_word(struct pnr_remote_command *remote, const char *format, ...)
 static int start_remote(const struct pnr_ctx *ctx, struct pnr_remote_command *remote)
 {
 	const struct pnr_member *member = remote->member;
-	const char *known_hosts = PNR_FMT("/etc/pve/nodes/%s/ssh_known_hosts", member->name);
-	const char *known_option = PNR_FMT("-oUserKnownHostsFile=%s", known_hosts);
+	const char *known_option = PNR_FMT("-oUserKnownHostsFile=" PNR_KNOWN_HOSTS, member->name);
 	PNR_AUTO(text) struct pnr_text command = { 0 };
 	const char *argv[16] = { "ssh",
 				 "-enone",
@@ -105,7 +104,7 @@ static int start_remote(const struct pnr_ctx *ctx, struct pnr_remote_command *re
 		return pnr_fail_memory(&remote->error);
 	while (argv[count])
 		count++;
-	if (access(known_hosts, F_OK) == 0) {
+	if (pnr_member_has_host_key(ctx, member)) {
 		argv[count++] = known_option;
 		argv[count++] = "-oGlobalKnownHostsFile=none";
 	}

@@ -11,7 +11,6 @@
 #include "pve-config/pmxcfs.h"
 
 #define LOCK_PATH PNR_RUNTIME_FOLDER "/.lock"
-#define CONFIG_MS 5000
 #define LOCK_WAIT_MS (10 * 60 * 1000)
 #define LOCK_QUIET_MS 2000
 #define LOCK_POLL_MS 20
@@ -40,31 +39,11 @@ void pnr_drop_fstab_file(struct pnr_fstab_file *file)
 	pnr_drop_text(&file->text);
 }
 
-static int read_config(void *data, struct pnr_error *err)
-{
-	const struct pnr_ctx *ctx = *(const struct pnr_ctx **)data;
-	char first_line[2];
-
-	(void)err;
-	return pnr_file_read_line(PNR_PATH(ctx, PNR_CONFIG_PATH), first_line, sizeof(first_line));
-}
-
-/* pmxcfs can stand still, and then whoever touches it does too. */
-static int check_config_answers(const struct pnr_ctx *ctx, struct pnr_error *err)
-{
-	if (ctx->offline || pnr_task_run(read_config, &ctx, sizeof(ctx),
-					 pnr_ctx_deadline(ctx, CONFIG_MS), NULL) != -ETIME)
-		return 0;
-	return pnr_fail(err, ETIME, PNR_E_NO_PMXCFS, "cannot read " PNR_CONFIG_PATH,
-			"/etc/pve does not answer", "see 'systemctl status pve-cluster'");
-}
-
 static int observe_config(struct pnr_node *node, struct pnr_error *err)
 {
 	const struct pnr_ctx *ctx = node->ctx;
 
 	node->has_config =
-		check_config_answers(ctx, &node->config_error) == 0 &&
 		pnr_pmxcfs_check_mounted(ctx, &node->config_error) == 0 &&
 		pnr_config_load(ctx, &node->config_text, &node->config, &node->config_error) == 0;
 	if (node->has_config)

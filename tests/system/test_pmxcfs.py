@@ -200,6 +200,7 @@ def test_a_dead_holders_lock_is_broken_once_it_has_expired(pmxcfs, step):
     writer.kill()
     pmxcfs.resume()
     writer.wait(20)
+    wait_for(pmxcfs.lock.exists, 20, "the lock")
     pmxcfs.age_lock(60)
     error = pmxcfs.set("--timeout", "0.2", status=1).json["error"]
     assert error["code"] == "locked" and "two minutes" in error["remedy"]

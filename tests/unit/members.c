@@ -32,8 +32,9 @@ TEST(a_node_alone_is_its_only_member)
 {
 	PNR_AUTO(members) struct pnr_members bare = { 0 }, standalone = { 0 };
 
+	test_write("etc/hostname", "pve7.example.org\n");
 	EXPECT_INT(read_members(NULL, &bare), 0);
-	EXPECT(bare.count == 1 && bare.items[0].self && bare.self[0]);
+	EXPECT(bare.count == 1 && bare.items[0].self && pnr_equal(bare.self, "pve7"));
 	EXPECT_INT(read_members("{\"nodename\": \"pve1\", \"version\": 0}", &standalone), 0);
 	EXPECT(standalone.count == 1 && standalone.items[0].online);
 	EXPECT_STR(standalone.self, "pve1");
