@@ -110,8 +110,9 @@ int pnr_pmxcfs_read(const struct pnr_ctx *ctx, const char *path, struct pnr_text
 	struct pnr_pmxcfs_call call = { PNR_FMT("cannot read %s", path), pnr_pmxcfs_read_in_child,
 					path };
 	bool is_descriptor = pnr_path_is_descriptor(path);
+	struct pnr_error fault;
 	int r = is_descriptor ? pnr_file_read(path, PNR_CONFIG_MAX, ret)
-			      : pnr_pmxcfs_run(ctx, call, ret, err);
+			      : pnr_pmxcfs_run(ctx, call, ret, &fault);
 
 	if (r == -EFBIG)
 		return pnr_fail(err, EFBIG, PNR_E_TOO_LARGE, call.what,
@@ -119,5 +120,5 @@ int pnr_pmxcfs_read(const struct pnr_ctx *ctx, const char *path, struct pnr_text
 				"check that it is the right file");
 	if (r < 0 && is_descriptor)
 		return pnr_fail_errno(err, r, call.what);
-	return r == -ENOENT ? 0 : r < 0 ? r : 1;
+	return r == -ENOENT ? 0 : r < 0 ? pnr_pass_on(err, r, &fault) : 1;
 }

@@ -6,9 +6,17 @@
 #include "base/cleanup.h"
 #include "base/file.h"
 #include "base/path.h"
-#include "pve-config/config.h"
+#include "pve-config/access.h"
+#include "pve-config/syntax.h"
 
-#define NODES "/etc/pve/nodes"
+#define NODES PNR_PMXCFS_FOLDER "/nodes"
+#define HA_RESOURCES PNR_PMXCFS_FOLDER "/ha/resources.cfg"
+
+/* The child sends one of these for each guest, followed by its configuration. */
+struct record {
+	struct pnr_guest guest;
+	size_t length;
+};
 
 /* The next entry of @folder, which may be NULL, that is not hidden. */
 static const char *next_name(DIR *folder)
@@ -22,80 +30,56 @@ static const char *next_name(DIR *folder)
 }
 
 /* A folder that is missing has no guests, but one that cannot be read may have. */
-static int check_opened(const DIR *folder, const char *path, struct pnr_error *err)
+static int check_opened(const DIR *folder)
 {
-	if (folder || errno == ENOENT || errno == ENOTDIR)
-		return 0;
-	return pnr_fail_errno(err, errno, PNR_FMT("cannot list the guests in %s", path));
+	return folder || errno == ENOENT || errno == ENOTDIR ? 0 : -errno;
 }
 
-static const char *folder_of(const struct pnr_guest *guest)
+/* While pmxcfs replaces 100.conf, a listing may show only 100.conf.tmp.PID. */
+static bool read_vmid(const char *name, unsigned *ret)
 {
-	return guest->container ? "lxc" : "qemu-server";
+	int stem = (int)strcspn(name, ".");
+
+	return (pnr_equal(name + stem, ".conf") || pnr_after(name + stem, ".conf.tmp.")) &&
+	       pnr_parse_number(PNR_FMT("%.*s", stem, name), 1, UINT_MAX, ret);
 }
 
-/* Adds the guests that have the node and kind of @guest. */
-static int list_folder(const struct pnr_ctx *ctx, struct pnr_guest guest, struct pnr_guests *guests,
-		       struct pnr_error *err)
+static int send_folder(const struct pnr_ctx *ctx, const char *node, bool container,
+		       struct pnr_text *output)
 {
-	const char *path = PNR_PATH(ctx, NODES "/%s/%s", guest.node, folder_of(&guest));
-	PNR_AUTO(closedir) DIR *folder = opendir(path);
-	int r = check_opened(folder, path, err);
+	const char *path = PNR_FMT(NODES "/%s/%s", node, container ? "lxc" : "qemu-server");
+	PNR_AUTO(closedir) DIR *folder = opendir(PNR_PATH(ctx, "%s", path));
+	struct record record = { { .container = container } };
+	int r = check_opened(folder);
 
+	PNR_COPY(record.guest.node, node);
 	for (const char *name; r == 0 && (name = next_name(folder));) {
-		int stem = (int)strcspn(name, ".");
+		PNR_AUTO(text) struct pnr_text text = { 0 };
 
-		if (!pnr_equal(name + stem, ".conf") ||
-		    !pnr_parse_number(PNR_FMT("%.*s", stem, name), 1, UINT_MAX, &guest.vmid))
+		if (!read_vmid(name, &record.guest.vmid))
 			continue;
-
-		struct pnr_guest *slot = PNR_APPEND(guests);
-
-		if (!slot)
-			return pnr_fail_memory(err);
-		*slot = guest;
+		r = pnr_pmxcfs_read_in_child(ctx, PNR_FMT("%s/%u.conf", path, record.guest.vmid),
+					     &text);
+		record.length = text.length;
+		if (r == 0) {
+			pnr_text_append(output, &record, sizeof(record));
+			pnr_text_append(output, text.data, text.length);
+		} else if (r == -ENOENT) {
+			r = 0;
+		}
 	}
 	return r;
 }
 
-static int by_vmid(const void *first, const void *second)
-{
-	const struct pnr_guest *a = first, *b = second;
-
-	return (a->vmid > b->vmid) - (a->vmid < b->vmid);
-}
-
-static int list_guests(const struct pnr_ctx *ctx, struct pnr_guests *guests, struct pnr_error *err)
+static int send_guests(const struct pnr_ctx *ctx, const void *input, struct pnr_text *output)
 {
 	PNR_AUTO(closedir) DIR *nodes = opendir(PNR_PATH(ctx, NODES));
-	int r = check_opened(nodes, NODES, err);
+	int r = check_opened(nodes);
 
-	for (const char *name; r == 0 && (name = next_name(nodes));) {
-		struct pnr_guest guest = { 0 };
-
-		PNR_COPY(guest.node, name);
-		r = list_folder(ctx, guest, guests, err);
-		guest.container = true;
-		if (r == 0)
-			r = list_folder(ctx, guest, guests, err);
-	}
-	if (guests->count)
-		qsort(guests->items, guests->count, sizeof(*guests->items), by_vmid);
+	(void)input;
+	for (const char *name; r == 0 && (name = next_name(nodes));)
+		r = send_folder(ctx, name, false, output) ?: send_folder(ctx, name, true, output);
 	return r;
-}
-
-/* A guest that has gone since it was listed reads as empty. */
-static int read_guest(const struct pnr_ctx *ctx, const struct pnr_guest *guest,
-		      struct pnr_guest_config *ret, struct pnr_error *err)
-{
-	const char *path =
-		PNR_PATH(ctx, NODES "/%s/%s/%u.conf", guest->node, folder_of(guest), guest->vmid);
-	PNR_AUTO(text) struct pnr_text text = { 0 };
-	int r = pnr_file_read(path, PNR_CONFIG_MAX, &text);
-
-	if (r == 0 || r == -ENOENT)
-		r = pnr_guest_config_parse(&text, ret);
-	return r < 0 ? pnr_fail_errno(err, r, PNR_FMT("cannot read %s", path)) : 0;
 }
 
 static bool is_running(const struct pnr_ctx *ctx, const struct pnr_guest *guest)
@@ -111,55 +95,96 @@ static bool is_running(const struct pnr_ctx *ctx, const struct pnr_guest *guest)
 	       (kill((pid_t)pid, 0) == 0 || errno == EPERM);
 }
 
-static bool uses(const struct pnr_guest_config *config, const char *id, const char *path)
+static int receive_guests(const struct pnr_ctx *ctx, const struct pnr_text *records,
+			  struct pnr_guests *guests)
 {
-	PNR_EACH(volume, config)
-		if (pnr_volume_is_on(volume, id, path))
-			return true;
-	return false;
+	struct record record;
+
+	for (size_t at = 0; at < records->length; at += sizeof(record) + record.length) {
+		PNR_AUTO(text) struct pnr_text text = { 0 };
+		struct pnr_guest *guest = PNR_APPEND(guests);
+
+		memcpy(&record, records->data + at, sizeof(record));
+		pnr_text_append(&text, records->data + at + sizeof(record), record.length);
+		if (!guest || text.failed ||
+		    pnr_guest_config_parse(&text, &record.guest.config) < 0)
+			return -ENOMEM;
+		*guest = record.guest;
+		guest->running = is_running(ctx, guest);
+	}
+	return 0;
 }
 
-int pnr_guests_using(const struct pnr_ctx *ctx, const char *id, const char *path,
-		     struct pnr_guests *ret, struct pnr_error *err)
+static int by_vmid(const void *first, const void *second)
 {
-	PNR_AUTO(guests) struct pnr_guests guests = { 0 };
+	const struct pnr_guest *a = first, *b = second;
+
+	return (a->vmid > b->vmid) - (a->vmid < b->vmid);
+}
+
+static void sort_and_drop_repeats(struct pnr_guests *guests)
+{
 	size_t kept = 0;
-	int r = list_guests(ctx, &guests, err);
 
-	for (size_t i = 0; r == 0 && i < guests.count; i++) {
-		PNR_AUTO(guest_config) struct pnr_guest_config config = { 0 };
-		struct pnr_guest guest = guests.items[i];
+	if (guests->count)
+		qsort(guests->items, guests->count, sizeof(*guests->items), by_vmid);
+	PNR_EACH(guest, guests) {
+		const struct pnr_guest *last = kept ? &guests->items[kept - 1] : NULL;
 
-		r = read_guest(ctx, &guest, &config, err);
-		if (r < 0 || !uses(&config, id, path))
-			continue;
-		guest.running = is_running(ctx, &guest);
-		guest.locked = config.locked;
-		guest.on_boot = config.on_boot;
-		guests.items[kept++] = guest;
+		if (last && last->vmid == guest->vmid && pnr_equal(last->node, guest->node))
+			pnr_drop_guest_config(&guest->config);
+		else
+			guests->items[kept++] = *guest;
 	}
-	if (r == 0)
-		*ret = (struct pnr_guests){ PNR_TAKE(guests.items), kept };
-	return r;
+	guests->count = kept;
+}
+
+/* HA starts a resource at boot, whatever onboot says, unless its state tells it not to. */
+static void apply_ha(const struct pnr_text *resources, struct pnr_guests *guests)
+{
+	struct pnr_guest *guest = NULL, wanted;
+	struct pnr_span key, value;
+	bool on_boot = false;
+
+	for (struct pnr_line line = { 0 }; guests->count && pnr_text_next_line(resources, &line);) {
+		if (pnr_split_header(pnr_line_span(&line), &key, &value)) {
+			guest = pnr_parse_number(PNR_FMT("%.*s", (int)value.length, value.start), 1,
+						 UINT_MAX, &wanted.vmid)
+					? bsearch(&wanted, guests->items, guests->count,
+						  sizeof(wanted), by_vmid)
+					: NULL;
+			on_boot = guest && guest->config.on_boot;
+			if (guest)
+				guest->config.on_boot = true;
+		} else if (guest && pnr_split_property(pnr_line_span(&line), &key, &value) &&
+			   pnr_span_is(key, "state")) {
+			guest->config.on_boot = on_boot || pnr_span_in(value, "started,enabled");
+		}
+	}
+}
+
+int pnr_guests_read(const struct pnr_ctx *ctx, struct pnr_guests *ret, struct pnr_error *err)
+{
+	struct pnr_pmxcfs_call call = { "cannot read the guests in " NODES, send_guests };
+	PNR_AUTO(text) struct pnr_text text = { 0 };
+	int r = pnr_pmxcfs_run(ctx, call, &text, err);
+
+	pnr_drop_guests(ret);
+	if (r < 0)
+		return r;
+	if (receive_guests(ctx, &text, ret) < 0)
+		return pnr_fail_memory(err);
+	sort_and_drop_repeats(ret);
+	r = ret->count ? pnr_pmxcfs_read(ctx, HA_RESOURCES, &text, err) : 0;
+	if (r > 0)
+		apply_ha(&text, ret);
+	return r < 0 ? r : 0;
 }
 
 void pnr_drop_guests(struct pnr_guests *guests)
 {
+	PNR_EACH(guest, guests)
+		pnr_drop_guest_config(&guest->config);
 	free(guests->items);
 	*guests = (struct pnr_guests){ 0 };
-}
-
-int pnr_guest_volumes(const struct pnr_ctx *ctx, unsigned vmid, struct pnr_guest_config *ret,
-		      struct pnr_error *err)
-{
-	PNR_AUTO(guests) struct pnr_guests guests = { 0 };
-	int r = list_guests(ctx, &guests, err);
-
-	if (r < 0)
-		return r;
-	PNR_EACH(guest, &guests)
-		if (guest->vmid == vmid)
-			return read_guest(ctx, guest, ret, err);
-	return pnr_fail(err, ENOENT, PNR_E_NO_GUEST, PNR_FMT("cannot find the guest %u", vmid),
-			"no node has a configuration for it in " NODES, "check the VMID");
 }

@@ -6,10 +6,10 @@
 #include "base/cleanup.h"
 #include "base/file.h"
 #include "base/json.h"
-#include "pve-config/access.h"
 #include "base/path.h"
-#include "pve-config/values.h"
+#include "pve-config/access.h"
 #include "pve-config/syntax.h"
+#include "pve-config/values.h"
 
 #define MEMBERS "/etc/pve/.members"
 

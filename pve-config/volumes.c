@@ -9,6 +9,9 @@
 
 /* Without their numbers. */
 #define DISK_KEYS "ide,sata,scsi,virtio,efidisk,tpmstate,vmstate,rootfs,mp,unused"
+/* Their paths are those of the container, and not of the node. */
+#define INSIDE_KEYS                                                                                \
+	"lxc.init.cmd,lxc.init.cwd,lxc.execute.cmd,lxc.environment,lxc.environment.runtime"
 
 struct reader {
 	struct pnr_guest_config config;
@@ -29,7 +32,7 @@ static void add(struct reader *reader, struct pnr_span storage, struct pnr_span 
 	}
 	*volume = (struct pnr_volume){ pnr_span_copy(reader->key),
 				       storage.start ? pnr_span_copy(storage) : NULL,
-				       pnr_span_copy(name), needed };
+				       pnr_span_copy(name), .needed = needed };
 	if (!volume->key || !volume->name || (storage.start && !volume->storage))
 		reader->out_of_memory = true;
 	else if (!storage.start)
@@ -61,7 +64,7 @@ static void add_listed(struct reader *reader, struct pnr_span list, const char *
 	}
 }
 
-/* QEMU's raw arguments may name a file anywhere. */
+/* QEMU's raw arguments, and LXC's raw keys, may name a file anywhere. */
 static void add_paths(struct reader *reader, struct pnr_span words)
 {
 	struct pnr_span word;
@@ -69,6 +72,19 @@ static void add_paths(struct reader *reader, struct pnr_span words)
 	while (pnr_span_next(&words, PNR_BLANKS ",=:'\"", &word))
 		if (pnr_span_starts(word, "/"))
 			add_volume(reader, word, reader->needed);
+}
+
+static void add_mapping(struct reader *reader, struct pnr_span list)
+{
+	struct pnr_span item, name;
+
+	while (pnr_span_next(&list, ",", &item)) {
+		if (pnr_span_split(item, "=", &name, &item) && !pnr_span_is(name, "dirid"))
+			continue;
+		add(reader, (struct pnr_span){ 0 }, item, reader->needed);
+		if (!reader->out_of_memory)
+			reader->config.items[reader->config.count - 1].mapped = true;
+	}
 }
 
 static void read_setting(struct reader *reader, struct pnr_span value)
@@ -83,14 +99,17 @@ static void read_setting(struct reader *reader, struct pnr_span value)
 	if (pnr_span_in(stem, DISK_KEYS))
 		add_listed(reader, value, "file,volume",
 			   reader->needed && !pnr_span_is(stem, "unused"));
-	else if (pnr_span_in(stem, "hookscript,cicustom"))
+	else if (pnr_span_in(stem, "hookscript,cicustom,fleecing-images"))
 		add_listed(reader, value, "meta,network,user,vendor", reader->needed);
 	else if (pnr_span_is(stem, "vmstatestorage"))
 		add(reader, value, pnr_span_of(""), false);
-	else if (pnr_span_is(stem, "args"))
-		add_paths(reader, value);
+	else if (pnr_span_is(stem, "virtiofs"))
+		add_mapping(reader, value);
 	else if (pnr_span_is(stem, "lxc.mount.entry") && pnr_span_next(&value, PNR_BLANKS, &first))
 		add_paths(reader, first);
+	else if (pnr_span_is(stem, "args") ||
+		 (pnr_span_starts(stem, "lxc.") && !pnr_span_in(stem, INSIDE_KEYS)))
+		add_paths(reader, value);
 	else if (pnr_span_is(stem, "lock") && !reader->in_section)
 		reader->config.locked = value.length > 0;
 	else if (pnr_span_is(stem, "onboot") && !reader->in_section)
@@ -135,11 +154,4 @@ void pnr_drop_guest_config(struct pnr_guest_config *config)
 	}
 	free(config->items);
 	*config = (struct pnr_guest_config){ 0 };
-}
-
-bool pnr_volume_is_on(const struct pnr_volume *volume, const char *id, const char *path)
-{
-	if (volume->storage)
-		return pnr_equal(volume->storage, id);
-	return path && path[0] && pnr_path_within(volume->name, path);
 }

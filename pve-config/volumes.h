@@ -7,6 +7,7 @@ struct pnr_volume {
 	char *key;     /* "scsi0", "rootfs", "hookscript" */
 	char *storage; /* NULL for a path on the host */
 	char *name;    /* "100/vm-100-disk-0.raw", or that path, tidied */
+	bool mapped;   /* @name is that of a directory mapping, as virtiofs takes */
 	bool needed;   /* to start the guest; not so a snapshot's, or an unused disk */
 };
 
@@ -21,6 +22,3 @@ struct pnr_guest_config {
 /* Returns 0 or -ENOMEM. Lines that it does not understand are passed over, as PVE does. */
 int pnr_guest_config_parse(const struct pnr_text *text, struct pnr_guest_config *ret);
 void pnr_drop_guest_config(struct pnr_guest_config *config);
-
-/* Whether @volume is on the storage @id, or beneath its tidy @path, which may be NULL. */
-bool pnr_volume_is_on(const struct pnr_volume *volume, const char *id, const char *path);

@@ -3,6 +3,8 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "node/health.h"
+
 #define MAX_NAMED 3
 
 /* These are the exit statuses. */
@@ -15,12 +17,19 @@ enum level {
 
 static const char *const level_names[] = { "OK", "WARNING", "CRITICAL", "UNKNOWN" };
 
+static bool is_nearly_full(json_object *storage)
+{
+	return pnr_equal(pnr_json_string(storage, "fault"), pnr_fault_name(PNR_FAULT_NEARLY_FULL));
+}
+
 static enum level level_of(json_object *storage)
 {
 	const char *state = pnr_json_string(storage, "state");
 
 	if (pnr_equal(state, "ok"))
-		return pnr_json_length(pnr_json_get(storage, "drift")) ? WARNING : OK;
+		return pnr_json_length(pnr_json_get(storage, "drift")) || is_nearly_full(storage)
+			       ? WARNING
+			       : OK;
 	return pnr_equal(state, "degraded") ? WARNING : CRITICAL;
 }
 
@@ -46,7 +55,9 @@ static void print_troubled(json_object *storages)
 			if (level_of(storage) == level && ++count <= MAX_NAMED)
 				printf("%s%s is %s", count > 1 ? ", " : "",
 				       pnr_json_string(storage, "id"),
-				       pnr_equal(state, "ok") ? "drifting" : state);
+				       !pnr_equal(state, "ok")	 ? state
+				       : is_nearly_full(storage) ? "nearly full"
+								 : "drifting");
 		}
 	}
 	if (count > MAX_NAMED)

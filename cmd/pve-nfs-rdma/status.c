@@ -79,6 +79,7 @@ static void print_details(json_object *storage)
 	}
 	PNR_JSON_EACH(drift, pnr_json_get(storage, "drift"))
 		print_detail("drift:", json_object_get_string(drift));
+	print_detail("fix:", pnr_json_string(storage, "remedy"));
 	print_detail("next:", pnr_json_string(storage, "next_command"));
 }
 

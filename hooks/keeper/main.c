@@ -1,27 +1,26 @@
 /* The keeper as systemd sees it: readiness, the journal, and notifications. */
-#include <inttypes.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <sys/param.h>
 #include <sysexits.h>
-#include <systemd/sd-daemon.h>
 
 #include "base/cleanup.h"
 #include "hooks/keeper/notifier.h"
+#include "hooks/keeper/supervisor.h"
 #include "host/systemd.h"
 #include "keeper/keeper.h"
-#include "node/guard.h"
-#include "node/node.h"
 
 #define NOTIFIER_POLL_MS 200
-/* A step that began just before the end of the boot's wait may take this much longer. */
-#define STEP_MARGIN_SECONDS 180
+#define SYSTEMD_MS 5000
+/* Until the keeper is ready there is no watchdog, so each step renews the time to start instead. */
+#define MORE_TIME_TO_START "EXTEND_TIMEOUT_USEC=60000000"
 
 struct service {
 	struct pnr_keeper keeper;
 	struct notifier notifier;
 	bool ready;
-	pnr_deadline boot_deadline;
 	struct pnr_health logged;
+	bool status_is_due;
 	enum pnr_state notified;
 };
 
@@ -40,36 +39,33 @@ static int fail(const struct pnr_ctx *ctx, const struct pnr_error *err, int stat
 
 static void log_health(struct service *service)
 {
-	const struct pnr_health *health = &service->keeper.health;
+	const struct pnr_health *health = &service->keeper.state.health, *last = &service->logged;
 	const char *text =
-		PNR_FMT("%s is %s%s%s", service->keeper.storage.id, pnr_state_name(health->state),
+		PNR_FMT("%s is %s%s%s", service->keeper.share.name, pnr_state_name(health->state),
 			health->cause[0] ? ": " : "", health->cause);
-	bool has_new_cause = !pnr_equal(health->cause, service->logged.cause);
 
-	if (health->state != service->logged.state || (health->state == PNR_OK && has_new_cause))
+	if (health->fault != last->fault)
 		pnr_log(service->keeper.ctx, health->cause[0] ? LOG_WARNING : LOG_INFO, "%s", text);
-	if (health->state != service->logged.state || has_new_cause)
-		sd_notifyf(0, "STATUS=%s", text);
+	if (health->fault != last->fault || !pnr_equal(health->cause, last->cause) ||
+	    service->status_is_due)
+		service->status_is_due = !supervisor_tell(PNR_FMT("STATUS=%s", text));
 	service->logged = *health;
 }
 
 static void report_readiness(struct service *service)
 {
-	bool usable = pnr_state_is_usable(service->keeper.health.state);
-
-	if (service->ready || (!usable && !pnr_expired(service->boot_deadline)))
-		return;
-	if (!usable && service->keeper.health.state != PNR_STARTING)
-		pnr_log(service->keeper.ctx, LOG_WARNING, "the boot goes on without %s",
-			service->keeper.storage.id);
-	service->ready = true;
-	sd_notify(0, "READY=1");
+	if (service->ready)
+		supervisor_feed_watchdog();
+	else if (service->keeper.holds_boot)
+		supervisor_tell(MORE_TIME_TO_START);
+	else
+		service->ready = supervisor_tell("READY=1");
 }
 
 /* What comes right while the boot is waiting for it is no news. */
 static void queue_notification(struct service *service)
 {
-	const struct pnr_health *health = &service->keeper.health;
+	const struct pnr_health *health = &service->keeper.state.health;
 
 	if (!service->ready || health->state == service->notified)
 		return;
@@ -88,7 +84,7 @@ static void pause_until(struct service *service, pnr_deadline due, const sigset_
 			left = MIN(left, NOTIFIER_POLL_MS);
 		if (sigtimedwait(hangup, NULL,
 				 &(struct timespec){ left / 1000, left % 1000 * 1000000L }) > 0)
-			return;
+			return pnr_keeper_hurry(&service->keeper);
 	} while (!pnr_expired(due));
 }
 
@@ -98,6 +94,9 @@ static int keep(const struct pnr_ctx *ctx, const char *id)
 	struct pnr_error err;
 	sigset_t hangup;
 
+	/* A journal that has stopped reading loses lines, and does not stop the watch. */
+	if (getenv("JOURNAL_STREAM"))
+		fcntl(STDERR_FILENO, F_SETFL, fcntl(STDERR_FILENO, F_GETFL) | O_NONBLOCK);
 	sigemptyset(&hangup);
 	sigaddset(&hangup, SIGHUP);
 	sigprocmask(SIG_BLOCK, &hangup, NULL);
@@ -105,20 +104,37 @@ static int keep(const struct pnr_ctx *ctx, const char *id)
 		return fail(ctx, &err,
 			    PNR_ERROR_IS(&err, PNR_E_TIMEOUT, PNR_E_SYSTEM) ? EX_OSERR : EX_CONFIG);
 
-	uint64_t wait = pnr_systemd_phase() == PNR_BOOTING ? service.keeper.storage.boot_wait : 0;
+	enum pnr_boot_phase phase = pnr_systemd_phase(pnr_deadline_in(SYSTEMD_MS));
 
+	service.keeper.holds_boot = phase == PNR_BOOTING || phase == PNR_PHASE_UNKNOWN;
 	service.notifier.ctx = ctx;
 	service.notifier.id = id;
-	service.boot_deadline = pnr_deadline_in((int64_t)wait * 1000);
-	sd_notifyf(0, "EXTEND_TIMEOUT_USEC=%" PRIu64, (wait + STEP_MARGIN_SECONDS) * 1000000);
+	/* An outage that the last keeper has reported is no news. */
+	service.notified = service.keeper.state.health.state;
 	for (report_readiness(&service);;) {
+		bool held_boot = service.keeper.holds_boot;
 		pnr_deadline due = pnr_keeper_step(&service.keeper);
 
 		log_health(&service);
+		if (held_boot && !service.keeper.holds_boot &&
+		    !pnr_state_is_usable(service.keeper.state.health.state))
+			pnr_log(ctx, LOG_WARNING, "the boot goes on without %s", id);
 		report_readiness(&service);
 		queue_notification(&service);
 		pause_until(&service, due, &hangup);
 	}
+}
+
+/*
+ * systemd says how the keeper ended. Its unit stops it with SIGINT, and restarts it with SIGTERM.
+ * Without those variables, someone has typed the command.
+ */
+static bool is_about_to_restart(void)
+{
+	const char *status = getenv("EXIT_STATUS");
+
+	return getenv("SERVICE_RESULT") && !pnr_equal(status, "INT") &&
+	       !pnr_equal(status, PNR_STRINGIFY(EX_CONFIG));
 }
 
 int main(int argc, char **argv)
@@ -138,8 +154,7 @@ int main(int argc, char **argv)
 	pnr_ctx_set_log(ctx, log_to_journal, NULL);
 	if (!restoring)
 		return keep(ctx, argv[1]);
-	/* add and remove see to the link themselves, and the share may be dead. */
-	if (pnr_node_is_changing(argv[2]))
+	if (is_about_to_restart())
 		return EX_OK;
-	return pnr_guard_restore(ctx, argv[2], &err) < 0 ? fail(ctx, &err, EX_OSERR) : EX_OK;
+	return pnr_keeper_stopped(ctx, argv[2], &err) < 0 ? fail(ctx, &err, EX_OSERR) : EX_OK;
 }

@@ -232,6 +232,22 @@ int pnr_file_replace(const char *path, const struct pnr_text *content, mode_t mo
 	return r < 0 ? r : fsync(folder) < 0 ? -errno : 0;
 }
 
+int pnr_file_publish(const char *path, const char *content)
+{
+	char temp_file[PATH_MAX + 1];
+	PNR_AUTO(close)
+	int fd = open(pnr_format(temp_file, sizeof(temp_file), "%s" TEMP_SUFFIX, path),
+		      O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0644);
+	int r = fd < 0 || fchmod(fd, 0644) < 0 ? -errno
+					       : pnr_fd_write(fd, content, strlen(content));
+
+	if (r == 0 && rename(temp_file, path) < 0)
+		r = -errno;
+	if (r < 0)
+		unlink(temp_file);
+	return r;
+}
+
 void pnr_file_clear_temp(const char *path)
 {
 	char temp_file[PATH_MAX + 1];

@@ -21,6 +21,11 @@ int pnr_fd_write(int fd, const void *bytes, size_t length);
  */
 int pnr_file_replace(const char *path, const struct pnr_text *content, mode_t mode,
 		     const struct pnr_text *expected);
+/*
+ * Replaces @path atomically, for a file that need not survive a power cut. It takes no lock, which
+ * any user could hold, and waits for no disk.
+ */
+int pnr_file_publish(const char *path, const char *content);
 /* Removes what a killed pnr_file_replace() has left beside @path. */
 void pnr_file_clear_temp(const char *path);
 

@@ -1,6 +1,7 @@
 #include "base/storage.h"
 
 #include <arpa/inet.h>
+#include <strings.h>
 
 #include "base/escape.h"
 #include "base/path.h"
@@ -191,4 +192,43 @@ void pnr_storage_mount_options(const struct pnr_storage *storage, struct pnr_tex
 		pnr_text_printf(text, ",hard");
 	if (storage->options[0])
 		pnr_text_printf(text, ",%s", storage->options);
+}
+
+struct pnr_storage pnr_storage_over(const struct pnr_storage *storage, enum pnr_transport transport)
+{
+	struct pnr_storage copy = *storage;
+
+	if (transport != storage->transport)
+		copy.port = 0;
+	copy.transport = transport;
+	return copy;
+}
+
+bool pnr_storage_is_read_only(const struct pnr_storage *storage)
+{
+	return pnr_list_has(storage->options, "ro");
+}
+
+bool pnr_same_host(const char *a, const char *b)
+{
+	struct in6_addr first, second;
+
+	if (inet_pton(AF_INET6, a, &first) == 1 && inet_pton(AF_INET6, b, &second) == 1)
+		return IN6_ARE_ADDR_EQUAL(&first, &second);
+	return strcasecmp(a, b) == 0;
+}
+
+unsigned pnr_storage_unusual_port(const struct pnr_storage *storage)
+{
+	return storage->port == (storage->transport == PNR_RDMA ? PNR_RDMA_PORT : PNR_TCP_PORT)
+		       ? 0
+		       : storage->port;
+}
+
+bool pnr_same_export(const char *a, const char *b)
+{
+	size_t first = strlen(a), second = strlen(b);
+
+	return first >= second ? pnr_equal(a + first - second, b)
+			       : pnr_equal(b + second - first, a);
 }

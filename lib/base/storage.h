@@ -14,11 +14,13 @@
 #define PNR_TCP_PORT 2049
 #define PNR_DEFAULT_BOOT_WAIT 300
 
+#define PNR_MARKER_PREFIX ".pve-nfs-rdma."
+
 /* Formats that take a storage's ID. */
 #define PNR_GUARD_FOLDER "/var/lib/pve-nfs-rdma"
 #define PNR_GUARD_LINK PNR_GUARD_FOLDER "/%s"
 #define PNR_KEEPER_UNIT "pve-nfs-rdma@%s.service"
-#define PNR_MARKER ".pve-nfs-rdma.%s"
+#define PNR_MARKER PNR_MARKER_PREFIX "%s"
 #define PNR_DEFAULT_PATH "/mnt/pve/%s"
 
 enum pnr_transport {
@@ -87,6 +89,17 @@ int pnr_storage_set_path(struct pnr_storage *storage, const char *path, struct p
 #define PNR_SOURCE_SIZE (PNR_SERVER_MAX + PNR_EXPORT_MAX + sizeof("[]:"))
 char *pnr_storage_source(const struct pnr_storage *storage, char buffer[PNR_SOURCE_SIZE]);
 
+/* @storage on @transport. A port that was meant for the other transport is left behind. */
+struct pnr_storage pnr_storage_over(const struct pnr_storage *storage,
+				    enum pnr_transport transport);
+bool pnr_storage_is_read_only(const struct pnr_storage *storage);
+/* Whether two hosts are the same name, or the same address however it is spelled. */
+bool pnr_same_host(const char *a, const char *b);
+
+/* The port, or 0 if it is the usual one of the transport. */
+unsigned pnr_storage_unusual_port(const struct pnr_storage *storage);
+/* Whether two exports may be one directory: with fsid=0, its path is longer under NFSv3. */
+bool pnr_same_export(const char *a, const char *b);
 /* The port, with the default filled in. */
 unsigned pnr_storage_port(const struct pnr_storage *storage);
 /*

@@ -9,7 +9,9 @@
 static int prepare(struct pnr_run *run, struct pnr_error *err)
 {
 	const struct pnr_ctx *ctx = run->ctx;
-	int r = pnr_target_find(ctx, run->request.target, &run->target, err);
+	PNR_AUTO(node) struct pnr_node node = { 0 };
+	int r = pnr_node_read(ctx, PNR_READ_ALL, &node, err)
+			?: pnr_target_find(&node, run->request.target, &run->target, err);
 
 	if (r == 0 && geteuid() != 0)
 		r = pnr_fail(err, EPERM, PNR_E_NOT_ROOT, "cannot start a benchmark",
@@ -17,9 +19,9 @@ static int prepare(struct pnr_run *run, struct pnr_error *err)
 	if (r == 0)
 		r = pnr_fio_version(ctx, run->fio_version, sizeof(run->fio_version), err);
 	if (r == 0)
-		r = pnr_setups_plan(ctx, &run->request, &run->target, &run->setups, err);
+		r = pnr_setups_plan(&node, &run->request, &run->target, &run->setups, err);
 	if (r == 0 && !run->request.force)
-		r = pnr_users_check(ctx, &run->target, err);
+		r = pnr_users_check(&node, &run->target, err);
 	/* Without a route, the result only lacks the adapter and the speed of the link. */
 	if (r == 0)
 		pnr_route_find(ctx, run->target.address, &run->route, NULL);

@@ -4,20 +4,11 @@
 #include "base/cleanup.h"
 #include "fstab-gen/entry.h"
 #include "host/module.h"
+#include "node/transport.h"
 #include "probe/probe.h"
 
 #define PROBE_MS 10000
 #define COMPARED_NCONNECT 8
-
-static struct pnr_storage over(const struct pnr_storage *share, enum pnr_transport transport)
-{
-	struct pnr_storage storage = *share;
-
-	if (transport != share->transport)
-		storage.port = 0;
-	storage.transport = transport;
-	return storage;
-}
 
 static struct pnr_setup *add_setup(struct pnr_setups *setups, const struct pnr_storage *share,
 				   enum pnr_transport transport, unsigned nconnect)
@@ -25,7 +16,7 @@ static struct pnr_setup *add_setup(struct pnr_setups *setups, const struct pnr_s
 	struct pnr_setup *setup = &setups->items[setups->count++];
 	const char *name = pnr_transport_name(transport);
 
-	setup->storage = over(share, transport);
+	setup->storage = pnr_storage_over(share, transport);
 	setup->storage.nconnect = nconnect > 1 ? nconnect : 0;
 	PNR_COPY(setup->name, nconnect > 1 ? PNR_FMT("%s-%u", name, nconnect) : name);
 	return setup;
@@ -69,7 +60,24 @@ static int apply_flags(const struct pnr_bench_request *request, struct pnr_stora
 static int probe(const struct pnr_ctx *ctx, const struct pnr_storage *storage,
 		 struct pnr_probed_share *ret, struct pnr_error *err)
 {
-	return pnr_probe_share(ctx, storage, pnr_ctx_deadline(ctx, PROBE_MS), ret, err);
+	return pnr_probe_share(
+		ctx, storage,
+		pnr_ctx_deadline(ctx, pnr_probe_ms(ctx, storage->transport, PROBE_MS)), ret, err);
+}
+
+struct reach {
+	const struct pnr_ctx *ctx;
+	struct pnr_probed_share *found;
+	bool rdma;
+};
+
+static int reach_over(void *data, const struct pnr_storage *storage, struct pnr_error *err)
+{
+	struct reach *reach = data;
+	int r = probe(reach->ctx, storage, reach->found, err);
+
+	reach->rdma = storage->transport == PNR_RDMA;
+	return r == 0 && reach->rdma ? pnr_module_load(reach->ctx, err) : r;
 }
 
 /* Returns 1 if RDMA is to be measured. TCP takes its place only where that was asked for. */
@@ -77,61 +85,53 @@ static int reach_server(const struct pnr_ctx *ctx, bool comparing, const struct 
 			struct pnr_probed_share *found, struct pnr_setups *setups,
 			struct pnr_error *err)
 {
-	struct pnr_storage rdma = over(share, PNR_RDMA), tcp = over(share, PNR_TCP);
+	struct reach reach = { ctx, found };
+	struct pnr_attempts attempts = { reach_over, &reach, comparing,
+					 share->prefer_rdma || share->transport == PNR_TCP };
 	struct pnr_error fault;
+	int r = pnr_try_transports(share, &attempts, &fault);
 
-	if (share->transport == PNR_TCP && !comparing)
-		return probe(ctx, share, found, err);
-
-	int r = probe(ctx, &rdma, found, &fault);
-	bool tcp_may_work = r == 0 || pnr_probe_blames_transport(&fault);
-
-	if (r == 0 && (r = pnr_module_load(ctx, &fault)) == 0)
-		return 1;
-	if (tcp_may_work && (share->prefer_rdma || share->transport == PNR_TCP)) {
-		PNR_COPY(setups->without_rdma, fault.cause);
-		return probe(ctx, &tcp, found, err);
-	}
-	return pnr_reword(err, -r, &fault, fault.what, fault.cause,
-			  tcp_may_work ? PNR_FMT("%s; or measure TCP alone, with --transport tcp",
-						 fault.remedy)
-				       : fault.remedy);
+	PNR_COPY(setups->without_rdma, attempts.rdma_error.cause);
+	if (r == 0)
+		return reach.rdma;
+	return pnr_reword(
+		err, -r, &fault, fault.what, fault.cause,
+		reach.rdma && pnr_tcp_may_work(&fault)
+			? PNR_FMT("%s; or measure TCP alone, with --transport tcp", fault.remedy)
+			: fault.remedy);
 }
 
-/* Returns 1 if every setup can use @version; if not, says why in @reasons. */
-static int try_version(const struct pnr_ctx *ctx, const struct pnr_target *target,
-		       enum pnr_nfs_version version, struct pnr_setups *setups,
-		       struct pnr_text *reasons, struct pnr_error *err)
+/* Whether every setup can use @version; if not, says why in @reasons. */
+static bool try_version(const struct pnr_node *node, const struct pnr_target *target,
+			enum pnr_nfs_version version, struct pnr_setups *setups,
+			struct pnr_text *reasons)
 {
 	const char *name = pnr_nfs_version_name(version);
 	const struct pnr_storage *probed = NULL;
 	struct pnr_probed_share found;
 	struct pnr_error fault;
-	char user[PATH_MAX];
-	int r = pnr_target_version_user(ctx, target, version, user, err);
+	const char *user = pnr_target_version_user(node, target, version);
 
-	if (r < 0)
-		return r;
-	if (user[0]) {
+	if (user) {
 		pnr_text_join(reasons, "; ", PNR_FMT("%s is used by %.200s", name, user));
-		return 0;
+		return false;
 	}
 	PNR_EACH(setup, setups) {
 		setup->storage.version = version;
 		if (probed && probed->transport == setup->storage.transport)
 			continue;
 		probed = &setup->storage;
-		if (probe(ctx, probed, &found, &fault) < 0) {
+		if (probe(node->ctx, probed, &found, &fault) < 0) {
 			pnr_text_join(reasons, "; ",
 				      PNR_FMT("%s over %s: %s", name,
 					      pnr_transport_name(probed->transport), fault.cause));
-			return 0;
+			return false;
 		}
 	}
-	return 1;
+	return true;
 }
 
-static int choose_version(const struct pnr_ctx *ctx, const struct pnr_target *target,
+static int choose_version(const struct pnr_node *node, const struct pnr_target *target,
 			  enum pnr_nfs_version highest, struct pnr_setups *setups,
 			  struct pnr_error *err)
 {
@@ -140,14 +140,12 @@ static int choose_version(const struct pnr_ctx *ctx, const struct pnr_target *ta
 	enum pnr_nfs_version lowest = fixed ? highest : PNR_NFS_4_0;
 
 	for (enum pnr_nfs_version version = highest; version >= lowest; version--) {
-		int r = try_version(ctx, target, version, setups, &reasons, err);
-
-		if (r > 0)
-			pnr_log(ctx, LOG_INFO,
-				"temporary mounts use NFS %s, which no other mount of %s does",
-				pnr_nfs_version_name(version), target->address);
-		if (r != 0)
-			return r < 0 ? r : 0;
+		if (!try_version(node, target, version, setups, &reasons))
+			continue;
+		pnr_log(node->ctx, LOG_INFO,
+			"temporary mounts use NFS %s, which no other mount of %s does",
+			pnr_nfs_version_name(version), target->address);
+		return 0;
 	}
 	return pnr_fail(
 		err, EBUSY, PNR_E_NO_FREE_VERSION,
@@ -180,7 +178,7 @@ static void list_setups(enum pnr_bench_kind kind, const struct pnr_storage *shar
 	}
 }
 
-int pnr_setups_plan(const struct pnr_ctx *ctx, const struct pnr_bench_request *request,
+int pnr_setups_plan(const struct pnr_node *node, const struct pnr_bench_request *request,
 		    struct pnr_target *target, struct pnr_setups *setups, struct pnr_error *err)
 {
 	struct pnr_probed_share found = { 0 };
@@ -191,8 +189,8 @@ int pnr_setups_plan(const struct pnr_ctx *ctx, const struct pnr_bench_request *r
 	int r = apply_flags(request, &target->share, err);
 
 	if (r == 0)
-		r = reach_server(ctx, request->kind == PNR_BENCH_COMPARE, &target->share, &found,
-				 setups, err);
+		r = reach_server(node->ctx, request->kind == PNR_BENCH_COMPARE, &target->share,
+				 &found, setups, err);
 	if (r < 0)
 		return r;
 
@@ -203,7 +201,7 @@ int pnr_setups_plan(const struct pnr_ctx *ctx, const struct pnr_bench_request *r
 	PNR_COPY(share.server, found.endpoint.address);
 	share.ipv6 = found.endpoint.ipv6;
 	list_setups(request->kind, &share, r > 0, setups);
-	return choose_version(ctx, target, found.version, setups, err);
+	return choose_version(node, target, found.version, setups, err);
 }
 
 size_t pnr_setup_in_turn(size_t count, unsigned rounds, unsigned round, size_t position)

@@ -28,7 +28,7 @@ struct pnr_setups {
  * For temporary mounts this probes the server, fills in the target's address, and chooses an NFS
  * version that no other mount of that address has: they would share its connections.
  */
-int pnr_setups_plan(const struct pnr_ctx *ctx, const struct pnr_bench_request *request,
+int pnr_setups_plan(const struct pnr_node *node, const struct pnr_bench_request *request,
 		    struct pnr_target *target, struct pnr_setups *setups, struct pnr_error *err);
 
 /* Which of @count setups goes at @position in a round, so that none is always first or last. */

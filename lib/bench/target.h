@@ -1,7 +1,7 @@
 /* Finds the share that a storage's ID, a path or SERVER:/EXPORT stands for. */
 #pragma once
 
-#include "host/mounts.h"
+#include "node/node.h"
 
 struct pnr_target {
 	char path[PATH_MAX]; /* resolved; "" for SERVER:/EXPORT */
@@ -11,13 +11,12 @@ struct pnr_target {
 };
 
 /* Refuses a path that is not on NFS, and names the disk that it is on. */
-int pnr_target_find(const struct pnr_ctx *ctx, const char *name, struct pnr_target *ret,
+int pnr_target_find(const struct pnr_node *node, const char *name, struct pnr_target *ret,
 		    struct pnr_error *err);
 /* The storage @id as `add` wrote it on this node, or -ENOENT. */
 int pnr_target_managed(const struct pnr_ctx *ctx, const char *id, struct pnr_storage *ret,
 		       struct pnr_error *err);
 
-/* What keeps a temporary mount of @target from using @version: a mount point, or else "". */
-int pnr_target_version_user(const struct pnr_ctx *ctx, const struct pnr_target *target,
-			    enum pnr_nfs_version version, char ret[PATH_MAX],
-			    struct pnr_error *err);
+/* The mount point that keeps a temporary mount of @target from using @version, or NULL. */
+const char *pnr_target_version_user(const struct pnr_node *node, const struct pnr_target *target,
+				    enum pnr_nfs_version version);

@@ -8,7 +8,7 @@
 #include "node/live.h"
 #include "node/stanza.h"
 
-#define WHAT(plan) PNR_FMT("cannot add '%s' as a storage of the type nfs", (plan)->storage.id)
+#define WHAT(plan) PNR_FMT("cannot add '%s' as a storage of the type nfs", (plan)->want.storage.id)
 #define HEALTH_PROGRAM_MS 10000
 #define HEALTH_CONNECT_MS 2000
 
@@ -18,19 +18,19 @@ static int check_request(const struct pnr_plan *plan, struct pnr_error *err)
 
 	if (pnr_request_get(request, PNR_FLAG_BOOT_WAIT) ||
 	    pnr_request_has(request, PNR_FLAG_NO_REGISTER) ||
-	    pnr_request_has(request, PNR_FLAG_ACCEPT_SHARE) || plan->storage.prefer_rdma)
+	    pnr_request_has(request, PNR_FLAG_ACCEPT_SHARE) || plan->want.storage.prefer_rdma)
 		return pnr_fail(err, EINVAL, PNR_E_USAGE, WHAT(plan),
 				"--boot-wait, --no-register, --accept-share and prefer-rdma need "
 				"the keeper",
 				"leave them out, or use --type dir");
-	if (plan->stanza && !pnr_stanza_says(plan->stanza, "path", plan->storage.path))
+	if (plan->now.stanza && !pnr_stanza_says(plan->now.stanza, "path", plan->want.storage.path))
 		return pnr_fail(
 			err, EINVAL, PNR_E_ID_IN_USE, WHAT(plan),
 			"the storage lies in a folder of its mount, which that type cannot do",
 			"keep --type dir");
-	if (pnr_stanza_is(plan->stanza, "nfs") &&
-	    (!pnr_stanza_says(plan->stanza, "server", plan->storage.server) ||
-	     !pnr_stanza_says(plan->stanza, "export", plan->storage.export)))
+	if (pnr_stanza_is(plan->now.stanza, "nfs") &&
+	    (!pnr_stanza_says(plan->now.stanza, "server", plan->want.storage.server) ||
+	     !pnr_stanza_says(plan->now.stanza, "export", plan->want.storage.export)))
 		return pnr_fail(
 			err, EEXIST, PNR_E_ID_IN_USE, WHAT(plan),
 			"it exists with another server or export, which that type cannot change",
@@ -41,17 +41,16 @@ static int check_request(const struct pnr_plan *plan, struct pnr_error *err)
 /* What Proxmox VE does before each use of such a storage. It never speaks RDMA. */
 static int check_health(const struct pnr_plan *plan, struct pnr_error *err)
 {
-	const struct pnr_storage *storage = &plan->storage;
-	const char *address = plan->endpoint.address;
+	const struct pnr_storage *storage = &plan->want.storage;
+	const char *address = plan->want.endpoint.address;
 	const char *showmount[] = { "showmount", "--no-headers", "--exports", address, NULL };
 	const char *rpcinfo[] = { "rpcinfo", "-T", "tcp", address, "nfs", "4", NULL };
-	struct pnr_storage over_tcp = *storage;
+	struct pnr_storage over_tcp = pnr_storage_over(storage, PNR_TCP);
 	struct pnr_endpoint endpoint;
 	struct pnr_error fault;
 
-	over_tcp.transport = PNR_TCP;
-	if (storage->transport == PNR_RDMA && storage->port == PNR_RDMA_PORT)
-		over_tcp.port = 0;
+	/* It takes a port among the options, where the usual one is left out, for one of TCP. */
+	over_tcp.port = pnr_storage_unusual_port(storage);
 	if (storage->version != PNR_NFS_3 &&
 	    pnr_probe_ping(plan->ctx, &over_tcp, pnr_ctx_deadline(plan->ctx, HEALTH_CONNECT_MS),
 			   &endpoint, NULL) == 0)
@@ -67,12 +66,12 @@ static int check_health(const struct pnr_plan *plan, struct pnr_error *err)
 
 static bool would_conflict(const struct pnr_plan *plan, const struct pnr_storage *other)
 {
-	const struct pnr_storage *storage = &plan->storage;
+	const struct pnr_storage *storage = &plan->want.storage;
 
 	return other->transport != storage->transport && storage->version != PNR_NFS_3 &&
 	       (other->version == storage->version || other->version == PNR_NFS_ANY) &&
 	       (pnr_same_host(other->server, storage->server) ||
-		pnr_same_host(other->server, plan->endpoint.address));
+		pnr_same_host(other->server, plan->want.endpoint.address));
 }
 
 static int refuse_conflict(const struct pnr_plan *plan, const char *conflict, struct pnr_error *err)
@@ -84,23 +83,23 @@ static int refuse_conflict(const struct pnr_plan *plan, const char *conflict, st
 			"use --type dir, which is immune, or another --nfs-version");
 }
 
-/* The trial finds the conflicting mounts that are mounted now, by any address. These may win the
- * next boot. */
+/* The trial finds the conflicts that are mounted now, by any address. These may win the next boot.
+ */
 static int check_conflicting_mounts(const struct pnr_plan *plan, struct pnr_error *err)
 {
-	struct pnr_storage other;
+	PNR_EACH(item, &plan->node->shares) {
+		const struct pnr_share *share = *item;
+		bool has_own_identity =
+			share->kind == PNR_MANAGED && share->storage.transport == PNR_RDMA;
 
-	PNR_EACH(stanza, &plan->node->config)
-		if (stanza != plan->stanza && pnr_stanza_is(stanza, "nfs") &&
-		    pnr_stanza_read_nfs(stanza, &other, NULL, NULL) == 0 &&
-		    would_conflict(plan, &other))
-			return refuse_conflict(plan, PNR_FMT("the storage '%s'", stanza->id), err);
-	PNR_EACH(entry, &plan->node->fstab.entries)
-		if (entry != plan->line && entry->nfs &&
-		    pnr_entry_read(entry, &other, NULL, NULL) == 0 &&
-		    would_conflict(plan, &other) && !(entry->id && other.transport == PNR_RDMA))
+		if (share != plan->now.share && share->kind != PNR_MOUNT_ONLY &&
+		    !has_own_identity && would_conflict(plan, &share->storage))
 			return refuse_conflict(
-				plan, PNR_FMT("line %u of fstab", entry->line.number), err);
+				plan,
+				share->line ? PNR_FMT("line %u of fstab", share->line->line.number)
+					    : PNR_FMT("the storage '%s'", share->name),
+				err);
+	}
 	return 0;
 }
 
@@ -117,11 +116,11 @@ int pnr_add_pve_nfs(struct pnr_plan *plan, struct pnr_error *err)
 	if (!plan->ctx->offline && pnr_stanza_changes(plan))
 		pnr_step_trial(plan);
 	pnr_step_register(plan);
-	if (plan->line)
+	if (plan->now.line)
 		pnr_plan_warn(plan, PNR_FMT("on each node, once its guests have left, run "
 					    "'pve-nfs-rdma remove %s --this-node'",
-					    plan->storage.id));
-	else if (plan->mount && pnr_stanza_changes(plan))
+					    plan->want.storage.id));
+	else if (plan->now.mount && pnr_stanza_changes(plan))
 		pnr_plan_warn(plan, "Proxmox VE applies new options only when it next mounts");
 	return 0;
 }

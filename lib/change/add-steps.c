@@ -12,46 +12,47 @@ static void plan_files(struct pnr_plan *plan)
 	bool changed = pnr_step_ordering(plan);
 
 	changed |= pnr_step_fstab(plan);
-	if (!plan->ctx->offline && (changed || !plan->ordering_is_loaded))
+	if (!plan->ctx->offline && (changed || !plan->now.ordering_is_loaded))
 		pnr_step_reload(plan, changed ? NULL : "systemd has not loaded the ordering");
 }
 
 static void plan_share(struct pnr_plan *plan, bool will_mount)
 {
 	/* An add that was killed may have mounted the share without getting to verify it. */
-	bool unfinished = !plan->keeper.running ||
-			  (pnr_stanza_changes(plan) && !pnr_stanza_is_ours(plan->stanza));
+	bool unfinished = !plan->now.keeper.running ||
+			  (pnr_stanza_changes(plan) && !pnr_stanza_is_ours(plan->now.stanza));
 
-	if (will_mount || (plan->mount_action == PNR_LEAVE && unfinished))
+	if (will_mount || (plan->want.mount_action == PNR_LEAVE && unfinished))
 		pnr_step_verify(plan);
-	if (pnr_storage_is_read_only(&plan->storage))
+	if (pnr_storage_is_read_only(&plan->want.storage))
 		return;
-	if (pnr_request_has(plan->request, PNR_FLAG_ACCEPT_SHARE) && (will_mount || !plan->marked))
+	if (pnr_request_has(plan->request, PNR_FLAG_ACCEPT_SHARE) &&
+	    (will_mount || !plan->now.marked))
 		pnr_step_mark(plan);
-	if ((will_mount || !plan->folders_exist) && plan->folders.length &&
-	    (plan->stanza || plan->registering) &&
-	    !pnr_stanza_says(plan->desired_stanza, "create-subdirs", "0") &&
-	    !pnr_stanza_says(plan->desired_stanza, "mkdir", "0"))
+	if ((will_mount || !plan->now.folders_exist) && plan->want.folders.length &&
+	    (plan->now.stanza || plan->want.registering) &&
+	    !pnr_stanza_says(plan->want.stanza, "create-subdirs", "0") &&
+	    !pnr_stanza_says(plan->want.stanza, "mkdir", "0"))
 		pnr_step_folders(plan);
 }
 
 void pnr_add_steps(struct pnr_plan *plan)
 {
-	bool will_mount = plan->mount_action == PNR_MOUNT || plan->mount_action == PNR_REMOUNT;
+	bool will_mount = pnr_plan_mounts(plan);
 	bool live = !plan->ctx->offline;
 
-	if (plan->mount_action == PNR_POSTPONE && pnr_fstab_changes(plan))
+	if (plan->want.mount_action == PNR_POSTPONE && pnr_fstab_changes(plan))
 		pnr_step_trial(plan);
-	if (will_mount && plan->keeper.running)
+	if (will_mount && plan->now.keeper.running)
 		pnr_step_stop_keeper(plan);
 	plan_files(plan);
-	if (plan->mount_action == PNR_REMOUNT)
+	if (plan->want.mount_action == PNR_REMOUNT)
 		pnr_step_unmount(plan);
 	if (will_mount)
 		pnr_step_mount(plan);
 	if (live)
 		plan_share(plan, will_mount);
 	pnr_step_link(plan);
-	if (live && (will_mount || !plan->keeper.running))
+	if (live && (will_mount || !plan->now.keeper.running))
 		pnr_step_start_keeper(plan);
 }

@@ -1,17 +1,20 @@
+#include "base/array.h"
+#include "base/cleanup.h"
 #include "change/add.h"
 #include "node/stanza.h"
 
 static void warn_of_pending(struct pnr_plan *plan)
 {
-	const char *id = plan->storage.id, *differences = pnr_text_string(&plan->differences);
+	const char *id = plan->want.storage.id,
+		   *differences = pnr_text_string(&plan->want.differences);
 
-	if (plan->mount_action != PNR_POSTPONE)
+	if (plan->want.mount_action != PNR_POSTPONE)
 		return;
-	if (!pnr_dependents_idle(&plan->dependents))
+	if (!pnr_is_idle(&plan->now.activity))
 		pnr_plan_warn(plan,
 			      PNR_FMT("pending, as the share is in use (%s): move or stop %s, then "
 				      "run 'pve-nfs-rdma add %s' or reboot",
-				      differences, pnr_dependents_text(&plan->dependents), id));
+				      differences, pnr_activity_text(&plan->now.activity), id));
 	else
 		pnr_plan_warn(plan,
 			      PNR_FMT("pending, as adopting leaves the live mount alone (%s): "
@@ -21,13 +24,13 @@ static void warn_of_pending(struct pnr_plan *plan)
 
 static void warn_of_hidden_files(struct pnr_plan *plan)
 {
-	if (plan->underlying.files)
+	if (plan->now.underlying.files)
 		pnr_plan_warn(plan, PNR_FMT("the mount hides %llu local file%s (%llu MiB) in %s; "
 					    "'pve-nfs-rdma doctor %s' shows how to reach them",
-					    (unsigned long long)plan->underlying.files,
-					    plan->underlying.files > 1 ? "s" : "",
-					    (unsigned long long)plan->underlying.bytes >> 20,
-					    plan->storage.path, plan->storage.id));
+					    (unsigned long long)plan->now.underlying.files,
+					    plan->now.underlying.files > 1 ? "s" : "",
+					    (unsigned long long)plan->now.underlying.bytes >> 20,
+					    plan->want.storage.path, plan->want.storage.id));
 }
 
 static void warn_of_scope(struct pnr_plan *plan)
@@ -35,14 +38,14 @@ static void warn_of_scope(struct pnr_plan *plan)
 	const struct pnr_members *members = &plan->node->members;
 	const char *self = members->self;
 	/* An image, or a node that is yet to join, does not know its cluster. */
-	bool knows_cluster = members->count > 1 || (plan->registering && !plan->ctx->offline);
+	bool knows_cluster = members->count > 1 || (plan->want.registering && !plan->ctx->offline);
 	struct pnr_error fault;
 
 	if (knows_cluster &&
 	    pnr_members_check(members, pnr_request_get(plan->request, PNR_FLAG_NODES), &fault) < 0)
 		pnr_plan_warn(plan, PNR_FMT("check --nodes: %s", fault.cause));
-	if (plan->registering && !plan->ctx->offline &&
-	    !pnr_stanza_applies_to(plan->desired_stanza, self))
+	if (plan->want.registering && !plan->ctx->offline &&
+	    !pnr_stanza_applies_to(plan->want.stanza, self))
 		pnr_plan_warn(plan,
 			      PNR_FMT("this node, %s, is not among the storage's nodes", self));
 }
@@ -51,14 +54,37 @@ static void warn_of_config(struct pnr_plan *plan)
 {
 	struct pnr_error fault;
 
-	if (plan->registering && pnr_config_check(&plan->desired_config, &fault) < 0)
+	if (plan->want.registering && pnr_config_check(&plan->want.config, &fault) < 0)
 		pnr_plan_warn(plan, PNR_FMT("%s: %s; %s", fault.what, fault.cause, fault.remedy));
-	if (plan->registering && plan->node->members.count > 1 &&
-	    !pnr_stanza_says(plan->desired_stanza, "shared", "1"))
+	if (plan->want.registering && plan->node->members.count > 1 &&
+	    !pnr_stanza_says(plan->want.stanza, "shared", "1"))
 		pnr_plan_warn(plan, PNR_FMT("the storage is not marked as shared, so migration "
 					    "copies its disks; if every node mounts the same data, "
 					    "run 'pvesm set %s --shared 1'",
-					    plan->storage.id));
+					    plan->want.storage.id));
+}
+
+static void warn_of_dependents(struct pnr_plan *plan)
+{
+	PNR_AUTO(text) struct pnr_text guests = { 0 };
+	const struct pnr_storage *storage = &plan->want.storage;
+
+	if (!storage->boot_wait && !storage->without_guest_disks)
+		pnr_share_boot_guests(plan->node, plan->now.share, &guests);
+	if (guests.length)
+		pnr_plan_warn(plan, PNR_FMT("with a boot wait of 0, these guests fail to start if "
+					    "the share is late: %s",
+					    guests.data));
+	PNR_EACH(inner, &plan->now.share->dependents.storages)
+		if (plan->want.registering &&
+		    pnr_share_must_guard(plan->now.share,
+					 pnr_config_find(&plan->want.config, (*inner)->id)))
+			pnr_plan_warn(
+				plan,
+				PNR_FMT("the storage '%s' lies on this share and can hang Proxmox "
+					"VE in an outage; it cannot have the guard link, because "
+					"it is also used on nodes that '%s' is not",
+					(*inner)->id, storage->id));
 }
 
 void pnr_add_warnings(struct pnr_plan *plan)
@@ -66,5 +92,6 @@ void pnr_add_warnings(struct pnr_plan *plan)
 	warn_of_pending(plan);
 	warn_of_hidden_files(plan);
 	warn_of_scope(plan);
+	warn_of_dependents(plan);
 	warn_of_config(plan);
 }

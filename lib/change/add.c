@@ -1,4 +1,4 @@
-/* add: observe, plan, apply. */
+/* add. Its recipe is at the end. */
 #include "change/add.h"
 
 #include "base/array.h"
@@ -13,67 +13,72 @@
 #include "node/stanza.h"
 #include "pve-config/pmxcfs.h"
 
-static bool is_pve_nfs(const struct pnr_plan *plan)
+static int check_node(struct pnr_plan *plan, struct pnr_error *err)
 {
-	return pnr_equal(plan->type, "nfs");
-}
-
-static int check_node(const struct pnr_plan *plan, struct pnr_error *err)
-{
-	const struct pnr_error *fault = &plan->node->config_error;
-
-	if (plan->registering && !plan->node->has_config)
-		return pnr_pass_on(err, ENOTCONN, fault);
+	if (plan->want.registering && !plan->node->has_config)
+		return pnr_node_check_config(plan->node, err);
 	if (pnr_stanza_changes(plan) && pnr_pmxcfs_check_writable(plan->ctx, err) < 0)
 		return -EROFS;
-	if (!plan->ctx->offline && !is_pve_nfs(plan) && !plan->keeper.installed)
+	if (!plan->ctx->offline && plan->want.kind == PNR_MANAGED && !plan->now.keeper.installed)
 		return pnr_fail(err, ENOENT, PNR_E_NOT_INSTALLED, "cannot start the keeper",
 				"systemd does not have the unit pve-nfs-rdma@.service",
 				"install the package, or run 'make install'");
 	return 0;
 }
 
-/* A share that is stale, or empty where a marker should be, may come right when mounted anew. */
+/* A share that is stale, or has been refused for lack of its marker, may come right on a new mount.
+ */
 static int examine_share(struct pnr_plan *plan, struct pnr_error *err)
 {
-	bool is_leaving = plan->differences.length;
+	bool is_leaving = plan->want.differences.length, is_idle = pnr_is_idle(&plan->now.activity);
 	struct pnr_share_check check = { 0 };
 
-	if (is_leaving && pnr_dependents_idle(&plan->dependents) && !plan->adopting)
+	if (is_leaving && is_idle && !plan->want.adopting)
 		return 0;
 
-	int r = pnr_plan_check_share(plan, plan->storage.path, &check, err);
+	int r = pnr_plan_check_share(plan, plan->want.storage.path, &check, err);
 	bool answers = r == 0 && !check.error;
-	bool lacks_marker = answers && !check.marked && pnr_marker_is_required(plan, plan->stanza);
 
-	plan->marked = !answers || check.marked;
-	plan->folders_exist = !answers || check.folders_exist;
-	if (is_leaving)
-		return 0;
-	if (lacks_marker && !(check.empty && pnr_dependents_idle(&plan->dependents)))
+	plan->now.marked = !answers || check.marked;
+	plan->now.folders_exist = !answers || check.folders_exist;
+	if (is_leaving || r < 0)
+		return is_leaving ? 0 : r;
+
+	bool needs_marker = !plan->now.marked && pnr_marker_is_required(plan, plan->now.stanza);
+	bool was_refused = !plan->now.marked && plan->now.link == PNR_GUARD_WITHDRAWN;
+
+	if (check.error || (is_idle && (was_refused || (needs_marker && check.empty))))
+		pnr_text_join(&plan->want.differences, "; ",
+			      check.error ? strerror(check.error)
+					  : "the share lacks the marker directory");
+	else if (needs_marker)
 		return pnr_marker_refuse(plan, err);
-	if (lacks_marker || (r == 0 && check.error))
-		pnr_text_join(&plan->differences, "; ",
-			      lacks_marker ? "the share is empty" : strerror(check.error));
-	return r;
+	return 0;
 }
 
 static int choose_mount_action(struct pnr_plan *plan, struct pnr_error *err)
 {
 	if (plan->ctx->offline)
 		return 0;
-	if (!plan->mount) {
-		plan->mount_action = PNR_MOUNT;
+	if (!plan->now.mount) {
+		plan->want.mount_action = PNR_MOUNT;
 		return 0;
 	}
-	pnr_live_differences(plan->ctx, &plan->storage, plan->mount, &plan->differences);
+	pnr_live_differences(plan->ctx, &plan->want.storage, plan->now.mount,
+			     &plan->want.differences);
+	if (!plan->want.differences.length && plan->now.mount->nfs &&
+	    plan->want.storage.nconnect > 1 &&
+	    plan->now.mount->connections < plan->want.storage.nconnect &&
+	    pnr_live_connection_limit(plan->ctx, &plan->node->mounts, plan->now.mount) ==
+		    PNR_NO_LIMIT)
+		pnr_text_join(&plan->want.differences, "; ", "it has too few connections");
 
 	int r = examine_share(plan, err);
 
-	if (plan->differences.length)
-		plan->mount_action = pnr_dependents_idle(&plan->dependents) && !plan->adopting
-					     ? PNR_REMOUNT
-					     : PNR_POSTPONE;
+	if (plan->want.differences.length)
+		plan->want.mount_action = pnr_is_idle(&plan->now.activity) && !plan->want.adopting
+						  ? PNR_REMOUNT
+						  : PNR_POSTPONE;
 	return r;
 }
 
@@ -82,72 +87,54 @@ static bool others_are_prepared(struct pnr_plan *plan)
 {
 	PNR_AUTO(text) struct pnr_text unprepared = { 0 };
 
-	if (!plan->registering || !plan->stanza || pnr_stanza_is_ours(plan->stanza))
+	if (!plan->want.registering || !plan->now.stanza || pnr_stanza_is_ours(plan->now.stanza))
 		return true;
-	pnr_cluster_unprepared(plan->node, plan->desired_stanza, &unprepared);
+	pnr_cluster_unprepared(plan->node, plan->want.stanza, &unprepared);
 	if (unprepared.length)
 		pnr_plan_warn(
 			plan,
 			PNR_FMT("the stanza stays as it is until %s is prepared too: run "
 				"'pve-nfs-rdma add %s --adopt' there, or here with --all-nodes",
-				unprepared.data, plan->storage.id));
+				unprepared.data, plan->want.storage.id));
 	return !unprepared.length;
-}
-
-static int decide(struct pnr_plan *plan, struct pnr_error *err)
-{
-	const struct pnr_storage *storage = &plan->storage;
-	int r = pnr_resolve_storage(plan, err);
-
-	plan->registering = !pnr_request_has(plan->request, PNR_FLAG_NO_REGISTER);
-	if (r == 0)
-		r = pnr_validate_stanza_flags(plan->request, plan->node->config.version, err);
-	if (r == 0)
-		r = pnr_validate_path(plan, err);
-	if (r == 0)
-		r = pnr_resolve_stanza(plan, err);
-	if (r == 0)
-		r = pnr_plan_observe(plan, err);
-	if (r == 0)
-		r = pnr_dependents_find(plan->node, storage->id, storage->path, &plan->dependents,
-					err);
-	if (r == 0)
-		r = pnr_validate_settings(plan, err);
-	return r < 0 ? r : check_node(plan, err);
-}
-
-/* What the server says can change the desired state, and so what must be refused. */
-static int consult_server(struct pnr_plan *plan, struct pnr_error *err)
-{
-	int r = pnr_add_probe(plan, err);
-
-	if (r == 0)
-		r = pnr_resolve_nconnect(plan, err);
-	if (r == 0)
-		r = pnr_resolve_stanza(plan, err);
-	if (r == 0)
-		r = pnr_validate_settings(plan, err);
-	return r < 0 ? r : pnr_validate_line(plan, err);
 }
 
 /*
  * A node that adopts prepares itself before it asks the others. So when all of them run at once,
  * the last to finish is sure to find the rest prepared.
  */
-static int carry_out(struct pnr_plan *plan, struct pnr_error *err)
+static int plan_steps(struct pnr_plan *plan, struct pnr_error *err)
 {
-	bool asks_others = plan->adopting && plan->node->members.count > 1;
+	if (plan->want.kind == PNR_PVE_NFS)
+		return pnr_add_pve_nfs(plan, err);
+
 	int r = choose_mount_action(plan, err);
 
 	if (r < 0)
 		return r;
 	pnr_add_steps(plan);
 	pnr_add_warnings(plan);
-	if (asks_others)
+	if (plan->want.adopting && plan->node->members.count > 1)
 		r = pnr_plan_apply(plan, err);
 	if (r == 0 && others_are_prepared(plan))
 		pnr_step_register(plan);
-	return r < 0 ? r : pnr_plan_apply(plan, err);
+	return r;
+}
+
+/* The keeper would note both soon, but an outage or a removal may come sooner. */
+static int remember(struct pnr_plan *plan, struct pnr_error *err)
+{
+	const char *id = plan->want.storage.id;
+
+	(void)err;
+	if (plan->ctx->offline || plan->want.kind != PNR_MANAGED ||
+	    pnr_request_has(plan->request, PNR_FLAG_DRY_RUN))
+		return 0;
+	if (plan->done.has_marked || (plan->done.has_mounted && plan->now.marked))
+		pnr_guard_record_marker(plan->ctx, id, pnr_plan_base(plan));
+	if (plan->want.registering || (plan->node->has_config && !plan->now.stanza))
+		pnr_guard_record_registered(plan->ctx, id, plan->want.registering, NULL);
+	return 0;
 }
 
 static void describe_live_mount(struct pnr_plan *plan, json_object *report)
@@ -157,7 +144,7 @@ static void describe_live_mount(struct pnr_plan *plan, json_object *report)
 	if (!plan->ctx->offline)
 		pnr_mounts_read(plan->ctx, &mounts, NULL);
 
-	const struct pnr_mount *mount = pnr_mounts_at(&mounts, plan->storage.path);
+	const struct pnr_mount *mount = pnr_mounts_at(&mounts, plan->want.storage.path);
 
 	pnr_json_set_bool(report, "mounted", mount);
 	pnr_json_set_string(report, "live_transport",
@@ -165,11 +152,11 @@ static void describe_live_mount(struct pnr_plan *plan, json_object *report)
 	pnr_json_set_int(report, "connections", mount ? mount->connections : 0);
 	if (mount && mount->pnfs)
 		pnr_json_set_bool(report, "pnfs", true);
-	if (mount && plan->has_mounted && mount->connections < plan->storage.nconnect)
+	if (mount && plan->done.has_mounted && mount->connections < plan->want.storage.nconnect)
 		pnr_plan_warn(plan,
 			      PNR_FMT("the kernel made %u of %u connections: before Linux 6.9 it "
 				      "ignores nconnect for NFSv4 over RDMA",
-				      mount->connections, plan->storage.nconnect));
+				      mount->connections, plan->want.storage.nconnect));
 }
 
 /* Worth saying when a storage is new to the cluster, and not at every later run. */
@@ -178,22 +165,22 @@ static json_object *unprepared_members(const struct pnr_plan *plan)
 	json_object *names = json_object_new_array();
 
 	PNR_EACH(member, &plan->node->members)
-		if (plan->registering && !is_pve_nfs(plan) && !plan->adopting &&
-		    (!plan->stanza || !plan->line) && !member->self &&
-		    pnr_stanza_applies_to(plan->desired_stanza, member->name))
+		if (plan->want.registering && plan->want.kind == PNR_MANAGED &&
+		    !plan->want.adopting && (!plan->now.stanza || !plan->now.line) &&
+		    !member->self && pnr_stanza_applies_to(plan->want.stanza, member->name))
 			pnr_json_append(names, pnr_json_text(member->name));
 	return names;
 }
 
 static json_object *report_of(struct pnr_plan *plan)
 {
-	const struct pnr_storage *storage = &plan->storage;
+	const struct pnr_storage *storage = &plan->want.storage;
 	json_object *result = pnr_plan_report(plan);
 	json_object *report = pnr_json_set(result, "storage", json_object_new_object());
-	bool pending = plan->mount_action == PNR_POSTPONE;
+	bool pending = plan->want.mount_action == PNR_POSTPONE;
 
 	pnr_json_set_string(report, "id", storage->id);
-	pnr_json_set_string(report, "type", plan->type);
+	pnr_json_set_string(report, "type", pnr_plan_type(plan));
 	pnr_json_set_string(report, "source", PNR_SOURCE(storage));
 	pnr_json_set_string(report, "path", storage->path);
 	pnr_json_set_string(report, "transport", pnr_transport_name(storage->transport));
@@ -202,7 +189,7 @@ static json_object *report_of(struct pnr_plan *plan)
 	describe_live_mount(plan, report);
 	pnr_json_set_bool(result, "pending", pending);
 	pnr_json_set(result, "guests_to_move",
-		     pending ? pnr_dependents_vmids(plan->node, &plan->dependents)
+		     pending ? pnr_share_active_vmids(plan->node, plan->now.share)
 			     : json_object_new_array());
 	pnr_json_set(result, "unprepared_nodes", unprepared_members(plan));
 	return result;
@@ -211,27 +198,27 @@ static json_object *report_of(struct pnr_plan *plan)
 int pnr_add_report(const struct pnr_ctx *ctx, const struct pnr_request *request, json_object **ret,
 		   struct pnr_error *err)
 {
-	bool dry_run = pnr_request_has(request, PNR_FLAG_DRY_RUN);
-	PNR_AUTO(close) int lock = dry_run ? -1 : pnr_node_lock(ctx, request->id, err);
-	PNR_AUTO(node) struct pnr_node node = { 0 };
-	int r = !dry_run && lock < 0 ? lock : pnr_node_observe(ctx, &node, err);
+	static pnr_phase_fn *const recipe[] = {
+		/* Lay the request over what the node has, and refuse what would do harm. */
+		pnr_resolve_storage,
+		pnr_validate_path,
+		pnr_plan_observe,
+		pnr_plan_find_dependents,
+		pnr_resolve_stanza,
+		pnr_validate_settings,
+		check_node,
+		/* Ask the server. Its answer can change the stanza, and so what must be refused. */
+		pnr_add_probe,
+		pnr_resolve_nconnect,
+		pnr_resolve_stanza,
+		pnr_validate_settings,
+		pnr_validate_line,
+		/* Only now does anything change. */
+		plan_steps,
+		pnr_plan_apply,
+		remember,
+		NULL,
+	};
 
-	if (r < 0)
-		return r;
-
-	PNR_AUTO(plan) struct pnr_plan plan = pnr_plan_for(&node, request);
-
-	r = decide(&plan, err);
-	if (r == 0)
-		r = consult_server(&plan, err);
-	if (r == 0 && is_pve_nfs(&plan) && (r = pnr_add_pve_nfs(&plan, err)) == 0)
-		r = pnr_plan_apply(&plan, err);
-	else if (r == 0)
-		r = carry_out(&plan, err);
-	if (r < 0)
-		return r;
-	if ((plan.has_marked || (plan.has_mounted && plan.marked)) && !*pnr_plan_base(&plan))
-		pnr_guard_record_marker(ctx, plan.storage.id, true);
-	*ret = report_of(&plan);
-	return 0;
+	return pnr_plan_run(ctx, request, recipe, report_of, ret, err);
 }

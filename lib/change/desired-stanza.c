@@ -49,7 +49,7 @@ static void format_pve_nfs_options(const struct pnr_storage *storage, struct pnr
 {
 	pnr_text_printf(text, "vers=%s,proto=%s%s", pnr_nfs_version_name(storage->version),
 			pnr_transport_name(storage->transport), storage->ipv6 ? "6" : "");
-	if (storage->port && (storage->transport == PNR_TCP || storage->port != PNR_RDMA_PORT))
+	if (pnr_storage_unusual_port(storage))
 		pnr_text_printf(text, ",port=%u", storage->port);
 	if (storage->nconnect)
 		pnr_text_printf(text, ",nconnect=%u", storage->nconnect);
@@ -61,23 +61,23 @@ static void format_pve_nfs_options(const struct pnr_storage *storage, struct pnr
 static int check_newcomer(const struct pnr_plan *plan, const struct pnr_stanza *present,
 			  struct pnr_error *err)
 {
-	bool is_as_observed = plan->stanza && pnr_stanza_is(present, plan->stanza->type);
-	bool is_as_desired = pnr_equal(plan->type, "nfs") ? pnr_stanza_is(present, "nfs")
-							  : pnr_stanza_is_ours(present);
+	bool is_as_observed = plan->now.stanza && pnr_stanza_is(present, plan->now.stanza->type);
+	bool is_as_desired = plan->want.kind == PNR_PVE_NFS ? pnr_stanza_is(present, "nfs")
+							    : pnr_stanza_is_ours(present);
 
 	if (!present || ((is_as_observed || is_as_desired) &&
-			 pnr_path_within(pnr_stanza_get(present, "path"), plan->storage.path)))
+			 pnr_path_within(pnr_stanza_get(present, "path"), plan->want.storage.path)))
 		return 0;
 	return pnr_fail(err, EEXIST, PNR_E_ID_IN_USE,
-			PNR_FMT("cannot register the storage '%s'", plan->storage.id),
+			PNR_FMT("cannot register the storage '%s'", plan->want.storage.id),
 			"someone else has just registered another storage under that ID",
 			"choose another ID");
 }
 
-int pnr_edit_stanza(const struct pnr_plan *plan, const struct pnr_config *config,
-		    struct pnr_text *ret, struct pnr_error *err)
+static int edit_own_stanza(const struct pnr_plan *plan, const struct pnr_config *config,
+			   struct pnr_text *ret, struct pnr_error *err)
 {
-	const struct pnr_storage *storage = &plan->storage;
+	const struct pnr_storage *storage = &plan->want.storage;
 	const struct pnr_stanza *present = pnr_config_find(config, storage->id);
 	const char *guard = PNR_FMT(PNR_GUARD_LINK, storage->id);
 	PNR_AUTO(text) struct pnr_text options = { 0 };
@@ -87,12 +87,12 @@ int pnr_edit_stanza(const struct pnr_plan *plan, const struct pnr_config *config
 	if (r < 0)
 		return r;
 	/* The two types differ in their defaults, so a conversion spells these out. */
-	if (!pnr_stanza_is(present, plan->type)) {
+	if (!pnr_stanza_is(present, pnr_plan_type(plan))) {
 		set(&settings, "path", present ? pnr_stanza_get(present, "path") : storage->path);
 		set(&settings, "content",
 		    present ? pnr_stanza_get(present, "content") : PNR_GUEST_DISKS);
 	}
-	if (pnr_equal(plan->type, "nfs")) {
+	if (plan->want.kind == PNR_PVE_NFS) {
 		format_pve_nfs_options(storage, &options);
 		set(&settings, "server", storage->server);
 		set(&settings, "export", storage->export);
@@ -109,26 +109,93 @@ int pnr_edit_stanza(const struct pnr_plan *plan, const struct pnr_config *config
 		set(&settings, "create-subdirs", "0");
 	set_flags(&settings, plan->request);
 
-	struct pnr_edit edit = { storage->id, plan->type, settings.items, settings.count };
+	struct pnr_edit edit = { storage->id, pnr_plan_type(plan), settings.items, settings.count };
 
 	return options.failed ? pnr_fail_memory(err) : pnr_config_edit(config, &edit, ret, err);
 }
 
-/* The wait follows the content, unless someone chose it. */
-static void resolve_boot_wait(struct pnr_plan *plan)
+/* Where the storage's own stanza does not reach, add has not run, and the link is missing. */
+static bool is_within_nodes(const struct pnr_plan *plan, const struct pnr_stanza *inner,
+			    const struct pnr_stanza *own)
 {
-	struct pnr_storage *storage = &plan->storage;
-	bool has_disks = pnr_stanza_holds(plan->desired_stanza, PNR_GUEST_DISKS);
-	bool is_new = !plan->line || !plan->line->id;
+	PNR_EACH(member, &plan->node->members)
+		if (pnr_stanza_applies_to(inner, member->name) &&
+		    !pnr_stanza_applies_to(own, member->name))
+			return false;
+	return true;
+}
+
+const char *pnr_guard_for_inner(const struct pnr_plan *plan, const struct pnr_stanza *inner,
+				const struct pnr_stanza *own, char buffer[PATH_MAX])
+{
+	const struct pnr_storage *storage = &plan->want.storage;
+
+	if (plan->want.kind == PNR_PVE_NFS)
+		return pnr_equal(pnr_stanza_guard_id(inner), storage->id) ? storage->path : NULL;
+	if (!pnr_share_must_guard(plan->now.share, inner) || !is_within_nodes(plan, inner, own))
+		return NULL;
+	return pnr_format(buffer, PATH_MAX, PNR_GUARD_LINK, storage->id);
+}
+
+static int edit_inner_stanza(const struct pnr_plan *plan, const char *id, struct pnr_text *text,
+			     struct pnr_error *err)
+{
+	PNR_AUTO(config) struct pnr_config config = { 0 };
+	PNR_AUTO(text) struct pnr_text edited = { 0 };
+	char buffer[PATH_MAX];
+	int r = pnr_config_parse(text, plan->node->config.version, &config, err);
+	struct pnr_setting guard = { "is_mountpoint" };
+
+	if (r == 0 && pnr_config_find(&config, id))
+		guard.value = pnr_guard_for_inner(plan, pnr_config_find(&config, id),
+						  pnr_config_find(&config, plan->want.storage.id),
+						  buffer);
+	if (guard.value)
+		r = pnr_config_edit(&config, &(struct pnr_edit){ id, "dir", &guard, 1 }, &edited,
+				    err);
+	if (guard.value && r == 0) {
+		pnr_drop_text(text);
+		*text = edited;
+		edited = (struct pnr_text){ 0 };
+	}
+	return r;
+}
+
+/* A storage within the share would hang Proxmox VE in an outage, unless it has our guard too. */
+int pnr_edit_stanza(const struct pnr_plan *plan, const struct pnr_config *config,
+		    struct pnr_text *ret, struct pnr_error *err)
+{
+	int r = edit_own_stanza(plan, config, ret, err);
+
+	PNR_EACH(inner, &plan->now.share->dependents.storages)
+		r = r ?: edit_inner_stanza(plan, (*inner)->id, ret, err);
+	return r;
+}
+
+static bool holds_guest_disks(const struct pnr_plan *plan, const struct pnr_stanza *own)
+{
+	PNR_EACH(inner, &plan->now.share->dependents.storages)
+		if (pnr_stanza_holds(*inner, PNR_GUEST_DISKS))
+			return true;
+	return pnr_stanza_holds(own, PNR_GUEST_DISKS);
+}
+
+/* For guests that come to need a share without guest disks later, the keeper waits by itself. */
+void pnr_resolve_boot_wait(struct pnr_plan *plan, const struct pnr_stanza *own)
+{
+	struct pnr_storage *storage = &plan->want.storage;
+	bool has_disks = holds_guest_disks(plan, own);
+	bool is_new = !plan->now.line || !plan->now.line->id;
 
 	if (pnr_request_get(plan->request, PNR_FLAG_BOOT_WAIT)) {
 		storage->without_guest_disks = false;
 	} else if (storage->without_guest_disks && has_disks &&
-		   (plan->stanza || plan->registering ||
+		   (plan->now.stanza || plan->want.registering ||
 		    pnr_request_get(plan->request, PNR_FLAG_CONTENT))) {
 		storage->without_guest_disks = false;
 		storage->boot_wait = PNR_DEFAULT_BOOT_WAIT;
-	} else if (is_new && !has_disks && storage->boot_wait == PNR_DEFAULT_BOOT_WAIT) {
+	} else if (is_new && !has_disks && storage->boot_wait == PNR_DEFAULT_BOOT_WAIT &&
+		   !pnr_share_has_boot_guests(plan->node, plan->now.share)) {
 		storage->without_guest_disks = true;
 		storage->boot_wait = 0;
 	}
@@ -138,24 +205,25 @@ int pnr_resolve_stanza(struct pnr_plan *plan, struct pnr_error *err)
 {
 	const struct pnr_config *config = &plan->node->config;
 
-	pnr_drop_config(&plan->desired_config);
-	pnr_drop_text(&plan->desired_text);
-	pnr_drop_text(&plan->folders);
+	pnr_drop_config(&plan->want.config);
+	pnr_drop_text(&plan->want.config_text);
+	pnr_drop_text(&plan->want.folders);
 
-	int r = pnr_edit_stanza(plan, config, &plan->desired_text, err);
+	int r = pnr_edit_stanza(plan, config, &plan->want.config_text, err);
 
 	if (r == 0)
-		r = pnr_config_parse(&plan->desired_text, config->version, &plan->desired_config,
+		r = pnr_config_parse(&plan->want.config_text, config->version, &plan->want.config,
 				     err);
 	if (r < 0)
 		return r;
-	plan->desired_stanza = pnr_config_find(&plan->desired_config, plan->storage.id);
-	pnr_stanza_folders(plan->desired_stanza, plan->storage.path, &plan->folders);
-	resolve_boot_wait(plan);
+	plan->want.stanza = pnr_config_find(&plan->want.config, plan->want.storage.id);
+	pnr_stanza_folders(plan->want.stanza, plan->want.storage.path, &plan->want.folders);
+	pnr_resolve_boot_wait(plan, plan->want.stanza);
 	return 0;
 }
 
 bool pnr_stanza_changes(const struct pnr_plan *plan)
 {
-	return plan->registering && !pnr_text_equal(&plan->desired_text, &plan->node->config_text);
+	return plan->want.registering &&
+	       !pnr_text_equal(&plan->want.config_text, &plan->node->config_text);
 }

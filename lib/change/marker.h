@@ -29,5 +29,7 @@ int pnr_marker_make_at(const struct pnr_plan *plan, const char *path, struct pnr
 /* These two act on the storage's live mount. */
 int pnr_marker_make(struct pnr_plan *plan, struct pnr_error *err);
 int pnr_marker_remove(const struct pnr_plan *plan, pnr_deadline deadline, struct pnr_error *err);
-/* Removes the marker if this plan has made it. */
+/* Whether another add has found the marker, which proves that it sees this same share. */
+bool pnr_marker_is_claimed(const struct pnr_plan *plan);
+/* Removes the marker if this plan has made it, and nobody else relies on it. */
 int pnr_marker_undo(struct pnr_plan *plan, struct pnr_error *err);

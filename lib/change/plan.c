@@ -7,20 +7,25 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "fstab-gen/ordering.h"
-#include "pve-config/pmxcfs.h"
+#include "node/lock.h"
 
 #define MAX_ORDERING_SIZE (1 << 20)
+#define SYSTEMD_MS 60000
 
 static const int interruptions[] = { SIGHUP, SIGINT, SIGTERM };
 
-struct pnr_plan pnr_plan_for(const struct pnr_node *node, const struct pnr_request *request)
+struct pnr_plan pnr_plan_for(struct pnr_node *node, const struct pnr_request *request)
 {
+	const struct pnr_share *share = pnr_node_managed(node, request->id);
+
 	return (struct pnr_plan){
 		.ctx = node->ctx,
 		.node = node,
 		.request = request,
-		.line = pnr_fstab_by_id(&node->fstab.entries, request->id),
-		.stanza = pnr_config_find(&node->config, request->id),
+		.systemd_ms = SYSTEMD_MS,
+		.now = { .share = share,
+			 .line = share ? share->line : NULL,
+			 .stanza = pnr_node_stanza(node, request->id) },
 		.drift = json_object_new_array(),
 		.warnings = json_object_new_array(),
 	};
@@ -33,53 +38,65 @@ void pnr_drop_plan(struct pnr_plan *plan)
 	free(plan->steps.items);
 	json_object_put(plan->drift);
 	json_object_put(plan->warnings);
-	pnr_drop_config(&plan->desired_config);
-	pnr_drop_dependents(&plan->dependents);
-	pnr_drop_text(&plan->ordering);
-	pnr_drop_text(&plan->desired_text);
-	pnr_drop_text(&plan->folders);
-	pnr_drop_text(&plan->differences);
-	pnr_drop_text(&plan->fstab_before);
-	pnr_drop_text(&plan->fstab_after);
+	pnr_drop_config(&plan->want.config);
+	pnr_drop_activity(&plan->now.activity);
+	pnr_drop_text(&plan->now.ordering);
+	pnr_drop_text(&plan->want.config_text);
+	pnr_drop_text(&plan->want.folders);
+	pnr_drop_text(&plan->want.differences);
+	pnr_drop_text(&plan->done.fstab_before);
+	pnr_drop_text(&plan->done.fstab_after);
 }
 
 static int observe_systemd(struct pnr_plan *plan, const char *mount_unit, struct pnr_error *err)
 {
-	const char *keeper = PNR_FMT(PNR_KEEPER_UNIT, plan->storage.id);
-	int r = pnr_systemd_state(keeper, &plan->keeper, err);
+	const char *keeper = PNR_FMT(PNR_KEEPER_UNIT, plan->want.storage.id);
+	pnr_deadline deadline = pnr_ctx_deadline(plan->ctx, plan->systemd_ms);
+	int r = pnr_systemd_state(keeper, deadline, &plan->now.keeper, err);
 
 	if (r == 0)
-		r = pnr_systemd_wants(mount_unit, keeper, err);
-	plan->ordering_is_loaded = r > 0;
+		r = pnr_systemd_wants(mount_unit, keeper, deadline, err);
+	plan->now.ordering_is_loaded = r > 0;
 	return r < 0 ? r : 0;
 }
 
 int pnr_plan_observe(struct pnr_plan *plan, struct pnr_error *err)
 {
 	const struct pnr_ctx *ctx = plan->ctx;
-	const char *path = plan->storage.path;
+	const char *path = plan->want.storage.path;
 	char unit[PNR_UNIT_NAME_SIZE], target[PATH_MAX];
 	int r = pnr_mount_unit_name(path, unit, err);
 
 	if (r < 0)
 		return r;
-	plan->mount = pnr_mounts_at(&plan->node->mounts, path);
-	plan->link = pnr_guard_read(ctx, plan->storage.id, target);
-	plan->link_is_right = pnr_equal(target, path);
+	plan->now.mount = pnr_mounts_at(&plan->node->mounts, path);
+	plan->now.link = pnr_guard_read(ctx, plan->want.storage.id, target);
+	plan->now.link_is_right = pnr_equal(target, path);
 
-	pnr_format(plan->ordering_file, sizeof(plan->ordering_file), PNR_ORDERING_PATH, unit);
-	r = pnr_file_read(PNR_PATH(ctx, "%s", plan->ordering_file), MAX_ORDERING_SIZE,
-			  &plan->ordering);
+	pnr_format(plan->want.ordering_file, sizeof(plan->want.ordering_file), PNR_ORDERING_PATH,
+		   unit);
+	r = pnr_file_read(PNR_PATH(ctx, "%s", plan->want.ordering_file), MAX_ORDERING_SIZE,
+			  &plan->now.ordering);
 	if (r < 0 && r != -ENOENT)
-		return pnr_fail_errno(err, r, PNR_FMT("cannot read %s", plan->ordering_file));
+		return pnr_fail_errno(err, r, PNR_FMT("cannot read %s", plan->want.ordering_file));
 
-	r = pnr_underlying_dir_read(ctx, path, &plan->underlying);
+	r = pnr_underlying_dir_read(ctx, path, &plan->now.underlying);
 	/* Someone who may not look beneath the mount can still ask for the status. */
 	if (r == -EPERM && geteuid() != 0)
-		plan->underlying.exists = true;
+		plan->now.underlying.exists = true;
 	else if (r < 0)
 		return pnr_fail_errno(err, r, PNR_FMT("cannot use %s as a mount point", path));
 	return ctx->offline ? 0 : observe_systemd(plan, unit, err);
+}
+
+int pnr_plan_find_dependents(struct pnr_plan *plan, struct pnr_error *err)
+{
+	plan->now.share =
+		pnr_node_expect_share(plan->node, plan->want.storage.id, plan->want.storage.path);
+	if (!plan->now.share)
+		return pnr_fail_memory(err);
+	return pnr_node_find_dependents(plan->node, err)
+		       ?: pnr_share_activity(plan->node, plan->now.share, &plan->now.activity, err);
 }
 
 json_object *pnr_plan_step(struct pnr_plan *plan, const struct pnr_action *action,
@@ -128,7 +145,7 @@ static void undo(struct pnr_plan *plan)
 			report_undo_failure(plan, &fault);
 	}
 	/* Only now are the files as they were. */
-	if (plan->has_reloaded && pnr_systemd_reload(plan->ctx, &fault) < 0)
+	if (plan->done.has_reloaded && pnr_systemd_reload(plan->ctx, &fault) < 0)
 		report_undo_failure(plan, &fault);
 }
 
@@ -154,7 +171,7 @@ static void clear_temp_files(const struct pnr_plan *plan)
 	const struct pnr_ctx *ctx = plan->ctx;
 
 	pnr_file_clear_temp(PNR_PATH(ctx, "%s", plan->node->fstab.path));
-	pnr_file_clear_temp(PNR_LPATH(ctx, "%s", plan->ordering_file));
+	pnr_file_clear_temp(PNR_LPATH(ctx, "%s", plan->want.ordering_file));
 	if (ctx->offline)
 		pnr_file_clear_temp(PNR_PATH(ctx, PNR_CONFIG_PATH));
 }
@@ -186,11 +203,11 @@ int pnr_plan_apply(struct pnr_plan *plan, struct pnr_error *err)
 	return r < 0 ? r : 0;
 }
 
-json_object *pnr_plan_report(const struct pnr_plan *plan)
+json_object *pnr_plan_report(struct pnr_plan *plan)
 {
 	json_object *report = json_object_new_object();
 
-	pnr_json_set_string(report, "id", plan->storage.id);
+	pnr_json_set_string(report, "id", plan->want.storage.id);
 	pnr_json_set_bool(report, "changed", plan->steps.count > 0);
 	pnr_json_set_bool(report, "dry_run", pnr_request_has(plan->request, PNR_FLAG_DRY_RUN));
 
@@ -200,4 +217,25 @@ json_object *pnr_plan_report(const struct pnr_plan *plan)
 		pnr_json_append(steps, json_object_get(step->report));
 	pnr_json_set(report, "warnings", json_object_get(plan->warnings));
 	return report;
+}
+
+int pnr_plan_run(const struct pnr_ctx *ctx, const struct pnr_request *request,
+		 pnr_phase_fn *const recipe[], json_object *(*report)(struct pnr_plan *plan),
+		 json_object **ret, struct pnr_error *err)
+{
+	bool dry_run = pnr_request_has(request, PNR_FLAG_DRY_RUN);
+	PNR_AUTO(close) int lock = dry_run ? -1 : pnr_node_lock(ctx, request->id, err);
+	PNR_AUTO(node) struct pnr_node node = { 0 };
+	int r = !dry_run && lock < 0 ? lock : pnr_node_read(ctx, PNR_READ_USUAL, &node, err);
+
+	if (r < 0)
+		return r;
+
+	PNR_AUTO(plan) struct pnr_plan plan = pnr_plan_for(&node, request);
+
+	for (; r == 0 && *recipe; recipe++)
+		r = (*recipe)(&plan, err);
+	if (r == 0)
+		*ret = report(&plan);
+	return r;
 }

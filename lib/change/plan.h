@@ -33,17 +33,13 @@ enum pnr_mount_action {
 	PNR_POSTPONE, /* it differs, but must not be disturbed */
 };
 
-/* Make it with pnr_plan_for(). */
-struct pnr_plan {
-	const struct pnr_ctx *ctx;
-	const struct pnr_node *node;
-	const struct pnr_request *request;
-	bool removing;
-
-	/* What the node has now. Each pointer may be NULL. */
+/* What the node has now. Each pointer may be NULL. */
+struct pnr_facts {
 	const struct pnr_fstab_entry *line; /* ours, or the one to adopt */
 	const struct pnr_stanza *stanza;
 	const struct pnr_mount *mount;
+	const struct pnr_share *share; /* for its dependents */
+	struct pnr_activity activity;
 	struct pnr_text ordering;
 	struct pnr_underlying_dir underlying;
 	enum pnr_guard_state link;
@@ -51,42 +47,77 @@ struct pnr_plan {
 	struct pnr_unit_state keeper;
 	bool ordering_is_loaded;
 	bool marked, folders_exist;
-	struct pnr_dependents dependents;
+};
 
-	/* What is wanted. */
+struct pnr_desired {
+	enum pnr_kind kind; /* PNR_MANAGED or PNR_PVE_NFS */
 	struct pnr_storage storage;
 	struct pnr_endpoint endpoint;
 	char ordering_file[PATH_MAX];
-	const char *type; /* of the stanza */
-	struct pnr_text desired_text;
-	struct pnr_config desired_config;	 /* storage.cfg as it would be */
-	const struct pnr_stanza *desired_stanza; /* the stanza in that */
+	struct pnr_text config_text;
+	struct pnr_config config;	 /* storage.cfg as it would be */
+	const struct pnr_stanza *stanza; /* in that */
 	struct pnr_text folders;
-	bool adopting;
-	bool registering;
+	bool adopting, registering;
 	enum pnr_mount_action mount_action;
 	struct pnr_text differences; /* of the live mount */
+};
 
-	struct {
-		struct pnr_step *items;
-		size_t count;
-		size_t begun;
-		bool incomplete; /* for lack of memory */
-	} steps;
-	json_object *drift, *warnings; /* arrays of text */
-
-	/* What the steps did, for their undoing. */
+/* What the steps did, for their undoing. */
+struct pnr_undo {
 	struct pnr_text fstab_before, fstab_after;
 	size_t existing_length; /* of the part of the mount point's path that was there */
 	struct pnr_storage unmounted;
 	bool has_unmounted, has_mounted, has_marked, has_unmarked, has_reloaded;
 };
 
-struct pnr_plan pnr_plan_for(const struct pnr_node *node, const struct pnr_request *request);
+/* Make it with pnr_plan_for(). */
+struct pnr_plan {
+	const struct pnr_ctx *ctx;
+	struct pnr_node *node;
+	const struct pnr_request *request;
+	bool removing;
+	unsigned systemd_ms; /* for a question to systemd */
+
+	struct pnr_facts now;
+	struct pnr_desired want;
+	struct {
+		struct pnr_step *items;
+		size_t count;
+		size_t begun;
+		bool incomplete; /* for lack of memory */
+	} steps;
+	struct pnr_undo done;
+	json_object *drift, *warnings; /* arrays of text */
+};
+
+struct pnr_plan pnr_plan_for(struct pnr_node *node, const struct pnr_request *request);
 void pnr_drop_plan(struct pnr_plan *plan);
+
+/* The type of the desired stanza. */
+static inline const char *pnr_plan_type(const struct pnr_plan *plan)
+{
+	return plan->want.kind == PNR_PVE_NFS ? "nfs" : "dir";
+}
+
+static inline bool pnr_plan_mounts(const struct pnr_plan *plan)
+{
+	return plan->want.mount_action == PNR_MOUNT || plan->want.mount_action == PNR_REMOUNT;
+}
+
+/* One line of a recipe. */
+typedef int pnr_phase_fn(struct pnr_plan *plan, struct pnr_error *err);
+
+/* Locks and reads the node, runs the phases of @recipe up to a NULL, and has @report describe it.
+ */
+int pnr_plan_run(const struct pnr_ctx *ctx, const struct pnr_request *request,
+		 pnr_phase_fn *const recipe[], json_object *(*report)(struct pnr_plan *plan),
+		 json_object **ret, struct pnr_error *err);
 
 /* Looks at what the node has for the storage's ID and path, short of the share itself. */
 int pnr_plan_observe(struct pnr_plan *plan, struct pnr_error *err);
+/* Finds who depends on the share, and who is using it. */
+int pnr_plan_find_dependents(struct pnr_plan *plan, struct pnr_error *err);
 
 /* Appends a step, and returns its report. @drift, which may be NULL, is why it is needed. */
 json_object *pnr_plan_step(struct pnr_plan *plan, const struct pnr_action *action,
@@ -102,4 +133,4 @@ void pnr_plan_warn(struct pnr_plan *plan, const char *warning);
  */
 int pnr_plan_apply(struct pnr_plan *plan, struct pnr_error *err);
 /* The members that the results of add and remove share. */
-json_object *pnr_plan_report(const struct pnr_plan *plan);
+json_object *pnr_plan_report(struct pnr_plan *plan);

@@ -12,7 +12,7 @@
 
 static int set_immutable(const struct pnr_plan *plan, bool immutable, struct pnr_error *err)
 {
-	const char *path = plan->storage.path;
+	const char *path = plan->want.storage.path;
 	/* An image must stay easy to delete; the keeper sets the flag at its first boot. */
 	int r = plan->ctx->offline && immutable
 			? 0
@@ -25,28 +25,28 @@ static int set_immutable(const struct pnr_plan *plan, bool immutable, struct pnr
 
 static int make_mount_point(struct pnr_plan *plan, struct pnr_error *err)
 {
-	char *path = PNR_PATH(plan->ctx, "%s", plan->storage.path);
+	char *path = PNR_PATH(plan->ctx, "%s", plan->want.storage.path);
 	int r = 0;
 
-	if (!plan->underlying.exists) {
-		char *existing = PNR_PATH(plan->ctx, "%s", plan->storage.path);
+	if (!plan->now.underlying.exists) {
+		char *existing = PNR_PATH(plan->ctx, "%s", plan->want.storage.path);
 
 		while (existing[1] && access(existing, F_OK) < 0)
 			pnr_path_to_parent(existing);
-		plan->existing_length = strlen(existing);
+		plan->done.existing_length = strlen(existing);
 		r = pnr_make_folders(path);
 	}
 	if (r < 0)
-		return pnr_fail_errno(err, r, PNR_FMT("cannot make %s", plan->storage.path));
+		return pnr_fail_errno(err, r, PNR_FMT("cannot make %s", plan->want.storage.path));
 	return set_immutable(plan, true, err);
 }
 
 static int unmake_mount_point(struct pnr_plan *plan, struct pnr_error *err)
 {
-	char *path = PNR_PATH(plan->ctx, "%s", plan->storage.path);
+	char *path = PNR_PATH(plan->ctx, "%s", plan->want.storage.path);
 	int r = set_immutable(plan, false, err);
 
-	for (; !plan->underlying.exists && strlen(path) > plan->existing_length;
+	for (; !plan->now.underlying.exists && strlen(path) > plan->done.existing_length;
 	     pnr_path_to_parent(path))
 		rmdir(path);
 	return r;
@@ -56,19 +56,20 @@ static int remove_mount_point(struct pnr_plan *plan, struct pnr_error *err)
 {
 	int r = set_immutable(plan, false, err);
 
-	if (r == 0 && rmdir(PNR_LPATH(plan->ctx, "%s", plan->storage.path)) < 0 &&
+	if (r == 0 && rmdir(PNR_LPATH(plan->ctx, "%s", plan->want.storage.path)) < 0 &&
 	    errno != ENOTEMPTY && errno != ENOENT && errno != EBUSY)
-		return pnr_fail_errno(err, errno, PNR_FMT("cannot remove %s", plan->storage.path));
+		return pnr_fail_errno(err, errno,
+				      PNR_FMT("cannot remove %s", plan->want.storage.path));
 	return r;
 }
 
 static int restore_mount_point(struct pnr_plan *plan, struct pnr_error *err)
 {
-	int r = pnr_make_folders(PNR_PATH(plan->ctx, "%s", plan->storage.path));
+	int r = pnr_make_folders(PNR_PATH(plan->ctx, "%s", plan->want.storage.path));
 
 	if (r < 0)
-		return pnr_fail_errno(err, r, PNR_FMT("cannot make %s", plan->storage.path));
-	return set_immutable(plan, !plan->underlying.writable, err);
+		return pnr_fail_errno(err, r, PNR_FMT("cannot make %s", plan->want.storage.path));
+	return set_immutable(plan, !plan->now.underlying.writable, err);
 }
 
 bool pnr_step_mount_point(struct pnr_plan *plan)
@@ -77,14 +78,14 @@ bool pnr_step_mount_point(struct pnr_plan *plan)
 						  unmake_mount_point };
 	static const struct pnr_action removing = { "mount-point", remove_mount_point,
 						    restore_mount_point };
-	const char *path = plan->storage.path;
+	const char *path = plan->want.storage.path;
 
-	if (plan->removing && plan->underlying.exists)
+	if (plan->removing && plan->now.underlying.exists)
 		pnr_plan_step(plan, &removing, PNR_FMT("remove the mount point %s", path), NULL);
-	else if (!plan->removing && !plan->underlying.exists)
+	else if (!plan->removing && !plan->now.underlying.exists)
 		pnr_plan_step(plan, &making, PNR_FMT("make the mount point %s", path),
 			      "the mount point is missing");
-	else if (!plan->removing && plan->underlying.writable && !plan->ctx->offline)
+	else if (!plan->removing && plan->now.underlying.writable && !plan->ctx->offline)
 		pnr_plan_step(plan, &making, PNR_FMT("make the bare %s immutable", path),
 			      "the bare mount point is writable");
 	else
@@ -96,8 +97,9 @@ bool pnr_step_mount_point(struct pnr_plan *plan)
 static int put_ordering(const struct pnr_plan *plan, const struct pnr_text *text,
 			struct pnr_error *err)
 {
-	const char *file = PNR_LPATH(plan->ctx, "%s", plan->ordering_file);
-	const char *folder = pnr_path_to_parent(PNR_LPATH(plan->ctx, "%s", plan->ordering_file));
+	const char *file = PNR_LPATH(plan->ctx, "%s", plan->want.ordering_file);
+	const char *folder =
+		pnr_path_to_parent(PNR_LPATH(plan->ctx, "%s", plan->want.ordering_file));
 	int r;
 
 	if (text->length || text->failed) {
@@ -110,13 +112,14 @@ static int put_ordering(const struct pnr_plan *plan, const struct pnr_text *text
 		r = unlink(file) < 0 && errno != ENOENT ? -errno : 0;
 		rmdir(folder);
 	}
-	return r < 0 ? pnr_fail_errno(err, r, PNR_FMT("cannot write %s", plan->ordering_file)) : 0;
+	return r < 0 ? pnr_fail_errno(err, r, PNR_FMT("cannot write %s", plan->want.ordering_file))
+		     : 0;
 }
 
 static void format_ordering(const struct pnr_plan *plan, struct pnr_text *text)
 {
 	if (!plan->removing)
-		pnr_ordering_format(plan->storage.id, text);
+		pnr_ordering_format(plan->want.storage.id, text);
 }
 
 static int write_ordering(struct pnr_plan *plan, struct pnr_error *err)
@@ -129,7 +132,7 @@ static int write_ordering(struct pnr_plan *plan, struct pnr_error *err)
 
 static int restore_ordering(struct pnr_plan *plan, struct pnr_error *err)
 {
-	return put_ordering(plan, &plan->ordering, err);
+	return put_ordering(plan, &plan->now.ordering, err);
 }
 
 bool pnr_step_ordering(struct pnr_plan *plan)
@@ -138,14 +141,14 @@ bool pnr_step_ordering(struct pnr_plan *plan)
 	PNR_AUTO(text) struct pnr_text wanted = { 0 };
 
 	format_ordering(plan, &wanted);
-	if (pnr_text_equal(&wanted, &plan->ordering))
+	if (pnr_text_equal(&wanted, &plan->now.ordering))
 		return false;
 	pnr_step_diff(pnr_plan_step(plan, &action,
 				    plan->removing ? "remove the mount's ordering"
 						   : "order the mount before the guests",
-				    plan->ordering.length ? "the mount's ordering was edited"
-							  : "the mount's ordering is missing"),
-		      plan->ordering_file, &plan->ordering, &wanted);
+				    plan->now.ordering.length ? "the mount's ordering was edited"
+							      : "the mount's ordering is missing"),
+		      plan->want.ordering_file, &plan->now.ordering, &wanted);
 	return true;
 }
 
@@ -155,7 +158,7 @@ typedef int splice_fn(const struct pnr_plan *plan, const struct pnr_fstab *fstab
 static int splice_forward(const struct pnr_plan *plan, const struct pnr_fstab *fstab,
 			  struct pnr_text *ret, struct pnr_error *err)
 {
-	const struct pnr_fstab_entry *line = pnr_fstab_by_id(fstab, plan->storage.id);
+	const struct pnr_fstab_entry *line = pnr_fstab_by_id(fstab, plan->want.storage.id);
 
 	if (plan->removing && !line) {
 		pnr_text_append(ret, fstab->text->data, fstab->text->length);
@@ -163,30 +166,30 @@ static int splice_forward(const struct pnr_plan *plan, const struct pnr_fstab *f
 	}
 	if (plan->removing)
 		return pnr_fstab_drop(fstab, line, ret, err);
-	if (!line && plan->line)
-		line = pnr_fstab_by_path(fstab, plan->storage.path);
-	return pnr_fstab_put(fstab, line, &plan->storage, ret, err);
+	if (!line && plan->now.line)
+		line = pnr_fstab_by_path(fstab, plan->want.storage.path);
+	return pnr_fstab_put(fstab, line, &plan->want.storage, ret, err);
 }
 
 /* Someone may have saved the file since we wrote it, and then only our line goes back. */
 static int splice_back(const struct pnr_plan *plan, const struct pnr_fstab *fstab,
 		       struct pnr_text *ret, struct pnr_error *err)
 {
-	const struct pnr_fstab_entry *line = pnr_fstab_by_id(fstab, plan->storage.id);
+	const struct pnr_fstab_entry *line = pnr_fstab_by_id(fstab, plan->want.storage.id);
 	const struct pnr_text *text = fstab->text;
 
-	if (pnr_text_equal(text, &plan->fstab_after)) {
-		pnr_text_append(ret, plan->fstab_before.data, plan->fstab_before.length);
-	} else if (line && plan->line) {
+	if (pnr_text_equal(text, &plan->done.fstab_after)) {
+		pnr_text_append(ret, plan->done.fstab_before.data, plan->done.fstab_before.length);
+	} else if (line && plan->now.line) {
 		size_t end = line->line.offset + line->line.length;
 
 		pnr_text_append(ret, text->data, line->line.offset);
-		pnr_text_append(ret, plan->line->line.start, plan->line->line.length);
+		pnr_text_append(ret, plan->now.line->line.start, plan->now.line->line.length);
 		pnr_text_append(ret, text->data + end, text->length - end);
 	} else if (line) {
 		return pnr_fstab_drop(fstab, line, ret, err);
 	} else if (plan->removing) {
-		return pnr_fstab_put(fstab, NULL, &plan->storage, ret, err);
+		return pnr_fstab_put(fstab, NULL, &plan->want.storage, ret, err);
 	} else {
 		pnr_text_append(ret, text->data, text->length);
 	}
@@ -209,8 +212,8 @@ static int splice_once(struct pnr_plan *plan, splice_fn *splice, struct pnr_erro
 		return pnr_fail(err, ESTALE, PNR_E_BUSY, "cannot write " PNR_FSTAB_PATH,
 				"another program keeps changing it", "run the same command again");
 	if (splice == splice_forward) {
-		plan->fstab_before = file.text;
-		plan->fstab_after = text;
+		plan->done.fstab_before = file.text;
+		plan->done.fstab_after = text;
 		file.text = text = (struct pnr_text){ 0 };
 	}
 	return r < 0 ? pnr_fail_errno(err, r, PNR_FMT("cannot write %s", file.path)) : 0;
@@ -232,7 +235,7 @@ static int write_fstab(struct pnr_plan *plan, struct pnr_error *err)
 
 static int restore_fstab(struct pnr_plan *plan, struct pnr_error *err)
 {
-	bool was_written = plan->fstab_before.length || plan->fstab_after.length;
+	bool was_written = plan->done.fstab_before.length || plan->done.fstab_after.length;
 
 	return was_written ? splice_fstab(plan, splice_back, err) : 0;
 }
@@ -240,8 +243,8 @@ static int restore_fstab(struct pnr_plan *plan, struct pnr_error *err)
 bool pnr_fstab_changes(const struct pnr_plan *plan)
 {
 	if (plan->removing)
-		return plan->line;
-	return !plan->line || !pnr_entry_means(plan->line, &plan->storage);
+		return plan->now.line;
+	return !plan->now.line || !pnr_entry_means(plan->now.line, &plan->want.storage);
 }
 
 bool pnr_step_fstab(struct pnr_plan *plan)
@@ -252,11 +255,11 @@ bool pnr_step_fstab(struct pnr_plan *plan)
 
 	if (!pnr_fstab_changes(plan))
 		return false;
-	if (plan->line)
-		pnr_text_printf(&before, "%.*s\n", (int)plan->line->line.length,
-				plan->line->line.start);
+	if (plan->now.line)
+		pnr_text_printf(&before, "%.*s\n", (int)plan->now.line->line.length,
+				plan->now.line->line.start);
 	if (!plan->removing) {
-		pnr_entry_format(&plan->storage, &after);
+		pnr_entry_format(&plan->want.storage, &after);
 		pnr_text_append(&after, "\n", 1);
 	}
 	pnr_step_diff(
@@ -269,30 +272,30 @@ bool pnr_step_fstab(struct pnr_plan *plan)
 
 static int place_link(struct pnr_plan *plan, struct pnr_error *err)
 {
-	return pnr_guard_place(plan->ctx, plan->storage.id, plan->storage.path, err);
+	return pnr_guard_place(plan->ctx, plan->want.storage.id, plan->want.storage.path, err);
 }
 
 static int remove_link(struct pnr_plan *plan, struct pnr_error *err)
 {
-	return pnr_guard_remove(plan->ctx, plan->storage.id, err);
+	return pnr_guard_remove(plan->ctx, plan->want.storage.id, err);
 }
 
 static int unplace_link(struct pnr_plan *plan, struct pnr_error *err)
 {
-	return plan->link == PNR_GUARD_MISSING ? remove_link(plan, err) : 0;
+	return plan->now.link == PNR_GUARD_MISSING ? remove_link(plan, err) : 0;
 }
 
 bool pnr_step_link(struct pnr_plan *plan)
 {
 	static const struct pnr_action placing = { "link", place_link, unplace_link };
 	static const struct pnr_action removing = { "link", remove_link, place_link };
-	const char *link = PNR_FMT(PNR_GUARD_LINK, plan->storage.id);
-	bool will_mount = plan->mount_action == PNR_MOUNT || plan->mount_action == PNR_REMOUNT;
+	const char *link = PNR_FMT(PNR_GUARD_LINK, plan->want.storage.id);
+	bool will_mount = pnr_plan_mounts(plan);
 	/* A running keeper has its reason for withdrawing the link. */
-	bool is_fine =
-		plan->link_is_right && (plan->link == PNR_GUARD_IN_PLACE || plan->keeper.running);
+	bool is_fine = plan->now.link_is_right &&
+		       (plan->now.link == PNR_GUARD_IN_PLACE || plan->now.keeper.running);
 
-	if (plan->removing && plan->link != PNR_GUARD_MISSING)
+	if (plan->removing && plan->now.link != PNR_GUARD_MISSING)
 		pnr_plan_step(plan, &removing, PNR_FMT("remove the guard link %s", link), NULL);
 	else if (!plan->removing && (will_mount || !is_fine))
 		pnr_plan_step(plan, &placing, PNR_FMT("place the guard link %s", link),

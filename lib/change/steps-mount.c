@@ -4,14 +4,14 @@
 #include "host/generator.h"
 #include "node/live.h"
 
-#define KEEPER(plan) PNR_FMT(PNR_KEEPER_UNIT, (plan)->storage.id)
+#define KEEPER(plan) PNR_FMT(PNR_KEEPER_UNIT, (plan)->want.storage.id)
 /* Proxmox VE's status daemon holds a share for up to 2 s at each of its rounds. */
 #define BUSY_TIMEOUT_MS 4000
 #define BUSY_POLL_MS 250
 
 static int reload(struct pnr_plan *plan, struct pnr_error *err)
 {
-	plan->has_reloaded = true;
+	plan->done.has_reloaded = true;
 	pnr_generator_link(plan->ctx);
 	return pnr_systemd_reload(plan->ctx, err);
 }
@@ -38,13 +38,13 @@ static int stop_and_withdraw(struct pnr_plan *plan, struct pnr_error *err)
 {
 	int r = stop_keeper(plan, err);
 
-	return r < 0 ? r : pnr_guard_withdraw(plan->ctx, plan->storage.id, err);
+	return r < 0 ? r : pnr_guard_withdraw(plan->ctx, plan->want.storage.id, err);
 }
 
 static int restore_link(const struct pnr_plan *plan, struct pnr_error *err)
 {
-	return plan->link == PNR_GUARD_IN_PLACE
-		       ? pnr_guard_restore(plan->ctx, plan->storage.id, err)
+	return plan->now.link == PNR_GUARD_IN_PLACE
+		       ? pnr_guard_restore(plan->ctx, plan->want.storage.id, err)
 		       : 0;
 }
 
@@ -74,7 +74,7 @@ static int unmount_when_free(const struct pnr_plan *plan, struct pnr_error *err)
 	pnr_deadline deadline = pnr_deadline_in(BUSY_TIMEOUT_MS);
 
 	for (;;) {
-		int r = pnr_unmount(plan->ctx, plan->storage.path,
+		int r = pnr_unmount(plan->ctx, plan->want.storage.path,
 				    pnr_ctx_deadline(plan->ctx, PNR_UNMOUNT_MS), err);
 
 		if (r != -EBUSY || pnr_expired(deadline))
@@ -88,29 +88,29 @@ static int unmount_if_mounted(struct pnr_plan *plan, struct pnr_error *err)
 {
 	PNR_AUTO(mounts) struct pnr_mounts mounts = { 0 };
 	int r = pnr_mounts_read(plan->ctx, &mounts, err);
-	const struct pnr_mount *mount = pnr_mounts_at(&mounts, plan->storage.path);
+	const struct pnr_mount *mount = pnr_mounts_at(&mounts, plan->want.storage.path);
 
 	return r < 0 || !mount || !mount->nfs ? r : unmount_when_free(plan, err);
 }
 
 static int unmount(struct pnr_plan *plan, struct pnr_error *err)
 {
-	const char *id = plan->storage.id;
+	const char *id = plan->want.storage.id;
 	int r = pnr_guard_withdraw(plan->ctx, id, err);
-	bool is_known = plan->mount &&
-			pnr_live_read(plan->ctx, id, plan->mount, &plan->unmounted, NULL) == 0;
+	bool is_known = plan->now.mount && pnr_live_read(plan->ctx, id, plan->now.mount,
+							 &plan->done.unmounted, NULL) == 0;
 
 	if (r == 0)
 		r = unmount_if_mounted(plan, err);
-	plan->has_unmounted = r == 0 && is_known;
+	plan->done.has_unmounted = r == 0 && is_known;
 	return r;
 }
 
 static int mount_as_before(struct pnr_plan *plan, struct pnr_error *err)
 {
-	int r = plan->has_unmounted ? pnr_live_mount(plan->ctx, &plan->unmounted,
-						     plan->mount->address, false, err)
-				    : 0;
+	int r = plan->done.has_unmounted ? pnr_live_mount(plan->ctx, &plan->done.unmounted,
+							  plan->now.mount->address, false, err)
+					 : 0;
 	int restored = restore_link(plan, r < 0 ? NULL : err);
 
 	return r < 0 ? r : restored;
@@ -120,25 +120,25 @@ void pnr_step_unmount(struct pnr_plan *plan)
 {
 	static const struct pnr_action action = { "unmount", unmount, mount_as_before };
 
-	pnr_plan_step(plan, &action, PNR_FMT("unmount %s", plan->storage.path), NULL);
+	pnr_plan_step(plan, &action, PNR_FMT("unmount %s", plan->want.storage.path), NULL);
 }
 
 /* Proxmox VE must not see a share that has yet to be verified. */
 static int mount(struct pnr_plan *plan, struct pnr_error *err)
 {
-	int r = pnr_guard_withdraw(plan->ctx, plan->storage.id, err);
+	int r = pnr_guard_withdraw(plan->ctx, plan->want.storage.id, err);
 
 	if (r == 0)
 		r = unmount_if_mounted(plan, err);
-	plan->has_mounted = r == 0;
+	plan->done.has_mounted = r == 0;
 	return r < 0 ? r
-		     : pnr_live_mount(plan->ctx, &plan->storage, plan->endpoint.address, false,
-				      err);
+		     : pnr_live_mount(plan->ctx, &plan->want.storage, plan->want.endpoint.address,
+				      false, err);
 }
 
 static int undo_mount(struct pnr_plan *plan, struct pnr_error *err)
 {
-	int r = plan->has_mounted ? unmount_if_mounted(plan, err) : 0;
+	int r = plan->done.has_mounted ? unmount_if_mounted(plan, err) : 0;
 
 	return r < 0 ? r : restore_link(plan, err);
 }
@@ -146,7 +146,7 @@ static int undo_mount(struct pnr_plan *plan, struct pnr_error *err)
 void pnr_step_mount(struct pnr_plan *plan)
 {
 	static const struct pnr_action action = { "mount", mount, undo_mount };
-	const struct pnr_storage *storage = &plan->storage;
+	const struct pnr_storage *storage = &plan->want.storage;
 
 	pnr_plan_step(plan, &action,
 		      PNR_FMT("mount %s on %s over %s", PNR_SOURCE(storage), storage->path,

@@ -35,6 +35,32 @@ static bool is_folder_of(const struct pnr_plan *plan, const char *path,
 	       pnr_sentinel_shows(plan, path, mount->path, folder + strlen(mount->path)) > 0;
 }
 
+/* A server sends every client of two exports with one fsid to the first of them. */
+static int refuse_same_directory(const struct pnr_plan *plan, const char *path,
+				 struct pnr_error *err)
+{
+	PNR_EACH(item, &plan->node->shares) {
+		const struct pnr_share *other = *item;
+
+		if (other != plan->now.share && other->stanza && other->mount &&
+		    pnr_same_host(other->mount->address, plan->want.endpoint.address) &&
+		    !pnr_same_export(PNR_FMT("%s%s", other->storage.export, other->use.base),
+				     plan->want.storage.export) &&
+		    pnr_sentinel_shows(plan, path, other->storage.path, other->use.base) > 0)
+			return pnr_fail(
+				err, EEXIST, PNR_E_FOLDER_IN_USE,
+				PNR_FMT("cannot add the storage '%s'", plan->want.storage.id),
+				PNR_FMT("%s shows the same directory as %s, which the storage '%s' "
+					"uses",
+					plan->want.storage.export, other->storage.export,
+					other->name),
+				PNR_FMT("on the server, give each export an fsid of its own; or, "
+					"to share that directory on purpose, give %s as the source",
+					PNR_SOURCE(&other->storage)));
+	}
+	return 0;
+}
+
 static int refuse_folders_of_others(const struct pnr_plan *plan, const char *path,
 				    struct pnr_error *err)
 {
@@ -48,15 +74,16 @@ static int refuse_folders_of_others(const struct pnr_plan *plan, const char *pat
 /* A storage that is being adopted has no marker yet, but its live mount shows the right data. */
 static int compare_with_live(const struct pnr_plan *plan, struct pnr_error *err)
 {
-	if (!plan->adopting || !plan->mount ||
+	if (!plan->want.adopting || !plan->now.mount ||
 	    pnr_request_has(plan->request, PNR_FLAG_ACCEPT_SHARE) ||
-	    pnr_sentinel_shows(plan, TRIAL_PATH, plan->storage.path, pnr_plan_base(plan)) != 0)
+	    pnr_sentinel_shows(plan, TRIAL_PATH, plan->want.storage.path, pnr_plan_base(plan)) != 0)
 		return 0;
-	return pnr_fail(err, ENOMEDIUM, PNR_E_WRONG_SHARE,
-			PNR_FMT("cannot use %s for the storage '%s'", PNR_SOURCE(&plan->storage),
-				plan->storage.id),
-			PNR_FMT("it does not show the files that %s shows", plan->mount->source),
-			"check the server and the export, or leave the source out");
+	return pnr_fail(
+		err, ENOMEDIUM, PNR_E_WRONG_SHARE,
+		PNR_FMT("cannot use %s for the storage '%s'", PNR_SOURCE(&plan->want.storage),
+			plan->want.storage.id),
+		PNR_FMT("it does not show the files that %s shows", plan->now.mount->source),
+		"check the server and the export, or leave the source out");
 }
 
 static int verify_at(struct pnr_plan *plan, const char *path, struct pnr_error *err)
@@ -70,24 +97,25 @@ static int verify_at(struct pnr_plan *plan, const char *path, struct pnr_error *
 		return pnr_fail(err, check.error, PNR_E_EXPORT_CLOSED,
 				PNR_FMT("cannot read %s", path), strerror(check.error),
 				"export it to this node with rw and no_root_squash");
-	if (!check.marked && pnr_equal(plan->type, "dir") &&
-	    pnr_marker_is_required(plan, plan->stanza))
+	if (!check.marked && plan->want.kind == PNR_MANAGED &&
+	    pnr_marker_is_required(plan, plan->now.stanza))
 		return pnr_marker_refuse(plan, err);
-	plan->marked = check.marked;
-	if (!plan->stanza)
-		r = refuse_folders_of_others(plan, path, err);
-	if (r < 0 || pnr_storage_is_read_only(&plan->storage))
+	plan->now.marked = check.marked;
+	if (!plan->now.stanza)
+		r = refuse_same_directory(plan, path, err)
+			    ?: refuse_folders_of_others(plan, path, err);
+	if (r < 0 || pnr_storage_is_read_only(&plan->want.storage))
 		return r;
 	return pnr_share_try_io(path, pnr_ctx_deadline(plan->ctx, PNR_SHARE_MS), err);
 }
 
 static int verify(struct pnr_plan *plan, struct pnr_error *err)
 {
-	int r = verify_at(plan, plan->storage.path, err);
+	int r = verify_at(plan, plan->want.storage.path, err);
 
 	/* This share was accepted without a marker, so the keeper must not miss one. */
-	if (r == 0 && !plan->marked)
-		pnr_guard_record_marker(plan->ctx, plan->storage.id, false);
+	if (r == 0 && !plan->now.marked)
+		pnr_guard_record_marker(plan->ctx, plan->want.storage.id, NULL);
 	return r;
 }
 
@@ -96,7 +124,7 @@ void pnr_step_verify(struct pnr_plan *plan)
 	static const struct pnr_action action = { "verify", verify };
 
 	pnr_plan_step(plan, &action,
-		      pnr_storage_is_read_only(&plan->storage)
+		      pnr_storage_is_read_only(&plan->want.storage)
 			      ? "read the share"
 			      : "write and read back 4 KiB and 1 MiB",
 		      NULL);
@@ -110,7 +138,7 @@ static void clear_trial(const struct pnr_plan *plan)
 
 static int try_elsewhere(struct pnr_plan *plan, struct pnr_error *err)
 {
-	struct pnr_storage trial = plan->storage;
+	struct pnr_storage trial = plan->want.storage;
 
 	PNR_COPY(trial.id, "");
 	PNR_COPY(trial.path, TRIAL_PATH);
@@ -120,8 +148,8 @@ static int try_elsewhere(struct pnr_plan *plan, struct pnr_error *err)
 
 	if (r < 0)
 		return pnr_fail_errno(err, r, "cannot make " TRIAL_PATH);
-	r = pnr_live_mount(plan->ctx, &trial, plan->endpoint.address, pnr_equal(plan->type, "nfs"),
-			   err);
+	r = pnr_live_mount(plan->ctx, &trial, plan->want.endpoint.address,
+			   plan->want.kind == PNR_PVE_NFS, err);
 	if (r == 0)
 		r = verify_at(plan, TRIAL_PATH, err);
 	if (r == 0)
@@ -138,19 +166,20 @@ void pnr_step_trial(struct pnr_plan *plan)
 	static const struct pnr_action action = { "trial", try_elsewhere };
 
 	pnr_plan_step(plan, &action,
-		      PNR_FMT("try %s over %s on a temporary mount", PNR_SOURCE(&plan->storage),
-			      pnr_transport_name(plan->storage.transport)),
+		      PNR_FMT("try %s over %s on a temporary mount",
+			      PNR_SOURCE(&plan->want.storage),
+			      pnr_transport_name(plan->want.storage.transport)),
 		      NULL);
 }
 
 static int make_folders(struct pnr_plan *plan, struct pnr_error *err)
 {
 	struct pnr_share_check check;
-	int r = pnr_plan_check_share(plan, plan->storage.path, &check, err);
+	int r = pnr_plan_check_share(plan, plan->want.storage.path, &check, err);
 
 	if (r < 0 || check.folders_exist)
 		return r;
-	return pnr_share_make_folders(plan->storage.path, plan->folders.data,
+	return pnr_share_make_folders(plan->want.storage.path, plan->want.folders.data,
 				      pnr_ctx_deadline(plan->ctx, PNR_SHARE_MS), err);
 }
 
@@ -158,7 +187,8 @@ void pnr_step_folders(struct pnr_plan *plan)
 {
 	static const struct pnr_action action = { "folders", make_folders };
 
-	pnr_plan_step(plan, &action, PNR_FMT("see to the folders %s", plan->folders.data), NULL);
+	pnr_plan_step(plan, &action, PNR_FMT("see to the folders %s", plan->want.folders.data),
+		      NULL);
 }
 
 void pnr_step_mark(struct pnr_plan *plan)
@@ -172,16 +202,16 @@ void pnr_step_mark(struct pnr_plan *plan)
 static int unmark(struct pnr_plan *plan, struct pnr_error *err)
 {
 	(void)err;
-	plan->has_unmarked = pnr_marker_remove(plan, pnr_deadline_in(UNMARK_MS), NULL) == 0;
+	plan->done.has_unmarked = pnr_marker_remove(plan, pnr_deadline_in(UNMARK_MS), NULL) == 0;
 	return 0;
 }
 
 static int mark_again(struct pnr_plan *plan, struct pnr_error *err)
 {
 	PNR_AUTO(mounts) struct pnr_mounts mounts = { 0 };
-	int r = plan->has_unmarked ? pnr_mounts_read(plan->ctx, &mounts, err) : 0;
+	int r = plan->done.has_unmarked ? pnr_mounts_read(plan->ctx, &mounts, err) : 0;
 
-	return pnr_mounts_at(&mounts, plan->storage.path) ? pnr_marker_make(plan, err) : r;
+	return pnr_mounts_at(&mounts, plan->want.storage.path) ? pnr_marker_make(plan, err) : r;
 }
 
 void pnr_step_unmark(struct pnr_plan *plan)

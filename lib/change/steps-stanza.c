@@ -1,4 +1,5 @@
 /* The steps that change storage.cfg. They come last, so they never need undoing. */
+#include "base/array.h"
 #include "base/cleanup.h"
 #include "base/program.h"
 #include "change/desired.h"
@@ -11,33 +12,25 @@
 #define PVESM "/usr/sbin/pvesm"
 #define PVESM_MS 70000
 
-/* Under the cluster lock, so that of two nodes that add at once, one marks and one must find. */
-static int resolve_marker(struct pnr_plan *plan, const struct pnr_stanza *present,
-			  struct pnr_error *err)
-{
-	struct pnr_share_check check;
+struct registration {
+	const struct pnr_plan *plan;
+	bool needs_proof; /* that the share is the one of a node that has been quicker */
+	bool is_proven;
+};
 
-	if (plan->ctx->offline || !pnr_equal(plan->type, "dir") ||
-	    pnr_stanza_is_ours(plan->stanza) || pnr_storage_is_read_only(&plan->storage))
-		return 0;
-
-	int r = pnr_plan_check_share(plan, plan->storage.path, &check, err);
-
-	plan->marked = r == 0 && check.marked;
-	if (r < 0 || check.marked)
-		return r;
-	return pnr_marker_is_required(plan, present) ? pnr_marker_refuse(plan, err)
-						     : pnr_marker_make(plan, err);
-}
-
+/* The cluster's lock is held, so this must not touch the share. */
 static int edit_under_lock(const struct pnr_config *config, void *data, struct pnr_text *ret,
 			   struct pnr_error *err)
 {
-	struct pnr_plan *plan = data;
-	const struct pnr_stanza *present = pnr_config_find(config, plan->storage.id);
-	int r = pnr_edit_stanza(plan, config, ret, err);
+	struct registration *registration = data;
+	const struct pnr_plan *plan = registration->plan;
+	const struct pnr_stanza *present = pnr_config_find(config, plan->want.storage.id);
 
-	return r < 0 ? r : resolve_marker(plan, present, err);
+	registration->needs_proof =
+		plan->done.has_marked && !registration->is_proven && pnr_stanza_is_ours(present) &&
+		!pnr_stanza_is_ours(plan->now.stanza) && pnr_marker_is_required(plan, present);
+	return registration->needs_proof ? pnr_marker_refuse(plan, err)
+					 : pnr_edit_stanza(plan, config, ret, err);
 }
 
 /*
@@ -53,28 +46,57 @@ static bool is_done(const struct pnr_plan *plan)
 	if (pnr_config_load(plan->ctx, &text, &config, NULL) < 0)
 		return false;
 	if (plan->removing)
-		return !pnr_config_find(&config, plan->storage.id);
+		return !pnr_config_find(&config, plan->want.storage.id);
 	return pnr_edit_stanza(plan, &config, &desired_config, NULL) == 0 &&
 	       pnr_text_equal(&desired_config, &text);
 }
 
-static int update(struct pnr_plan *plan, pnr_config_change_fn *change, struct pnr_error *err)
+static int update(struct pnr_plan *plan, pnr_config_change_fn *change, void *data,
+		  struct pnr_error *err)
 {
 	struct pnr_error fault;
-	int r = pnr_config_update(plan->ctx, change, plan, &fault);
+	int r = pnr_config_update(plan->ctx, change, data, &fault);
 
 	if (r >= 0)
 		return 0;
-	if (!PNR_ERROR_IS(&fault, PNR_E_SYSTEM) || !is_done(plan))
+	if (!PNR_ERROR_IS(&fault, PNR_E_SYSTEM, PNR_E_NO_PMXCFS) || !is_done(plan))
 		return pnr_pass_on(err, r, &fault);
 	pnr_plan_warn(plan,
 		      PNR_FMT("storage.cfg has changed, but a write failed: %s", fault.cause));
 	return 0;
 }
 
+/*
+ * Of two nodes that add at once, each makes the marker or claims the one that it finds, and then
+ * asks for the lock. So if the second has made a marker that nobody has claimed, it has another
+ * share.
+ */
 static int write_stanza(struct pnr_plan *plan, struct pnr_error *err)
 {
-	return update(plan, edit_under_lock, err);
+	struct registration registration = { plan };
+	bool marks = !plan->ctx->offline && plan->want.kind == PNR_MANAGED &&
+		     !pnr_stanza_is_ours(plan->now.stanza) &&
+		     !pnr_storage_is_read_only(&plan->want.storage) && !plan->done.has_marked;
+	int r = marks ? pnr_marker_make(plan, err) : 0;
+
+	if (r == 0)
+		r = update(plan, edit_under_lock, &registration, err);
+	if (registration.needs_proof && (registration.is_proven = pnr_marker_is_claimed(plan)))
+		r = update(plan, edit_under_lock, &registration, err);
+	return r;
+}
+
+static void list_changed(const struct pnr_plan *plan, const char *id, struct pnr_text *before,
+			 struct pnr_text *after)
+{
+	PNR_AUTO(text) struct pnr_text old = { 0 }, new = { 0 };
+
+	pnr_config_stanza_text(&plan->node->config, id, &old);
+	pnr_config_stanza_text(&plan->want.config, id, &new);
+	if (pnr_text_equal(&old, &new))
+		return;
+	pnr_text_join(before, "\n", pnr_text_string(&old));
+	pnr_text_join(after, "\n", pnr_text_string(&new));
 }
 
 bool pnr_step_register(struct pnr_plan *plan)
@@ -85,12 +107,12 @@ bool pnr_step_register(struct pnr_plan *plan)
 
 	if (!pnr_stanza_changes(plan))
 		return false;
-	pnr_config_stanza_text(&plan->node->config, plan->storage.id, &before);
-	pnr_config_stanza_text(&plan->desired_config, plan->storage.id, &after);
+	list_changed(plan, plan->want.storage.id, &before, &after);
+	PNR_EACH(inner, &plan->now.share->dependents.storages)
+		list_changed(plan, (*inner)->id, &before, &after);
 	pnr_step_diff(pnr_plan_step(plan, &action,
-				    plan->stanza ? "change the stanza" : "register the stanza",
-				    plan->stanza ? "the stanza is not guarded yet"
-						 : "storage.cfg has no stanza for it"),
+				    plan->now.stanza ? "change the stanza" : "register the stanza",
+				    NULL),
 		      PNR_CONFIG_PATH, &before, &after);
 	return true;
 }
@@ -100,9 +122,9 @@ static int drop_under_lock(const struct pnr_config *config, void *data, struct p
 {
 	const struct pnr_plan *plan = data;
 
-	if (pnr_config_find(config, plan->storage.id))
-		return pnr_config_edit(config, &(struct pnr_edit){ .id = plan->storage.id }, ret,
-				       err);
+	if (pnr_config_find(config, plan->want.storage.id))
+		return pnr_config_edit(config, &(struct pnr_edit){ .id = plan->want.storage.id },
+				       ret, err);
 	pnr_text_append(ret, config->text->data, config->text->length);
 	return 0;
 }
@@ -111,10 +133,10 @@ static int drop_under_lock(const struct pnr_config *config, void *data, struct p
 static int drop_stanza(struct pnr_plan *plan, struct pnr_error *err)
 {
 	if (plan->ctx->offline || access(PVESM, X_OK) < 0)
-		return update(plan, drop_under_lock, err);
+		return update(plan, drop_under_lock, plan, err);
 
 	int r = pnr_program_run(plan->ctx,
-				(const char *[]){ PVESM, "remove", plan->storage.id, NULL },
+				(const char *[]){ PVESM, "remove", plan->want.storage.id, NULL },
 				pnr_deadline_in(PVESM_MS), err);
 
 	return r < 0 && is_done(plan) ? 0 : r;
@@ -125,7 +147,7 @@ void pnr_step_unregister(struct pnr_plan *plan)
 	static const struct pnr_action action = { "stanza", drop_stanza };
 	PNR_AUTO(text) struct pnr_text before = { 0 };
 
-	pnr_config_stanza_text(&plan->node->config, plan->storage.id, &before);
+	pnr_config_stanza_text(&plan->node->config, plan->want.storage.id, &before);
 	pnr_step_diff(pnr_plan_step(plan, &action, "remove the stanza", NULL), PNR_CONFIG_PATH,
 		      &before, &(struct pnr_text){ 0 });
 }

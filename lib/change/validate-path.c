@@ -22,14 +22,14 @@ static int refuse(const struct pnr_plan *plan, const char *cause, const char *re
 		  struct pnr_error *err)
 {
 	return pnr_fail(err, EEXIST, PNR_E_PATH_IN_USE,
-			PNR_FMT("cannot mount the storage '%s' on %s", plan->storage.id,
-				plan->storage.path),
+			PNR_FMT("cannot mount the storage '%s' on %s", plan->want.storage.id,
+				plan->want.storage.path),
 			cause, remedy);
 }
 
 static int check_system_folders(const struct pnr_plan *plan, struct pnr_error *err)
 {
-	const char *path = plan->storage.path;
+	const char *path = plan->want.storage.path;
 
 	for (char *rest = PNR_FMT(SYSTEM_TREES "," SYSTEM_FOLDERS), *folder;
 	     (folder = strsep(&rest, ","));)
@@ -52,7 +52,7 @@ static int refuse_line(const struct pnr_plan *plan, const struct pnr_fstab_entry
 		      PNR_FMT("line %u of fstab mounts %s there", entry->line.number,
 			      entry->network ? entry->source
 					     : PNR_DISK_OF_SOURCE(plan->ctx, entry->source)),
-		      entry->nfs && !plan->line
+		      entry->nfs && !plan->now.line
 			      ? "take that line over with --adopt, or " ANOTHER_PATH
 			      : "remove that line, or " ANOTHER_PATH,
 		      err);
@@ -61,14 +61,15 @@ static int refuse_line(const struct pnr_plan *plan, const struct pnr_fstab_entry
 static int check_fstab(const struct pnr_plan *plan, struct pnr_error *err)
 {
 	const struct pnr_fstab *fstab = &plan->node->fstab.entries;
-	const char *path = plan->storage.path;
+	const char *path = plan->want.storage.path;
 	const struct pnr_fstab_entry *cycle = pnr_fstab_boot_cycle(fstab, path);
 
 	PNR_EACH(entry, fstab) {
 		bool nested =
 			pnr_path_within(entry->path, path) || pnr_path_within(path, entry->path);
 
-		if (entry != plan->line && (pnr_equal(entry->path, path) || (entry->id && nested)))
+		if (entry != plan->now.line &&
+		    (pnr_equal(entry->path, path) || (entry->id && nested)))
 			return refuse_line(plan, entry, err);
 	}
 	if (!cycle)
@@ -85,7 +86,7 @@ static int check_units(const struct pnr_plan *plan, struct pnr_error *err)
 {
 	char unit[PNR_UNIT_NAME_SIZE];
 	struct stat status;
-	int r = pnr_mount_unit_name(plan->storage.path, unit, err);
+	int r = pnr_mount_unit_name(plan->want.storage.path, unit, err);
 
 	if (r == 0 && lstat(PNR_LPATH(plan->ctx, "/etc/systemd/system/%s", unit), &status) == 0)
 		return refuse(plan, PNR_FMT("/etc/systemd/system/%s is for that path", unit),
@@ -95,10 +96,10 @@ static int check_units(const struct pnr_plan *plan, struct pnr_error *err)
 
 static int check_stanzas(const struct pnr_plan *plan, struct pnr_error *err)
 {
-	const char *path = plan->storage.path;
+	const char *path = plan->want.storage.path;
 
 	/* What lies within a share that is already in use was put there on purpose. */
-	if (plan->stanza || plan->line)
+	if (plan->now.stanza || plan->now.line)
 		return 0;
 	PNR_EACH(other, &plan->node->config) {
 		const char *taken = other->broken ? NULL : pnr_stanza_get(other, "path");
@@ -120,7 +121,7 @@ static int check_stanzas(const struct pnr_plan *plan, struct pnr_error *err)
 static int check_mounts(const struct pnr_plan *plan, struct pnr_error *err)
 {
 	const struct pnr_mounts *mounts = &plan->node->mounts;
-	const char *path = plan->storage.path;
+	const char *path = plan->want.storage.path;
 	const struct pnr_mount *there = pnr_mounts_at(mounts, path);
 	const struct pnr_mount *above =
 		pnr_mounts_holding(mounts, pnr_path_to_parent(PNR_FMT("%s", path)));
@@ -128,8 +129,8 @@ static int check_mounts(const struct pnr_plan *plan, struct pnr_error *err)
 	if (above && above->nfs)
 		return refuse(plan, PNR_FMT("it lies on another share, %s", above->source),
 			      ANOTHER_PATH, err);
-	if (there && !(there->nfs &&
-		       (plan->line || plan->stanza || pnr_live_has_export(&plan->storage, there))))
+	if (there && !(there->nfs && (plan->now.line || plan->now.stanza ||
+				      pnr_live_has_export(&plan->want.storage, there))))
 		return refuse(
 			plan,
 			PNR_FMT("%s is mounted there",
@@ -145,7 +146,7 @@ static int check_mounts(const struct pnr_plan *plan, struct pnr_error *err)
 /* systemd names the mount's unit after the resolved path, so the ordering would miss it. */
 static int check_links(const struct pnr_plan *plan, struct pnr_error *err)
 {
-	const char *path = plan->storage.path;
+	const char *path = plan->want.storage.path;
 	char resolved[PATH_MAX];
 
 	if (pnr_mounts_at(&plan->node->mounts, path))
@@ -161,7 +162,7 @@ static int check_links(const struct pnr_plan *plan, struct pnr_error *err)
 	return 0;
 }
 
-int pnr_validate_path(const struct pnr_plan *plan, struct pnr_error *err)
+int pnr_validate_path(struct pnr_plan *plan, struct pnr_error *err)
 {
 	static int (*const checks[])(const struct pnr_plan *, struct pnr_error *) = {
 		check_system_folders, check_fstab,  check_units,

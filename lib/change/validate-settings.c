@@ -9,19 +9,19 @@
 #include "node/live.h"
 #include "node/stanza.h"
 
-#define WHAT(plan) PNR_FMT("cannot add the storage '%s'", (plan)->storage.id)
+#define WHAT(plan) PNR_FMT("cannot add the storage '%s'", (plan)->want.storage.id)
 #define VOLUME_CHAIN "snapshot-as-volume-chain"
 
 static int check_options(const struct pnr_plan *plan, struct pnr_error *err)
 {
-	if (pnr_options_fail_io(plan->storage.options) &&
-	    pnr_stanza_holds(plan->desired_stanza, PNR_GUEST_DISKS))
+	if (pnr_options_fail_io(plan->want.storage.options) &&
+	    pnr_stanza_holds(plan->want.stanza, PNR_GUEST_DISKS))
 		return pnr_fail(err, EINVAL, PNR_E_SOFT_MOUNT, WHAT(plan),
 				"with soft, softerr or fatal_neterrors, writes fail in an outage, "
 				"which corrupts guest disks",
 				"give --options without them, or --content without guest disks");
-	if (pnr_storage_is_read_only(&plan->storage) &&
-	    pnr_stanza_holds(plan->desired_stanza, PNR_GUEST_DISKS ",backup"))
+	if (pnr_storage_is_read_only(&plan->want.storage) &&
+	    pnr_stanza_holds(plan->want.stanza, PNR_GUEST_DISKS ",backup"))
 		return pnr_fail(err, EROFS, PNR_E_READ_ONLY, WHAT(plan),
 				"the share is read-only, but guest disks and backups need writing",
 				"export and mount it with rw, or give --content iso,vztmpl");
@@ -30,13 +30,13 @@ static int check_options(const struct pnr_plan *plan, struct pnr_error *err)
 
 static int check_volume_chain(const struct pnr_plan *plan, struct pnr_error *err)
 {
-	if (!plan->stanza || !plan->dependents.guests.count ||
-	    pnr_stanza_says(plan->stanza, VOLUME_CHAIN, "1") ==
-		    pnr_stanza_says(plan->desired_stanza, VOLUME_CHAIN, "1"))
+	if (!plan->now.stanza || !plan->now.share->dependents.guests.count ||
+	    pnr_stanza_says(plan->now.stanza, VOLUME_CHAIN, "1") ==
+		    pnr_stanza_says(plan->want.stanza, VOLUME_CHAIN, "1"))
 		return 0;
 	return pnr_fail(err, EBUSY, PNR_E_IN_USE, WHAT(plan),
 			PNR_FMT(VOLUME_CHAIN " decides how the snapshots of %s are read",
-				PNR_GUEST_NAME(plan->dependents.guests.items)),
+				PNR_GUEST_NAME(plan->now.share->dependents.guests.items->guest)),
 			"leave --" VOLUME_CHAIN " out, or move the guests' disks away first");
 }
 
@@ -44,10 +44,11 @@ bool pnr_shares_disk_folder(const struct pnr_plan *plan, const struct pnr_stanza
 {
 	char ours[512], theirs[512];
 
-	if (pnr_equal(other->id, plan->storage.id) || !pnr_stanza_holds(other, PNR_GUEST_DISKS) ||
-	    !pnr_stanza_holds(plan->desired_stanza, PNR_GUEST_DISKS))
+	if (pnr_equal(other->id, plan->want.storage.id) ||
+	    !pnr_stanza_holds(other, PNR_GUEST_DISKS) ||
+	    !pnr_stanza_holds(plan->want.stanza, PNR_GUEST_DISKS))
 		return false;
-	pnr_content_folder("images", pnr_stanza_get(plan->desired_stanza, "content-dirs"), ours,
+	pnr_content_folder("images", pnr_stanza_get(plan->want.stanza, "content-dirs"), ours,
 			   sizeof(ours));
 	pnr_content_folder("images", pnr_stanza_get(other, "content-dirs"), theirs, sizeof(theirs));
 	return pnr_equal(ours, theirs);
@@ -60,7 +61,7 @@ int pnr_refuse_disk_folder(const struct pnr_plan *plan, const struct pnr_stanza 
 		err, EEXIST, PNR_E_FOLDER_IN_USE, WHAT(plan),
 		PNR_FMT("the storage '%s' keeps guest disks in %s, and Proxmox VE would see "
 			"each disk twice and could delete it as unused",
-			other->id, PNR_SOURCE(&plan->storage)),
+			other->id, PNR_SOURCE(&plan->want.storage)),
 		pnr_stanza_is_ours(other) ? "use another export, or a folder inside it"
 					  : PNR_FMT("use another export or a folder inside it, or "
 						    "convert that storage "
@@ -68,33 +69,19 @@ int pnr_refuse_disk_folder(const struct pnr_plan *plan, const struct pnr_stanza 
 						    other->id));
 }
 
-static bool has_source(const struct pnr_plan *plan, const struct pnr_storage *other)
-{
-	return pnr_same_host(other->server, plan->storage.server) &&
-	       pnr_equal(other->export, plan->storage.export);
-}
-
 static int check_disk_folders(const struct pnr_plan *plan, struct pnr_error *err)
 {
-	struct pnr_storage other;
-
 	/* Storages that already share a folder are no worse for being adopted or mounted. */
-	if (pnr_stanza_holds(plan->stanza, PNR_GUEST_DISKS))
+	if (pnr_stanza_holds(plan->now.stanza, PNR_GUEST_DISKS))
 		return 0;
-	PNR_EACH(stanza, &plan->node->config)
-		if (pnr_stanza_is(stanza, "nfs") && pnr_shares_disk_folder(plan, stanza) &&
-		    pnr_stanza_read_nfs(stanza, &other, NULL, NULL) == 0 &&
-		    has_source(plan, &other))
+	PNR_EACH(stanza, &plan->node->config) {
+		const struct pnr_share *share =
+			pnr_index_get(&plan->node->shares_by_path, pnr_stanza_get(stanza, "path"));
+
+		if (share && pnr_same_host(share->storage.server, plan->want.storage.server) &&
+		    pnr_equal(share->storage.export, plan->want.storage.export) &&
+		    pnr_shares_disk_folder(plan, stanza))
 			return pnr_refuse_disk_folder(plan, stanza, err);
-	PNR_EACH(entry, &plan->node->fstab.entries) {
-		if (!entry->nfs || pnr_storage_set_source(&other, entry->source, NULL) < 0 ||
-		    !has_source(plan, &other))
-			continue;
-		PNR_EACH(stanza, &plan->node->config)
-			if (pnr_stanza_is(stanza, "dir") &&
-			    pnr_stanza_says(stanza, "path", entry->path) &&
-			    pnr_shares_disk_folder(plan, stanza))
-				return pnr_refuse_disk_folder(plan, stanza, err);
 	}
 	return 0;
 }
@@ -102,20 +89,21 @@ static int check_disk_folders(const struct pnr_plan *plan, struct pnr_error *err
 /* Those guests would find other disks, or none, when they next start or migrate. */
 static int check_hidden_disks(const struct pnr_plan *plan, struct pnr_error *err)
 {
-	const struct pnr_dependents *dependents = &plan->dependents;
-	bool may_be_mounted = plan->mount || (plan->ctx->offline && plan->line);
+	const struct pnr_dependents *dependents = &plan->now.share->dependents;
+	bool may_be_mounted = plan->now.mount || (plan->ctx->offline && plan->now.line);
 
-	if (may_be_mounted || !plan->underlying.files ||
-	    !(dependents->active_guests.length || (plan->adopting && dependents->guests.count)))
+	if (may_be_mounted || !plan->now.underlying.files ||
+	    !(plan->now.activity.guests.length ||
+	      (plan->want.adopting && dependents->guests.count)))
 		return 0;
 	return pnr_fail(
 		err, EBUSY, PNR_E_IN_USE, WHAT(plan),
 		PNR_FMT("%s uses that storage, and the share would hide the local files in %s",
-			PNR_GUEST_NAME(dependents->guests.items), plan->storage.path),
+			PNR_GUEST_NAME(dependents->guests.items->guest), plan->want.storage.path),
 		"stop its guests, and move those files to the server first");
 }
 
-int pnr_validate_settings(const struct pnr_plan *plan, struct pnr_error *err)
+int pnr_validate_settings(struct pnr_plan *plan, struct pnr_error *err)
 {
 	int r = check_options(plan, err);
 
@@ -131,9 +119,9 @@ int pnr_validate_line(struct pnr_plan *plan, struct pnr_error *err)
 	PNR_AUTO(text) struct pnr_text line = { 0 };
 	PNR_AUTO(fstab) struct pnr_fstab parsed = { 0 };
 	PNR_AUTO(fstab_review) struct pnr_fstab_review review = { 0 };
-	bool is_written = pnr_equal(plan->type, "dir") && pnr_fstab_changes(plan);
+	bool is_written = plan->want.kind == PNR_MANAGED && pnr_fstab_changes(plan);
 
-	pnr_entry_format(&plan->storage, &line);
+	pnr_entry_format(&plan->want.storage, &line);
 
 	int r = pnr_fstab_parse(&line, &parsed, err);
 
@@ -145,7 +133,7 @@ int pnr_validate_line(struct pnr_plan *plan, struct pnr_error *err)
 					finding->remedy);
 		if (finding->harm == PNR_HARMS_ANY_CONTENT
 			    ? is_written
-			    : pnr_stanza_holds(plan->desired_stanza, PNR_GUEST_DISKS))
+			    : pnr_stanza_holds(plan->want.stanza, PNR_GUEST_DISKS))
 			pnr_plan_warn(plan, PNR_FMT("%s: %s", finding->seen, finding->remedy));
 	}
 	return r;
@@ -154,30 +142,30 @@ int pnr_validate_line(struct pnr_plan *plan, struct pnr_error *err)
 /* The kernel gives such mounts one client, with the first one's connections. */
 static bool shares_client(const struct pnr_plan *plan, const struct pnr_storage *other)
 {
-	const struct pnr_storage *storage = &plan->storage;
+	const struct pnr_storage *storage = &plan->want.storage;
 
 	return !pnr_equal(other->path, storage->path) && other->version == storage->version &&
 	       other->transport == storage->transport &&
 	       pnr_storage_port(other) == pnr_storage_port(storage) &&
 	       (pnr_same_host(other->server, storage->server) ||
-		pnr_same_host(other->server, plan->endpoint.address));
+		pnr_same_host(other->server, plan->want.endpoint.address));
 }
 
+/* What is written counts before what is mounted, since the next boot goes by it. */
 static bool find_neighbour(const struct pnr_plan *plan, struct pnr_storage *other)
 {
-	const struct pnr_fstab *fstab = &plan->node->fstab.entries;
-
-	PNR_EACH(entry, fstab)
-		if (entry->nfs && pnr_entry_read(entry, other, NULL, NULL) == 0 &&
-		    shares_client(plan, other))
+	PNR_EACH(share, &plan->node->shares)
+		if ((*share)->line && shares_client(plan, &(*share)->storage)) {
+			*other = (*share)->storage;
 			return true;
-	PNR_EACH(mount, &plan->node->mounts) {
-		const struct pnr_fstab_entry *entry = pnr_fstab_by_path(fstab, mount->path);
-		bool is_copy = plan->mount && mount->device == plan->mount->device && !entry;
+		}
+	PNR_EACH(share, &plan->node->shares) {
+		const struct pnr_mount *mount = (*share)->mount;
 
-		if (!mount->nfs || is_copy ||
-		    pnr_live_read(plan->ctx, entry && entry->id ? entry->id : "", mount, other,
-				  NULL) < 0)
+		if (!mount || !mount->nfs ||
+		    (plan->now.mount && mount->device == plan->now.mount->device &&
+		     !(*share)->line) ||
+		    pnr_live_read(plan->ctx, (*share)->storage.id, mount, other, NULL) < 0)
 			continue;
 		PNR_COPY(other->server, mount->address);
 		if (shares_client(plan, other))
@@ -188,7 +176,7 @@ static bool find_neighbour(const struct pnr_plan *plan, struct pnr_storage *othe
 
 int pnr_resolve_nconnect(struct pnr_plan *plan, struct pnr_error *err)
 {
-	unsigned *wanted = &plan->storage.nconnect;
+	unsigned *wanted = &plan->want.storage.nconnect;
 	struct pnr_storage other;
 
 	if (!find_neighbour(plan, &other))

@@ -4,9 +4,9 @@
 #include "change/plan.h"
 
 /* A mount point that is taken, or unsafe. This comes before anything looks at that path. */
-int pnr_validate_path(const struct pnr_plan *plan, struct pnr_error *err);
+int pnr_validate_path(struct pnr_plan *plan, struct pnr_error *err);
 /* Settings that would put data at risk. */
-int pnr_validate_settings(const struct pnr_plan *plan, struct pnr_error *err);
+int pnr_validate_settings(struct pnr_plan *plan, struct pnr_error *err);
 /* Options that cannot work. Those that only do harm are warned of, when they are written. */
 int pnr_validate_line(struct pnr_plan *plan, struct pnr_error *err);
 /* An nconnect that the kernel would ignore. One that was left out becomes the neighbours'. */

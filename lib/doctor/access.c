@@ -1,8 +1,6 @@
 /* Whom the server lets in. It is asked with ACCESS, so nothing is written. */
 #include <fcntl.h>
-#include <grp.h>
 #include <sys/prctl.h>
-#include <sys/stat.h>
 
 #include "base/file.h"
 #include "base/path.h"
@@ -10,122 +8,67 @@
 #include "host/share.h"
 #include "node/stanza.h"
 
-#define NOBODY 65534
 /* Root in an unprivileged container, as whom vzdump runs tar. */
 #define CONTAINER_ROOT 100000
-#define UNUSED_GROUPS 0x70000000
 
 struct question {
 	const struct doctor_share *share;
 	char folder[PATH_MAX]; /* relative to the mount point */
-	bool conclusive;
 };
-
-/*
- * The client caches the answers for each set of credentials, through any change of the export. A
- * group that no earlier run had makes it ask the server.
- */
-static int open_as(const struct question *question, uid_t user)
-{
-	gid_t group = UNUSED_GROUPS + getpid();
-
-	prctl(PR_SET_NAME, PNR_SHARE_CHILD);
-	if (setgroups(1, &group) < 0 || setgid(user) < 0 || setuid(user) < 0)
-		return -errno;
-
-	int fd = open(question->share->storage.path, O_PATH | O_DIRECTORY | O_CLOEXEC);
-
-	return fd < 0 ? -errno : fd;
-}
-
-/* Being let into a folder proves something only if a squashed root would not be. */
-static int try_root(void *data, struct pnr_error *err)
-{
-	struct question *question = data;
-	PNR_AUTO(close) int share = open_as(question, 0);
-	const char *const folders[] = { "", PNR_FMT(PNR_MARKER, question->share->storage.id),
-					question->folder };
-	struct stat status;
-
-	(void)err;
-	for (size_t i = 0; share >= 0 && i < PNR_COUNT(folders) && !question->conclusive; i++) {
-		PNR_AUTO(close) int fd = pnr_share_open_folder(share, folders[i], false);
-
-		if (fd < 0 && fd != -EACCES)
-			continue;
-		if (fd < 0 || faccessat(fd, ".", W_OK, 0) < 0)
-			return fd < 0 ? fd : -errno;
-		question->conclusive = fstat(fd, &status) == 0 && status.st_uid != NOBODY &&
-				       status.st_gid != NOBODY && !(status.st_mode & S_IWOTH);
-	}
-	return share < 0 ? share : 0;
-}
 
 static int try_container(void *data, struct pnr_error *err)
 {
 	const struct question *question = data;
-	PNR_AUTO(close) int share = open_as(question, CONTAINER_ROOT);
-	PNR_AUTO(close)
-	int fd = share < 0 ? share : pnr_share_open_folder(share, question->folder, false);
+	int r = pnr_share_become(CONTAINER_ROOT);
 
 	(void)err;
+	prctl(PR_SET_NAME, PNR_SHARE_CHILD);
+	if (r < 0)
+		return r;
+
+	PNR_AUTO(close)
+	int share = open(question->share->storage.path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	PNR_AUTO(close)
+	int fd = share < 0 ? -errno : pnr_share_open_folder(share, question->folder, false);
+
 	return fd < 0 ? fd : faccessat(fd, ".", X_OK, 0) < 0 ? -errno : 0;
 }
 
-static int ask(const struct check_context *context, pnr_task_fn *fn, const char *content,
-	       struct question *question)
-{
-	const struct doctor_share *share = question->share = context->share;
-	char folder[PATH_MAX];
-
-	if (share->stanza) {
-		const char *path = pnr_stanza_get(share->stanza, "path");
-
-		pnr_content_folder(content, pnr_stanza_get(share->stanza, "content-dirs"), folder,
-				   sizeof(folder));
-		pnr_format(question->folder, sizeof(question->folder), "%s/%s",
-			   path + strlen(share->storage.path), folder);
-	}
-	return pnr_task_run(fn, question, sizeof(*question),
-			    pnr_ctx_deadline(context->ctx, DOCTOR_WAIT_MS), NULL);
-}
-
-static void skip_for(const struct check_context *context, int r)
-{
-	pnr_check_skip(context, r == -EPERM   ? "only root can ask this"
-				: r == -ETIME ? "the mount did not answer in time"
-					      : PNR_FMT("cannot ask: %s", strerror(-r)));
-}
-
+/* The mount knows best. The probe has to do for a share that is not mounted. */
 void pnr_check_root_access(const struct check_context *context)
 {
 	const struct doctor_share *share = context->share;
-	bool must_write = share->holds_guests || pnr_stanza_holds(share->stanza, "backup");
-	struct question question = { 0 };
-	int r = share->probed.read_only ? -EROFS : share->probed.squashed ? -EACCES : 0;
+	const struct pnr_share_details *details =
+		share->mount ? &pnr_doctor_verdict(context->doctor, share)->check.job.found.details
+			     : &(struct pnr_share_details){ 0 };
+	bool must_write = share->known && share->known->use.needs_writing;
+	int error = details->write_error
+			    ?: details->root_writes ? 0
+		       : share->probed.read_only    ? EROFS
+		       : share->probed.squashed	    ? EACCES
+						    : 0;
 
-	if (!share->storage.export[0] ||
-	    (!must_write && pnr_list_has(share->storage.options, "ro")))
+	if (!share->storage.export[0] || (!must_write && pnr_storage_is_read_only(&share->storage)))
 		return;
-	if (r == 0 && share->mount)
-		r = ask(context, try_root, "images", &question);
 	if (must_write && share->mount && pnr_list_has(share->mount->options, "ro"))
 		pnr_check_fail(context, "it is mounted read-only, but Proxmox VE must write there",
 			       "take 'ro' out of its options");
-	else if ((r == -EACCES || r == -EROFS) && !must_write && share->stanza)
+	else if (error && !must_write && share->stanza && !share->storage.id[0])
 		pnr_check_pass(context, "root may only read, which is enough for its content");
-	else if (r == -EACCES || r == -EROFS)
+	else if (error == EROFS)
+		(must_write ? pnr_check_fail : pnr_check_warn)(context, "the share is read-only",
+							       PNR_READ_ONLY_REMEDY);
+	else if (error)
 		(must_write ? pnr_check_fail : pnr_check_warn)(
-			context,
-			r == -EROFS ? "the export is read-only"
-				    : "root may not write: the export squashes root",
+			context, "root may not write: the export squashes root",
 			DOCTOR_EXPORT_REMEDY(context));
-	else if (r < 0)
-		skip_for(context, r);
-	else if (question.conclusive)
+	else if (details->root_writes)
 		pnr_check_pass(context, "root may write");
 	else
-		pnr_check_skip(context, "root is let in, but only a write could tell as whom");
+		pnr_check_skip(context,
+			       geteuid() != 0
+				       ? "only root can ask this"
+				       : "root is let in, but only a write could tell as whom");
 }
 
 static bool backups_have_tmpdir(const struct pnr_ctx *ctx)
@@ -141,14 +84,20 @@ static bool backups_have_tmpdir(const struct pnr_ctx *ctx)
 
 void pnr_check_container_backups(const struct check_context *context)
 {
-	struct question question = { 0 };
+	const struct doctor_share *share = context->share;
+	struct question question = { share };
+	char dump[512];
 
 	if (!pnr_stanza_holds(context->share->stanza, "backup"))
 		return;
 	if (backups_have_tmpdir(context->ctx))
 		return pnr_check_pass(context, "vzdump keeps its temporary files elsewhere");
+	pnr_content_folder("backup", pnr_stanza_get(share->stanza, "content-dirs"), dump,
+			   sizeof(dump));
+	pnr_format(question.folder, sizeof(question.folder), "%s/%s", share->known->use.base, dump);
 
-	int r = ask(context, try_container, "backup", &question);
+	int r = pnr_task_run(try_container, &question, sizeof(question),
+			     pnr_ctx_deadline(context->ctx, DOCTOR_WAIT_MS), NULL);
 	const char *folder = PNR_FMT("%s%s", context->share->storage.path, question.folder);
 
 	if (r == -EACCES)
@@ -159,7 +108,9 @@ void pnr_check_container_backups(const struct check_context *context)
 			       "run 'chmod o+x' on it and on the folders above it, or set "
 			       "'tmpdir: /var/tmp' in /etc/vzdump.conf");
 	else if (r < 0)
-		skip_for(context, r);
+		pnr_check_skip(context, r == -EPERM   ? "only root can ask this"
+					: r == -ETIME ? "the mount did not answer in time"
+						      : PNR_FMT("cannot ask: %s", strerror(-r)));
 	else
 		pnr_check_pass(context, PNR_FMT("user %d can enter %s", CONTAINER_ROOT, folder));
 }

@@ -7,6 +7,7 @@
 #include "doctor/check.h"
 #include "fstab-gen/ordering.h"
 #include "host/systemd.h"
+#include "node/dependents.h"
 
 #define UNITS "/etc/systemd/system"
 #define GUESTS "pve-guests.service"
@@ -52,7 +53,7 @@ static bool unit_sets(const struct pnr_ctx *ctx, const char *unit, const char *k
 /* The unit that waits for a hand-made mount on the guests' behalf, or NULL. */
 static const char *waiter_for(const struct check_context *context, const char *unit)
 {
-	const struct pnr_fstab_entry *entry = &context->share->entry;
+	const struct pnr_fstab_entry line = DOCTOR_ENTRY(context->share), *entry = &line;
 
 	if (!pnr_fstab_has(entry, "nofail") && !pnr_fstab_has(entry, "bg") &&
 	    !pnr_fstab_has(entry, "noauto") && !pnr_fstab_has(entry, "x-systemd.automount"))
@@ -81,7 +82,7 @@ static void check_own_ordering(const struct check_context *context, const char *
 			       PNR_FMT(PNR_ORDERING_PATH " is gone or changed, so the guests do "
 							 "not wait for the share",
 				       unit),
-			       PNR_FMT("run 'pve-nfs-rdma add %s'", id));
+			       PNR_FMT("run '%s'", PNR_ADD_COMMAND(context->share->known)));
 }
 
 void pnr_check_ordering(const struct check_context *context)
@@ -90,12 +91,13 @@ void pnr_check_ordering(const struct check_context *context)
 	char unit[PNR_UNIT_NAME_SIZE];
 
 	/* Proxmox VE mounts its own nfs type when a guest needs it. */
-	if (share->origin == FROM_STANZA || (share->origin == FROM_MOUNTS && !share->stanza) ||
+	if (share->known->kind == PNR_PVE_NFS ||
+	    (share->known->kind == PNR_MOUNT_ONLY && !share->stanza) ||
 	    pnr_mount_unit_name(share->storage.path, unit, NULL) < 0)
 		return;
 	if (share->storage.id[0])
 		return check_own_ordering(context, unit);
-	if (share->origin == FROM_MOUNTS &&
+	if (share->known->kind == PNR_MOUNT_ONLY &&
 	    access(PNR_PATH(context->ctx, UNITS "/%s", unit), F_OK) < 0)
 		return pnr_check_warn(context, "neither fstab nor a unit mounts it at boot", ADOPT);
 
@@ -103,8 +105,10 @@ void pnr_check_ordering(const struct check_context *context)
 
 	if (waiter)
 		pnr_check_pass(context, PNR_FMT("%s waits for the mount", waiter));
-	else if (share->stanza && !share->holds_guests)
-		pnr_check_pass(context, "nothing waits for the mount, which holds no guest's disk");
+	else if (share->stanza &&
+		 !pnr_share_is_needed_at_boot(&context->doctor->node, share->known))
+		pnr_check_pass(context,
+			       "nothing waits for the mount, which no guest needs at boot");
 	else
 		pnr_check_warn(context, "the guests do not wait for the mount at boot",
 			       "add x-systemd.before=" GUESTS
@@ -125,8 +129,13 @@ void pnr_check_keeper(const struct check_context *context)
 			context,
 			"nothing waits for the adapter at boot, retries, or watches the mount",
 			ADOPT);
-	else if (pnr_systemd_state(unit, &state, &err) < 0)
+	else if (pnr_systemd_state(unit, pnr_ctx_deadline(context->ctx, DOCTOR_WAIT_MS), &state,
+				   &err) < 0)
 		pnr_check_skip(context, err.cause);
+	else if (state.running &&
+		 pnr_keeper_is_stuck(&pnr_doctor_verdict(context->doctor, share)->keeper))
+		pnr_check_fail(context, PNR_FMT("%s is stuck, so nothing watches the share", unit),
+			       PNR_FMT("run 'systemctl restart %s'", unit));
 	else if (state.running)
 		pnr_check_pass(context, PNR_FMT("%s runs", unit));
 	else
@@ -140,13 +149,14 @@ struct boot {
 	struct pnr_unit_times modules, mount, guests;
 };
 
-static int read_boot(const char *unit, struct boot *ret, struct pnr_error *err)
+static int read_boot(const char *unit, pnr_deadline deadline, struct boot *ret,
+		     struct pnr_error *err)
 {
-	int r = pnr_systemd_times("systemd-modules-load.service", &ret->modules, err);
+	int r = pnr_systemd_times("systemd-modules-load.service", deadline, &ret->modules, err);
 
 	if (r == 0)
-		r = pnr_systemd_times(unit, &ret->mount, err);
-	return r < 0 ? r : pnr_systemd_times(GUESTS, &ret->guests, err);
+		r = pnr_systemd_times(unit, deadline, &ret->mount, err);
+	return r < 0 ? r : pnr_systemd_times(GUESTS, deadline, &ret->guests, err);
 }
 
 static bool written_since(const char *path, const struct pnr_unit_times *unit)
@@ -198,10 +208,12 @@ void pnr_check_last_boot(const struct check_context *context)
 	struct pnr_error err;
 
 	/* Without a wait at boot, coming late is what was asked for. */
-	if (share->origin != FROM_FSTAB || !share->holds_guests || !share->storage.boot_wait)
+	if (!share->known->line ||
+	    !pnr_share_is_needed_at_boot(&context->doctor->node, share->known) ||
+	    (!share->storage.boot_wait && !share->storage.without_guest_disks))
 		return;
 	if (pnr_mount_unit_name(share->storage.path, unit, &err) < 0 ||
-	    read_boot(unit, &boot, &err) < 0)
+	    read_boot(unit, pnr_ctx_deadline(context->ctx, DOCTOR_WAIT_MS), &boot, &err) < 0)
 		return pnr_check_skip(context, err.cause);
 	judge_boot(context, &boot, ours ? PNR_FMT(PNR_ORDERING_PATH, unit) : PNR_FSTAB_PATH);
 }

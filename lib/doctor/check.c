@@ -45,3 +45,21 @@ void pnr_check_skip(const struct check_context *context, const char *reason)
 	record(context, "skipped", reason, "");
 	pnr_text_join(context->blocked, ",", context->id);
 }
+
+void pnr_check_health(const struct check_context *context, const struct pnr_health *health,
+		      bool grave)
+{
+	(grave ? pnr_check_fail : pnr_check_warn)(context, health->cause, health->remedy);
+}
+
+struct pnr_fstab_entry pnr_doctor_entry(const struct doctor_share *share,
+					char source[PNR_SOURCE_SIZE])
+{
+	if (share->known->line)
+		return *share->known->line;
+	return (struct pnr_fstab_entry){ .source = pnr_storage_source(&share->storage, source),
+					 .type = (char *)"nfs",
+					 .options = (char *)share->known->options,
+					 .path = (char *)share->storage.path,
+					 .nfs = true };
+}

@@ -6,9 +6,6 @@
 #include "doctor/state.h"
 #include "host/flow.h"
 
-/* The default for each wait; --timeout replaces it. */
-#define DOCTOR_WAIT_MS 5000
-
 /* One check's call on one subject. */
 struct check_context {
 	const struct pnr_ctx *ctx;
@@ -32,6 +29,14 @@ void pnr_check_fail_with(const struct check_context *context, const struct pnr_e
 void pnr_check_unknown(const struct check_context *context, const char *seen, const char *remedy);
 void pnr_check_skip(const struct check_context *context, const char *reason);
 
+/* The line of a known share, or one that stands for it, until the end of the enclosing block. */
+#define DOCTOR_ENTRY(share) pnr_doctor_entry(share, (char[PNR_SOURCE_SIZE]){ 0 })
+struct pnr_fstab_entry pnr_doctor_entry(const struct doctor_share *share,
+					char source[PNR_SOURCE_SIZE]);
+/* Reports @health, with its remedy. */
+void pnr_check_health(const struct check_context *context, const struct pnr_health *health,
+		      bool grave);
+
 typedef void pnr_check_fn(const struct check_context *context);
 
 /* node.c */
@@ -54,7 +59,8 @@ pnr_check_fn pnr_check_name, pnr_check_listener, pnr_check_version, pnr_check_fr
 #define DOCTOR_EXPORT_REMEDY(context) pnr_export_remedy(context, (char[1024]){ 0 })
 const char *pnr_export_remedy(const struct check_context *context, char buffer[1024]);
 /* files.c */
-pnr_check_fn pnr_check_fstab, pnr_check_storage_cfg, pnr_check_options, pnr_check_guard;
+pnr_check_fn pnr_check_fstab, pnr_check_storage_cfg, pnr_check_options, pnr_check_guard,
+	pnr_check_registration, pnr_check_drift;
 /* boot.c */
 pnr_check_fn pnr_check_ordering, pnr_check_keeper, pnr_check_last_boot;
 /* mount.c */

@@ -31,6 +31,7 @@ static const struct check {
 	{ "host-name", pnr_check_host_name, NODE },
 	{ "fstab", pnr_check_fstab, NODE },
 	{ "storage-cfg", pnr_check_storage_cfg, NODE },
+	{ "registration", pnr_check_registration, MOUNT_POINT },
 	{ "nfsmount-conf", pnr_check_nfsmount_conf, MOUNT_POINT },
 
 	{ "name", pnr_check_name, SERVER },
@@ -55,10 +56,11 @@ static const struct check {
 	{ "transport", pnr_check_transport, MOUNT_POINT, 0, "mounted" },
 	{ "pnfs", pnr_check_pnfs, MOUNT_POINT, RDMA, "mounted" },
 	{ "nconnect", pnr_check_nconnect, MOUNT_POINT, 0, "transport" },
-	{ "answer", pnr_check_answer, MOUNT_POINT, LIVE, "export,mounted" },
+	{ "answer", pnr_check_answer, MOUNT_POINT, LIVE, "mounted" },
 	{ "root-access", pnr_check_root_access, SHARE, LIVE, "export,answer" },
 	{ "container-backups", pnr_check_container_backups, MOUNT_POINT, LIVE, "answer" },
 	{ "hidden-files", pnr_check_hidden_files, MOUNT_POINT },
+	{ "drift", pnr_check_drift, MOUNT_POINT, LIVE },
 	{ "port-errors", pnr_check_port_errors, SERVER, RDMA, "gid" },
 	{ "retransmissions", pnr_check_retransmissions, MOUNT_POINT, 0, "mounted" },
 	{ "last-boot", pnr_check_last_boot, MOUNT_POINT, LIVE },
@@ -116,7 +118,7 @@ static void run_check(const struct check *check, struct doctor_state *doctor, js
 			context.server = share->server;
 			context.subject = share->name;
 			context.blocked = &share->blocked;
-			if (check->scope == SHARE || share->origin != FROM_ARGUMENT)
+			if (check->scope == SHARE || share->known)
 				run_on(check, &context);
 		}
 	}

@@ -1,8 +1,10 @@
 /* fstab and storage.cfg, whoever wrote them. */
 #include "base/file.h"
 #include "base/path.h"
+#include "change/drift.h"
 #include "doctor/check.h"
 #include "fstab-gen/review.h"
+#include "node/stanza.h"
 #include "pve-config/guard.h"
 
 /* The review's findings that hold wherever the options come from; the rest are about fstab. */
@@ -24,7 +26,8 @@ static void report(const struct check_context *context, const struct pnr_fstab_f
 static bool is_examined(const struct doctor_state *doctor, const struct pnr_fstab_entry *entry)
 {
 	PNR_EACH(share, &doctor->shares)
-		if (share->origin == FROM_FSTAB && pnr_equal(share->entry.path, entry->path))
+		if (share->known && share->known->line &&
+		    pnr_equal(share->storage.path, entry->path))
 			return true;
 	return false;
 }
@@ -50,7 +53,7 @@ static bool is_grave(const struct doctor_state *doctor, const struct pnr_fstab_f
 
 	if (!pnr_equal(finding->code, "broken-line"))
 		return finding->error;
-	while (pnr_text_next_line(&doctor->fstab.text, &line))
+	while (pnr_text_next_line(&doctor->node.fstab.text, &line))
 		if (line.number == finding->line)
 			return memmem(line.start, line.length, "nfs", 3);
 	return false;
@@ -59,10 +62,11 @@ static bool is_grave(const struct doctor_state *doctor, const struct pnr_fstab_f
 void pnr_check_fstab(const struct check_context *context)
 {
 	PNR_AUTO(fstab_review) struct pnr_fstab_review review = { 0 };
-	struct pnr_error err = context->doctor->fstab_error;
+	struct pnr_error err = context->doctor->node.fstab_error;
 	bool found = false;
 
-	if (err.code[0] || pnr_fstab_review(&context->doctor->fstab.entries, &review, &err) < 0)
+	if (err.code[0] ||
+	    pnr_fstab_review(&context->doctor->node.fstab.entries, &review, &err) < 0)
 		return pnr_check_fail_with(context, &err);
 	PNR_EACH(finding, &review) {
 		if (!concerns_us(context->doctor, finding))
@@ -76,11 +80,11 @@ void pnr_check_fstab(const struct check_context *context)
 
 void pnr_check_storage_cfg(const struct check_context *context)
 {
-	struct pnr_error err = context->doctor->config_error;
+	struct pnr_error err = context->doctor->node.config_error;
 
-	if (access(PNR_PATH(context->ctx, "/etc/pve"), F_OK) < 0 && errno == ENOENT)
+	if (!context->doctor->node.pmxcfs.installed)
 		pnr_check_skip(context, "Proxmox VE is not installed");
-	else if (err.code[0] || pnr_config_check(&context->doctor->config, &err) < 0)
+	else if (err.code[0] || pnr_config_check(&context->doctor->node.config, &err) < 0)
 		pnr_check_fail_with(context, &err);
 	else
 		pnr_check_pass(context, "Proxmox VE can use every stanza");
@@ -108,8 +112,8 @@ static bool applies(const struct check_context *context, const struct pnr_fstab_
 	const char *code = finding->code;
 
 	if (finding->harm != PNR_HARMS_ANY_CONTENT)
-		return share->holds_guests || !share->stanza;
-	if (share->origin != FROM_FSTAB)
+		return share->known->use.holds_guests || !share->stanza;
+	if (!share->known->line)
 		return pnr_list_has(OPTION_FINDINGS, code);
 	if (pnr_equal(code, "needs-dns"))
 		return !is_in_hosts(context->ctx, share->storage.server);
@@ -121,10 +125,9 @@ void pnr_check_options(const struct check_context *context)
 {
 	const struct doctor_share *share = context->share;
 	PNR_AUTO(fstab_review) struct pnr_fstab_review review = { 0 };
-	struct pnr_fstab_entry entry = share->entry;
+	struct pnr_fstab_entry entry = DOCTOR_ENTRY(share);
 	bool found = false;
 
-	entry.source = PNR_SOURCE(&share->storage);
 	pnr_fstab_review_entry(&entry, &review);
 	if (review.failed)
 		return pnr_check_skip(context, strerror(ENOMEM));
@@ -133,40 +136,57 @@ void pnr_check_options(const struct check_context *context)
 			continue;
 		found = true;
 		report(context, finding,
-		       finding->error ||
-			       (share->holds_guests && finding->harm == PNR_CORRUPTS_GUEST_DISKS));
+		       finding->error || (share->known->use.holds_guests &&
+					  finding->harm == PNR_CORRUPTS_GUEST_DISKS));
 	}
 	if (!found)
 		pnr_check_pass(context, "none is known to do harm");
 }
 
+static const char *guard_remedy(const struct pnr_share *share, const struct pnr_stanza *stanza,
+				char buffer[1024])
+{
+	if (share->kind == PNR_MANAGED && share->stanza == stanza)
+		return pnr_format(buffer, 1024, "run '%s'", PNR_ADD_COMMAND(share));
+	return pnr_format(buffer, 1024, "run 'pvesm set %s --is_mountpoint %s'", stanza->id,
+			  share->kind == PNR_MANAGED ? PNR_FMT(PNR_GUARD_LINK, share->name)
+						     : share->storage.path);
+}
+
+/* @share, which may be NULL, is the one that @stanza lies on. */
 static void check_guard_of(const struct check_context *context, const struct pnr_stanza *stanza,
-			   const struct doctor_share *share)
+			   const struct pnr_share *share)
 {
 	const char *guard = pnr_stanza_mount_point(stanza);
-	const char *seen =
-		PNR_FMT("without is_mountpoint, Proxmox VE fills the local disk whenever "
-			"%s is not mounted",
-			pnr_stanza_get(stanza, "path"));
-	const char *id = pnr_after(guard ?: "", PNR_GUARD_FOLDER "/");
-	bool ours = share && pnr_equal(share->storage.id, stanza->id);
+	const char *seen = PNR_FMT(
+		"without is_mountpoint, Proxmox VE fills the local disk whenever %s is not mounted",
+		pnr_stanza_get(stanza, "path"));
+	const struct pnr_share *guardian =
+		pnr_node_managed(&context->doctor->node, pnr_stanza_guard_id(stanza));
+	char remedy[1024];
 
 	if (!guard && !share)
-		pnr_check_warn(
-			context, seen,
-			PNR_FMT("run 'pvesm set %s --is_mountpoint MOUNT-POINT'; or, if that "
-				"is a local folder, 'pvesm set %s --shared 0'",
-				stanza->id, stanza->id));
+		pnr_check_warn(context, seen,
+			       PNR_FMT("run 'pvesm set %s --is_mountpoint MOUNT-POINT'; or, if "
+				       "that is a local folder, 'pvesm set %s --shared 0'",
+				       stanza->id, stanza->id));
 	else if (!guard)
-		pnr_check_fail(context, seen,
-			       ours ? PNR_FMT("run 'pve-nfs-rdma add %s'", stanza->id)
-				    : PNR_FMT("run 'pvesm set %s --is_mountpoint %s'", stanza->id,
-					      share->storage.path));
-	else if (id && !pnr_fstab_by_id(&context->doctor->fstab.entries, id))
-		pnr_check_fail(
-			context, "the cluster has this storage, but this node's fstab has not",
-			PNR_FMT("on a node that has it, run 'pve-nfs-rdma add %s --all-nodes'",
-				id));
+		pnr_check_fail(context, seen, guard_remedy(share, stanza, remedy));
+	else if (pnr_stanza_guard_id(stanza) && (!guardian || !guardian->line))
+		pnr_check_fail(context,
+			       "the cluster has this storage, but this node's fstab has not",
+			       guardian && pnr_fstab_by_path(&context->doctor->node.fstab.entries,
+							     guardian->storage.path)
+				       ? PNR_FMT("run '%s'", PNR_ADD_COMMAND(guardian))
+				       : PNR_FMT("on a node that has it, run 'pve-nfs-rdma add %s "
+						 "--all-nodes'",
+						 pnr_stanza_guard_id(stanza)));
+	else if (share && share->kind == PNR_MANAGED && pnr_share_must_guard(share, stanza))
+		pnr_check_warn(context,
+			       PNR_FMT("the storage '%s' lacks the guard link, so it hangs Proxmox "
+				       "VE in an outage",
+				       stanza->id),
+			       guard_remedy(share, stanza, remedy));
 	else
 		pnr_check_pass(context, PNR_FMT("it is active only while %s is mounted", guard));
 }
@@ -175,15 +195,41 @@ void pnr_check_guard(const struct check_context *context)
 {
 	const struct doctor_state *doctor = context->doctor;
 
-	PNR_EACH(stanza, &doctor->config) {
-		const struct doctor_share *share = pnr_doctor_share_under(doctor, stanza);
+	PNR_EACH(stanza, &doctor->node.config) {
+		const struct pnr_share *share = pnr_node_share_of(&doctor->node, stanza->id, NULL);
 		bool selected = doctor->target ? pnr_equal(doctor->target, stanza->id)
-					       : pnr_equal(pnr_stanza_get(stanza, "shared"), "1");
+					       : pnr_stanza_says(stanza, "shared", "1");
 		struct check_context of_stanza = *context;
 
 		of_stanza.subject = stanza->id;
-		if (pnr_doctor_stanza_applies(doctor, stanza) && pnr_equal(stanza->type, "dir") &&
-		    (share || selected))
+		if (pnr_stanza_is_used_on(stanza, doctor->node.members.self) &&
+		    pnr_stanza_is(stanza, "dir") && (pnr_doctor_share(doctor, share) || selected))
 			check_guard_of(&of_stanza, stanza, share);
 	}
+}
+
+void pnr_check_registration(const struct check_context *context)
+{
+	struct pnr_health health = pnr_registration_health(context->share->known);
+
+	if (health.fault != PNR_FAULT_NONE)
+		pnr_check_health(context, &health, false);
+}
+
+/* Whatever else status would report, so that the two agree. */
+void pnr_check_drift(const struct check_context *context)
+{
+	PNR_AUTO(drift) struct pnr_drift drift = { 0 };
+	PNR_AUTO(text) struct pnr_text seen = { 0 };
+
+	if (context->share->known->kind != PNR_MANAGED)
+		return;
+	pnr_drift_find(&context->doctor->node, pnr_doctor_verdict(context->doctor, context->share),
+		       &drift);
+	PNR_JSON_EACH(text, drift.texts)
+		pnr_text_join(&seen, "; ", json_object_get_string(text));
+	if (seen.length)
+		pnr_check_warn(context, seen.data, PNR_FMT("run '%s'", drift.command));
+	else
+		pnr_check_pass(context, "the node's files are as add would write them");
 }

@@ -4,31 +4,20 @@
 #include "base/path.h"
 #include "doctor/check.h"
 #include "host/disk.h"
-#include "host/module.h"
-#include "host/share.h"
 #include "host/underlying-dir.h"
 
-#define FIRST_KERNEL_WITH_NCONNECT "6.9"
-/* As many as a mount that is stuck may still get during a check. */
-#define REPLIES_TO_LEASES 3
-
-/* How to have the share mounted anew, until the end of the enclosing block. */
+/* How to have the share mounted again, until the end of the enclosing block. */
 #define REMOUNT(share)                                                                             \
-	((share)->storage.id[0]                                                                    \
-		 ? PNR_FMT("stop or migrate its guests, then run 'pve-nfs-rdma add %s'",           \
-			   (share)->storage.id)                                                    \
-		 : "stop or migrate its guests, then unmount it and mount it again")
+	PNR_FMT("%s", pnr_health_needs_remount((share)->known, PNR_FAULT_DIFFERS, "").remedy)
 
 static const char *mount_remedy(const struct doctor_share *share, char buffer[1024])
 {
 	const char *id = share->storage.id;
 
 	if (id[0])
-		return pnr_format(
-			buffer, 1024,
-			"see 'journalctl -u pve-nfs-rdma@%s', or run 'pve-nfs-rdma add %s'", id,
-			id);
-	if (share->origin == FROM_STANZA)
+		return pnr_format(buffer, 1024, "see 'journalctl -u pve-nfs-rdma@%s', or run '%s'",
+				  id, PNR_ADD_COMMAND(share->known));
+	if (share->known->kind == PNR_PVE_NFS)
 		return pnr_format(buffer, 1024, "see 'pvesm status --storage %s'", share->name);
 	return pnr_format(buffer, 1024, "run 'mount %s'", share->storage.path);
 }
@@ -37,16 +26,21 @@ void pnr_check_mounted(const struct check_context *context)
 {
 	const struct doctor_share *share = context->share;
 	const char *path = share->storage.path;
-	const struct pnr_mount *top = pnr_mounts_at(&context->doctor->mounts, path);
+	const struct pnr_mount *top = pnr_mounts_at(&context->doctor->node.mounts, path);
 
-	if (share->mount)
+	/* The keeper takes a wrong export away again at once. */
+	if (!top && !context->ctx->offline &&
+	    pnr_doctor_verdict(context->doctor, share)->health.state == PNR_WRONG_EXPORT)
+		pnr_check_health(context, &pnr_doctor_verdict(context->doctor, share)->health,
+				 true);
+	else if (share->mount)
 		pnr_check_pass(context, PNR_FMT("%s on %s", share->mount->source, path));
 	else if (top && !pnr_equal(top->type, "autofs"))
 		pnr_check_fail(
 			context,
 			PNR_FMT("%s is mounted on %s", PNR_DISK_OF_MOUNT(context->ctx, top), path),
 			"unmount that, and give it another mount point");
-	else if (top || (!share->stanza && pnr_fstab_has(&share->entry, "noauto")))
+	else if (top || (!share->stanza && pnr_list_has(share->known->options, "noauto")))
 		pnr_check_skip(context, "it is mounted only on demand");
 	else
 		pnr_check_fail(context, PNR_FMT("nothing is mounted on %s", path),
@@ -58,7 +52,7 @@ static const struct pnr_mount *conflicting_mount(const struct check_context *con
 {
 	const struct pnr_mount *mount = context->share->mount;
 
-	PNR_EACH(other, &context->doctor->mounts)
+	PNR_EACH(other, &context->doctor->node.mounts)
 		if (other != mount && other->nfs && other->version == mount->version &&
 		    mount->version != PNR_NFS_3 && pnr_mount_transport(other) == PNR_TCP &&
 		    other->counters.sends == mount->counters.sends)
@@ -96,88 +90,44 @@ void pnr_check_transport(const struct check_context *context)
 void pnr_check_nconnect(const struct check_context *context)
 {
 	const struct doctor_share *share = context->share;
-	const struct pnr_mount *mount = share->mount;
-	const char *kernel = PNR_KERNEL_RELEASE(context->ctx);
-	const char *seen =
-		PNR_FMT("%u of %u connections", mount->connections, share->storage.nconnect);
+	struct pnr_health health =
+		pnr_connections_health(context->ctx, &context->doctor->node.mounts, share->known);
 
-	if (share->storage.nconnect < 2)
-		return;
-	if (mount->connections >= share->storage.nconnect)
-		pnr_check_pass(context, seen);
-	else if (mount->version != PNR_NFS_3 && pnr_mount_transport(mount) == PNR_RDMA &&
-		 strverscmp(kernel, FIRST_KERNEL_WITH_NCONNECT) < 0)
-		pnr_check_warn(
-			context,
-			PNR_FMT("%s: Linux %s ignores nconnect for NFSv4 over RDMA", seen, kernel),
-			"boot Linux " FIRST_KERNEL_WITH_NCONNECT
-			" or later, use NFSv3, or drop nconnect");
-	else
-		pnr_check_warn(
-			context,
-			PNR_FMT("%s: the first mount of a server sets the number for all", seen),
-			"give every mount of this server the same nconnect, and reboot");
-}
-
-static void judge_check(const struct check_context *context, const struct pnr_share_check *check)
-{
-	const struct doctor_share *share = context->share;
-	/* Only a registered storage that can be written is given a marker. */
-	bool lacks_marker = share->storage.id[0] && share->stanza && !check->marked &&
-			    !pnr_list_has(share->mount->options, "ro") && !share->probed.read_only;
-	const char *accept = PNR_FMT("if this is the right share, run 'pve-nfs-rdma add %s "
-				     "--accept-share'",
-				     share->storage.id);
-
-	if (check->error == ESTALE)
-		pnr_check_fail(context, "the handle is stale: the server has replaced the export",
-			       REMOUNT(share));
-	else if (check->error)
-		pnr_check_fail(context, PNR_FMT("the mount says: %s", strerror(check->error)),
-			       "run this as root, and see 'exportfs -v' on the server");
-	else if (lacks_marker && check->empty)
-		pnr_check_fail(
-			context, "the share is empty, and has lost its mark",
-			PNR_FMT("mount the server's own disk on the exported folder; %s", accept));
-	else if (lacks_marker)
-		pnr_check_warn(context,
-			       PNR_FMT("the mark " PNR_MARKER " is gone", share->storage.id),
-			       accept);
-	else
-		pnr_check_pass(context, PNR_FMT("within %" PRId64 " ms", check->milliseconds));
-}
-
-static uint64_t replies_so_far(const struct check_context *context)
-{
-	PNR_AUTO(mounts) struct pnr_mounts mounts = { 0 };
-
-	pnr_mounts_read(context->ctx, &mounts, NULL);
-
-	const struct pnr_mount *mount = pnr_mounts_at(&mounts, context->share->storage.path);
-
-	return mount ? mount->counters.receives : 0;
+	if (health.fault != PNR_FAULT_NONE)
+		pnr_check_health(context, &health, false);
+	else if (share->storage.nconnect > 1)
+		pnr_check_pass(context, PNR_FMT("%u of %u connections", share->mount->connections,
+						share->storage.nconnect));
 }
 
 void pnr_check_answer(const struct check_context *context)
 {
-	struct pnr_share_check check = { context->share->storage.path, context->share->storage.id };
-	struct pnr_error err;
-	uint64_t replies = replies_so_far(context);
-	int r = pnr_task_run(pnr_share_check_run, &check, sizeof(check),
-			     pnr_ctx_deadline(context->ctx, DOCTOR_WAIT_MS), &err);
+	const struct pnr_share_verdict *verdict =
+		pnr_doctor_verdict(context->doctor, context->share);
+	const struct pnr_health *health = &verdict->health;
 
-	if (r == -ETIME && replies_so_far(context) > replies + REPLIES_TO_LEASES)
-		pnr_check_warn(context, "the server answers, but our call is stuck in a long queue",
-			       "lower the load, or spread it with a higher nconnect");
-	else if (r == -ETIME)
-		pnr_check_fail(context,
-			       "the server answers new connections, but the mount does not",
-			       "after an outage, allow half a minute for it to reconnect; else "
-			       "look for a stalled disk on the server, and see 'dmesg' on both");
-	else if (r < 0)
-		pnr_check_fail_with(context, &err);
-	else
-		judge_check(context, &check);
+	switch (health->fault) {
+	/* The last four have checks of their own. */
+	case PNR_FAULT_NONE:
+	case PNR_FAULT_READ_ONLY:
+	case PNR_FAULT_ROOT_SQUASHED:
+	case PNR_FAULT_FEW_CONNECTIONS:
+	case PNR_FAULT_NOT_IN_USE:
+		return pnr_check_pass(context, PNR_FMT("within %" PRId64 " ms",
+						       verdict->check.job.found.milliseconds));
+	case PNR_FAULT_HUNG:
+		return pnr_check_fail(
+			context, PNR_FMT("the mount does not answer: %s", health->cause),
+			"after an outage, allow half a minute for it to reconnect; else look for a "
+			"stalled disk on the server, and see 'dmesg' on both");
+	case PNR_FAULT_BUSY:
+	case PNR_FAULT_UNCHECKED:
+		return pnr_check_unknown(context, health->cause, health->remedy);
+	default:
+		return pnr_check_health(context, health,
+					health->state != PNR_OK &&
+						health->fault != PNR_FAULT_DIFFERS);
+	}
 }
 
 struct search {
@@ -199,7 +149,7 @@ void pnr_check_hidden_files(const struct check_context *context)
 {
 	const char *path = context->share->storage.path;
 	const char *parent = pnr_path_to_parent(PNR_FMT("%s", path));
-	const struct pnr_mount *holder = pnr_mounts_holding(&context->doctor->mounts, parent);
+	const struct pnr_mount *holder = pnr_mounts_holding(&context->doctor->node.mounts, parent);
 	struct search search = { context->ctx, path };
 	const struct pnr_underlying_dir *underlying = &search.underlying;
 	struct pnr_error err;

@@ -115,7 +115,7 @@ static void read_settings(const struct check_context *context, struct settings *
 /* mount.nfs passes over a setting only if the line names it. So 'hard' does not stop 'soft'. */
 static bool takes_effect(const struct setting *setting, const struct doctor_share *share)
 {
-	const char *name = setting->name, *options = share->entry.options;
+	const char *name = setting->name, *options = share->known->options;
 	const char *opposite = pnr_after(name, "no") ?: PNR_FMT("no%s", name);
 
 	if (!setting->value[0] || pnr_after(name, "default"))
@@ -141,7 +141,7 @@ static const char *harm_of(const struct setting *setting, const struct doctor_sh
 	if (rdma && ((pnr_equal(setting->name, "proto") && !pnr_after(setting->value, "rdma")) ||
 		     is_switch(setting, "tcp,udp", "true")))
 		return "takes the mount off RDMA";
-	*grave = share->holds_guests;
+	*grave = share->known->use.holds_guests;
 	if (is_switch(setting, "soft,softerr", "true") || is_switch(setting, "hard", "false") ||
 	    (pnr_equal(setting->name, "fatal_neterrors") && pnr_after(setting->value, "enet")))
 		return "makes writes fail during an outage";

@@ -219,7 +219,7 @@ static bool has_unique_id(const struct check_context *context)
 
 void pnr_check_host_name(const struct check_context *context)
 {
-	const char *name = context->doctor->node;
+	const char *name = context->doctor->node.members.self;
 
 	if (!name[0])
 		pnr_check_skip(context, "the node has no name yet");

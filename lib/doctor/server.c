@@ -28,7 +28,7 @@ static void choose_address(const struct check_context *context,
 
 static const char *similar_id(const struct doctor_state *doctor, const char *name)
 {
-	PNR_EACH(entry, &doctor->fstab.entries)
+	PNR_EACH(entry, &doctor->node.fstab.entries)
 		if (entry->id && pnr_edit_distance(entry->id, name) <= 2)
 			return entry->id;
 	return NULL;

@@ -3,10 +3,12 @@
 
 #include "base/json.h"
 #include "host/adapter.h"
-#include "host/mounts.h"
 #include "host/route.h"
-#include "node/node.h"
+#include "node/verdict.h"
 #include "probe/probe.h"
+
+/* The default for each wait; --timeout replaces it. */
+#define DOCTOR_WAIT_MS 5000
 
 /* One listener. The shares on it have the way there in common, so that is checked once. */
 struct doctor_server {
@@ -19,23 +21,14 @@ struct doctor_server {
 	const struct pnr_port *port;
 };
 
-/* Where a share is written down. */
-enum doctor_origin {
-	FROM_FSTAB,
-	FROM_STANZA,   /* Proxmox VE's own nfs type */
-	FROM_MOUNTS,   /* by hand, or by a mount unit */
-	FROM_ARGUMENT, /* on the command line, so it has no mount point, and maybe no export */
-};
-
 struct doctor_share {
 	char name[PNR_SOURCE_SIZE];
-	enum doctor_origin origin;
-	struct pnr_storage storage;	 /* its ID is empty unless the share is ours */
-	struct pnr_fstab_entry entry;	 /* the line, or one that stands for it; without a source */
-	const struct pnr_stanza *stanza; /* may be NULL */
+	/* NULL for one on the command line, which has no mount point, and maybe no export. */
+	const struct pnr_share *known;
+	struct pnr_storage storage;
+	const struct pnr_stanza *stanza; /* NULL unless Proxmox VE uses it here */
 	const struct pnr_mount *mount;	 /* NULL unless NFS is mounted there */
 	struct doctor_server *server;
-	bool holds_guests;
 	struct pnr_text blocked;
 
 	/* Left by earlier checks for later ones. */
@@ -48,21 +41,16 @@ struct doctor_share {
 struct doctor_state {
 	const struct pnr_ctx *ctx;
 	const char *target;
-	char node[65];
 	bool has_sysfs, wants_rdma;
 
-	/* A file that cannot be read is a finding: it counts as empty, and its error has a code. */
-	struct pnr_fstab_file fstab;
-	struct pnr_text config_text;
-	struct pnr_config config;
-	struct pnr_error fstab_error, config_error;
-
-	struct pnr_mounts mounts;
+	struct pnr_node node;
 	struct pnr_ports ports;
 	struct {
 		struct doctor_share *items;
 		size_t count;
 	} shares;
+	struct pnr_share_verdict *verdicts; /* one for each of those */
+	bool has_verdicts;
 	struct {
 		struct doctor_server *items;
 		size_t count;
@@ -78,8 +66,9 @@ struct doctor_state {
 int pnr_doctor_open(struct doctor_state *doctor, const char *target, struct pnr_error *err);
 void pnr_drop_doctor(struct doctor_state *doctor);
 
-/* Whether Proxmox VE uses @stanza on this node. */
-bool pnr_doctor_stanza_applies(const struct doctor_state *doctor, const struct pnr_stanza *stanza);
-/* The share that a storage's folder lies on, or NULL. */
-const struct doctor_share *pnr_doctor_share_under(const struct doctor_state *doctor,
-						  const struct pnr_stanza *stanza);
+/* NULL unless @known is among the shares that are checked. */
+const struct doctor_share *pnr_doctor_share(const struct doctor_state *doctor,
+					    const struct pnr_share *known);
+/* The health of a share that is known. The first call checks them all at once. */
+const struct pnr_share_verdict *pnr_doctor_verdict(struct doctor_state *doctor,
+						   const struct doctor_share *share);

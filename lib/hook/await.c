@@ -4,25 +4,22 @@
 
 #include "base/cleanup.h"
 #include "doctor/doctor.h"
-#include "status/status.h"
+#include "node/verdict.h"
 
+#define CHECK_MS 3000
 #define PAUSE_MS 2000
 
-/* Degraded is the right data on the wrong transport, which a guest can live with. */
-static bool is_usable(json_object *storage)
-{
-	return pnr_list_has("ok,degraded", pnr_json_string(storage, "state")) &&
-	       pnr_json_bool(storage, "linked");
-}
-
 /* The state is known by now; the checks tell what lies behind it. */
-static int explain(const struct pnr_ctx *ctx, json_object *storage, struct pnr_error *err)
+static int explain(const struct pnr_ctx *ctx, const char *id, const struct pnr_health *health,
+		   struct pnr_error *err)
 {
 	PNR_AUTO(json) json_object *report = NULL;
-	const char *id = pnr_json_string(storage, "id"), *state = pnr_json_string(storage, "state");
-	const char *what = pnr_list_has("ok,degraded", state)
-				   ? PNR_FMT("the storage '%s' lacks its guard link", id)
-				   : PNR_FMT("the storage '%s' is %s", id, state);
+	const char *what =
+		health->fault == PNR_FAULT_UNCHECKED
+			? PNR_FMT("the storage '%s' does not answer", id)
+		: pnr_state_is_usable(health->state)
+			? PNR_FMT("the storage '%s' lacks its guard link", id)
+			: PNR_FMT("the storage '%s' is %s", id, pnr_state_name(health->state));
 
 	if (pnr_doctor_report(ctx, id, &report, NULL) == 0 && !pnr_json_bool(report, "ok")) {
 		json_object *first = pnr_doctor_first_cause(report);
@@ -30,30 +27,42 @@ static int explain(const struct pnr_ctx *ctx, json_object *storage, struct pnr_e
 		return pnr_fail(err, EHOSTDOWN, PNR_E_STORAGE_UNUSABLE, what,
 				pnr_json_string(first, "seen"), pnr_json_string(first, "remedy"));
 	}
-	return pnr_fail(err, EHOSTDOWN, PNR_E_STORAGE_UNUSABLE, what,
-			pnr_json_string(storage, "cause"),
+	return pnr_fail(err, EHOSTDOWN, PNR_E_STORAGE_UNUSABLE, what, health->cause,
 			PNR_FMT("see 'pve-nfs-rdma status %s'", id));
+}
+
+/* Returns 1 if a guest can use the storage, which it can also while that is degraded. */
+static int check_storage(const struct pnr_ctx *ctx, const char *id, struct pnr_health *ret,
+			 struct pnr_error *err)
+{
+	PNR_AUTO(node) struct pnr_node node = { 0 };
+	int r = pnr_node_read(ctx, PNR_READ_USUAL, &node, err);
+	struct pnr_share_verdict verdict = { pnr_node_managed(&node, id) };
+
+	if (r < 0 || !verdict.share)
+		return r < 0 ? r : 1;
+	pnr_shares_check(&node, &verdict, 1, pnr_ctx_deadline(ctx, CHECK_MS));
+	*ret = verdict.health;
+	return pnr_state_is_usable(ret->state) && ret->fault != PNR_FAULT_UNCHECKED &&
+	       pnr_guard_read(ctx, id, NULL) == PNR_GUARD_IN_PLACE;
 }
 
 static int await_storage(const struct pnr_ctx *ctx, const char *id, pnr_deadline deadline,
 			 struct pnr_error *err)
 {
 	for (bool waited = false;; waited = true) {
-		PNR_AUTO(json) json_object *status = NULL;
-		int r = pnr_status_report(ctx, &id, 1, &status, err);
-		json_object *storage = pnr_json_item(pnr_json_get(status, "storages"), 0);
+		struct pnr_health health = { 0 };
+		int r = check_storage(ctx, id, &health, err);
 
-		if (r < 0)
-			return r;
-		if (is_usable(storage))
-			return 0;
+		if (r != 0)
+			return r < 0 ? r : 0;
 		if (pnr_expired(deadline))
-			return explain(ctx, storage, err);
+			return explain(ctx, id, &health, err);
 		if (!waited)
 			pnr_log(ctx, LOG_INFO,
 				"waiting up to %d s for the storage '%s', which is %s",
 				(pnr_time_left(deadline) + 500) / 1000, id,
-				pnr_json_string(storage, "state"));
+				pnr_state_name(health.state));
 		pnr_sleep_until(MIN(deadline, pnr_deadline_in(PAUSE_MS)));
 	}
 }

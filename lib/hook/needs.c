@@ -1,46 +1,40 @@
-/* From volumes to the storages of ours that they lie on. */
+/* The managed storages that a guest or a backup needs. */
 #include "base/array.h"
 #include "base/cleanup.h"
-#include "base/path.h"
 #include "hook/await.h"
-#include "node/node.h"
-#include "pve-config/guests.h"
+#include "node/dependents.h"
 
-static void need(struct pnr_text *ids, const char *id)
+static void need(struct pnr_text *ids, const struct pnr_share *share)
 {
-	if (id && pnr_id_is_valid(id) && !pnr_list_has(ids->data, id))
-		pnr_text_join(ids, ",", id);
+	if (share && share->kind == PNR_MANAGED && pnr_id_is_valid(share->name) &&
+	    !pnr_list_has(ids->data, share->name))
+		pnr_text_join(ids, ",", share->name);
 }
 
-/* Another storage may keep its folder on one of our shares, and a bind mount names none at all. */
-static void add_needs(const struct pnr_node *node, const char *id, const char *path,
-		      struct pnr_text *ids)
+static int read_node(const struct pnr_ctx *ctx, struct pnr_node *node, struct pnr_error *err)
 {
-	const struct pnr_stanza *stanza = id ? pnr_config_find(&node->config, id) : NULL;
-
-	if (stanza) {
-		path = pnr_stanza_get(stanza, "path");
-		need(ids, pnr_after(pnr_stanza_get(stanza, "is_mountpoint") ?: "",
-				    PNR_GUARD_FOLDER "/"));
-	}
-	PNR_EACH(entry, &node->fstab.entries)
-		if (path && pnr_path_within(path, entry->path))
-			need(ids, entry->id);
+	return pnr_node_read(ctx, PNR_READ_USUAL, node, err) ?: pnr_node_check_config(node, err);
 }
 
 int pnr_needs_of_guest(const struct pnr_ctx *ctx, unsigned vmid, struct pnr_text *ids,
 		       struct pnr_error *err)
 {
-	PNR_AUTO(guest_config) struct pnr_guest_config guest = { 0 };
 	PNR_AUTO(node) struct pnr_node node = { 0 };
-	int r = pnr_guest_volumes(ctx, vmid, &guest, err);
+	int r = read_node(ctx, &node, err) ?: pnr_node_find_dependents(&node, err);
+	bool exists = false;
 
-	if (r < 0 || (r = pnr_node_observe(ctx, &node, err)) < 0)
+	if (r < 0)
 		return r;
-	PNR_EACH(volume, &guest)
-		if (volume->needed)
-			add_needs(&node, volume->storage, volume->storage ? NULL : volume->name,
-				  ids);
+	PNR_EACH(guest, &node.guests)
+		exists |= guest->vmid == vmid;
+	if (!exists)
+		return pnr_fail(err, ENOENT, PNR_E_NO_GUEST,
+				PNR_FMT("cannot find the guest %u", vmid),
+				"no node has a configuration for it", "check the VMID");
+	PNR_EACH(share, &node.shares)
+		PNR_EACH(entry, &(*share)->dependents.guests)
+			if (entry->guest->vmid == vmid && entry->needs_it)
+				need(ids, *share);
 	return ids->failed ? pnr_fail_memory(err) : 0;
 }
 
@@ -48,13 +42,11 @@ int pnr_needs_of_backup(const struct pnr_ctx *ctx, const char *id, const char *p
 			struct pnr_text *ids, struct pnr_error *err)
 {
 	PNR_AUTO(node) struct pnr_node node = { 0 };
-	char folder[PATH_MAX];
-	int r = pnr_node_observe(ctx, &node, err);
+	int r = read_node(ctx, &node, err);
 
 	if (r < 0)
 		return r;
-	PNR_COPY(folder, path ?: "");
-	pnr_path_tidy(folder);
-	add_needs(&node, id, folder[0] == '/' ? folder : NULL, ids);
+	need(ids, pnr_node_stanza(&node, id) ? pnr_node_share_of(&node, id, "backup")
+					     : pnr_node_share_under(&node, path));
 	return ids->failed ? pnr_fail_memory(err) : 0;
 }

@@ -8,10 +8,9 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "config.h"
-#include "host/mounts.h"
 #include "host/share.h"
+#include "node/node.h"
 #include "pve-config/guard.h"
-#include "pve-config/pmxcfs.h"
 
 #define WAIT_MS 10000
 #define TEMP_FILE "." PNR_SNIPPET_NAME ".new"
@@ -134,17 +133,14 @@ static int check_stanza(const struct pnr_stanza *stanza, const char *id, struct 
 	return 0;
 }
 
-static int locate(const struct pnr_ctx *ctx, const struct pnr_stanza *stanza, const char *folder,
-		  struct job *job, struct pnr_error *err)
+static void locate(const struct pnr_node *node, const struct pnr_stanza *stanza, const char *folder,
+		   struct job *job)
 {
-	PNR_AUTO(mounts) struct pnr_mounts mounts = { 0 };
+	const struct pnr_ctx *ctx = node->ctx;
 	const char *path = pnr_stanza_get(stanza, "path");
-	int r = pnr_mounts_read(ctx, &mounts, err);
-	const struct pnr_mount *holder = pnr_mounts_holding(&mounts, path);
+	const struct pnr_mount *holder = pnr_mounts_holding(&node->mounts, path);
 	const char *base = holder && holder->nfs ? holder->path : path;
 
-	if (r < 0)
-		return r;
 	if (holder && holder->nfs)
 		pnr_log(ctx, LOG_WARNING,
 			"while '%s' is away, the hook is too, and cannot wait for it; a local "
@@ -154,28 +150,24 @@ static int locate(const struct pnr_ctx *ctx, const struct pnr_stanza *stanza, co
 		PNR_COPY(job->mount_point, pnr_stanza_mount_point(stanza) ?: "");
 	PNR_COPY(job->base, PNR_PATH(ctx, "%s", base));
 	pnr_format(job->folder, sizeof(job->folder), "%s/%s", path + strlen(base), folder);
-	return 0;
 }
 
 int pnr_snippet_install(const struct pnr_ctx *ctx, const char *storage, unsigned wait_seconds,
 			json_object **ret, struct pnr_error *err)
 {
-	PNR_AUTO(text) struct pnr_text text = { 0 };
-	PNR_AUTO(config) struct pnr_config config = { 0 };
+	PNR_AUTO(node) struct pnr_node node = { 0 };
 	struct job job = { .script = PNR_FMT(SCRIPT, wait_seconds) };
 	char folder[PATH_MAX];
-	int r = pnr_config_load(ctx, &text, &config, err);
-	const struct pnr_stanza *stanza = pnr_config_find(&config, storage);
+	int r = pnr_node_read(ctx, PNR_READ_ALL, &node, err) ?: pnr_node_check_config(&node, err);
+	const struct pnr_stanza *stanza = pnr_node_stanza(&node, storage);
 
 	if (r < 0 || (r = check_stanza(stanza, storage, err)) < 0)
 		return r;
 	pnr_content_folder("snippets", pnr_stanza_get(stanza, "content-dirs"), folder,
 			   sizeof(folder));
 	job.file = PNR_FMT("%s/%s/" PNR_SNIPPET_NAME, pnr_stanza_get(stanza, "path"), folder);
-	r = locate(ctx, stanza, folder, &job, err);
-	if (r == 0)
-		r = pnr_task_run(install_in_child, &job, sizeof(job),
-				 pnr_ctx_deadline(ctx, WAIT_MS), err);
+	locate(&node, stanza, folder, &job);
+	r = pnr_task_run(install_in_child, &job, sizeof(job), pnr_ctx_deadline(ctx, WAIT_MS), err);
 	if (r < 0)
 		return r;
 	*ret = json_object_new_object();

@@ -12,6 +12,7 @@
 
 struct search {
 	const struct pnr_ctx *ctx;
+	const struct pnr_mounts *mounts;
 	const struct pnr_mount *mount;
 	const char *siblings;
 	struct pnr_text namespaces; /* those already read, joined by commas */
@@ -56,16 +57,33 @@ static bool has_something_open(const struct search *search, const char *process)
 	return false;
 }
 
-/* All exports of one file system share a device, so the source must tell a bind mount. */
+static bool is_part_of_share(const struct search *search, const struct pnr_mount *mount)
+{
+	return mount == search->mount ||
+	       (mount->automatic && pnr_path_within(mount->path, search->mount->path));
+}
+
 static bool is_bind_mount(const struct search *search, const struct pnr_mount *other)
 {
-	const struct pnr_mount *mount = search->mount;
-	bool is_copy =
-		pnr_equal(other->path, mount->path) && pnr_equal(other->source, mount->source);
+	if (!other->nfs || other->automatic || pnr_list_has(search->siblings, other->path))
+		return false;
+	PNR_EACH(mount, search->mounts)
+		if (is_part_of_share(search, mount) && pnr_mount_is_bind_of(other, mount))
+			return true;
+	return false;
+}
 
-	return other->device == mount->device && !is_copy &&
-	       pnr_path_within(pnr_mount_export(other), pnr_mount_export(mount)) &&
-	       !pnr_list_has(search->siblings, other->path);
+static void search_swap_files(struct search *search)
+{
+	PNR_AUTO(text) struct pnr_text text = { 0 };
+
+	pnr_file_read(PNR_PATH(search->ctx, "/proc/swaps"), PNR_MOUNTS_MAX_SIZE, &text);
+	for (struct pnr_line line = { 0 }; pnr_text_next_line(&text, &line);) {
+		const char *file = PNR_FMT("%.*s", (int)strcspn(line.start, " \t\n"), line.start);
+
+		if (pnr_path_within(file, search->mount->path))
+			note(search, PNR_FMT("the swap file %s", file));
+	}
 }
 
 static void search_namespace(struct search *search, const char *process, const char *name)
@@ -123,11 +141,16 @@ static void search_each(struct search *search, const char *pattern,
 void pnr_holders_find(const struct pnr_ctx *ctx, const struct pnr_mounts *mounts,
 		      const struct pnr_mount *mount, const char *siblings, struct pnr_text *ret)
 {
-	struct search search = { ctx, mount, siblings, .found = ret };
+	struct search search = { ctx, mounts, mount, siblings, .found = ret };
 
-	PNR_EACH(other, mounts)
-		if (other->parent_id == mount->id)
-			note(&search, PNR_FMT("%s mounted on %s", other->source, other->path));
+	/* The kernel takes its own child mounts away with the share. */
+	PNR_EACH(part, mounts)
+		if (is_part_of_share(&search, part))
+			PNR_EACH(other, mounts)
+				if (other->parent_id == part->id && !other->automatic)
+					note(&search, PNR_FMT("%s mounted on %s", other->source,
+							      other->path));
+	search_swap_files(&search);
 	search_each(&search, "/proc/[0-9]*", search_process);
 	search_each(&search, "/sys/block/loop*", search_loop_device);
 	if (search.count > MAX_NAMED)

@@ -41,6 +41,22 @@ static void read_nfs_options(struct pnr_mount *mount)
 		mount->nconnect = 1;
 }
 
+/* With crossmnt, a child's export lies beneath its parent's just as its mount point does. */
+static bool is_automatic(const struct pnr_mounts *mounts, const struct pnr_mount *child)
+{
+	PNR_EACH(parent, mounts) {
+		if (parent->id != child->parent_id || !parent->nfs)
+			continue;
+
+		const char *beneath = pnr_after(child->path, parent->path);
+		const char *rest = pnr_after(pnr_mount_export(child), pnr_mount_export(parent));
+
+		return beneath && *beneath && rest && pnr_equal(child->address, parent->address) &&
+		       pnr_equal(beneath + 1, rest + (*rest == '/'));
+	}
+	return false;
+}
+
 static int append_mount(struct libmnt_fs *fs, struct pnr_mounts *mounts)
 {
 	struct pnr_mount *mount = PNR_APPEND(mounts);
@@ -82,6 +98,8 @@ int pnr_mounts_parse(const struct pnr_text *mountinfo, struct pnr_mounts *mounts
 
 	while (r == 0 && mnt_table_next_fs(table, cursor, &fs) == 0)
 		r = append_mount(fs, mounts);
+	PNR_EACH(mount, mounts)
+		mount->automatic = r == 0 && mount->nfs && is_automatic(mounts, mount);
 	return r;
 }
 
@@ -154,4 +172,13 @@ const char *pnr_mount_export(const struct pnr_mount *mount)
 	const char *colon = strstr(mount->source, ":/");
 
 	return colon ? colon + 1 : "";
+}
+
+bool pnr_mount_is_bind_of(const struct pnr_mount *other, const struct pnr_mount *mount)
+{
+	bool is_copy =
+		pnr_equal(other->path, mount->path) && pnr_equal(other->source, mount->source);
+
+	return other->device == mount->device && !is_copy &&
+	       pnr_path_within(pnr_mount_export(other), pnr_mount_export(mount));
 }

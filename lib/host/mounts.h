@@ -26,6 +26,7 @@ struct pnr_mount {
 
 	/* The rest is for NFS only. */
 	bool nfs;
+	bool automatic; /* a child file system that the kernel has mounted within a share */
 	char address[INET6_ADDRSTRLEN];
 	enum pnr_nfs_version version;
 	unsigned port;	   /* as asked for, which is no proof of the transport */
@@ -58,3 +59,8 @@ const struct pnr_mount *pnr_mounts_holding(const struct pnr_mounts *mounts, cons
 enum pnr_transport pnr_mount_transport(const struct pnr_mount *mount);
 /* The path in an NFS mount's source. */
 const char *pnr_mount_export(const struct pnr_mount *mount);
+/*
+ * Whether @other shows @mount, or a directory of it, again. All exports of one file system share a
+ * device, so only the source can tell.
+ */
+bool pnr_mount_is_bind_of(const struct pnr_mount *other, const struct pnr_mount *mount);

@@ -1,15 +1,23 @@
 #include "host/share.h"
 
 #include <fcntl.h>
+#include <grp.h>
+#include <inttypes.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 
+#include "base/array.h"
 #include "base/cleanup.h"
 
 #define PATH_FLAGS (O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)
 /* Proxmox VE makes folders as deep as template/iso on any share; deeper ones are someone's data. */
 #define EMPTY_DEPTH 2
+#define CLAIMED_MTIME 1
+#define NOBODY 65534
+#define UNUSED_GROUPS 0x70000000
+/* Since Linux 6.8. An older kernel gives its usual mount ID, which it may use again. */
+#define UNIQUE_MOUNT_ID 0x4000
 
 struct folders {
 	const char *path, *names;
@@ -46,25 +54,24 @@ static int open_share(const char *path)
 }
 
 /* Asks the server, whatever is cached. */
-static int refresh(int fd)
+static int refresh(int fd, struct statx *ret)
 {
-	struct statx status;
-
-	return statx(fd, "", AT_EMPTY_PATH | AT_STATX_FORCE_SYNC, STATX_BASIC_STATS, &status) < 0
+	return statx(fd, "", AT_EMPTY_PATH | AT_STATX_FORCE_SYNC,
+		     STATX_BASIC_STATS | UNIQUE_MOUNT_ID, ret) < 0
 		       ? -errno
 		       : 0;
 }
 
 /* The folders on the way are renewed too, or Proxmox VE would block on those. */
-static int refresh_folder(int share, char *folder)
+static int refresh_folder(int share, char *folder, struct statx *ret)
 {
 	char *slash = strrchr(folder, '/');
 	PNR_AUTO(close) int fd = pnr_share_open_folder(share, folder, false);
-	int r = fd < 0 ? fd : refresh(fd);
+	int r = fd < 0 ? fd : refresh(fd, ret);
 
 	if (slash && slash != folder) {
 		*slash = '\0';
-		refresh_folder(share, folder);
+		refresh_folder(share, folder, &(struct statx){ 0 });
 	}
 	return r;
 }
@@ -85,33 +92,101 @@ static bool is_empty(int parent, const char *name, unsigned depth)
 	return errno == 0;
 }
 
+/*
+ * The client caches the answers for each set of credentials, through any change of the export. A
+ * group that no earlier run had makes it ask the server.
+ */
+int pnr_share_become(uid_t user)
+{
+	gid_t group = UNUSED_GROUPS + getpid();
+
+	return setgroups(1, &group) < 0 || setgid(user) < 0 || setuid(user) < 0 ? -errno : 0;
+}
+
+/* The server's refusal does not say why. A change that is bound to fail does. */
+static int ask_for_writing(int folder)
+{
+	if (faccessat(folder, ".", W_OK, 0) == 0 || utimensat(folder, ".", NULL, 0) == 0)
+		return 0;
+	return errno == EROFS ? EROFS : errno == EACCES || errno == EPERM ? EACCES : 0;
+}
+
+/* Root has made the marker, so it stands for the guests' disks. */
+static void check_writing(int share, const char *base, struct pnr_share_check *check)
+{
+	const char *first = check->folders ? check->folders : "";
+	const char *const folders[] = { PNR_FMT("%s/" PNR_MARKER, base, check->id), base,
+					PNR_FMT("%.*s", (int)strcspn(first, ","), first) };
+	struct pnr_share_details *details = &check->details;
+	struct stat status;
+
+	for (size_t i = 0; i < PNR_COUNT(folders) && !details->root_writes && !details->write_error;
+	     i++) {
+		PNR_AUTO(close) int fd = pnr_share_open_folder(share, folders[i], false);
+
+		details->write_error = fd == -EACCES ? EACCES : fd < 0 ? 0 : ask_for_writing(fd);
+		details->root_writes =
+			fd >= 0 && !details->write_error && fstat(fd, &status) == 0 &&
+			!(status.st_mode & S_IWOTH) &&
+			(i == 0 || (status.st_uid != NOBODY && status.st_gid != NOBODY));
+	}
+}
+
+static void list_markers(int share, const char *base, struct pnr_share_check *check)
+{
+	PNR_AUTO(close) int place = pnr_share_open_folder(share, base, false);
+	int fd = openat(place, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	PNR_AUTO(closedir) DIR *folder = fd < 0 ? NULL : fdopendir(fd);
+	PNR_AUTO(text) struct pnr_text ids = { 0 };
+
+	for (const struct dirent *entry; folder && (entry = readdir(folder));) {
+		const char *id = pnr_after(entry->d_name, PNR_MARKER_PREFIX);
+
+		if (id && pnr_id_is_valid(id) && !pnr_equal(id, check->id))
+			pnr_text_join(&ids, ",", id);
+	}
+	PNR_COPY(check->details.markers, pnr_text_string(&ids));
+}
+
 static int check_inside(int share, struct pnr_share_check *check)
 {
 	PNR_AUTO(free) char *folders = strdup(check->folders ? check->folders : "");
+	const char *base = check->base ? check->base : "";
 	struct statvfs space;
-	int r = refresh(share);
+	struct statx status;
+	int r = refresh(share, &status);
 
 	if (r < 0)
 		return r;
 	if (fstatvfs(share, &space) < 0)
 		return -errno;
+	pnr_format(check->identity, sizeof(check->identity), "%" PRIu64 ":%" PRIu64,
+		   (uint64_t)status.stx_mnt_id, (uint64_t)status.stx_ino);
 	check->size = (uint64_t)space.f_blocks * space.f_frsize;
 	check->used = (uint64_t)(space.f_blocks - space.f_bfree) * space.f_frsize;
 	check->available = (uint64_t)space.f_bavail * space.f_frsize;
+	check->out_of_inodes = space.f_files && !space.f_ffree;
 
 	/* A folder that the server has just lost is stale, while the share is not. */
-	r = refresh_folder(share,
-			   PNR_FMT("%s/" PNR_MARKER, check->base ? check->base : "", check->id));
+	r = refresh_folder(share, PNR_FMT("%s/" PNR_MARKER, base, check->id), &status);
 	if (r < 0 && r != -ENOENT && r != -ESTALE && r != -ENOTDIR)
 		return r;
 	check->marked = r == 0;
+	check->claimed = check->marked && status.stx_mtime.tv_sec == CLAIMED_MTIME;
 	check->empty = !check->marked && is_empty(share, ".", EMPTY_DEPTH);
 	check->folders_exist = true;
 	for (char *rest = folders, *folder; (folder = strsep(&rest, ","));) {
-		r = *folder ? refresh_folder(share, folder) : 0;
+		r = *folder ? refresh_folder(share, folder, &status) : 0;
 		/* A link or a file in a folder's place is the administrator's business. */
 		if (r < 0 && r != -ENOTDIR)
 			check->folders_exist = false;
+	}
+	if (check->thorough) {
+		check->details = (struct pnr_share_details){ 0 };
+		if (check->marked)
+			list_markers(share, base, check);
+		if (pnr_share_become(0) == 0)
+			check_writing(share, base, check);
 	}
 	return 0;
 }
@@ -120,9 +195,12 @@ int pnr_share_check_run(void *data, struct pnr_error *err)
 {
 	struct pnr_share_check *check = data;
 	pnr_deadline start = pnr_now();
-	PNR_AUTO(close) int share = open_share(check->path);
 
 	(void)err;
+	check->asked = true;
+
+	PNR_AUTO(close) int share = open_share(check->path);
+
 	check->error = share < 0 ? errno : -check_inside(share, check);
 	check->milliseconds = pnr_now() - start;
 	return 0;
@@ -160,16 +238,51 @@ int pnr_share_make_folders(const char *path, const char *folders, pnr_deadline d
 	return pnr_task_run(make_in_child, &wanted, sizeof(wanted), deadline, err);
 }
 
+/* Points @name at the last component. */
+static int open_parent(const struct folders *folder, const char **name)
+{
+	const char *slash = strrchr(folder->names, '/');
+	PNR_AUTO(close) int share = open_share(folder->path);
+
+	*name = slash ? slash + 1 : folder->names;
+	return share < 0 ? -errno
+			 : pnr_share_open_folder(
+				   share,
+				   PNR_FMT("%.*s", (int)(*name - folder->names), folder->names),
+				   false);
+}
+
+static int claim_in_child(void *data, struct pnr_error *err)
+{
+	static const struct timespec stamp[] = { { .tv_nsec = UTIME_OMIT }, { CLAIMED_MTIME } };
+	const char *name;
+	PNR_AUTO(close) int parent = open_parent(data, &name);
+
+	umask(022);
+	if (parent >= 0 && mkdirat(parent, name, 0755) == 0)
+		return 1;
+
+	/* This also makes the parents, and says what is in the way. */
+	int r = make_in_child(data, err);
+
+	if (r == 0 && parent >= 0)
+		utimensat(parent, name, stamp, AT_SYMLINK_NOFOLLOW);
+	return r < 0 ? r : parent < 0;
+}
+
+int pnr_share_claim_folder(const char *path, const char *name, pnr_deadline deadline,
+			   struct pnr_error *err)
+{
+	struct folders wanted = { path, name };
+
+	return pnr_task_run(claim_in_child, &wanted, sizeof(wanted), deadline, err);
+}
+
 static int remove_in_child(void *data, struct pnr_error *err)
 {
 	const struct folders *folder = data;
-	char *above = PNR_FMT("/%s", folder->names), *name = strrchr(above, '/');
-
-	*name++ = '\0';
-
-	PNR_AUTO(close) int share = open_share(folder->path);
-	PNR_AUTO(close)
-	int parent = share < 0 ? -errno : pnr_share_open_folder(share, above, false);
+	const char *name;
+	PNR_AUTO(close) int parent = open_parent(folder, &name);
 
 	if (parent < 0 || unlinkat(parent, name, AT_REMOVEDIR) < 0)
 		return pnr_fail_errno(err, parent < 0 ? parent : errno,

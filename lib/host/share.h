@@ -12,20 +12,36 @@
 /* The name of those children, which let go of a share as soon as their parent ends. */
 #define PNR_SHARE_CHILD "pnr-share"
 
-/* One check of a share. It opens no file, so it does not wait out the server's grace period. */
+#define PNR_MOUNT_IDENTITY_SIZE 48
+
+/* What takes more calls to find out, and so is asked less often. */
+struct pnr_share_details {
+	int write_error;   /* EROFS, or EACCES if root may not write; else 0 */
+	bool root_writes;  /* known for sure: a squashed root would not have been let in */
+	char markers[512]; /* the other storages whose markers lie there, joined by commas */
+};
+
+/*
+ * One check of a share. It opens no file, so it does not wait out the server's grace period, and
+ * it writes nothing, so the server's disks may sleep.
+ */
 struct pnr_share_check {
 	const char *path;
 	const char *id;	     /* whose marker to look for */
 	const char *folders; /* relative, joined by commas; their cached attributes are renewed */
 	const char *base;    /* the folder with the marker, if that is not the root: "/pve" */
-	bool had_marker; /* noted before the check, as the marker may be made while it is under way
-			  */
+	bool thorough;	     /* fill in @details; otherwise they stay as they are */
 
-	int error; /* an errno, such as ESTALE; the rest holds only if it is 0 */
+	bool asked; /* the child has got as far as asking the server */
+	int error;  /* an errno, such as ESTALE; the rest holds only if it is 0 */
+	char identity[PNR_MOUNT_IDENTITY_SIZE]; /* differs for another mount or directory */
 	bool marked;
-	bool empty; /* no marker, and nothing but empty folders */
+	bool claimed; /* see pnr_share_claim_folder() */
+	bool empty;   /* no marker, and nothing but empty folders */
 	bool folders_exist;
 	uint64_t size, used, available; /* bytes */
+	bool out_of_inodes;
+	struct pnr_share_details details;
 	int64_t milliseconds;
 };
 
@@ -43,8 +59,13 @@ int pnr_share_refuse_squashed(const char *what, const char *cause, struct pnr_er
 /* @folders are relative, and joined by commas. */
 int pnr_share_make_folders(const char *path, const char *folders, pnr_deadline deadline,
 			   struct pnr_error *err);
+/* Returns 1 if it has made the folder. One that is there already it stamps as claimed. */
+int pnr_share_claim_folder(const char *path, const char *name, pnr_deadline deadline,
+			   struct pnr_error *err);
 int pnr_share_remove_folder(const char *path, const char *name, pnr_deadline deadline,
 			    struct pnr_error *err);
 
 /* For use inside such a child: opens @folder beneath @share, and makes it first if @make. */
 int pnr_share_open_folder(int share, const char *folder, bool make);
+/* Likewise: becomes @user, such that the server is asked again what that user may do. */
+int pnr_share_become(uid_t user);

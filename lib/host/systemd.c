@@ -9,10 +9,15 @@
 #define MANAGER_PATH "/org/freedesktop/systemd1"
 #define MANAGER SERVICE ".Manager"
 #define UNIT SERVICE ".Unit"
-#define QUERY_MS 10000
+/* After a question has timed out, others fail at once for so long, or a command would add them up.
+ */
+#define SILENCE_MS 5000
 #define JOB_MS 120000
 
+static pnr_deadline silent_until;
+
 struct connection {
+	pnr_deadline deadline;
 	sd_bus *bus;
 	sd_bus_error error;
 	sd_bus_message *reply;
@@ -25,8 +30,19 @@ static void pnr_drop_connection(struct connection *connection)
 	sd_bus_close_unref(connection->bus);
 }
 
+/* Handles one message, or waits for one until the deadline. */
+static int process(const struct connection *connection)
+{
+	int r = pnr_expired(connection->deadline) ? -ETIMEDOUT
+						  : sd_bus_process(connection->bus, NULL);
+
+	if (r == 0)
+		r = sd_bus_wait(connection->bus, 1000ULL * pnr_time_left(connection->deadline));
+	return r == -EINTR ? 0 : r;
+}
+
 /* Root talks to systemd directly, as systemctl does: that also works while dbus is stopping. */
-static int open_bus(struct connection *connection, uint64_t timeout_ms)
+static int open_bus(struct connection *connection)
 {
 	int r = sd_booted() > 0 ? 0 : -EHOSTDOWN;
 
@@ -39,7 +55,37 @@ static int open_bus(struct connection *connection, uint64_t timeout_ms)
 		if (r >= 0)
 			r = sd_bus_start(connection->bus);
 	}
-	return r < 0 ? r : sd_bus_set_method_call_timeout(connection->bus, timeout_ms * 1000);
+	return r;
+}
+
+/* Comes before each call. Left to sd-bus, the handshake would wait 90 s for a busy systemd. */
+static int prepare_call(struct connection *connection)
+{
+	int r = connection->bus ? 0 : open_bus(connection);
+
+	while (r >= 0 && sd_bus_is_ready(connection->bus) <= 0)
+		r = process(connection);
+	connection->reply = sd_bus_message_unref(connection->reply);
+	return r < 0 ? r
+		     : sd_bus_set_method_call_timeout(
+			       connection->bus, 1000ULL * pnr_time_left(connection->deadline) + 1);
+}
+
+/* Leaves the value in the connection's reply. */
+static int ask(struct connection *connection, const char *path, const char *interface,
+	       const char *name, const char *type)
+{
+	if (!pnr_expired(silent_until))
+		return -ETIMEDOUT;
+
+	int r = prepare_call(connection);
+
+	if (r >= 0)
+		r = sd_bus_get_property(connection->bus, SERVICE, path, interface, name,
+					&connection->error, &connection->reply, type);
+	if (r == -ETIMEDOUT)
+		silent_until = pnr_deadline_in(SILENCE_MS);
+	return r;
 }
 
 static int fail(const struct connection *connection, int r, const char *what, struct pnr_error *err)
@@ -47,20 +93,24 @@ static int fail(const struct connection *connection, int r, const char *what, st
 	if (r == -EHOSTDOWN)
 		return pnr_fail(err, EHOSTDOWN, PNR_E_NO_SYSTEMD, what, "systemd does not run here",
 				"run this on the node itself, or prepare an image with --root");
+	if (r == -ETIMEDOUT)
+		return pnr_fail(err, ETIMEDOUT, PNR_E_SYSTEMD, what,
+				"systemd did not answer in time",
+				"see 'journalctl -e _PID=1' for what keeps it busy, then run the "
+				"same command again");
 	return pnr_fail(err, EIO, PNR_E_SYSTEMD, what,
 			connection->error.message ? connection->error.message : strerror(-r),
 			"see 'systemctl status' and 'journalctl -e'");
 }
 
-enum pnr_boot_phase pnr_systemd_phase(void)
+enum pnr_boot_phase pnr_systemd_phase(pnr_deadline deadline)
 {
-	PNR_AUTO(connection) struct connection connection = { 0 };
-	PNR_AUTO(free) char *state = NULL;
+	PNR_AUTO(connection) struct connection connection = { deadline };
+	const char *state;
+	int r = ask(&connection, MANAGER_PATH, MANAGER, "SystemState", "s");
 
-	if (open_bus(&connection, QUERY_MS) < 0 ||
-	    sd_bus_get_property_string(connection.bus, SERVICE, MANAGER_PATH, MANAGER,
-				       "SystemState", NULL, &state) < 0)
-		return PNR_BOOTED;
+	if (r < 0 || sd_bus_message_read(connection.reply, "s", &state) < 0)
+		return r == -ETIMEDOUT ? PNR_PHASE_UNKNOWN : PNR_BOOTED;
 	if (pnr_equal(state, "stopping"))
 		return PNR_SHUTTING_DOWN;
 	return pnr_list_has("initializing,starting", state) ? PNR_BOOTING : PNR_BOOTED;
@@ -68,8 +118,8 @@ enum pnr_boot_phase pnr_systemd_phase(void)
 
 int pnr_systemd_reload(const struct pnr_ctx *ctx, struct pnr_error *err)
 {
-	PNR_AUTO(connection) struct connection connection = { 0 };
-	int r = open_bus(&connection, JOB_MS);
+	PNR_AUTO(connection) struct connection connection = { pnr_deadline_in(JOB_MS) };
+	int r = prepare_call(&connection);
 
 	pnr_log(ctx, LOG_DEBUG, "systemctl daemon-reload");
 	if (r >= 0)
@@ -95,26 +145,11 @@ static int note_result(sd_bus_message *signal, void *data, sd_bus_error *error)
 	return 0;
 }
 
-static int wait_for_result(sd_bus *bus, const struct job *job)
-{
-	pnr_deadline deadline = pnr_deadline_in(JOB_MS);
-	int r = 0;
-
-	while ((r >= 0 || r == -EINTR) && !job->result[0]) {
-		if (pnr_expired(deadline))
-			return -ETIMEDOUT;
-		r = sd_bus_process(bus, NULL);
-		if (r == 0)
-			r = sd_bus_wait(bus, 1000ULL * pnr_time_left(deadline));
-	}
-	return r;
-}
-
 static int run_job(const char *method, const char *unit, const char *what, struct pnr_error *err)
 {
-	PNR_AUTO(connection) struct connection connection = { 0 };
+	PNR_AUTO(connection) struct connection connection = { pnr_deadline_in(JOB_MS) };
 	struct job job = { 0 };
-	int r = open_bus(&connection, JOB_MS);
+	int r = prepare_call(&connection);
 
 	if (r >= 0)
 		r = sd_bus_match_signal(connection.bus, NULL, NULL, MANAGER_PATH, MANAGER,
@@ -124,8 +159,8 @@ static int run_job(const char *method, const char *unit, const char *what, struc
 				       &connection.error, &connection.reply, "ss", unit, "replace");
 	if (r >= 0)
 		r = sd_bus_message_read(connection.reply, "o", &job.path);
-	if (r >= 0)
-		r = wait_for_result(connection.bus, &job);
+	while (r >= 0 && !job.result[0])
+		r = process(&connection);
 	if (r < 0)
 		return fail(&connection, r, what, err);
 	if (!pnr_equal(job.result, "done"))
@@ -147,19 +182,14 @@ int pnr_systemd_stop(const struct pnr_ctx *ctx, const char *unit, struct pnr_err
 	return run_job("StopUnit", unit, PNR_FMT("cannot stop %s", unit), err);
 }
 
-/* Leaves the value in the connection's reply. Asking makes systemd load the unit. */
+/* Asking makes systemd load the unit. */
 static int get_property(struct connection *connection, const char *unit, const char *name,
 			const char *type)
 {
 	PNR_AUTO(free) char *path = NULL;
-	int r = connection->bus ? 0 : open_bus(connection, QUERY_MS);
+	int r = sd_bus_path_encode(MANAGER_PATH "/unit", unit, &path);
 
-	connection->reply = sd_bus_message_unref(connection->reply);
-	if (r >= 0)
-		r = sd_bus_path_encode(MANAGER_PATH "/unit", unit, &path);
-	return r < 0 ? r
-		     : sd_bus_get_property(connection->bus, SERVICE, path, UNIT, name,
-					   &connection->error, &connection->reply, type);
+	return r < 0 ? r : ask(connection, path, UNIT, name, type);
 }
 
 static int is_among(struct connection *connection, const char *unit, const char *name,
@@ -174,9 +204,10 @@ static int is_among(struct connection *connection, const char *unit, const char 
 	return r;
 }
 
-int pnr_systemd_state(const char *unit, struct pnr_unit_state *ret, struct pnr_error *err)
+int pnr_systemd_state(const char *unit, pnr_deadline deadline, struct pnr_unit_state *ret,
+		      struct pnr_error *err)
 {
-	PNR_AUTO(connection) struct connection connection = { 0 };
+	PNR_AUTO(connection) struct connection connection = { deadline };
 	int r = is_among(&connection, unit, "LoadState", "loaded,masked", &ret->installed);
 
 	if (r >= 0)
@@ -195,9 +226,10 @@ static int get_time(struct connection *connection, const char *unit, const char 
 	return r < 0 ? r : sd_bus_message_read(connection->reply, "t", ret);
 }
 
-int pnr_systemd_times(const char *unit, struct pnr_unit_times *ret, struct pnr_error *err)
+int pnr_systemd_times(const char *unit, pnr_deadline deadline, struct pnr_unit_times *ret,
+		      struct pnr_error *err)
 {
-	PNR_AUTO(connection) struct connection connection = { 0 };
+	PNR_AUTO(connection) struct connection connection = { deadline };
 	uint64_t calendar = 0;
 	int r = get_time(&connection, unit, "InactiveExitTimestampMonotonic", &ret->began);
 
@@ -211,9 +243,10 @@ int pnr_systemd_times(const char *unit, struct pnr_unit_times *ret, struct pnr_e
 	return r < 0 ? fail(&connection, r, PNR_FMT("cannot ask about %s", unit), err) : 0;
 }
 
-int pnr_systemd_wants(const char *unit, const char *other, struct pnr_error *err)
+int pnr_systemd_wants(const char *unit, const char *other, pnr_deadline deadline,
+		      struct pnr_error *err)
 {
-	PNR_AUTO(connection) struct connection connection = { 0 };
+	PNR_AUTO(connection) struct connection connection = { deadline };
 	const char *name;
 	int r = get_property(&connection, unit, "Wants", "as");
 

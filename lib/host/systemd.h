@@ -8,11 +8,12 @@
 
 enum pnr_boot_phase {
 	PNR_BOOTING,
-	PNR_BOOTED, /* also when systemd does not say */
+	PNR_BOOTED, /* also without systemd */
 	PNR_SHUTTING_DOWN,
+	PNR_PHASE_UNKNOWN, /* systemd did not answer in time */
 };
 
-enum pnr_boot_phase pnr_systemd_phase(void);
+enum pnr_boot_phase pnr_systemd_phase(pnr_deadline deadline);
 
 /* These return when systemd has finished. */
 int pnr_systemd_reload(const struct pnr_ctx *ctx, struct pnr_error *err);
@@ -25,7 +26,8 @@ struct pnr_unit_state {
 	bool stopping;
 };
 
-int pnr_systemd_state(const char *unit, struct pnr_unit_state *ret, struct pnr_error *err);
+int pnr_systemd_state(const char *unit, pnr_deadline deadline, struct pnr_unit_state *ret,
+		      struct pnr_error *err);
 
 /* The latest of each event in this boot, in microseconds since it began. 0 means never. */
 struct pnr_unit_times {
@@ -33,7 +35,9 @@ struct pnr_unit_times {
 	int64_t began_at; /* in seconds of the calendar */
 };
 
-int pnr_systemd_times(const char *unit, struct pnr_unit_times *ret, struct pnr_error *err);
+int pnr_systemd_times(const char *unit, pnr_deadline deadline, struct pnr_unit_times *ret,
+		      struct pnr_error *err);
 
 /* 1 if @unit, as systemd has loaded it, wants @other; else 0 or a negative errno. */
-int pnr_systemd_wants(const char *unit, const char *other, struct pnr_error *err);
+int pnr_systemd_wants(const char *unit, const char *other, pnr_deadline deadline,
+		      struct pnr_error *err);

@@ -1,199 +1,203 @@
 #include "keeper/keeper.h"
 
+#include <time.h>
+
 #include "base/cleanup.h"
-#include "base/path.h"
-#include "fstab-gen/entry.h"
 #include "host/systemd.h"
 #include "host/underlying-dir.h"
-#include "node/guard.h"
-#include "node/node.h"
-#include "node/stanza.h"
-#include "node/state-file.h"
+#include "node/lock.h"
 
-/*
- * The keeper runs for months, so whatever needs much memory, or /etc/pve, which can block, is done
- * in a child.
- */
-#define READ_MS 5000
-#define FOLDERS_MS 2000
-#define FOLDERS_PERIOD_MS 60000
-#define USUAL_FOLDERS "images,private,dump,template/iso,template/cache,snippets,import"
+/* systemd makes this file at the start of a shutdown. It is there in early boot too. */
+#define NO_LOGIN "/run/nologin"
+#define STUCK "; its guard link is stuck, so Proxmox VE may hang on it: "
 
-struct reading {
-	const struct pnr_ctx *ctx;
-	struct pnr_storage storage;
-	char folders[sizeof(((struct pnr_keeper *)NULL)->folders)];
-};
-
-static int read_line(void *data, struct pnr_error *err)
+/* After a crash or an upgrade, the share is as it was until a check says otherwise. */
+static void resume(struct pnr_keeper *keeper)
 {
-	struct reading *reading = data;
-	const char *id = reading->storage.id;
-	PNR_AUTO(fstab_file) struct pnr_fstab_file file = { 0 };
-	int r = pnr_fstab_file_read(reading->ctx, &file, err);
-	const struct pnr_fstab_entry *line = pnr_fstab_by_id(&file.entries, id);
+	struct pnr_keeper_state *state = &keeper->state;
 
-	if (r == 0 && !line)
-		return pnr_fail(err, ENOENT, PNR_E_NO_STORAGE, PNR_FMT("cannot keep '%s'", id),
-				"fstab has no line for it", "run 'pve-nfs-rdma add'");
-	return r < 0 ? r : pnr_entry_read(line, &reading->storage, NULL, err);
-}
-
-static int read_folders(void *data, struct pnr_error *err)
-{
-	struct reading *reading = data;
-	PNR_AUTO(node) struct pnr_node node = { 0 };
-	PNR_AUTO(text) struct pnr_text folders = { 0 };
-	int r = pnr_node_observe(reading->ctx, &node, err);
-
-	pnr_stanza_folders(pnr_config_find(&node.config, reading->storage.id),
-			   reading->storage.path, &folders);
-	return r == 0 && folders.length && PNR_COPY(reading->folders, folders.data) ? 0 : -ENOENT;
-}
-
-static bool is_same_file(const struct stat *a, const struct stat *b)
-{
-	return a->st_ino == b->st_ino && a->st_size == b->st_size &&
-	       a->st_ctim.tv_sec == b->st_ctim.tv_sec && a->st_ctim.tv_nsec == b->st_ctim.tv_nsec;
-}
-
-/* When fstab is damaged, what was last read from it still holds. */
-static int follow_fstab(struct pnr_keeper *keeper, struct pnr_error *err)
-{
-	struct reading reading = { keeper->ctx, keeper->storage };
-	struct stat now = { 0 };
-
-	if (stat(PNR_PATH(keeper->ctx, PNR_FSTAB_PATH), &now) == 0 &&
-	    is_same_file(&now, &keeper->fstab))
-		return 0;
-
-	int r = pnr_task_run(read_line, &reading, sizeof(reading), pnr_deadline_in(READ_MS), err);
-
-	if (r != -ETIME)
-		keeper->fstab = now;
-	if (r == 0 &&
-	    (!keeper->storage.path[0] || pnr_equal(keeper->storage.path, reading.storage.path)))
-		keeper->storage = reading.storage;
-	return r;
-}
-
-static void follow_stanza(struct pnr_keeper *keeper)
-{
-	struct reading reading = { keeper->ctx, keeper->storage };
-
-	if (!pnr_expired(keeper->folders_due))
-		return;
-	if (pnr_task_run(read_folders, &reading, sizeof(reading), pnr_deadline_in(FOLDERS_MS),
-			 NULL) == 0)
-		PNR_COPY(keeper->folders, reading.folders);
-	keeper->folders_due = pnr_deadline_in(FOLDERS_PERIOD_MS);
+	pnr_keeper_state_load(keeper->ctx, keeper->share.name, state);
+	if (!pnr_state_withdraws(state->health.state) ||
+	    pnr_guard_read(keeper->ctx, keeper->share.name, NULL) != PNR_GUARD_WITHDRAWN) {
+		state->health = pnr_health_of(PNR_FAULT_STARTING, "", "", "");
+		state->since = time(NULL);
+	}
+	state->checks = 0;
+	state->stopped = false;
 }
 
 int pnr_keeper_open(const struct pnr_ctx *ctx, const char *id, struct pnr_keeper *keeper,
 		    struct pnr_error *err)
 {
-	int r = pnr_storage_set_id(&keeper->storage, id, err);
-
 	keeper->ctx = ctx;
-	keeper->since = time(NULL);
-	PNR_COPY(keeper->folders, USUAL_FOLDERS);
-	if (r == 0)
-		r = follow_fstab(keeper, err);
-	if (r == 0)
-		pnr_underlying_dir_protect(ctx, keeper->storage.path, true);
-	return r;
+	keeper->share.name = keeper->share.storage.id;
+	keeper->began = pnr_now();
+
+	int r = pnr_storage_set_id(&keeper->share.storage, id, err)
+			?: pnr_keeper_follow_fstab(keeper, err);
+
+	if (r < 0)
+		return r;
+	pnr_underlying_dir_protect(ctx, keeper->share.storage.path, true);
+	resume(keeper);
+	pnr_keeper_state_save(ctx, id, &keeper->state);
+	return 0;
 }
 
 void pnr_drop_keeper(struct pnr_keeper *keeper)
 {
-	pnr_drop_task(&keeper->task);
+	pnr_drop_check(&keeper->check);
+	pnr_drop_task(&keeper->reader);
+	pnr_drop_task(&keeper->ping.task);
+	pnr_drop_task(&keeper->mounting.task);
+	pnr_drop_task(&keeper->release.task);
 }
 
-static void update_link(const struct pnr_keeper *keeper, bool withdraw)
+void pnr_keeper_hurry(struct pnr_keeper *keeper)
 {
-	const struct pnr_storage *storage = &keeper->storage;
+	keeper->reading_due = keeper->thorough_due = pnr_now();
+}
+
+int pnr_keeper_stopped(const struct pnr_ctx *ctx, const char *id, struct pnr_error *err)
+{
+	struct pnr_keeper_state state;
+
+	pnr_keeper_state_load(ctx, id, &state);
+	state.stopped = true;
+	if (state.age >= 0)
+		pnr_keeper_state_save(ctx, id, &state);
+	/* add and remove update the link themselves, and the share may be dead. */
+	return pnr_node_is_changing(id) ? 0 : pnr_guard_restore(ctx, id, err);
+}
+
+/* A link that cannot be moved goes into the verdict, and so into every report and notification. */
+static void update_link(struct pnr_keeper *keeper, struct pnr_health *health)
+{
+	const struct pnr_storage *storage = &keeper->share.storage;
+	bool withdraws = pnr_state_withdraws(health->state);
+	char *old_complaint = strstr(health->cause, STUCK);
 	struct pnr_error fault;
-	int r = withdraw ? pnr_guard_withdraw(keeper->ctx, storage->id, &fault)
-			 : pnr_guard_place(keeper->ctx, storage->id, storage->path, &fault);
+	int r = withdraws ? pnr_guard_withdraw(keeper->ctx, storage->id, &fault)
+			  : pnr_guard_place(keeper->ctx, storage->id, storage->path, &fault);
 
-	if (r < 0)
-		pnr_log(keeper->ctx, LOG_ERR, "%s: %s", fault.what, fault.cause);
+	if (r < 0 && !keeper->link_is_stuck)
+		pnr_log(keeper->ctx, LOG_ERR, "%s: %s; %s", fault.what, fault.cause, fault.remedy);
+	keeper->link_is_stuck = r < 0;
+	if (old_complaint)
+		*old_complaint = '\0';
+	if (r < 0 && withdraws)
+		PNR_COPY(health->cause, PNR_FMT("%.500s" STUCK "%s", health->cause, fault.cause));
+	else if (r < 0 && pnr_state_is_usable(health->state))
+		*health = pnr_health_of(PNR_FAULT_GUARD_STUCK,
+					PNR_FMT("the storage is inactive in Proxmox VE: %s: %s",
+						fault.what, fault.cause),
+					fault.remedy, "");
 }
 
-static void record(struct pnr_keeper *keeper, const struct pnr_health *health)
+static void record(struct pnr_keeper *keeper, struct pnr_health *health)
 {
-	PNR_AUTO(json) json_object *saved = json_object_new_object();
-
-	if (health->state != keeper->health.state)
-		keeper->since = time(NULL);
-	keeper->health = *health;
-	pnr_json_set_string(saved, "state", pnr_state_name(health->state));
-	pnr_json_set_string(saved, "cause", health->cause);
-	pnr_json_set_int(saved, "since", keeper->since);
-	pnr_json_set_int(saved, "last_success", keeper->last_success);
-	pnr_json_set_int(saved, "checks", (int64_t)++keeper->checks);
-	pnr_state_file_save(keeper->ctx, keeper->storage.id, PNR_KEEPER_STATE, saved);
+	if (health->fault != PNR_FAULT_UNCHECKED)
+		update_link(keeper, health);
+	if (health->state != keeper->state.health.state)
+		keeper->state.since = time(NULL);
+	keeper->state.health = *health;
+	keeper->state.checks++;
 }
 
 static pnr_deadline step_unmounted(struct pnr_keeper *keeper)
 {
-	pnr_drop_task(&keeper->task);
+	struct pnr_health health;
 
-	struct pnr_health health = pnr_keeper_mount(keeper);
-
-	if (keeper->is_fresh)
+	pnr_drop_check(&keeper->check);
+	pnr_drop_task(&keeper->ping.task);
+	keeper->state.verified[0] = '\0';
+	if (!pnr_keeper_mount(keeper, &health))
 		return pnr_now();
-	update_link(keeper, false);
 	record(keeper, &health);
 	return pnr_deadline_in(PNR_KEEPER_PAUSE_MS);
 }
 
-static pnr_deadline step_mounted(struct pnr_keeper *keeper, const struct pnr_mount *mount)
+static pnr_deadline step_mounted(struct pnr_keeper *keeper, const struct pnr_mounts *mounts)
 {
-	if (!keeper->task.page)
-		follow_stanza(keeper);
+	struct pnr_health health;
 
-	struct pnr_health health = pnr_keeper_watch(keeper, mount);
-	bool is_waiting = keeper->task.page;
-
-	if (is_waiting && health.state != PNR_HUNG)
+	if (!pnr_keeper_watch(keeper, mounts, &health))
 		return pnr_now();
-	update_link(keeper, pnr_state_withdraws(health.state));
 	record(keeper, &health);
-	/* Nobody has been shown a fresh mount, and only a new one can reach the server's real disk.
+	if (pnr_check_is_running(&keeper->check))
+		return pnr_now();
+	/* Nobody has seen a fresh mount yet, and only a new one can reach the server's real disk.
 	 */
 	if (health.state == PNR_STALE || (health.state == PNR_WRONG_EXPORT && keeper->is_fresh))
 		pnr_keeper_release(keeper);
-	keeper->is_fresh &= !pnr_state_is_usable(health.state);
-	return pnr_deadline_in(is_waiting ? 0 : PNR_KEEPER_PAUSE_MS);
+	keeper->is_fresh &=
+		!pnr_state_is_usable(health.state) || health.fault == PNR_FAULT_UNCHECKED;
+	return pnr_deadline_in(PNR_KEEPER_PAUSE_MS);
 }
 
-static bool is_up(const char *unit)
+static bool may_be_up(const char *unit)
 {
 	struct pnr_unit_state state;
 
-	return pnr_systemd_state(unit, &state, NULL) == 0 && (state.running || state.stopping);
+	return pnr_systemd_state(unit, pnr_deadline_in(PNR_KEEPER_WAIT_MS), &state, NULL) < 0 ||
+	       state.running || state.stopping;
+}
+
+/*
+ * At shutdown, systemd unmounts after the guests and before it stops us, and a check would hold the
+ * share. While checks answer and nothing points to a shutdown, systemd is not asked.
+ */
+static bool must_let_go(struct pnr_keeper *keeper)
+{
+	if (!keeper->lets_go && pnr_expired(keeper->shutdown_due) &&
+	    (pnr_check_is_running(&keeper->check) || access(NO_LOGIN, F_OK) == 0)) {
+		keeper->lets_go = pnr_systemd_phase(pnr_deadline_in(PNR_KEEPER_WAIT_MS)) ==
+					  PNR_SHUTTING_DOWN &&
+				  !may_be_up("pve-guests.service") &&
+				  !may_be_up("pve-ha-lrm.service");
+		keeper->shutdown_due = pnr_deadline_in(PNR_KEEPER_WAIT_MS);
+	}
+	return keeper->lets_go;
+}
+
+static pnr_deadline work(struct pnr_keeper *keeper)
+{
+	PNR_AUTO(mounts) struct pnr_mounts mounts = { 0 };
+	struct pnr_error fault;
+
+	if (pnr_keeper_job_runs(&keeper->release)) {
+		pnr_keeper_release(keeper);
+		return pnr_now();
+	}
+	if (pnr_mounts_read(keeper->ctx, &mounts, &fault) < 0) {
+		struct pnr_health health = pnr_keeper_cannot_check(keeper, &fault);
+
+		record(keeper, &health);
+		return pnr_deadline_in(PNR_KEEPER_PAUSE_MS);
+	}
+	keeper->share.mount = pnr_mounts_at(&mounts, keeper->share.storage.path);
+
+	pnr_deadline due = keeper->share.mount && !pnr_keeper_job_runs(&keeper->mounting)
+				   ? step_mounted(keeper, &mounts)
+				   : step_unmounted(keeper);
+
+	keeper->share.mount = NULL;
+	return due;
 }
 
 pnr_deadline pnr_keeper_step(struct pnr_keeper *keeper)
 {
-	PNR_AUTO(mounts) struct pnr_mounts mounts = { 0 };
+	pnr_deadline due = pnr_deadline_in(PNR_KEEPER_PAUSE_MS);
 
-	bool shuts_down = pnr_systemd_phase() == PNR_SHUTTING_DOWN;
-
-	/* systemd unmounts after the guests and before it stops us, so we must not hold the share.
-	 */
-	if (shuts_down && !is_up("pve-guests.service") && !is_up("pve-ha-lrm.service")) {
-		pnr_drop_task(&keeper->task);
-		return pnr_deadline_in(PNR_KEEPER_PAUSE_MS);
+	pnr_children_reap();
+	if (must_let_go(keeper)) {
+		pnr_drop_keeper(keeper);
+	} else {
+		pnr_keeper_follow_fstab(keeper, NULL);
+		pnr_keeper_follow_pve(keeper);
+		due = work(keeper);
 	}
-	follow_fstab(keeper, NULL);
-	if (pnr_mounts_read(keeper->ctx, &mounts, NULL) < 0)
-		return pnr_deadline_in(PNR_KEEPER_PAUSE_MS);
-
-	const struct pnr_mount *mount = pnr_mounts_at(&mounts, keeper->storage.path);
-
-	if (mount)
-		return step_mounted(keeper, mount);
-	return shuts_down ? pnr_deadline_in(PNR_KEEPER_PAUSE_MS) : step_unmounted(keeper);
+	keeper->holds_boot = keeper->holds_boot && pnr_keeper_is_awaited(keeper);
+	pnr_keeper_state_save(keeper->ctx, keeper->share.name, &keeper->state);
+	return due;
 }

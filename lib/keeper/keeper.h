@@ -1,51 +1,97 @@
-/* The keeper's work: getting a share mounted, and watching it. */
+/*
+ * The keeper's work: getting a share mounted, and watching it. It runs for months and must never
+ * stand still, so all that may block or needs much memory is done in a child, while it goes on.
+ */
 #pragma once
 
 #include <sys/stat.h>
-#include <time.h>
 
-#include "node/health.h"
+#include "node/keeper-state.h"
+#include "probe/probe.h"
 
 #define PNR_KEEPER_PAUSE_MS 2000
+/* How long one step waits for a child, or for systemd. */
+#define PNR_KEEPER_WAIT_MS 1000
+
+/* What a child finds in /etc/pve. */
+struct pnr_keeper_reading {
+	struct pnr_use use;
+	bool needed_at_boot;
+	bool is_whole; /* nothing was left out because /etc/pve did not answer */
+};
+
+/* A child, with what it is told and what it finds. */
+struct pnr_keeper_job {
+	struct pnr_task task;
+	pnr_deadline deadline;
+	struct pnr_keeper_order {
+		const struct pnr_keeper *keeper;
+		bool tried_anyway; /* to mount, although the server had failed the ping */
+	} order;
+};
 
 /* Start from { 0 }, and do not move it. */
 struct pnr_keeper {
 	const struct pnr_ctx *ctx;
-	struct pnr_storage storage;
+	struct pnr_share share; /* without line and stanza; its mount lasts for one step */
+	struct pnr_keeper_state state;
 	struct stat fstab; /* when the storage was read from it */
-	char folders[2048];
-	pnr_deadline folders_due;
+	pnr_deadline began;
+	bool holds_boot; /* the guests are waiting for us */
+	bool link_is_stuck;
 
-	struct pnr_health health;
-	time_t since, last_success;
-	uint64_t checks;
+	struct pnr_task reader;
+	struct pnr_keeper_reader_order {
+		const struct pnr_keeper *keeper;
+		struct pnr_keeper_reading found;
+	} reader_order;
+	struct pnr_keeper_reading reading;
+	pnr_deadline reading_due;
 
-	/* The one check that may be under way. */
-	struct pnr_task task;
-	struct pnr_share_check check;
-	int mount_id;
-	pnr_deadline last_reply, last_progress;
-	uint64_t replies, operations; /* the counts at those two moments */
+	struct pnr_check check;
+	pnr_deadline thorough_due;
+	struct pnr_keeper_job ping, mounting, release;
 
 	bool is_fresh;		    /* mounted by us, and not yet shown to Proxmox VE */
-	pnr_deadline rdma_deadline; /* with prefer-rdma; 0 while RDMA has not failed */
+	pnr_deadline failing_since; /* 0 unless the last attempt to mount has failed */
+	pnr_deadline last_forced;   /* when it last tried to mount whatever the ping said */
+	pnr_deadline shutdown_due;  /* when systemd may next be asked about a shutdown */
+	bool lets_go;		    /* of the share, as the guests have stopped for a shutdown */
 };
 
 /* Fails with the code "no-storage" if fstab has no line for @id. */
 int pnr_keeper_open(const struct pnr_ctx *ctx, const char *id, struct pnr_keeper *keeper,
 		    struct pnr_error *err);
-/*
- * Mounts or checks once, which takes seconds at most unless it mounts. Returns when to call it
- * again.
- */
+/* Does the next piece of work, which takes a few seconds at most. Returns when to call it again. */
 pnr_deadline pnr_keeper_step(struct pnr_keeper *keeper);
+/* Has the next step read and check all that it otherwise does only now and then. */
+void pnr_keeper_hurry(struct pnr_keeper *keeper);
 void pnr_drop_keeper(struct pnr_keeper *keeper);
+/* For when the keeper of @id has been stopped on purpose: puts the guard link back. */
+int pnr_keeper_stopped(const struct pnr_ctx *ctx, const char *id, struct pnr_error *err);
 
-/* Between keep.c, keep-mount.c and keep-watch.c. Each gives the health that it found. */
-struct pnr_health pnr_keeper_mount(struct pnr_keeper *keeper);
-struct pnr_health pnr_keeper_watch(struct pnr_keeper *keeper, const struct pnr_mount *mount);
+/* The rest is between the files of this folder. */
+
+/* settings.c */
+int pnr_keeper_follow_fstab(struct pnr_keeper *keeper, struct pnr_error *err);
+void pnr_keeper_follow_pve(struct pnr_keeper *keeper);
+/* Whether the guests should still wait for the share. */
+bool pnr_keeper_is_awaited(const struct pnr_keeper *keeper);
+
+/* jobs.c */
+/* Starts @fn, unless the job is running, and waits a little. -ETIME while it goes on. */
+int pnr_keeper_run(struct pnr_keeper *keeper, struct pnr_keeper_job *job, pnr_task_fn *fn,
+		   int wait_ms, struct pnr_error *err);
+bool pnr_keeper_job_runs(const struct pnr_keeper_job *job);
+/* One NULL call, on a connection of its own. It waits, so it is for use in a job. */
+int pnr_keeper_ping(const struct pnr_ctx *ctx, const struct pnr_storage *storage,
+		    struct pnr_endpoint *ret, struct pnr_error *err);
+
+/* mount.c and watch.c. These two return false while there is no new verdict in @ret. */
+bool pnr_keeper_mount(struct pnr_keeper *keeper, struct pnr_health *ret);
+bool pnr_keeper_watch(struct pnr_keeper *keeper, const struct pnr_mounts *mounts,
+		      struct pnr_health *ret);
+struct pnr_health pnr_keeper_cannot_check(const struct pnr_keeper *keeper,
+					  const struct pnr_error *fault);
 /* Unmounts the share if it is idle. */
 void pnr_keeper_release(struct pnr_keeper *keeper);
-/* One NULL call, on a connection of its own. */
-int pnr_keeper_ping(const struct pnr_keeper *keeper, const struct pnr_storage *storage,
-		    char address[INET6_ADDRSTRLEN], struct pnr_error *err);

@@ -8,138 +8,131 @@
 #include "host/underlying-dir.h"
 #include "keeper/keeper.h"
 #include "node/dependents.h"
-#include "node/guard.h"
 #include "node/live.h"
 #include "node/stanza.h"
-#include "probe/probe.h"
+#include "node/transport.h"
 
-#define PING_MS 4000
-#define CHILD_MARGIN_MS 1000
-#define MODULE_MS 30000
-#define IDLE_CHECK_MS 10000
+#define SYSTEMD_MS 5000
 /* How long prefer-rdma waits for an adapter that is late. */
 #define RDMA_WAIT_MS 60000
+/*
+ * The kernel may mount where our ping fails, so it is asked now and then. A silent server holds
+ * such an attempt up, which delays the mount when it returns; hence the longer period and the
+ * deadline.
+ */
+#define FORCED_PERIOD_MS 20000
+#define FORCED_PERIOD_IN_SILENCE_MS 150000
+#define FORCED_MOUNT_MS 15000
 
-struct question {
-	const struct pnr_ctx *ctx;
-	const struct pnr_storage *storage;
-	struct pnr_endpoint endpoint;
-	bool is_fresh;
-};
-
-static int ping(void *data, struct pnr_error *err)
+static int mount_at(const struct pnr_ctx *ctx, const struct pnr_storage *storage,
+		    const char *address, struct pnr_error *err)
 {
-	struct question *question = data;
-
-	return pnr_probe_ping(question->ctx, question->storage, pnr_deadline_in(PING_MS),
-			      &question->endpoint, err);
-}
-
-int pnr_keeper_ping(const struct pnr_keeper *keeper, const struct pnr_storage *storage,
-		    char address[INET6_ADDRSTRLEN], struct pnr_error *err)
-{
-	struct question question = { keeper->ctx, storage };
-	int r = pnr_task_run(ping, &question, sizeof(question),
-			     pnr_deadline_in(PING_MS + CHILD_MARGIN_MS), err);
-
-	pnr_copy(address, INET6_ADDRSTRLEN, question.endpoint.address);
-	return r;
-}
-
-static int load_module(void *data, struct pnr_error *err)
-{
-	return pnr_module_load(((struct question *)data)->ctx, err);
-}
-
-static int make_mount_point(const struct pnr_keeper *keeper, struct pnr_error *err)
-{
-	const char *path = keeper->storage.path;
-	int r = pnr_make_folders(path);
-
-	if (r < 0)
-		return pnr_fail_errno(err, r, PNR_FMT("cannot make %s", path));
-	pnr_underlying_dir_protect(keeper->ctx, path, true);
-	return 0;
-}
-
-static int mount_over(struct pnr_keeper *keeper, enum pnr_transport transport,
-		      struct pnr_error *err)
-{
-	struct pnr_storage storage = pnr_storage_over(&keeper->storage, transport);
-	struct question question = { keeper->ctx };
-	char address[INET6_ADDRSTRLEN];
-	int r = transport == PNR_RDMA ? pnr_task_run(load_module, &question, sizeof(question),
-						     pnr_deadline_in(MODULE_MS), err)
-				      : 0;
-
-	if (r == 0)
-		r = pnr_keeper_ping(keeper, &storage, address, err);
-	if (r == 0 && pnr_systemd_phase() == PNR_SHUTTING_DOWN)
+	if (pnr_systemd_phase(pnr_deadline_in(SYSTEMD_MS)) == PNR_SHUTTING_DOWN)
 		return pnr_fail(err, ESHUTDOWN, PNR_E_SYSTEM, "not mounting", "the node shuts down",
 				"");
+	/* Proxmox VE must not see the share before it has been checked. */
+	pnr_guard_withdraw(ctx, storage->id, NULL);
+	return pnr_live_mount(ctx, storage, address, false, err);
+}
+
+static bool is_time_to_force(const struct pnr_keeper *keeper, const struct pnr_error *fault)
+{
+	return keeper->failing_since &&
+	       pnr_expired(keeper->last_forced + (pnr_probe_timed_out(fault)
+							  ? FORCED_PERIOD_IN_SILENCE_MS
+							  : FORCED_PERIOD_MS));
+}
+
+static int mount_over(void *data, const struct pnr_storage *storage, struct pnr_error *err)
+{
+	struct pnr_keeper_order *order = data;
+	struct pnr_ctx ctx = *order->keeper->ctx;
+	struct pnr_endpoint endpoint;
+	struct pnr_error fault;
+	int r = storage->transport == PNR_RDMA ? pnr_module_load(&ctx, err) : 0;
+
+	if (r < 0)
+		return r;
+	r = pnr_keeper_ping(&ctx, storage, &endpoint, &fault);
 	if (r == 0)
-		r = pnr_guard_withdraw(keeper->ctx, storage.id, err);
-	return r < 0 ? r : pnr_live_mount(keeper->ctx, &storage, address, false, err);
+		return mount_at(&ctx, storage, endpoint.address, err);
+	if (pnr_probe_failed_locally(&fault))
+		return pnr_live_address(&ctx, storage, endpoint.address, err)
+			       ?: mount_at(&ctx, storage, endpoint.address, err);
+	if (is_time_to_force(order->keeper, &fault)) {
+		order->tried_anyway = true;
+		ctx.timeout_ms = FORCED_MOUNT_MS;
+		if (pnr_live_address(&ctx, storage, endpoint.address, NULL) == 0 &&
+		    mount_at(&ctx, storage, endpoint.address, NULL) == 0)
+			return 0;
+	}
+	return pnr_pass_on(err, r, &fault);
 }
 
 /* A line that says TCP shows that add found no RDMA either, and then there is no point waiting. */
-static bool may_fall_back(struct pnr_keeper *keeper)
+static bool may_fall_back(const struct pnr_keeper *keeper)
 {
-	const struct pnr_storage *storage = &keeper->storage;
+	const struct pnr_storage *storage = &keeper->share.storage;
 	int64_t half_the_wait = 500LL * storage->boot_wait;
 
-	if (!keeper->rdma_deadline)
-		keeper->rdma_deadline = pnr_deadline_in(
-			half_the_wait ? MIN(half_the_wait, RDMA_WAIT_MS) : RDMA_WAIT_MS);
-	return storage->transport == PNR_TCP || pnr_expired(keeper->rdma_deadline);
+	return storage->prefer_rdma &&
+	       (storage->transport == PNR_TCP ||
+		(keeper->failing_since &&
+		 pnr_expired(keeper->failing_since +
+			     (half_the_wait ? MIN(half_the_wait, RDMA_WAIT_MS) : RDMA_WAIT_MS))));
 }
 
-struct pnr_health pnr_keeper_mount(struct pnr_keeper *keeper)
+static int mount_in_child(void *data, struct pnr_error *err)
 {
-	const struct pnr_storage *storage = &keeper->storage;
-	struct pnr_error fault;
-	int r = make_mount_point(keeper, &fault);
+	const struct pnr_keeper *keeper = ((struct pnr_keeper_order *)data)->keeper;
+	const struct pnr_storage *storage = &keeper->share.storage;
+	struct pnr_attempts attempts = { mount_over, data, .may_use_tcp = may_fall_back(keeper) };
+	int r = pnr_make_folders(storage->path);
 
-	if (r == 0) {
-		r = mount_over(keeper, storage->prefer_rdma ? PNR_RDMA : storage->transport,
-			       &fault);
-		if (r < 0 && storage->prefer_rdma && may_fall_back(keeper))
-			r = mount_over(keeper, PNR_TCP, &fault);
-	}
-	keeper->is_fresh = r == 0;
 	if (r < 0)
-		return pnr_health_of(PNR_UNMOUNTED, PNR_FMT("%s: %s", fault.what, fault.cause));
-	keeper->rdma_deadline = 0;
-	return keeper->health;
+		return pnr_fail_errno(err, r, PNR_FMT("cannot make %s", storage->path));
+	pnr_underlying_dir_protect(keeper->ctx, storage->path, true);
+	return pnr_try_transports(storage, &attempts, err);
 }
 
-/* Under an nfs: stanza, Proxmox VE would mount the share again, over TCP. */
-static int check_idle(void *data, struct pnr_error *err)
+bool pnr_keeper_mount(struct pnr_keeper *keeper, struct pnr_health *ret)
 {
-	const struct question *question = data;
-	const struct pnr_storage *storage = question->storage;
+	struct pnr_error fault;
+	int r = pnr_keeper_run(keeper, &keeper->mounting, mount_in_child, PNR_KEEPER_WAIT_MS,
+			       &fault);
+
+	if (r == -ETIME)
+		return false;
+	keeper->is_fresh = r == 0;
+	if (!keeper->failing_since || keeper->mounting.order.tried_anyway)
+		keeper->last_forced = pnr_now();
+	keeper->failing_since = r == 0 ? 0 : keeper->failing_since ?: pnr_now();
+	if (r < 0)
+		*ret = pnr_health_unexplained(&keeper->share, PNR_FAULT_UNMOUNTED,
+					      PNR_FMT("%s: %s", fault.what, fault.cause));
+	return r < 0;
+}
+
+static int release_in_child(void *data, struct pnr_error *err)
+{
+	const struct pnr_keeper *keeper = ((struct pnr_keeper_order *)data)->keeper;
 	PNR_AUTO(node) struct pnr_node node = { 0 };
-	PNR_AUTO(dependents) struct pnr_dependents dependents = { 0 };
-	int r = pnr_node_observe(question->ctx, &node, err);
+	PNR_AUTO(activity) struct pnr_activity activity = { 0 };
+	int r = pnr_node_read(keeper->ctx, PNR_READ_USUAL, &node, err)
+			?: pnr_node_find_dependents(&node, err);
+	const struct pnr_share *share = pnr_node_managed(&node, keeper->share.name);
 
-	if (r == 0)
-		r = pnr_dependents_find(&node, storage->id, storage->path, &dependents, err);
-	/* No guest can have started on a fresh mount, whatever locks an earlier boot has left. */
-	bool is_idle =
-		question->is_fresh ? !dependents.holders.length : pnr_dependents_idle(&dependents);
-
-	if (r == 0 &&
-	    (!is_idle || pnr_stanza_is(pnr_config_find(&node.config, storage->id), "nfs")))
+	/* Under an nfs: stanza, Proxmox VE would mount the share again, over TCP. */
+	if (r < 0 || !share || pnr_stanza_is(share->stanza, "nfs") ||
+	    pnr_share_activity(&node, share, &activity, err) < 0)
 		return -EBUSY;
-	return r;
+	/* No guest can have started on a fresh mount, whatever locks an earlier boot has left. */
+	if (keeper->is_fresh ? activity.holders.length : !pnr_is_idle(&activity))
+		return -EBUSY;
+	return pnr_unmount(keeper->ctx, share->storage.path, pnr_deadline_in(PNR_UNMOUNT_MS), err);
 }
 
 void pnr_keeper_release(struct pnr_keeper *keeper)
 {
-	struct question question = { keeper->ctx, &keeper->storage, .is_fresh = keeper->is_fresh };
-
-	if (pnr_task_run(check_idle, &question, sizeof(question), pnr_deadline_in(IDLE_CHECK_MS),
-			 NULL) == 0)
-		pnr_unmount(keeper->ctx, keeper->storage.path, pnr_deadline_in(PNR_UNMOUNT_MS),
-			    NULL);
+	pnr_keeper_run(keeper, &keeper->release, release_in_child, PNR_KEEPER_WAIT_MS, NULL);
 }

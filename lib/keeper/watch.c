@@ -1,99 +1,108 @@
-/*
- * The keeper's watch. A check of the share may queue behind guests' I/O for long, so its delay
- * alone proves nothing. The kernel's count of replies tells a queue from silence.
- */
+/* The keeper's watch over a mounted share. */
+#include <time.h>
+
 #include "base/cleanup.h"
 #include "keeper/keeper.h"
-#include "node/guard.h"
 #include "node/live.h"
 
-#define WAIT_MS 1000
-/* With the pause between checks and the ping's deadline, this stays under 15 s. */
-#define QUIET_MS 5000
-/* Proxmox VE would block when the attributes of the last check expire, after 30 s. */
-#define STALLED_MS 22000
-/* Fewer than this are just the renewal of the lease. */
-#define OPERATIONS_OF_A_QUEUE 10
-
-static int start_check(struct pnr_keeper *keeper, const struct pnr_mount *mount)
-{
-	pnr_drop_task(&keeper->task);
-	keeper->check = (struct pnr_share_check){ keeper->storage.path, keeper->storage.id,
-						  keeper->folders };
-	keeper->check.had_marker = pnr_guard_knows_marker(keeper->ctx, keeper->storage.id);
-	keeper->mount_id = mount->id;
-	keeper->last_progress = keeper->last_reply = pnr_now();
-	keeper->replies = mount->counters.receives;
-	keeper->operations = mount->counters.operations;
-	return pnr_task_start(&keeper->task, pnr_share_check_run, &keeper->check,
-			      sizeof(keeper->check), NULL);
-}
-
-/* Replies are counted for the connection, which other mounts may share, and operations are not. */
-static void count_replies(struct pnr_keeper *keeper, const struct pnr_mount *mount)
-{
-	if (!mount || mount->counters.receives == keeper->replies)
-		return;
-	keeper->replies = mount->counters.receives;
-	keeper->last_reply = pnr_now();
-	if (mount->counters.operations - keeper->operations >= OPERATIONS_OF_A_QUEUE) {
-		keeper->operations = mount->counters.operations;
-		keeper->last_progress = pnr_now();
-	}
-}
-
-static bool is_quiet(const struct pnr_keeper *keeper)
-{
-	return pnr_expired(keeper->last_reply + QUIET_MS);
-}
+#define THOROUGH_PERIOD_MS 30000
 
 /* Asks the way that the live mount goes, which need not be the way that fstab says. */
-static bool server_is_silent(struct pnr_keeper *keeper, const struct pnr_mount *mount,
-			     struct pnr_error *fault)
+static int ping_live_mount(void *data, struct pnr_error *err)
 {
-	PNR_AUTO(mounts) struct pnr_mounts mounts = { 0 };
-	char address[INET6_ADDRSTRLEN];
+	const struct pnr_keeper *keeper = ((struct pnr_keeper_order *)data)->keeper;
+	const struct pnr_share *share = &keeper->share;
+	struct pnr_endpoint endpoint;
 	struct pnr_storage live;
 
-	if (pnr_live_read(keeper->ctx, keeper->storage.id, mount, &live, NULL) < 0)
-		live = keeper->storage;
-	pnr_storage_set_server(&live, mount->address, NULL);
-	if (pnr_keeper_ping(keeper, &live, address, fault) == 0)
-		return false;
-	pnr_mounts_read(keeper->ctx, &mounts, NULL);
-	count_replies(keeper, pnr_mounts_at(&mounts, mount->path));
-	return is_quiet(keeper);
+	if (pnr_live_read(keeper->ctx, share->name, share->mount, &live, NULL) < 0)
+		live = share->storage;
+	pnr_storage_set_server(&live, share->mount->address, NULL);
+	return pnr_keeper_ping(keeper->ctx, &live, &endpoint, err);
 }
 
-static struct pnr_health judge_delay(struct pnr_keeper *keeper, const struct pnr_mount *mount)
+static bool judge_delay(struct pnr_keeper *keeper, struct pnr_health *ret)
 {
+	PNR_AUTO(mounts) struct pnr_mounts mounts = { 0 };
+	const struct pnr_share *share = &keeper->share;
 	struct pnr_error fault;
 
-	if (keeper->health.state == PNR_HUNG)
-		return keeper->health;
-	if (pnr_expired(keeper->last_progress + STALLED_MS))
-		return pnr_health_of(PNR_HUNG, "the mount has stopped, though the server is there");
-	if (is_quiet(keeper) && server_is_silent(keeper, mount, &fault))
-		return pnr_health_of(PNR_HUNG, PNR_FMT("%s: %s", fault.what, fault.cause));
-	return keeper->health;
+	if (keeper->state.health.state == PNR_HUNG) {
+		pnr_drop_task(&keeper->ping.task);
+		*ret = keeper->state.health;
+		return true;
+	}
+	if (pnr_mounts_read(keeper->ctx, &mounts, NULL) == 0)
+		pnr_check_count(&keeper->check, pnr_mounts_at(&mounts, share->storage.path));
+
+	enum pnr_delay delay = pnr_check_delay(&keeper->check);
+
+	if (delay == PNR_STALLED) {
+		*ret = pnr_health_unexplained(
+			share, PNR_FAULT_HUNG,
+			"the mount has stopped answering, though the server may be there");
+		return true;
+	}
+	if (delay != PNR_QUIET) {
+		pnr_drop_task(&keeper->ping.task);
+		return false;
+	}
+
+	int r = pnr_keeper_run(keeper, &keeper->ping, ping_live_mount, 0, &fault);
+
+	if (r == 0 || r == -ETIME || pnr_probe_failed_locally(&fault))
+		return false;
+	*ret = pnr_health_unexplained(share, PNR_FAULT_HUNG,
+				      PNR_FMT("%s: %s", fault.what, fault.cause));
+	return true;
 }
 
-struct pnr_health pnr_keeper_watch(struct pnr_keeper *keeper, const struct pnr_mount *mount)
+/* Nothing is known, so a share that was kept from Proxmox VE stays so. */
+struct pnr_health pnr_keeper_cannot_check(const struct pnr_keeper *keeper,
+					  const struct pnr_error *fault)
 {
-	if ((!keeper->task.page || keeper->mount_id != mount->id) && start_check(keeper, mount) < 0)
-		return keeper->health;
-	count_replies(keeper, mount);
+	const struct pnr_health *last = &keeper->state.health;
 
-	int r = pnr_task_wait(&keeper->task, pnr_deadline_in(WAIT_MS), NULL);
+	return pnr_health_of(
+		pnr_state_withdraws(last->state) ? last->fault : PNR_FAULT_UNCHECKED,
+		PNR_FMT("the keeper cannot check the share: %s: %s", fault->what, fault->cause),
+		"see 'dmesg' for a lack of memory or of processes", "");
+}
+
+static struct pnr_health judge_answer(struct pnr_keeper *keeper, const struct pnr_mounts *mounts)
+{
+	const struct pnr_share_check *found = &keeper->check.job.found;
+	struct pnr_health health = pnr_health_judge(mounts, &keeper->check, keeper->state.verified);
+
+	if (found->error)
+		return health;
+	keeper->state.last_success = time(NULL);
+	if (found->thorough)
+		keeper->thorough_due = pnr_deadline_in(THOROUGH_PERIOD_MS);
+	if (found->marked)
+		pnr_guard_record_marker(keeper->ctx, keeper->share.name, found->base);
+	if (pnr_state_is_usable(health.state))
+		PNR_COPY(keeper->state.verified, found->identity);
+	return health;
+}
+
+bool pnr_keeper_watch(struct pnr_keeper *keeper, const struct pnr_mounts *mounts,
+		      struct pnr_health *ret)
+{
+	struct pnr_check *check = &keeper->check;
+	bool is_another_mount = check->mount_id != keeper->share.mount->id;
+
+	if (!pnr_check_is_running(check) || is_another_mount)
+		pnr_check_start(check, keeper->ctx, &keeper->share,
+				is_another_mount || keeper->is_fresh ||
+					pnr_expired(keeper->thorough_due));
+
+	int r = pnr_check_wait(check, pnr_deadline_in(PNR_KEEPER_WAIT_MS));
 
 	if (r == -ETIME)
-		return judge_delay(keeper, mount);
-	pnr_drop_task(&keeper->task);
-	if (r < 0)
-		return keeper->health;
-	if (!keeper->check.error)
-		keeper->last_success = time(NULL);
-	if (keeper->check.marked)
-		pnr_guard_record_marker(keeper->ctx, keeper->storage.id, true);
-	return pnr_health_judge(keeper->ctx, &keeper->storage, mount, &keeper->check);
+		return judge_delay(keeper, ret);
+	pnr_drop_task(&keeper->ping.task);
+	*ret = r < 0 ? pnr_keeper_cannot_check(keeper, &check->error)
+		     : judge_answer(keeper, mounts);
+	return true;
 }

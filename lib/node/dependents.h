@@ -1,28 +1,34 @@
-/* Who uses a storage. A share that nobody on this node uses is idle, and may be remounted. */
+/* Who depends on a share. A share that nobody on this node uses is idle, and may be remounted. */
 #pragma once
 
 #include "base/json.h"
 #include "node/node.h"
-#include "pve-config/guests.h"
 
-/* Start from { 0 }. */
-struct pnr_dependents {
-	struct pnr_guests guests; /* of the whole cluster, running or not */
-	/* Each joined by ", ". */
-	struct pnr_text active_guests; /* running or locked on this node */
-	struct pnr_text holders;       /* see pnr_holders_find() */
+/* Reads the guests and jobs, and completes the dependents of every share. Call it once. */
+int pnr_node_find_dependents(struct pnr_node *node, struct pnr_error *err);
+
+/* Joins into @ret, by ", ", the guests that this node starts at boot and that need @share. */
+void pnr_share_boot_guests(const struct pnr_node *node, const struct pnr_share *share,
+			   struct pnr_text *ret);
+bool pnr_share_has_boot_guests(const struct pnr_node *node, const struct pnr_share *share);
+/* Whether there are such guests, or may be some later because it holds guest disks. */
+bool pnr_share_is_needed_at_boot(const struct pnr_node *node, const struct pnr_share *share);
+
+/* Whether @guest belongs to this node. */
+bool pnr_guest_is_local(const struct pnr_node *node, const struct pnr_guest *guest);
+
+/* What uses a share on this node now, each joined by ", ". Start from { 0 }. */
+struct pnr_activity {
+	struct pnr_text guests;	 /* running, or locked on this node */
+	struct pnr_text holders; /* see pnr_holders_find() */
 };
 
-int pnr_dependents_find(const struct pnr_node *node, const char *id, const char *path,
-			struct pnr_dependents *dependents, struct pnr_error *err);
-void pnr_drop_dependents(struct pnr_dependents *dependents);
-
-bool pnr_dependents_idle(const struct pnr_dependents *dependents);
-/* The active guests if there are any, since they are what holds the mount; else the holders. */
-const char *pnr_dependents_text(const struct pnr_dependents *dependents);
-/* The active guests, as an array of VMIDs. */
-json_object *pnr_dependents_vmids(const struct pnr_node *node,
-				  const struct pnr_dependents *dependents);
-
-/* "VM 100" or "CT 101", until the end of the enclosing block. */
-#define PNR_GUEST_NAME(guest) PNR_FMT("%s %u", (guest)->container ? "CT" : "VM", (guest)->vmid)
+/* This reads all of /proc. */
+int pnr_share_activity(const struct pnr_node *node, const struct pnr_share *share,
+		       struct pnr_activity *ret, struct pnr_error *err);
+void pnr_drop_activity(struct pnr_activity *activity);
+bool pnr_is_idle(const struct pnr_activity *activity);
+/* The guests if there are any, since they are what holds the mount; else the holders. */
+const char *pnr_activity_text(const struct pnr_activity *activity);
+/* The same guests, as an array of VMIDs. */
+json_object *pnr_share_active_vmids(const struct pnr_node *node, const struct pnr_share *share);

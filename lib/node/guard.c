@@ -1,15 +1,20 @@
 #include "node/guard.h"
 
 #include <fcntl.h>
+#include <sys/mount.h>
 
 #include "base/cleanup.h"
 #include "base/file.h"
 #include "base/path.h"
+#include "node/state-file.h"
 
 /* No ID starts with a dot, so these never meet another storage's link. */
 #define LINK(ctx, id) PNR_LPATH(ctx, PNR_GUARD_LINK, id)
 #define WITHDRAWN(ctx, id) PNR_LPATH(ctx, PNR_GUARD_FOLDER "/.%s.withdrawn", id)
 #define MARKER_SEEN(ctx, id) PNR_LPATH(ctx, PNR_GUARD_FOLDER "/.%s.marked", id)
+#define REGISTERED(ctx, id) PNR_LPATH(ctx, PNR_GUARD_FOLDER "/.%s.registered", id)
+/* The covering link leads to the mount point's path beneath this, which never exists. */
+#define NOWHERE PNR_RUNTIME_FOLDER "/.inactive"
 
 static bool read_link(const char *link, char target[PATH_MAX])
 {
@@ -26,9 +31,13 @@ enum pnr_guard_state pnr_guard_read(const struct pnr_ctx *ctx, const char *id,
 
 	if (!target)
 		target = ignored;
-	if (read_link(LINK(ctx, id), target))
+	if (!read_link(LINK(ctx, id), target))
+		return read_link(WITHDRAWN(ctx, id), target) ? PNR_GUARD_WITHDRAWN
+							     : PNR_GUARD_MISSING;
+	if (!pnr_after(target, NOWHERE))
 		return PNR_GUARD_IN_PLACE;
-	return read_link(WITHDRAWN(ctx, id), target) ? PNR_GUARD_WITHDRAWN : PNR_GUARD_MISSING;
+	pnr_copy(target, PATH_MAX, target + strlen(NOWHERE));
+	return PNR_GUARD_WITHDRAWN;
 }
 
 static int remove_file(const char *path)
@@ -36,21 +45,60 @@ static int remove_file(const char *path)
 	return unlink(path) < 0 && errno != ENOENT ? -errno : 0;
 }
 
-static int move(const char *from, const char *to, struct pnr_error *err)
+/* Only the new mount calls can put a symbolic link over another. */
+static int cover(const struct pnr_ctx *ctx, const char *id, const char *path)
 {
-	if (rename(from, to) < 0 && errno != ENOENT)
-		return pnr_fail_errno(err, errno, PNR_FMT("cannot rename %s", from));
-	return 0;
+	const char *source = PNR_LPATH(ctx, PNR_RUNTIME_FOLDER "/%s.cover", id);
+	int r = pnr_make_folders(PNR_PATH(ctx, PNR_RUNTIME_FOLDER)) ?: remove_file(source);
+
+	if (r < 0 || symlink(PNR_FMT(NOWHERE "%s", path), source) < 0)
+		return r < 0 ? r : -errno;
+
+	PNR_AUTO(close)
+	int tree = open_tree(AT_FDCWD, source,
+			     OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_SYMLINK_NOFOLLOW);
+
+	return tree < 0 || move_mount(tree, "", AT_FDCWD, LINK(ctx, id), MOVE_MOUNT_F_EMPTY_PATH) <
+				       0
+		       ? -errno
+		       : 0;
+}
+
+static int uncover(const struct pnr_ctx *ctx, const char *id)
+{
+	char target[PATH_MAX];
+
+	if (!read_link(LINK(ctx, id), target) || !pnr_after(target, NOWHERE))
+		return 0;
+	if (umount2(LINK(ctx, id), UMOUNT_NOFOLLOW | MNT_DETACH) < 0)
+		return -errno;
+	return remove_file(PNR_LPATH(ctx, PNR_RUNTIME_FOLDER "/%s.cover", id));
 }
 
 int pnr_guard_withdraw(const struct pnr_ctx *ctx, const char *id, struct pnr_error *err)
 {
-	return move(LINK(ctx, id), WITHDRAWN(ctx, id), err);
+	char target[PATH_MAX];
+
+	if (pnr_guard_read(ctx, id, target) != PNR_GUARD_IN_PLACE ||
+	    rename(LINK(ctx, id), WITHDRAWN(ctx, id)) == 0)
+		return 0;
+
+	int error = errno;
+
+	if (!ctx->offline && cover(ctx, id, target) == 0)
+		return 0;
+	return pnr_fail_errno(err, error, PNR_FMT("cannot rename " PNR_GUARD_LINK, id));
 }
 
 int pnr_guard_restore(const struct pnr_ctx *ctx, const char *id, struct pnr_error *err)
 {
-	return move(WITHDRAWN(ctx, id), LINK(ctx, id), err);
+	int r = uncover(ctx, id);
+
+	if (r == 0 && pnr_guard_read(ctx, id, NULL) == PNR_GUARD_WITHDRAWN &&
+	    rename(WITHDRAWN(ctx, id), LINK(ctx, id)) < 0)
+		r = -errno;
+	return r < 0 ? pnr_fail_errno(err, r, PNR_FMT("cannot put " PNR_GUARD_LINK " back", id))
+		     : 0;
 }
 
 static int make_withdrawn(const struct pnr_ctx *ctx, const char *id, const char *path)
@@ -72,7 +120,7 @@ int pnr_guard_place(const struct pnr_ctx *ctx, const char *id, const char *path,
 	if (pnr_equal(target, path))
 		return link == PNR_GUARD_WITHDRAWN ? pnr_guard_restore(ctx, id, err) : 0;
 
-	int r = make_withdrawn(ctx, id, path);
+	int r = uncover(ctx, id) ?: make_withdrawn(ctx, id, path);
 
 	if (r == 0 && rename(WITHDRAWN(ctx, id), LINK(ctx, id)) < 0)
 		r = -errno;
@@ -83,8 +131,10 @@ int pnr_guard_place(const struct pnr_ctx *ctx, const char *id, const char *path,
 
 int pnr_guard_remove(const struct pnr_ctx *ctx, const char *id, struct pnr_error *err)
 {
-	int r = remove_file(MARKER_SEEN(ctx, id));
+	int r = uncover(ctx, id) ?: remove_file(MARKER_SEEN(ctx, id));
 
+	if (r == 0)
+		r = remove_file(REGISTERED(ctx, id));
 	if (r == 0)
 		r = remove_file(WITHDRAWN(ctx, id));
 	if (r == 0)
@@ -92,17 +142,40 @@ int pnr_guard_remove(const struct pnr_ctx *ctx, const char *id, struct pnr_error
 	return r < 0 ? pnr_fail_errno(err, r, PNR_FMT("cannot remove " PNR_GUARD_LINK, id)) : 0;
 }
 
-bool pnr_guard_knows_marker(const struct pnr_ctx *ctx, const char *id)
+bool pnr_guard_knows_marker(const struct pnr_ctx *ctx, const char *id, char base[PNR_BASE_SIZE])
 {
-	return access(MARKER_SEEN(ctx, id), F_OK) == 0;
+	char ignored[PNR_BASE_SIZE];
+
+	return pnr_file_read_line(MARKER_SEEN(ctx, id), base ? base : ignored, PNR_BASE_SIZE) == 0;
 }
 
-void pnr_guard_record_marker(const struct pnr_ctx *ctx, const char *id, bool seen)
+void pnr_guard_record_marker(const struct pnr_ctx *ctx, const char *id, const char *base)
 {
-	if (seen == pnr_guard_knows_marker(ctx, id))
-		return;
-	if (seen)
-		pnr_file_replace(MARKER_SEEN(ctx, id), &(struct pnr_text){ 0 }, 0644, NULL);
-	else
+	char known[PNR_BASE_SIZE];
+
+	if (!base)
 		remove_file(MARKER_SEEN(ctx, id));
+	else if (!pnr_guard_knows_marker(ctx, id, known) || !pnr_equal(known, base))
+		pnr_file_publish(MARKER_SEEN(ctx, id), base);
+}
+
+bool pnr_guard_was_registered(const struct pnr_ctx *ctx, const char *id)
+{
+	return faccessat(AT_FDCWD, REGISTERED(ctx, id), F_OK, AT_SYMLINK_NOFOLLOW) == 0;
+}
+
+int pnr_guard_record_registered(const struct pnr_ctx *ctx, const char *id, bool registered,
+				struct pnr_error *err)
+{
+	if (registered == pnr_guard_was_registered(ctx, id))
+		return 0;
+
+	PNR_AUTO(close)
+	int fd = registered
+			 ? open(REGISTERED(ctx, id), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644)
+			 : -1;
+
+	if (registered ? fd < 0 : unlink(REGISTERED(ctx, id)) < 0)
+		return pnr_fail_errno(err, errno, "cannot write to " PNR_GUARD_FOLDER);
+	return 0;
 }

@@ -4,6 +4,9 @@
 #include "base/ctx.h"
 #include "base/storage.h"
 
+/* For where a storage lies beneath its mount point, such as "/pve"; as a rule, "". */
+#define PNR_BASE_SIZE 512
+
 enum pnr_guard_state {
 	PNR_GUARD_MISSING,
 	PNR_GUARD_WITHDRAWN,
@@ -14,13 +17,25 @@ enum pnr_guard_state {
 enum pnr_guard_state pnr_guard_read(const struct pnr_ctx *ctx, const char *id,
 				    char target[PATH_MAX]);
 
-/* Each of these does nothing if there is nothing to do. */
+/*
+ * Each of these does nothing if there is nothing to do. On a read-only root, withdrawing mounts a
+ * link that leads nowhere over the guard link.
+ */
 int pnr_guard_place(const struct pnr_ctx *ctx, const char *id, const char *path,
 		    struct pnr_error *err);
 int pnr_guard_withdraw(const struct pnr_ctx *ctx, const char *id, struct pnr_error *err);
 int pnr_guard_restore(const struct pnr_ctx *ctx, const char *id, struct pnr_error *err);
 int pnr_guard_remove(const struct pnr_ctx *ctx, const char *id, struct pnr_error *err);
 
-/* Whether this node has ever seen the marker. Only a share that had one can have lost it. */
-bool pnr_guard_knows_marker(const struct pnr_ctx *ctx, const char *id);
-void pnr_guard_record_marker(const struct pnr_ctx *ctx, const char *id, bool seen);
+/*
+ * Whether this node has ever seen the marker: only a share that had one can have lost it. @base,
+ * which may be NULL, gets the directory that it lay in, so that the keeper needs no /etc/pve.
+ */
+bool pnr_guard_knows_marker(const struct pnr_ctx *ctx, const char *id, char base[PNR_BASE_SIZE]);
+/* A NULL @base forgets it. */
+void pnr_guard_record_marker(const struct pnr_ctx *ctx, const char *id, const char *base);
+
+/* Whether this node has ever seen the storage in storage.cfg. */
+bool pnr_guard_was_registered(const struct pnr_ctx *ctx, const char *id);
+int pnr_guard_record_registered(const struct pnr_ctx *ctx, const char *id, bool registered,
+				struct pnr_error *err);

@@ -1,8 +1,31 @@
 #include "node/health.h"
 
+#include <inttypes.h>
+#include <sys/param.h>
+
+#include "base/array.h"
 #include "base/cleanup.h"
 #include "base/escape.h"
+#include "host/module.h"
 #include "node/live.h"
+
+/* A share is full with less than the smaller of these left. */
+#define FULL_BYTES (64 << 20)
+#define FULL_PERCENT 1
+#define NEARLY_FULL_PERCENT 10
+
+#define MAKE_ROOM "delete or move files, or give the export more space on the server"
+#define HEALTHY pnr_health_of(PNR_FAULT_NONE, "", "", "")
+#define DOCTOR(share) PNR_FMT("pve-nfs-rdma doctor %s", (share)->name)
+
+static const struct {
+	const char *name;
+	enum pnr_state state;
+} faults[] = {
+#define FAULT(symbol, name, state) { name, PNR_##state },
+#include "node/faults.def"
+#undef FAULT
+};
 
 const char *pnr_state_name(enum pnr_state state)
 {
@@ -23,42 +46,252 @@ bool pnr_state_withdraws(enum pnr_state state)
 	return state == PNR_HUNG || state == PNR_STALE || state == PNR_WRONG_EXPORT;
 }
 
-struct pnr_health pnr_health_of(enum pnr_state state, const char *cause)
+const char *pnr_fault_name(enum pnr_fault fault)
 {
-	struct pnr_health health = { state };
+	return faults[fault].name;
+}
+
+enum pnr_fault pnr_fault_find(const char *name, const char *state)
+{
+	enum pnr_fault found = PNR_FAULT_STARTING;
+
+	for (enum pnr_fault fault = 0; fault < PNR_COUNT(faults); fault++)
+		if (pnr_equal(pnr_state_name(faults[fault].state), state) &&
+		    (!found || pnr_equal(faults[fault].name, name)))
+			found = fault;
+	return found;
+}
+
+struct pnr_health pnr_health_of(enum pnr_fault fault, const char *cause, const char *remedy,
+				const char *command)
+{
+	struct pnr_health health = { faults[fault].state, fault };
 
 	pnr_escape(health.cause, sizeof(health.cause), cause);
+	pnr_escape(health.remedy, sizeof(health.remedy), remedy);
+	pnr_escape(health.command, sizeof(health.command), command);
 	return health;
 }
 
-struct pnr_health pnr_health_judge(const struct pnr_ctx *ctx, const struct pnr_storage *storage,
-				   const struct pnr_mount *mount,
-				   const struct pnr_share_check *check)
+struct pnr_health pnr_health_unexplained(const struct pnr_share *share, enum pnr_fault fault,
+					 const char *cause)
+{
+	return pnr_health_of(fault, cause, "", DOCTOR(share));
+}
+
+struct pnr_health pnr_health_needs_remount(const struct pnr_share *share, enum pnr_fault fault,
+					   const char *cause)
+{
+	const char *add = PNR_ADD_COMMAND(share);
+
+	if (share->kind != PNR_MANAGED)
+		return pnr_health_of(
+			fault, cause,
+			"stop or migrate its guests, then unmount it and mount it again", "");
+	return pnr_health_of(fault, cause,
+			     PNR_FMT("stop or migrate its guests, then run '%s'", add), add);
+}
+
+struct pnr_health pnr_registration_health(const struct pnr_share *share)
+{
+	const char *remove = PNR_FMT("pve-nfs-rdma remove %s --this-node", share->name);
+	const char *enable = PNR_FMT("pvesm set %s --disable 0", share->name);
+
+	switch (share->use.registration) {
+	case PNR_REMOVED:
+		return pnr_health_of(PNR_FAULT_NOT_IN_USE,
+				     "the storage has been removed in Proxmox VE",
+				     PNR_FMT("to finish that on this node, run '%s'; or add it "
+					     "again with '%s' and its --content",
+					     remove, PNR_ADD_COMMAND(share)),
+				     remove);
+	case PNR_DISABLED:
+		return pnr_health_of(
+			PNR_FAULT_NOT_IN_USE, "the storage is disabled in Proxmox VE",
+			PNR_FMT("to use it again, run '%s'; or take it off this node with '%s'",
+				enable, remove),
+			enable);
+	case PNR_OTHER_NODES:
+		return pnr_health_of(PNR_FAULT_NOT_IN_USE,
+				     "Proxmox VE uses the storage only on other nodes",
+				     PNR_FMT("to take it off this node, run '%s'; or add this node "
+					     "to the storage's nodes in Proxmox VE",
+					     remove),
+				     remove);
+	default:
+		return HEALTHY;
+	}
+}
+
+struct pnr_health pnr_connections_health(const struct pnr_ctx *ctx, const struct pnr_mounts *mounts,
+					 const struct pnr_share *share)
+{
+	const struct pnr_mount *mount = share->mount;
+	const char *count =
+		PNR_FMT("it has %u of %u connections", mount->connections, share->storage.nconnect);
+
+	if (share->storage.nconnect < 2 || mount->connections >= share->storage.nconnect)
+		return HEALTHY;
+	switch (pnr_live_connection_limit(ctx, mounts, mount)) {
+	case PNR_LIMIT_OF_KERNEL:
+		return pnr_health_of(PNR_FAULT_FEW_CONNECTIONS,
+				     PNR_FMT("%s: Linux %s ignores nconnect for NFSv4 over RDMA",
+					     count, PNR_KERNEL_RELEASE(ctx)),
+				     "boot Linux " PNR_FIRST_KERNEL_WITH_NCONNECT
+				     " or later, use NFSv3, or set nconnect to 1",
+				     "");
+	case PNR_LIMIT_OF_NEIGHBOUR:
+		return pnr_health_of(
+			PNR_FAULT_FEW_CONNECTIONS,
+			PNR_FMT("%s: the first mount of a server sets the number for all", count),
+			"give every mount of this server the same nconnect, and reboot", "");
+	default:
+		return pnr_health_needs_remount(share, PNR_FAULT_FEW_CONNECTIONS, count);
+	}
+}
+
+/* Accepting the share comes last: most often it is the wrong one, and guests would write to it. */
+static struct pnr_health wrong_export(const struct pnr_share *share, const char *cause)
+{
+	const char *add = PNR_ADD_COMMAND(share);
+
+	return pnr_health_of(
+		PNR_FAULT_WRONG_EXPORT, cause,
+		PNR_FMT("on the server, check that the export is the right directory and that its "
+			"disk is mounted, then run '%s'; only if this really is the storage's "
+			"data, give that command --accept-share",
+			add),
+		add);
+}
+
+static bool has_lost_marker(const struct pnr_check *check)
+{
+	return check->had_marker && !check->job.found.error && !check->job.found.marked &&
+	       !pnr_storage_is_read_only(&check->job.share->storage);
+}
+
+static struct pnr_health judge_identity(const struct pnr_check *check, const char *verified)
+{
+	const struct pnr_share_check *found = &check->job.found;
+	const struct pnr_share *share = check->job.share;
+
+	if (!share->mount->nfs ||
+	    (has_lost_marker(check) && !pnr_live_has_export(&share->storage, share->mount)))
+		return pnr_health_of(PNR_FAULT_WRONG_EXPORT,
+				     PNR_FMT("%s is mounted in its place", share->mount->source),
+				     "unmount that; if the server gives both exports one fsid, "
+				     "give each its own",
+				     DOCTOR(share));
+	if (found->error == ESTALE)
+		return pnr_health_needs_remount(
+			share, PNR_FAULT_STALE,
+			"the handle is stale: the server no longer knows the mounted directory");
+	if ((found->error == EIO || found->error == ETIMEDOUT) &&
+	    pnr_options_are_soft(share->mount->options))
+		return pnr_health_unexplained(share, PNR_FAULT_HUNG,
+					      "the soft mount has given up on the server");
+	if (found->error)
+		return pnr_health_of(PNR_FAULT_ERROR,
+				     PNR_FMT("the share answers: %s", strerror(found->error)),
+				     "run this as root, and check on the server that the export is "
+				     "open to this node",
+				     DOCTOR(share));
+	if (has_lost_marker(check) && found->empty)
+		return wrong_export(share, "the share is empty, and has lost its marker directory");
+	if (has_lost_marker(check) && !pnr_equal(verified, found->identity) &&
+	    !pnr_equal(verified, PNR_ANY_MOUNT))
+		return wrong_export(share, "the share lacks the storage's marker directory, so it "
+					   "is not the one that was added");
+	return HEALTHY;
+}
+
+/* Someone else's share may be meant only for reading, without saying so. */
+static bool is_written(const struct pnr_share *share)
+{
+	return !pnr_storage_is_read_only(&share->storage) &&
+	       (share->kind == PNR_MANAGED || share->use.needs_writing);
+}
+
+static struct pnr_health judge_writing(const struct pnr_check *check)
+{
+	const struct pnr_share_check *found = &check->job.found;
+	const struct pnr_share *share = check->job.share;
+
+	if (check->job.twin[0])
+		return pnr_health_of(
+			PNR_FAULT_SAME_DIRECTORY,
+			PNR_FMT("the storage '%s' has another export, but shows the same directory",
+				check->job.twin),
+			"on the server, give each export an fsid of its own, and move each "
+			"storage's files to the right directory",
+			"");
+	if (!is_written(share))
+		return HEALTHY;
+	if (found->details.write_error == EROFS)
+		return pnr_health_of(PNR_FAULT_READ_ONLY,
+				     "the share is read-only, so every write fails",
+				     PNR_READ_ONLY_REMEDY, "");
+	if (found->details.write_error)
+		return pnr_health_of(
+			PNR_FAULT_ROOT_SQUASHED,
+			"root may not write to the share: the server squashes root",
+			"on the server, stop mapping root to another user for this export",
+			DOCTOR(share));
+	if (found->out_of_inodes ||
+	    (found->size && found->available < MIN(FULL_BYTES, found->size / 100 * FULL_PERCENT)))
+		return pnr_health_of(PNR_FAULT_FULL,
+				     found->out_of_inodes
+					     ? "the share is full: it has no room for more files"
+					     : "the share is full",
+				     MAKE_ROOM, "");
+	return HEALTHY;
+}
+
+static struct pnr_health judge_settings(const struct pnr_mounts *mounts,
+					const struct pnr_check *check)
 {
 	PNR_AUTO(text) struct pnr_text differences = { 0 };
-	bool lost_marker = check->had_marker && !check->error && !check->marked &&
-			   !pnr_storage_is_read_only(storage);
+	const struct pnr_share *share = check->job.share;
 
-	if (!mount->nfs || (lost_marker && !pnr_live_has_export(storage, mount)))
-		return pnr_health_of(PNR_WRONG_EXPORT,
-				     PNR_FMT("%s is mounted in its place", mount->source));
-	if (check->error == ESTALE)
-		return pnr_health_of(PNR_STALE, "the server no longer knows the mounted folder");
-	if ((check->error == EIO || check->error == ETIMEDOUT) &&
-	    pnr_options_are_soft(mount->options))
-		return pnr_health_of(PNR_HUNG, "the soft mount has given up on the server");
-	if (check->error)
-		return pnr_health_of(PNR_DEGRADED,
-				     PNR_FMT("the share answers: %s", strerror(check->error)));
-	if (lost_marker && check->empty)
-		return pnr_health_of(PNR_WRONG_EXPORT,
-				     "the share has lost its mark and its content; "
-				     "has the server mounted its disk?");
-	pnr_live_differences(ctx, storage, mount, &differences);
-	if (differences.length)
-		return pnr_health_of(PNR_DEGRADED, differences.data);
-	return pnr_health_of(PNR_OK, lost_marker ? PNR_FMT("the mark is gone; 'pve-nfs-rdma add %s "
-							   "--accept-share' makes it anew",
-							   storage->id)
-						 : "");
+	if (share->kind == PNR_MANAGED)
+		pnr_live_differences(check->job.ctx, &share->storage, share->mount, &differences);
+	return differences.length
+		       ? pnr_health_needs_remount(share, PNR_FAULT_DIFFERS, differences.data)
+		       : pnr_connections_health(check->job.ctx, mounts, share);
+}
+
+static struct pnr_health find_warning(const struct pnr_check *check)
+{
+	const struct pnr_share_check *found = &check->job.found;
+	const struct pnr_share *share = check->job.share;
+
+	if (is_written(share) && found->available < found->size / 100 * NEARLY_FULL_PERCENT)
+		return pnr_health_of(
+			PNR_FAULT_NEARLY_FULL,
+			PNR_FMT("the share is nearly full: less than %d%% of its space is left",
+				NEARLY_FULL_PERCENT),
+			MAKE_ROOM, "");
+	if (has_lost_marker(check))
+		return pnr_health_of(PNR_FAULT_MARKER_MISSING,
+				     "the marker directory is gone, so the share will be refused "
+				     "when it is next mounted",
+				     PNR_FMT("if this is the right share, run '%s --accept-share'",
+					     PNR_ADD_COMMAND(share)),
+				     PNR_FMT("%s --accept-share", PNR_ADD_COMMAND(share)));
+	return HEALTHY;
+}
+
+/* The worst comes first. */
+struct pnr_health pnr_health_judge(const struct pnr_mounts *mounts, const struct pnr_check *check,
+				   const char *verified)
+{
+	struct pnr_health health = judge_identity(check, verified);
+
+	if (health.fault == PNR_FAULT_NONE)
+		health = judge_writing(check);
+	if (health.fault == PNR_FAULT_NONE)
+		health = pnr_registration_health(check->job.share);
+	if (health.fault == PNR_FAULT_NONE)
+		health = judge_settings(mounts, check);
+	return health.fault == PNR_FAULT_NONE ? find_warning(check) : health;
 }

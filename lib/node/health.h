@@ -1,8 +1,7 @@
-/* The states of a storage, as the keeper and status both judge them. */
+/* The one verdict on a share, which the keeper, status, doctor, add and the guest hook all use. */
 #pragma once
 
-#include "host/mounts.h"
-#include "host/share.h"
+#include "node/check.h"
 
 enum pnr_state {
 	PNR_STARTING, /* only the keeper, before its first verdict */
@@ -14,19 +13,52 @@ enum pnr_state {
 	PNR_WRONG_EXPORT,
 };
 
+enum pnr_fault {
+#define FAULT(symbol, name, state) PNR_FAULT_##symbol,
+#include "node/faults.def"
+#undef FAULT
+};
+
+#define PNR_READ_ONLY_REMEDY                                                                       \
+	"on the server, see whether the file system has turned read-only, as it does after disk "  \
+	"errors, or the export lacks write access for this node"
+
+/* The texts are safe to print. */
 struct pnr_health {
 	enum pnr_state state;
-	char cause[768]; /* may also hold a warning while the state is ok */
+	enum pnr_fault fault; /* may be a mere warning, while the state is ok */
+	char cause[768];
+	char remedy[512];
+	char command[512]; /* what to run next, if there is such a command */
 };
 
 const char *pnr_state_name(enum pnr_state state);
+/* "" for none. */
+const char *pnr_fault_name(enum pnr_fault fault);
 /* Whether guests can use the storage in this state. */
 bool pnr_state_is_usable(enum pnr_state state);
 /* Whether Proxmox VE must be kept away from the mount in this state. */
 bool pnr_state_withdraws(enum pnr_state state);
 
-struct pnr_health pnr_health_of(enum pnr_state state, const char *cause);
-/* The verdict on a mount that has answered @check. */
-struct pnr_health pnr_health_judge(const struct pnr_ctx *ctx, const struct pnr_storage *storage,
-				   const struct pnr_mount *mount,
-				   const struct pnr_share_check *check);
+struct pnr_health pnr_health_of(enum pnr_fault fault, const char *cause, const char *remedy,
+				const char *command);
+/* With the advice to run doctor. */
+struct pnr_health pnr_health_unexplained(const struct pnr_share *share, enum pnr_fault fault,
+					 const char *cause);
+/* With the advice to have it mounted again. */
+struct pnr_health pnr_health_needs_remount(const struct pnr_share *share, enum pnr_fault fault,
+					   const char *cause);
+/* The fault that a state file names. In one of 0.1.0 there is only the name of a @state. */
+enum pnr_fault pnr_fault_find(const char *name, const char *state);
+
+/* These two need no check, and give PNR_FAULT_NONE if all is well. */
+struct pnr_health pnr_registration_health(const struct pnr_share *share);
+struct pnr_health pnr_connections_health(const struct pnr_ctx *ctx, const struct pnr_mounts *mounts,
+					 const struct pnr_share *share);
+
+/* A mount that may be used although its marker goes later: see struct pnr_share_check. */
+#define PNR_ANY_MOUNT "any"
+
+/* The verdict on a share whose @check has answered. @verified is the identity of such a mount. */
+struct pnr_health pnr_health_judge(const struct pnr_mounts *mounts, const struct pnr_check *check,
+				   const char *verified);

@@ -1,39 +1,17 @@
 #include "node/live.h"
 
-#include <arpa/inet.h>
-#include <strings.h>
 #include <sys/utsname.h>
 
+#include "base/array.h"
 #include "base/cleanup.h"
 #include "base/path.h"
 #include "fstab-gen/entry.h"
+#include "host/module.h"
 #include "node/state-file.h"
+#include "probe/address.h"
+#include "probe/probe.h"
 
-struct pnr_storage pnr_storage_over(const struct pnr_storage *storage, enum pnr_transport transport)
-{
-	struct pnr_storage copy = *storage;
-
-	if (transport != storage->transport)
-		copy.port = 0;
-	copy.transport = transport;
-	return copy;
-}
-
-bool pnr_storage_is_read_only(const struct pnr_storage *storage)
-{
-	return pnr_list_has(storage->options, "ro");
-}
-
-bool pnr_same_host(const char *a, const char *b)
-{
-	struct in6_addr first, second;
-
-	if (inet_pton(AF_INET6, a, &first) == 1 && inet_pton(AF_INET6, b, &second) == 1)
-		return IN6_ARE_ADDR_EQUAL(&first, &second);
-	return strcasecmp(a, b) == 0;
-}
-
-/* The kernel rewrites options, so only a note can tell later what was asked for. */
+/* The kernel rewrites options, so only a state file can tell later what was asked for. */
 static void save_state_file(const struct pnr_ctx *ctx, const struct pnr_storage *storage,
 			    const char *identity, const struct pnr_mount *mount)
 {
@@ -86,6 +64,18 @@ static int confirm(const struct pnr_ctx *ctx, const struct pnr_storage *storage,
 			"unmount the server's other shares, or choose another --nfs-version");
 }
 
+int pnr_live_address(const struct pnr_ctx *ctx, const struct pnr_storage *storage,
+		     char ret[INET6_ADDRSTRLEN], struct pnr_error *err)
+{
+	struct pnr_addresses addresses;
+	int r = pnr_addresses_find(storage->server, storage->ipv6,
+				   pnr_ctx_deadline(ctx, PNR_PING_MS), &addresses, err);
+
+	if (r == 0)
+		pnr_address_text(&addresses.items[0].any, ret);
+	return r;
+}
+
 int pnr_live_mount(const struct pnr_ctx *ctx, const struct pnr_storage *storage,
 		   const char *address, bool plain, struct pnr_error *err)
 {
@@ -117,6 +107,32 @@ bool pnr_live_has_export(const struct pnr_storage *storage, const struct pnr_mou
 	PNR_COPY(export, pnr_mount_export(mount));
 	pnr_path_tidy(export);
 	return mount->nfs && strcmp(export, storage->export) == 0;
+}
+
+void pnr_live_export(const struct pnr_ctx *ctx, const char *id, const struct pnr_mount *mount,
+		     char ret[PNR_EXPORT_MAX + 1])
+{
+	PNR_AUTO(json) json_object *saved = load_state_file(ctx, id, mount);
+
+	pnr_copy(ret, PNR_EXPORT_MAX + 1,
+		 saved ? pnr_json_string(saved, "export") : pnr_mount_export(mount));
+}
+
+enum pnr_connection_limit pnr_live_connection_limit(const struct pnr_ctx *ctx,
+						    const struct pnr_mounts *mounts,
+						    const struct pnr_mount *mount)
+{
+	enum pnr_transport transport = pnr_mount_transport(mount);
+
+	if (mount->version != PNR_NFS_3 && transport == PNR_RDMA &&
+	    strverscmp(PNR_KERNEL_RELEASE(ctx), PNR_FIRST_KERNEL_WITH_NCONNECT) < 0)
+		return PNR_LIMIT_OF_KERNEL;
+	PNR_EACH(other, mounts)
+		if (other != mount && other->nfs && !other->automatic &&
+		    other->version == mount->version && pnr_mount_transport(other) == transport &&
+		    pnr_equal(other->address, mount->address))
+			return PNR_LIMIT_OF_NEIGHBOUR;
+	return PNR_NO_LIMIT;
 }
 
 static void compare(struct pnr_text *ret, const char *name, const char *live, const char *wanted)

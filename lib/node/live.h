@@ -8,13 +8,9 @@
 #define PNR_MOUNT_MS 30000
 #define PNR_UNMOUNT_MS 30000
 
-/* @storage on @transport. A port that was meant for the other transport is left behind. */
-struct pnr_storage pnr_storage_over(const struct pnr_storage *storage,
-				    enum pnr_transport transport);
-bool pnr_storage_is_read_only(const struct pnr_storage *storage);
-/* Whether two hosts are the same name, or the same address however it is spelled. */
-bool pnr_same_host(const char *a, const char *b);
-
+/* The first address of the server, for when no probe has found one that answers. */
+int pnr_live_address(const struct pnr_ctx *ctx, const struct pnr_storage *storage,
+		     char ret[INET6_ADDRSTRLEN], struct pnr_error *err);
 /*
  * Mounts @storage, whose server answered at @address, and reads the transport back from the kernel.
  * A mount on the wrong one is undone, and fails with the code "captured". With @plain, the mount
@@ -26,10 +22,24 @@ int pnr_live_mount(const struct pnr_ctx *ctx, const struct pnr_storage *storage,
 /* Joins into @ret, by "; ", each way in which @mount is not what @storage asks for. */
 void pnr_live_differences(const struct pnr_ctx *ctx, const struct pnr_storage *storage,
 			  const struct pnr_mount *mount, struct pnr_text *ret);
+/* The export that was asked for. Two mounts of one directory both show the first one's source. */
+void pnr_live_export(const struct pnr_ctx *ctx, const char *id, const struct pnr_mount *mount,
+		     char ret[PNR_EXPORT_MAX + 1]);
 bool pnr_live_has_export(const struct pnr_storage *storage, const struct pnr_mount *mount);
 /* The client identity of a mount that we made, else "". */
 void pnr_live_identity(const struct pnr_ctx *ctx, const char *id, const struct pnr_mount *mount,
 		       char ret[PNR_IDENTITY_SIZE]);
+/* Why the kernel gave @mount fewer connections than were asked for. */
+enum pnr_connection_limit {
+	PNR_NO_LIMIT,		/* mounting it again would help */
+	PNR_LIMIT_OF_KERNEL,	/* it ignores nconnect for NFSv4 over RDMA */
+	PNR_LIMIT_OF_NEIGHBOUR, /* an earlier mount of the server has set the number */
+};
+#define PNR_FIRST_KERNEL_WITH_NCONNECT "6.9"
+enum pnr_connection_limit pnr_live_connection_limit(const struct pnr_ctx *ctx,
+						    const struct pnr_mounts *mounts,
+						    const struct pnr_mount *mount);
+
 /* What would make @mount again. */
 int pnr_live_read(const struct pnr_ctx *ctx, const char *id, const struct pnr_mount *mount,
 		  struct pnr_storage *ret, struct pnr_error *err);

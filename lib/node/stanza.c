@@ -14,10 +14,14 @@ bool pnr_stanza_says(const struct pnr_stanza *stanza, const char *key, const cha
 	return stanza && pnr_equal(pnr_stanza_get(stanza, key), value);
 }
 
+const char *pnr_stanza_guard_id(const struct pnr_stanza *stanza)
+{
+	return pnr_after(pnr_stanza_get(stanza, "is_mountpoint") ?: "", PNR_GUARD_FOLDER "/");
+}
+
 bool pnr_stanza_is_ours(const struct pnr_stanza *stanza)
 {
-	return pnr_stanza_is(stanza, "dir") &&
-	       pnr_stanza_says(stanza, "is_mountpoint", PNR_FMT(PNR_GUARD_LINK, stanza->id));
+	return pnr_stanza_is(stanza, "dir") && pnr_equal(pnr_stanza_guard_id(stanza), stanza->id);
 }
 
 bool pnr_stanza_holds(const struct pnr_stanza *stanza, const char *types)
@@ -34,7 +38,13 @@ bool pnr_stanza_applies_to(const struct pnr_stanza *stanza, const char *name)
 {
 	const char *nodes = stanza ? pnr_stanza_get(stanza, "nodes") : NULL;
 
-	return !nodes || pnr_list_has(nodes, name);
+	return !nodes || !*name || pnr_list_has(nodes, name);
+}
+
+bool pnr_stanza_is_used_on(const struct pnr_stanza *stanza, const char *name)
+{
+	return stanza && !stanza->broken && !pnr_stanza_says(stanza, "disable", "1") &&
+	       pnr_stanza_applies_to(stanza, name);
 }
 
 static void join_folder(const struct pnr_stanza *stanza, const char *base, const char *type,

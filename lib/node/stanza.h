@@ -11,8 +11,12 @@ bool pnr_stanza_says(const struct pnr_stanza *stanza, const char *key, const cha
 bool pnr_stanza_holds(const struct pnr_stanza *stanza, const char *types);
 #define PNR_GUEST_DISKS "images,rootdir"
 
-/* Whether Proxmox VE uses it on the node @name. */
+/* Whether it is meant for the node @name, which is "" if that is not known. */
 bool pnr_stanza_applies_to(const struct pnr_stanza *stanza, const char *name);
+/* Whether Proxmox VE uses it there: it is also whole and enabled. */
+bool pnr_stanza_is_used_on(const struct pnr_stanza *stanza, const char *name);
+/* The storage whose guard link it names, or NULL. */
+const char *pnr_stanza_guard_id(const struct pnr_stanza *stanza);
 /* Joins by commas the folders that Proxmox VE wants on the share, relative to @mount_point. */
 void pnr_stanza_folders(const struct pnr_stanza *stanza, const char *mount_point,
 			struct pnr_text *ret);

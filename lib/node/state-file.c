@@ -1,5 +1,8 @@
 #include "node/state-file.h"
 
+#include <sys/stat.h>
+#include <time.h>
+
 #include "base/cleanup.h"
 #include "base/file.h"
 #include "base/path.h"
@@ -17,13 +20,22 @@ json_object *pnr_state_file_load(const struct pnr_ctx *ctx, const char *id, cons
 }
 
 void pnr_state_file_save(const struct pnr_ctx *ctx, const char *id, const char *kind,
-			 json_object *note)
+			 json_object *state)
 {
 	PNR_AUTO(text) struct pnr_text text = { 0 };
 
-	pnr_text_printf(&text, "%s\n", pnr_json_format(note));
-	if (pnr_make_folders(PNR_PATH(ctx, PNR_RUNTIME_FOLDER)) == 0)
-		pnr_file_replace(PNR_PATH(ctx, STATE_FILE_PATH, id, kind), &text, 0644, NULL);
+	pnr_text_printf(&text, "%s\n", pnr_json_format(state));
+	if (!text.failed && pnr_make_folders(PNR_PATH(ctx, PNR_RUNTIME_FOLDER)) == 0)
+		pnr_file_publish(PNR_LPATH(ctx, STATE_FILE_PATH, id, kind), text.data);
+}
+
+int64_t pnr_state_file_age(const struct pnr_ctx *ctx, const char *id, const char *kind)
+{
+	struct stat status;
+
+	if (stat(PNR_PATH(ctx, STATE_FILE_PATH, id, kind), &status) < 0)
+		return -1;
+	return llabs(time(NULL) - status.st_mtime);
 }
 
 void pnr_state_files_remove(const struct pnr_ctx *ctx, const char *id)

@@ -1,4 +1,4 @@
-/* Notes that last until the next boot. Each is a hint: everything works without it. */
+/* Files that last until the next boot. Each is a hint: everything works without it. */
 #pragma once
 
 #include "base/ctx.h"
@@ -12,5 +12,7 @@
 /* NULL if there is none. */
 json_object *pnr_state_file_load(const struct pnr_ctx *ctx, const char *id, const char *kind);
 void pnr_state_file_save(const struct pnr_ctx *ctx, const char *id, const char *kind,
-			 json_object *note);
+			 json_object *state);
+/* The seconds since it was saved, or -1. */
+int64_t pnr_state_file_age(const struct pnr_ctx *ctx, const char *id, const char *kind);
 void pnr_state_files_remove(const struct pnr_ctx *ctx, const char *id);

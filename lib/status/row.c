@@ -3,14 +3,11 @@
 #include <time.h>
 
 #include "base/cleanup.h"
-#include "change/add.h"
-#include "change/desired.h"
-#include "change/marker.h"
-#include "change/steps.h"
+#include "change/drift.h"
 #include "host/route.h"
+#include "node/dependents.h"
 #include "node/live.h"
 #include "node/stanza.h"
-#include "node/state-file.h"
 
 static void set_text(json_object *report, const char *key, const char *text)
 {
@@ -61,101 +58,21 @@ void pnr_mount_report(const struct pnr_ctx *ctx, const struct pnr_mount *mount, 
 	pnr_json_set(report, "counters", nfs ? counters_of(&mount->counters) : NULL);
 }
 
-/* The keeper cannot miss a marker that it has never seen, as on a node that came from an image. */
-static bool was_never_marked(const struct pnr_plan *plan, const struct pnr_row *row)
+static const char *next_command(const struct pnr_share_verdict *verdict,
+				const struct pnr_drift *drift, char buffer[1024])
 {
-	return row->answered && !row->check.error && !row->check.marked && !row->check.had_marker &&
-	       pnr_marker_is_required(plan, plan->stanza) && !*pnr_plan_base(plan);
-}
+	const struct pnr_share *share = verdict->share;
+	struct pnr_health ended = pnr_registration_health(share);
+	const char *command = ended.command[0] ? ended.command
+			      : verdict->health.command[0] && !pnr_equal(drift->keeper, "stuck")
+				      ? verdict->health.command
+				      : drift->command;
 
-/* Drift is what a plain add would do, short of what needs the server. */
-static void find_drift(struct pnr_plan *plan, const struct pnr_row *row)
-{
-	struct pnr_error fault = row->line_error;
-
-	plan->storage = row->storage;
-	plan->type = "dir";
-	/* A node that was prepared with --no-register has no reason to expect a stanza. */
-	plan->registering = plan->node->has_config &&
-			    (plan->stanza || pnr_guard_knows_marker(plan->ctx, row->id));
-	if (!row->line)
-		return;
-	if (fault.code[0] || pnr_plan_observe(plan, &fault) < 0) {
-		pnr_json_append(plan->drift,
-				pnr_json_text(PNR_FMT("%s: %s", fault.what, fault.cause)));
-		return;
-	}
-	bool can_register = pnr_resolve_stanza(plan, NULL) == 0;
-
-	pnr_add_steps(plan);
-	if (was_never_marked(plan, row))
-		pnr_json_append(plan->drift, pnr_json_text("the share lacks the storage's mark"));
-	if (can_register)
-		pnr_step_register(plan);
-	else
-		pnr_json_append(plan->drift,
-				pnr_json_text("storage.cfg has another storage of that ID"));
-	if (row->mount)
-		pnr_live_differences(plan->ctx, &row->storage, row->mount, &plan->differences);
-	if (plan->differences.length)
-		pnr_json_append(plan->drift, pnr_json_text(PNR_FMT("on the live mount %s",
-								   plan->differences.data)));
-}
-
-static struct pnr_health keeper_verdict(json_object *saved)
-{
-	enum pnr_state state = PNR_WRONG_EXPORT;
-
-	while (state > PNR_STARTING &&
-	       !pnr_equal(pnr_json_string(saved, "state"), pnr_state_name(state)))
-		state--;
-	return pnr_health_of(state, pnr_json_string(saved, "cause"));
-}
-
-static struct pnr_health judge(const struct pnr_plan *plan, const struct pnr_row *row,
-			       json_object *saved)
-{
-	struct pnr_health kept = keeper_verdict(saved);
-
-	if (!row->line)
-		return pnr_health_of(PNR_UNMOUNTED, "add has not run on this node");
-	if (!row->mount && (kept.state == PNR_UNMOUNTED || kept.state == PNR_WRONG_EXPORT))
-		return kept;
-	if (!row->mount)
-		return pnr_health_of(PNR_UNMOUNTED, plan->keeper.running
-							    ? "the keeper is about to mount it"
-							    : "its keeper does not run");
-	/* Whatever we see, Proxmox VE goes by the link. */
-	if (plan->link == PNR_GUARD_WITHDRAWN && pnr_state_withdraws(kept.state))
-		return kept;
-	if (row->answered)
-		return pnr_health_judge(plan->ctx, &row->storage, row->mount, &row->check);
-	/* Only the keeper watches long enough to tell a neighbour's queue from a stall. */
-	if (row->is_queued || (row->server_replies && pnr_state_is_usable(kept.state)))
-		return pnr_health_of(plan->differences.length ? PNR_DEGRADED : PNR_OK,
-				     "the server is busy, and the check waits behind other I/O");
-	return pnr_health_of(PNR_HUNG, "the server does not answer");
-}
-
-static const char *next_command(const struct pnr_plan *plan, const struct pnr_row *row,
-				enum pnr_state state, char buffer[1024])
-{
-	const char *flag = !row->line					       ? " --all-nodes"
-			   : plan->stanza && !pnr_stanza_is_ours(plan->stanza) ? " --adopt"
-									       : "";
-	bool needs_doctor = state == PNR_HUNG || (state == PNR_UNMOUNTED && plan->keeper.running);
-
-	if (state == PNR_OK && !pnr_json_length(plan->drift))
-		return NULL;
 	/* The conversion may be going either way. */
-	if (!needs_doctor && pnr_stanza_is(plan->stanza, "nfs"))
-		return pnr_format(
-			buffer, 1024,
-			"pve-nfs-rdma add %s --adopt  # or, on the way back: remove %s --this-node",
-			row->id, row->id);
-	if (needs_doctor)
-		return pnr_format(buffer, 1024, "pve-nfs-rdma doctor %s", row->id);
-	return pnr_format(buffer, 1024, "pve-nfs-rdma add %s%s", row->id, flag);
+	if (pnr_stanza_is(share->stanza, "nfs") && pnr_equal(command, PNR_ADD_COMMAND(share)))
+		return pnr_format(buffer, 1024, "%s  # or, on the way back: remove %s --this-node",
+				  command, share->name);
+	return pnr_format(buffer, 1024, "%s", command);
 }
 
 static json_object *route_to(const struct pnr_ctx *ctx, const char *address)
@@ -170,77 +87,89 @@ static json_object *route_to(const struct pnr_ctx *ctx, const char *address)
 }
 
 /* Finding holders means reading all of /proc, so that is left for when something is wrong. */
-static void report_trouble(struct pnr_plan *plan, const struct pnr_row *row, enum pnr_state state,
+static void report_trouble(const struct pnr_node *node, const struct pnr_share_verdict *verdict,
 			   json_object *report)
 {
-	char identity[PNR_IDENTITY_SIZE] = "", command[1024];
+	PNR_AUTO(activity) struct pnr_activity activity = { 0 };
+	const struct pnr_share *share = verdict->share;
+	bool is_ok = verdict->health.state == PNR_OK;
+	char identity[PNR_IDENTITY_SIZE] = "";
 
-	if (state != PNR_OK)
-		pnr_dependents_find(plan->node, row->id, row->storage.path, &plan->dependents,
-				    NULL);
-	if (row->mount)
-		pnr_live_identity(plan->ctx, row->id, row->mount, identity);
-	pnr_json_set(report, "route",
-		     route_to(plan->ctx, row->mount ? row->mount->address : row->storage.server));
+	if (!is_ok)
+		pnr_share_activity(node, share, &activity, NULL);
+	if (share->mount)
+		pnr_live_identity(node->ctx, share->name, share->mount, identity);
+	pnr_json_set(
+		report, "route",
+		route_to(node->ctx, share->mount ? share->mount->address : share->storage.server));
 	set_text(report, "identity", identity);
-	pnr_json_set(report, "guests", pnr_dependents_vmids(plan->node, &plan->dependents));
-	set_text(report, "held_by", pnr_dependents_text(&plan->dependents));
-	set_text(report, "next_command", next_command(plan, row, state, command));
+	pnr_json_set(report, "guests",
+		     is_ok ? json_object_new_array() : pnr_share_active_vmids(node, share));
+	set_text(report, "held_by", pnr_activity_text(&activity));
 }
 
-static void report_check(const struct pnr_row *row, enum pnr_state state, json_object *saved,
-			 json_object *report)
+static void report_check(const struct pnr_share_verdict *verdict, json_object *report)
 {
-	const struct pnr_share_check *check = &row->check;
-	bool works = row->answered && !check->error;
-	int64_t last_success = works ? time(NULL) : pnr_json_int(saved, "last_success");
+	const struct pnr_share_check *found = &verdict->check.job.found;
+	const struct pnr_keeper_state *kept = &verdict->keeper;
+	bool answered = verdict->check.result == 0, works = answered && !found->error;
+	int64_t last_success = works ? time(NULL) : kept->is_current ? kept->last_success : 0;
 	/* Until the keeper agrees, a fault has begun no earlier than its last good check. */
-	int64_t since = pnr_equal(pnr_json_string(saved, "state"), pnr_state_name(state))
-				? pnr_json_int(saved, "since")
-				: pnr_json_int(saved, "last_success");
+	int64_t since = !kept->is_current			      ? 0
+			: kept->health.state == verdict->health.state ? kept->since
+								      : kept->last_success;
 
-	pnr_json_set_bool(report, "responding", row->answered || pnr_state_is_usable(state));
-	set_number(report, "size_bytes", works, check->size);
-	set_number(report, "used_bytes", works, check->used);
-	set_number(report, "available_bytes", works, check->available);
-	set_number(report, "check_milliseconds", row->answered, check->milliseconds);
+	pnr_json_set_bool(report, "responding",
+			  answered || (pnr_state_is_usable(verdict->health.state) &&
+				       verdict->health.fault != PNR_FAULT_UNCHECKED));
+	set_number(report, "size_bytes", works, found->size);
+	set_number(report, "used_bytes", works, found->used);
+	set_number(report, "available_bytes", works, found->available);
+	set_number(report, "check_milliseconds", answered, found->milliseconds);
 	set_number(report, "since", since, since);
 	set_number(report, "last_success", last_success, last_success);
 }
 
-json_object *pnr_row_report(const struct pnr_node *node, const struct pnr_row *row)
+/* That Proxmox VE no longer wants a storage matters also while something else is wrong with it. */
+static void report_health(const struct pnr_share_verdict *verdict, json_object *report)
 {
-	PNR_AUTO(free) char *id = strdup(row->id);
-	struct pnr_request request = { id };
+	const struct pnr_health *health = &verdict->health;
+	struct pnr_health ended = pnr_registration_health(verdict->share);
+	bool says_both = ended.cause[0] && health->fault != ended.fault;
 
-	if (!id)
-		return NULL;
+	set_text(report, "state", pnr_state_name(health->state));
+	set_text(report, "cause",
+		 says_both ? PNR_FMT("%s%s%s", health->cause, health->cause[0] ? "; " : "",
+				     ended.cause)
+			   : health->cause);
+	set_text(report, "fault", pnr_fault_name(health->fault));
+	set_text(report, "remedy", says_both ? ended.remedy : health->remedy);
+	set_text(report, "registration", pnr_registration_name(verdict->share->use.registration));
+}
 
-	PNR_AUTO(plan) struct pnr_plan plan = pnr_plan_for(node, &request);
-
-	find_drift(&plan, row);
-
-	PNR_AUTO(json)
-	json_object *saved =
-		plan.keeper.running ? pnr_state_file_load(node->ctx, id, PNR_KEEPER_STATE) : NULL;
-	struct pnr_health health = judge(&plan, row, saved);
+json_object *pnr_row_report(struct pnr_node *node, const struct pnr_share_verdict *verdict)
+{
+	const struct pnr_share *share = verdict->share;
+	PNR_AUTO(drift) struct pnr_drift drift = { 0 };
 	json_object *report = json_object_new_object();
+	char command[1024];
 
-	set_text(report, "id", id);
-	set_text(report, "state", pnr_state_name(health.state));
-	set_text(report, "cause", health.cause);
-	set_text(report, "source", row->line ? row->line->source : NULL);
-	set_text(report, "path", row->storage.path);
-	set_text(report, "options", row->line ? row->line->options : NULL);
+	pnr_drift_find(node, verdict, &drift);
+	set_text(report, "id", share->name);
+	report_health(verdict, report);
+	set_text(report, "source", share->line ? share->line->source : NULL);
+	set_text(report, "path", share->storage.path);
+	set_text(report, "options", share->options);
 	set_text(report, "wanted_transport",
-		 row->line ? pnr_transport_name(row->storage.transport) : NULL);
-	pnr_json_set_bool(report, "mounted", row->mount);
-	pnr_json_set_bool(report, "linked", plan.link == PNR_GUARD_IN_PLACE && plan.link_is_right);
-	pnr_json_set_bool(report, "registered", pnr_stanza_is_ours(plan.stanza));
-	set_text(report, "keeper", plan.keeper.running ? "running" : "stopped");
-	pnr_mount_report(node->ctx, row->mount, report);
-	report_check(row, health.state, saved, report);
-	pnr_json_set(report, "drift", json_object_get(plan.drift));
-	report_trouble(&plan, row, health.state, report);
+		 share->line ? pnr_transport_name(share->storage.transport) : NULL);
+	pnr_json_set_bool(report, "mounted", share->mount);
+	pnr_json_set_bool(report, "linked", drift.linked);
+	pnr_json_set_bool(report, "registered", pnr_stanza_is_ours(share->stanza));
+	set_text(report, "keeper", drift.keeper);
+	pnr_mount_report(node->ctx, share->mount, report);
+	report_check(verdict, report);
+	pnr_json_set(report, "drift", json_object_get(drift.texts));
+	report_trouble(node, verdict, report);
+	set_text(report, "next_command", next_command(verdict, &drift, command));
 	return report;
 }

@@ -5,6 +5,7 @@ import random
 import pytest
 
 from support.programs import TOP, run
+from support.promises import broken_promises
 from support.root import CONFIG, FSTAB, Root
 
 SOURCE = "192.0.2.1:/export/vm"
@@ -35,7 +36,7 @@ def test_the_results_are_pinned(root):
         "status": root.pnr("status", "--json", status=1).json | {"checked_at": 0},
         "remove": root.pnr("remove", "fast", "--json").json,
     }
-    assert results == json.loads((GOLDEN / "results.json").read_text())
+    assert broken_promises(json.loads((GOLDEN / "results.json").read_text()), results) == []
 
 
 def test_what_the_first_release_stored_is_still_ours(tmp_path):
@@ -251,6 +252,7 @@ def test_remove_names_what_refers_to_the_storage(root, file, content, name):
 
 
 def test_remove_minds_a_storage_within_the_share(root):
+    root.write("etc/hostname", "pve1\n")
     root.pnr("add", "fast", SOURCE)
     root.append(root.config, "dir: backups\n\tpath /mnt/pve/fast/backups\n")
     assert "'backups'" in refusal(root, "remove", "fast")["cause"]

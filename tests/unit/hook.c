@@ -33,6 +33,17 @@ TEST(a_guest_needs_only_our_storages_that_it_starts_with)
 	expect_guest_needs("scsi0: /mnt/pve/fast2/a.raw\n", "fast2");
 }
 
+TEST(an_unknown_guest_is_named)
+{
+	PNR_AUTO(ctx) struct pnr_ctx *ctx = test_ctx();
+	PNR_AUTO(text) struct pnr_text ids = { 0 };
+	struct pnr_error err;
+
+	write_node();
+	EXPECT_INT(pnr_needs_of_guest(ctx, 101, &ids, &err), -ENOENT);
+	EXPECT_STR(err.code, "no-guest");
+}
+
 TEST(a_backup_needs_its_storage_or_the_one_under_its_folder)
 {
 	PNR_AUTO(ctx) struct pnr_ctx *ctx = test_ctx();

@@ -22,9 +22,9 @@ static void pretend_to_mount(void)
 
 static enum pnr_state check(struct pnr_keeper *keeper)
 {
-	for (uint64_t before = keeper->checks; keeper->checks == before;)
+	for (uint64_t before = keeper->state.checks; keeper->state.checks == before;)
 		pnr_keeper_step(keeper);
-	return keeper->health.state;
+	return keeper->state.health.state;
 }
 
 TEST(the_link_goes_with_the_mark_and_the_content_and_returns_with_them)
@@ -44,7 +44,7 @@ TEST(the_link_goes_with_the_mark_and_the_content_and_returns_with_them)
 
 	test_write("share/images/100/disk.raw", "");
 	EXPECT_INT(check(&keeper), PNR_OK);
-	EXPECT_CONTAINS(keeper.health.cause, "the mark is gone");
+	EXPECT_CONTAINS(keeper.state.health.cause, "the marker directory is gone");
 	EXPECT_INT(pnr_guard_read(ctx, "fast", NULL), PNR_GUARD_IN_PLACE);
 }
 

@@ -102,30 +102,63 @@ TEST(a_bind_mount_holds_a_share_but_a_copy_or_a_sibling_does_not)
 				 "/dev/loop3 (/mnt/fast/disk.raw)");
 }
 
-static enum pnr_state verdict(const char *export, const char *connection,
-			      struct pnr_share_check look)
+/* The keeper was content with the mount "1:2". */
+static struct pnr_health judge(const char *export, const char *connection,
+			       struct pnr_share_check found, bool had_marker)
 {
 	PNR_AUTO(ctx) struct pnr_ctx *ctx = test_ctx();
 	PNR_AUTO(mounts)
 	struct pnr_mounts mounts = parse(FAST, PNR_FMT(HEADING("/mnt/fast") "%s", connection));
-	struct pnr_storage storage = { "fast", "192.0.2.1", .version = PNR_NFS_4_2 };
+	struct pnr_share share = { .name = "fast",
+				   .storage = { "fast", "192.0.2.1", .version = PNR_NFS_4_2 },
+				   .mount = mounts.items };
+	struct pnr_check check = { .job = { ctx, &share, found }, .had_marker = had_marker };
 
-	PNR_COPY(storage.export, export);
-	return pnr_health_judge(ctx, &storage, mounts.items, &look).state;
+	PNR_COPY(share.storage.export, export);
+	return pnr_health_judge(&mounts, &check, "1:2");
 }
 
-TEST(only_a_share_that_had_a_mark_can_be_the_wrong_one)
+static enum pnr_state verdict(const char *export, const char *connection,
+			      struct pnr_share_check found)
 {
-	const struct pnr_share_check fine = { .had_marker = true, .marked = true };
-	const struct pnr_share_check unmarked = { .had_marker = true };
-	const struct pnr_share_check emptied = { .had_marker = true, .empty = true };
+	return judge(export, connection, found, true).state;
+}
 
-	EXPECT_INT(verdict("/vm", RDMA_LINE, (struct pnr_share_check){ .empty = true }), PNR_OK);
+TEST(only_a_share_that_had_a_marker_can_be_the_wrong_one)
+{
+	const struct pnr_share_check fine = { .marked = true };
+	const struct pnr_share_check unmarked = { .identity = "1:2" },
+				     replaced = { .identity = "1:3" };
+	const struct pnr_share_check emptied = { .identity = "1:2", .empty = true };
+
+	EXPECT_INT(judge("/vm", RDMA_LINE, emptied, false).state, PNR_OK);
 	EXPECT_INT(verdict("/vm", RDMA_LINE, emptied), PNR_WRONG_EXPORT);
+	EXPECT_INT(verdict("/vm", RDMA_LINE, replaced), PNR_WRONG_EXPORT);
 	EXPECT_INT(verdict("/vm", RDMA_LINE, unmarked), PNR_OK);
 	EXPECT_INT(verdict("/new", RDMA_LINE, unmarked), PNR_WRONG_EXPORT);
 	EXPECT_INT(verdict("/new", RDMA_LINE, fine), PNR_DEGRADED);
 	EXPECT_INT(verdict("/vm", TCP_LINE, fine), PNR_DEGRADED);
 	EXPECT_INT(verdict("/vm", RDMA_LINE, (struct pnr_share_check){ .error = ESTALE }),
 		   PNR_STALE);
+}
+
+static enum pnr_fault with_space(uint64_t size, uint64_t available, bool out_of_inodes)
+{
+	return judge("/vm", RDMA_LINE,
+		     (struct pnr_share_check){ .marked = true,
+					       .size = size,
+					       .available = available,
+					       .out_of_inodes = out_of_inodes },
+		     true)
+		.fault;
+}
+
+TEST(a_share_is_nearly_full_before_it_is_full)
+{
+	EXPECT_INT(with_space(1ULL << 40, 200ULL << 30, false), PNR_FAULT_NONE);
+	EXPECT_INT(with_space(1ULL << 40, 100ULL << 30, false), PNR_FAULT_NEARLY_FULL);
+	EXPECT_INT(with_space(1ULL << 40, 60 << 20, false), PNR_FAULT_FULL);
+	EXPECT_INT(with_space(1ULL << 40, 200ULL << 30, true), PNR_FAULT_FULL);
+	EXPECT_INT(with_space(64 << 20, 60 << 20, false), PNR_FAULT_NONE);
+	EXPECT_INT(with_space(0, 0, false), PNR_FAULT_NONE);
 }

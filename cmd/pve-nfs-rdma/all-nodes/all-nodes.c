@@ -4,18 +4,11 @@
 
 int pnr_all_nodes_observe(const struct pnr_ctx *ctx, struct pnr_node *node, struct pnr_error *err)
 {
-	const struct pnr_error *fault = &node->config_error;
-
 	if (ctx->offline)
 		return pnr_fail(err, EINVAL, PNR_E_USAGE, "cannot use --all-nodes with --root",
 				"--root touches nothing but the files under its folder",
 				"leave one of them out");
-
-	int r = pnr_node_observe(ctx, node, err);
-
-	if (r == 0 && !node->has_config)
-		return pnr_pass_on(err, ENOTCONN, fault);
-	return r;
+	return pnr_node_read(ctx, PNR_READ_USUAL, node, err) ?: pnr_node_check_config(node, err);
 }
 
 void pnr_all_nodes_begin(const struct pnr_ctx *ctx, struct pnr_remote_command *remote,

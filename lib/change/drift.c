@@ -1,0 +1,100 @@
+#include "change/drift.h"
+
+#include <inttypes.h>
+
+#include "base/array.h"
+#include "base/cleanup.h"
+#include "base/path.h"
+#include "change/add.h"
+#include "change/desired.h"
+#include "change/marker.h"
+#include "node/live.h"
+#include "node/stanza.h"
+
+#define SYSTEMD_MS 3000
+
+static void note(struct pnr_plan *plan, const char *text)
+{
+	pnr_json_append(plan->drift, pnr_json_text(text));
+}
+
+/* add would edit all of storage.cfg to find this out, which is too slow to do for each storage. */
+static void compare_stanzas(struct pnr_plan *plan)
+{
+	const struct pnr_share *share = plan->now.share;
+	const struct pnr_stanza *stanza = share->stanza;
+	char buffer[PATH_MAX];
+
+	if (stanza && (stanza->broken || !pnr_list_has("dir,nfs", stanza->type) ||
+		       !pnr_path_within(pnr_stanza_get(stanza, "path"), share->storage.path)))
+		return note(plan, "storage.cfg has another storage of that ID");
+	if (stanza && !pnr_stanza_is_ours(stanza))
+		return note(plan, "the stanza is not guarded yet");
+	if (!stanza)
+		return;
+	if (pnr_storage_is_read_only(&share->storage) &&
+	    !pnr_stanza_says(stanza, "create-subdirs", "0"))
+		note(plan, "the stanza lets Proxmox VE create directories on a read-only share");
+	PNR_EACH(inner, &share->dependents.storages)
+		if (pnr_guard_for_inner(plan, *inner, stanza, buffer))
+			note(plan,
+			     PNR_FMT("the storage '%s' lies on this share without its guard link",
+				     (*inner)->id));
+}
+
+static void compare_mount(struct pnr_plan *plan, const struct pnr_check *check)
+{
+	const struct pnr_share *share = plan->now.share;
+	struct pnr_text *differences = &plan->want.differences;
+
+	/* The keeper cannot miss a marker that it has never seen, as on a node made from an image.
+	 */
+	if (check->result == 0 && !check->job.found.error && !check->job.found.marked &&
+	    !check->had_marker && pnr_marker_is_required(plan, share->stanza))
+		note(plan, "the share lacks the storage's marker directory");
+	if (share->mount)
+		pnr_live_differences(plan->ctx, &share->storage, share->mount, differences);
+	if (differences->length)
+		note(plan, PNR_FMT("on the live mount %s", differences->data));
+}
+
+static const char *find_drift(struct pnr_plan *plan, const struct pnr_share_verdict *verdict)
+{
+	const struct pnr_keeper_state *kept = &verdict->keeper;
+	struct pnr_error fault = verdict->share->error;
+
+	if (!plan->now.line)
+		return "stopped";
+	if (fault.code[0] || pnr_plan_observe(plan, &fault) < 0) {
+		note(plan, PNR_FMT("%s: %s", fault.what, fault.cause));
+		return kept->is_current			     ? "running"
+		       : PNR_ERROR_IS(&fault, PNR_E_SYSTEMD) ? "unknown"
+							     : "stopped";
+	}
+	pnr_resolve_boot_wait(plan, plan->now.stanza);
+	pnr_add_steps(plan);
+	compare_stanzas(plan);
+	compare_mount(plan, &verdict->check);
+	if (!plan->now.keeper.running || !pnr_keeper_is_stuck(kept))
+		return plan->now.keeper.running ? "running" : "stopped";
+	note(plan, PNR_FMT("the keeper is stuck: its state is %" PRId64 " s old", kept->age));
+	return "stuck";
+}
+
+void pnr_drift_find(struct pnr_node *node, const struct pnr_share_verdict *verdict,
+		    struct pnr_drift *ret)
+{
+	const struct pnr_share *share = verdict->share;
+	struct pnr_request request = { (char *)share->name };
+	PNR_AUTO(plan) struct pnr_plan plan = pnr_plan_for(node, &request);
+
+	plan.systemd_ms = SYSTEMD_MS;
+	plan.want.storage = share->storage;
+	*ret = (struct pnr_drift){ json_object_get(plan.drift),
+				   .keeper = find_drift(&plan, verdict) };
+	ret->linked = plan.now.link == PNR_GUARD_IN_PLACE && plan.now.link_is_right;
+	if (pnr_equal(ret->keeper, "stuck"))
+		PNR_COPY(ret->command, PNR_FMT("systemctl restart " PNR_KEEPER_UNIT, share->name));
+	else if (pnr_json_length(ret->texts))
+		PNR_COPY(ret->command, PNR_ADD_COMMAND(share));
+}

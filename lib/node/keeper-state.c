@@ -1,0 +1,48 @@
+#include "node/keeper-state.h"
+
+#include "base/cleanup.h"
+#include "node/state-file.h"
+
+/* No step of the keeper takes more than a few seconds. */
+#define CURRENT_SECONDS 20
+
+void pnr_keeper_state_load(const struct pnr_ctx *ctx, const char *id, struct pnr_keeper_state *ret)
+{
+	PNR_AUTO(json) json_object *saved = pnr_state_file_load(ctx, id, PNR_KEEPER_STATE);
+	enum pnr_fault fault =
+		pnr_fault_find(pnr_json_string(saved, "fault"), pnr_json_string(saved, "state"));
+
+	*ret = (struct pnr_keeper_state){
+		.health = pnr_health_of(fault, pnr_json_string(saved, "cause"),
+					pnr_json_string(saved, "remedy"),
+					pnr_json_string(saved, "command")),
+		.since = pnr_json_int(saved, "since"),
+		.last_success = pnr_json_int(saved, "last_success"),
+		.checks = pnr_json_int(saved, "checks"),
+		.stopped = pnr_json_bool(saved, "stopped"),
+		.age = saved ? pnr_state_file_age(ctx, id, PNR_KEEPER_STATE) : -1,
+	};
+	ret->is_current = ret->age >= 0 && ret->age <= CURRENT_SECONDS && !ret->stopped;
+	PNR_COPY(ret->verified, pnr_json_string(saved, "verified"));
+	/* An upgrade must not take away a mount that the keeper of 0.1.0 was content with. */
+	if (!pnr_json_get(saved, "verified") && pnr_state_is_usable(ret->health.state))
+		PNR_COPY(ret->verified, PNR_ANY_MOUNT);
+}
+
+void pnr_keeper_state_save(const struct pnr_ctx *ctx, const char *id,
+			   const struct pnr_keeper_state *state)
+{
+	PNR_AUTO(json) json_object *saved = json_object_new_object();
+
+	pnr_json_set_string(saved, "state", pnr_state_name(state->health.state));
+	pnr_json_set_string(saved, "cause", state->health.cause);
+	pnr_json_set_int(saved, "since", state->since);
+	pnr_json_set_int(saved, "last_success", state->last_success);
+	pnr_json_set_int(saved, "checks", (int64_t)state->checks);
+	pnr_json_set_string(saved, "fault", pnr_fault_name(state->health.fault));
+	pnr_json_set_string(saved, "remedy", state->health.remedy);
+	pnr_json_set_string(saved, "command", state->health.command);
+	pnr_json_set_string(saved, "verified", state->verified);
+	pnr_json_set_bool(saved, "stopped", state->stopped);
+	pnr_state_file_save(ctx, id, PNR_KEEPER_STATE, saved);
+}

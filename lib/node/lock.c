@@ -1,0 +1,64 @@
+#include "node/lock.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+
+#include "base/cleanup.h"
+#include "base/file.h"
+#include "base/path.h"
+#include "base/storage.h"
+#include "node/state-file.h"
+
+#define LOCK_PATH PNR_RUNTIME_FOLDER "/.lock"
+#define LOCK_WAIT_MS (10 * 60 * 1000)
+#define LOCK_QUIET_MS 2000
+#define LOCK_POLL_MS 20
+
+/* An image gets no file of ours that it does not need, so there the root itself is the lock. */
+static int open_lock(const struct pnr_ctx *ctx)
+{
+	int r = ctx->offline ? 0 : pnr_make_folders(PNR_RUNTIME_FOLDER);
+
+	if (r < 0)
+		return r;
+	r = ctx->offline ? open(PNR_PATH(ctx, "/"), O_RDONLY | O_CLOEXEC)
+			 : open(LOCK_PATH, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+	return r < 0 ? -errno : r;
+}
+
+int pnr_node_lock(const struct pnr_ctx *ctx, const char *id, struct pnr_error *err)
+{
+	const char *what = "cannot lock this node for a change";
+	pnr_deadline start = pnr_now();
+	int fd = open_lock(ctx);
+
+	if (fd < 0)
+		return pnr_fail_errno(err, fd, what);
+	for (bool told = false; flock(fd, LOCK_EX | LOCK_NB) < 0;) {
+		int error = errno;
+
+		if (error != EWOULDBLOCK || pnr_expired(start + LOCK_WAIT_MS)) {
+			close(fd);
+			if (error != EWOULDBLOCK)
+				return pnr_fail_errno(err, error, what);
+			return pnr_fail(err, EBUSY, PNR_E_BUSY, what,
+					"another add or remove has held it for ten minutes",
+					"find that process with 'lslocks'");
+		}
+		if (!told && (told = pnr_expired(start + LOCK_QUIET_MS)))
+			pnr_log(ctx, LOG_INFO, "waiting for another add or remove");
+		pnr_sleep_until(pnr_deadline_in(LOCK_POLL_MS));
+	}
+	if (!ctx->offline)
+		dprintf(fd, "%s\n", id);
+	return fd;
+}
+
+bool pnr_node_is_changing(const char *id)
+{
+	PNR_AUTO(close) int fd = open(LOCK_PATH, O_RDONLY | O_CLOEXEC);
+	char holder[PNR_ID_MAX + 2];
+
+	return fd >= 0 && flock(fd, LOCK_SH | LOCK_NB) < 0 &&
+	       pnr_file_read_line(LOCK_PATH, holder, sizeof(holder)) == 0 && pnr_equal(holder, id);
+}

@@ -1,0 +1,35 @@
+#include "node/share.h"
+
+#include "node/stanza.h"
+#include "pve-config/guard.h"
+
+const char *pnr_registration_name(enum pnr_registration registration)
+{
+	static const char *const names[] = {
+		[PNR_REGISTERED] = "active",	   [PNR_NEVER_REGISTERED] = "none",
+		[PNR_REMOVED] = "removed",	   [PNR_DISABLED] = "disabled",
+		[PNR_OTHER_NODES] = "other-nodes",
+	};
+
+	return names[registration];
+}
+
+bool pnr_registration_has_ended(enum pnr_registration registration)
+{
+	return registration >= PNR_REMOVED;
+}
+
+const char *pnr_share_add_command(const struct pnr_share *share, char buffer[1024])
+{
+	if (share->kind != PNR_MANAGED && !share->stanza)
+		return pnr_format(buffer, 1024, "pve-nfs-rdma add ID --adopt --path %s",
+				  share->storage.path);
+	return pnr_format(buffer, 1024, "pve-nfs-rdma add %s%s", share->name, share->use.add_flags);
+}
+
+bool pnr_share_must_guard(const struct pnr_share *share, const struct pnr_stanza *inner)
+{
+	const char *guard = pnr_stanza_mount_point(inner);
+
+	return pnr_stanza_is(inner, "dir") && (!guard || pnr_equal(guard, share->storage.path));
+}

@@ -1,0 +1,331 @@
+/* Joins fstab, storage.cfg and the live mounts into the node's shares, in linear time. */
+#include "base/array.h"
+#include "base/cleanup.h"
+#include "base/path.h"
+#include "fstab-gen/entry.h"
+#include "node/node.h"
+#include "node/stanza.h"
+
+/* Looking at a path on any of these may wait for a server or a daemon. */
+#define REMOTE_TYPES "nfs,nfs4,cifs,smb3,ceph,9p,autofs,fuse"
+#define MAX_BINDS 8
+
+const struct pnr_share *pnr_node_managed(const struct pnr_node *node, const char *id)
+{
+	const struct pnr_share *share = pnr_index_get(&node->shares_by_id, id);
+
+	return share && share->kind == PNR_MANAGED ? share : NULL;
+}
+
+const struct pnr_stanza *pnr_node_stanza(const struct pnr_node *node, const char *id)
+{
+	return pnr_index_get(&node->stanzas, id);
+}
+
+static bool is_local(const void *data, const char *path)
+{
+	const struct pnr_node *node = data;
+
+	return !pnr_index_above(&node->shares_by_path, path) &&
+	       !pnr_index_above(&node->remote_mounts, path);
+}
+
+/* A bind mount of a share is listed among the mounts like any other NFS mount. */
+static struct pnr_share *origin_of(const struct pnr_node *node, struct pnr_share *share)
+{
+	if (share->kind == PNR_MOUNT_ONLY && share->mount)
+		PNR_EACH(other, &node->shares)
+			if ((*other)->kind != PNR_MOUNT_ONLY && (*other)->mount &&
+			    pnr_mount_is_bind_of(share->mount, (*other)->mount))
+				return *other;
+	return share;
+}
+
+struct pnr_share *pnr_node_share_under(const struct pnr_node *node, const char *path)
+{
+	char pending[PATH_MAX], resolved[PATH_MAX];
+
+	if (!path || path[0] != '/' || !PNR_COPY(pending, path))
+		return NULL;
+	for (unsigned i = 0; i < MAX_BINDS; i++) {
+		if (pnr_path_resolve_where(node->ctx, pending, is_local, node, resolved) < 0)
+			return NULL;
+
+		struct pnr_share *share = pnr_index_above(&node->shares_by_path, resolved);
+		const struct pnr_fstab_entry *bind = pnr_index_above(&node->binds, resolved);
+
+		if (share || !bind)
+			return share ? origin_of(node, share) : NULL;
+		pnr_format(pending, sizeof(pending), "%s/%s", bind->source,
+			   resolved + strlen(bind->path));
+	}
+	return NULL;
+}
+
+/* A share may also be mounted on one directory of a storage, such as /var/lib/vz/dump. */
+struct pnr_share *pnr_node_share_of(const struct pnr_node *node, const char *id,
+				    const char *content)
+{
+	const struct pnr_stanza *stanza = pnr_node_stanza(node, id);
+	const char *path = pnr_stanza_get(stanza, "path");
+	struct pnr_share *share =
+		pnr_index_get(&node->shares_by_id, stanza ? pnr_stanza_guard_id(stanza) : id);
+	char folder[512] = "";
+
+	if (share || !path)
+		return share;
+	if (content)
+		pnr_content_folder(content, pnr_stanza_get(stanza, "content-dirs"), folder,
+				   sizeof(folder));
+	return pnr_node_share_under(node, PNR_FMT("%s/%s", path, folder));
+}
+
+/* @id is NULL for a share that is not managed. */
+static struct pnr_share *add_share(struct pnr_node *node, enum pnr_kind kind, const char *id,
+				   const char *path)
+{
+	struct pnr_share *share = calloc(1, sizeof(*share)),
+			 **slot = share ? PNR_APPEND(&node->shares) : NULL;
+
+	if (!slot) {
+		free(share);
+		return NULL;
+	}
+	*slot = share;
+	share->kind = kind;
+	share->name = id ? share->storage.id : share->storage.path;
+	share->options = "";
+	share->mount = pnr_mounts_at(&node->mounts, path);
+	share->stanza = pnr_node_stanza(node, id);
+	PNR_COPY(share->storage.id, id ?: "");
+	PNR_COPY(share->storage.path, path);
+	pnr_path_tidy(share->storage.path);
+	if (id)
+		pnr_index_put(&node->shares_by_id, id, share);
+	pnr_index_put(&node->shares_by_path, share->storage.path, share);
+	return share;
+}
+
+/* @entry is a line of fstab, or one that stands for a stanza or a mount. */
+static struct pnr_share *read_share(struct pnr_node *node, enum pnr_kind kind,
+				    const struct pnr_fstab_entry *entry)
+{
+	struct pnr_share *share = add_share(node, kind, entry->id, entry->path);
+	struct pnr_fstab_entry readable = *entry;
+	struct pnr_storage storage;
+
+	if (!share)
+		return NULL;
+	/* Other people may mount where we would refuse to. */
+	if (!entry->id)
+		readable.path = (char *)"/mnt";
+	if (pnr_entry_read(&readable, &storage, NULL, &share->error) == 0) {
+		PNR_COPY(storage.path, share->storage.path);
+		share->storage = storage;
+	}
+	share->options = entry->options;
+	return share;
+}
+
+static bool is_free(const struct pnr_node *node, const char *path)
+{
+	return path && !pnr_index_get(&node->shares_by_path, path);
+}
+
+static bool add_lines(struct pnr_node *node, enum pnr_kind kind)
+{
+	PNR_EACH(entry, &node->fstab.entries) {
+		if (kind == PNR_MANAGED ? !entry->id || pnr_node_managed(node, entry->id)
+					: entry->id || !entry->nfs || !is_free(node, entry->path))
+			continue;
+
+		struct pnr_share *share = read_share(node, kind, entry);
+
+		if (!share)
+			return false;
+		share->line = entry;
+	}
+	return true;
+}
+
+static bool add_stanza(struct pnr_node *node, const struct pnr_stanza *stanza)
+{
+	const char *path = pnr_stanza_get(stanza, "path");
+	struct pnr_storage storage = { 0 };
+
+	if (pnr_stanza_is_ours(stanza) && !pnr_node_managed(node, stanza->id))
+		return add_share(node, PNR_MANAGED, stanza->id, path);
+	if (!pnr_stanza_is(stanza, "nfs") || !is_free(node, path))
+		return true;
+	PNR_COPY(storage.server, pnr_stanza_get(stanza, "server"));
+	PNR_COPY(storage.export, pnr_stanza_get(stanza, "export"));
+
+	struct pnr_fstab_entry entry = {
+		.source = PNR_SOURCE(&storage),
+		.type = stanza->type,
+		.path = (char *)path,
+		.options = (char *)(pnr_stanza_get(stanza, "options") ?: ""),
+		.nfs = true,
+	};
+	struct pnr_share *share = read_share(node, PNR_PVE_NFS, &entry);
+
+	if (share)
+		share->stanza = stanza;
+	return share;
+}
+
+static bool add_mount(struct pnr_node *node, const struct pnr_mount *mount)
+{
+	struct pnr_fstab_entry entry = {
+		.source = mount->source,
+		.type = mount->type,
+		.path = mount->path,
+		.options = mount->options,
+		.nfs = true,
+	};
+
+	if (pnr_list_has(REMOTE_TYPES,
+			 PNR_FMT("%.*s", (int)strcspn(mount->type, "."), mount->type)))
+		pnr_index_put(&node->remote_mounts, mount->path, mount);
+	return !mount->nfs || mount->automatic || !is_free(node, mount->path) ||
+	       read_share(node, PNR_MOUNT_ONLY, &entry);
+}
+
+static void add_use(struct pnr_share *share, const struct pnr_stanza *stanza)
+{
+	PNR_AUTO(text) struct pnr_text folders = { 0 };
+	struct pnr_use *use = &share->use;
+
+	pnr_text_printf(&folders, "%s", use->folders);
+	pnr_stanza_folders(stanza, share->storage.path, &folders);
+	PNR_COPY(use->folders, pnr_text_string(&folders));
+	use->holds_guests |= pnr_stanza_holds(stanza, PNR_GUEST_DISKS);
+	use->needs_writing |= pnr_stanza_holds(stanza, PNR_GUEST_DISKS ",backup");
+}
+
+/* The first storage on a share that is not managed gives it its name. */
+static bool place_storage(struct pnr_node *node, const struct pnr_stanza *stanza)
+{
+	struct pnr_share *share = pnr_node_share_of(node, stanza->id, NULL);
+	bool is_used = pnr_stanza_is_used_on(stanza, node->members.self);
+
+	if (!share)
+		return true;
+	if (is_used)
+		add_use(share, stanza);
+	if (is_used && !share->stanza && share->kind != PNR_MANAGED)
+		share->stanza = stanza;
+	if (share->stanza == stanza || !pnr_stanza_applies_to(stanza, node->members.self))
+		return true;
+
+	const struct pnr_stanza **slot = PNR_APPEND(&share->dependents.storages);
+
+	if (slot)
+		*slot = stanza;
+	return slot;
+}
+
+/* Without quorum, /etc/pve may be out of date, so only good news counts. */
+static enum pnr_registration registration_of(const struct pnr_node *node,
+					     const struct pnr_share *share)
+{
+	if (pnr_stanza_is_used_on(share->stanza, node->members.self))
+		return PNR_REGISTERED;
+	if (!node->has_config || !node->pmxcfs.quorate || (share->stanza && share->stanza->broken))
+		return PNR_REGISTRATION_UNKNOWN;
+	if (share->stanza)
+		return pnr_stanza_applies_to(share->stanza, node->members.self) ? PNR_DISABLED
+										: PNR_OTHER_NODES;
+	return pnr_guard_was_registered(node->ctx, share->storage.id) ? PNR_REMOVED
+								      : PNR_NEVER_REGISTERED;
+}
+
+static const char *add_flags_for(const struct pnr_node *node, const struct pnr_share *share)
+{
+	if (share->kind != PNR_MANAGED || (share->stanza && !pnr_stanza_is_ours(share->stanza)))
+		return " --adopt";
+	if (!share->line)
+		return pnr_fstab_by_path(&node->fstab.entries, share->storage.path)
+			       ? " --adopt"
+			       : " --all-nodes";
+	return share->use.registration == PNR_NEVER_REGISTERED ? " --no-register" : "";
+}
+
+static void complete(const struct pnr_node *node, struct pnr_share *share)
+{
+	const char *path = pnr_stanza_get(share->stanza, "path");
+
+	if (share->kind == PNR_MANAGED)
+		share->use.registration = registration_of(node, share);
+	else if (share->stanza)
+		share->name = share->stanza->id;
+	PNR_COPY(share->use.add_flags, add_flags_for(node, share));
+	if (path && pnr_path_within(path, share->storage.path))
+		PNR_COPY(share->use.base, path + strlen(share->storage.path));
+	pnr_path_tidy(share->use.base);
+	if (pnr_equal(share->use.base, "/"))
+		share->use.base[0] = '\0';
+}
+
+static bool indexes_are_whole(const struct pnr_node *node)
+{
+	return !node->shares_by_id.failed && !node->shares_by_path.failed &&
+	       !node->stanzas.failed && !node->binds.failed && !node->remote_mounts.failed;
+}
+
+bool pnr_node_find_shares(struct pnr_node *node)
+{
+	PNR_EACH(stanza, &node->config)
+		pnr_index_put(&node->stanzas, stanza->id, stanza);
+	PNR_EACH(entry, &node->fstab.entries)
+		if (pnr_fstab_has(entry, "bind") || pnr_fstab_has(entry, "rbind"))
+			pnr_index_put(&node->binds, entry->path, entry);
+
+	bool fits = add_lines(node, PNR_MANAGED) && add_lines(node, PNR_HAND_MADE);
+
+	PNR_EACH(stanza, &node->config)
+		fits = fits && add_stanza(node, stanza);
+	PNR_EACH(mount, &node->mounts)
+		fits = fits && add_mount(node, mount);
+	PNR_EACH(stanza, &node->config)
+		fits = fits && place_storage(node, stanza);
+	PNR_EACH(share, &node->shares)
+		complete(node, *share);
+	return fits && indexes_are_whole(node);
+}
+
+const struct pnr_share *pnr_node_expect_share(struct pnr_node *node, const char *id,
+					      const char *path)
+{
+	struct pnr_share *share = pnr_index_get(&node->shares_by_id, id)
+					  ?: pnr_index_get(&node->shares_by_path, path);
+	bool fits = true;
+
+	if (!share && (share = add_share(node, PNR_MOUNT_ONLY, id, path)))
+		PNR_EACH(stanza, &node->config)
+			if (pnr_node_share_of(node, stanza->id, NULL) == share)
+				fits = fits && place_storage(node, stanza);
+	if (share)
+		pnr_index_put(&node->shares_by_id, id, share);
+	return fits && indexes_are_whole(node) ? share : NULL;
+}
+
+void pnr_node_drop_shares(struct pnr_node *node)
+{
+	PNR_EACH(share, &node->shares) {
+		struct pnr_dependents *dependents = &(*share)->dependents;
+
+		free(dependents->storages.items);
+		free(dependents->guests.items);
+		pnr_drop_text(&dependents->jobs);
+		pnr_drop_text(&dependents->jobs_by_id);
+		pnr_drop_text(&dependents->lines);
+		free(*share);
+	}
+	free(node->shares.items);
+	pnr_drop_index(&node->shares_by_id);
+	pnr_drop_index(&node->shares_by_path);
+	pnr_drop_index(&node->stanzas);
+	pnr_drop_index(&node->binds);
+	pnr_drop_index(&node->remote_mounts);
+}
