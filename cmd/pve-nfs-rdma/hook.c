@@ -4,7 +4,7 @@
 #include "hook/await.h"
 #include "hook/snippet.h"
 
-static void print_text(json_object *result)
+static void print_installed(json_object *result)
 {
 	const char *volume = pnr_json_string(result, "volume");
 
@@ -14,20 +14,32 @@ static void print_text(json_object *result)
 	printf("For backups, add: 'script: " PNR_LIBEXECDIR "/hook' to /etc/vzdump.conf\n");
 }
 
+static void print_removed(json_object *result)
+{
+	printf("%s %s\n",
+	       pnr_json_bool(result, "changed") ? "removed" : "unchanged, as there is no",
+	       pnr_json_string(result, "file"));
+}
+
 static int run(struct cli_call *call)
 {
 	PNR_AUTO(json) json_object *result = NULL;
 	const char *storage = call->argument_count > 1 ? call->arguments[1] : "local";
 	unsigned wait = PNR_HOOK_DEFAULT_WAIT;
+	bool removing = pnr_equal(call->arguments[0], "remove");
+	void (*print_text)(json_object * result) = removing ? print_removed : print_installed;
 	struct pnr_error err;
 
+	if (removing && cli_value(call, "wait"))
+		return cli_usage_error(call, "--wait is for install");
 	if (cli_number(call, "wait", 0, PNR_HOOK_MAX_WAIT, &wait, &err) < 0)
 		return cli_fail(call, &err);
 	if (cli_value(call, "all-nodes"))
 		return cli_on_all_nodes(call, print_text);
 	if (cli_value(call, "nodes"))
 		return cli_usage_error(call, "--nodes needs --all-nodes");
-	if (pnr_snippet_install(call->ctx, storage, wait, &result, &err) < 0)
+	if ((removing ? pnr_snippet_remove(call->ctx, storage, &result, &err)
+		      : pnr_snippet_install(call->ctx, storage, wait, &result, &err)) < 0)
 		return cli_fail(call, &err);
 	cli_print(call, result, print_text);
 	return EXIT_SUCCESS;
@@ -35,7 +47,7 @@ static int run(struct cli_call *call)
 
 static const struct cli_option options[] = {
 	{ "wait", "SECONDS", "how long a guest's start waits for its storages (120)" },
-	{ "all-nodes", NULL, "install it on every member of the cluster" },
+	{ "all-nodes", NULL, "do it on every node of the cluster" },
 	{ "nodes", "LIST", "with --all-nodes, only these" },
 	{ "root", "DIR", "write under DIR" },
 	{ 0 },
@@ -43,8 +55,8 @@ static const struct cli_option options[] = {
 
 const struct cli_command cmd_hook = {
 	.name = "hook",
-	.arguments = "install [STORAGE]",
-	.summary = "Install the snippet that makes a guest's start wait for its storages",
+	.arguments = "install|remove [STORAGE]",
+	.summary = "Install or remove the snippet that makes a guest's start wait for its storages",
 	.details = "STORAGE is where the snippet is kept: 'local' unless another is named.",
 	.options = options,
 	.min_arguments = 1,

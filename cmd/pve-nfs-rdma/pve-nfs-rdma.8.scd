@@ -215,16 +215,17 @@ Puts our pvesm ahead of Proxmox's in root's PATH, takes it away, or says whether
 *--root* _DIR_
 	Act on the files under _DIR_.
 
-## hook install [STORAGE]
+## hook install|remove [STORAGE]
 
 Installs the snippet that makes a VM's start wait for its storages, on _local_ unless another
-storage is named: see *pve-nfs-rdma-hook*(8).
+storage is named: see *pve-nfs-rdma-hook*(8). *remove* deletes it, unless a guest or
+_/etc/vzdump.conf_ still names it.
 
 *--wait* _SECONDS_
 	The limit; 120 by default.
 
 *--all-nodes*, *--nodes* _LIST_
-	Install on every member of the cluster, or only on those listed.
+	Act on every member of the cluster, or only on those listed.
 
 *--root* _DIR_
 	Write under _DIR_.

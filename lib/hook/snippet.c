@@ -4,16 +4,18 @@
 #include <sys/prctl.h>
 #include <sys/stat.h>
 
+#include "base/array.h"
 #include "base/cleanup.h"
 #include "base/file.h"
 #include "base/path.h"
 #include "config.h"
 #include "host/share.h"
-#include "node/node.h"
+#include "node/dependents.h"
 #include "pve-config/guard.h"
 
 #define WAIT_MS 10000
 #define TEMP_FILE "." PNR_SNIPPET_NAME ".new"
+#define VZDUMP_CONF "/etc/vzdump.conf"
 #define HOOK PNR_LIBEXECDIR "/hook"
 #define HEADING "#!/bin/sh\n# Written by 'pve-nfs-rdma hook install'."
 #define SCRIPT                                                                                     \
@@ -21,26 +23,28 @@
 		"[ -x '" HOOK "' ] || exit 0\n"                                                    \
 		"exec '" HOOK "' --wait %u -- \"$@\"\n"
 
+#define WHAT(job) PNR_FMT("cannot %s %s", (job)->script ? "write" : "remove", (job)->file)
+
 struct job {
 	char base[PATH_MAX + 1]; /* the node's own business; what lies beneath may be a server's */
 	char folder[PATH_MAX];
 	char mount_point[PATH_MAX]; /* that must be mounted first, or "" */
-	const char *file, *script;
+	const char *file, *script;  /* @script is NULL to remove the file */
 	bool changed;
 };
 
 static int fail_write(const struct job *job, int errnum, struct pnr_error *err)
 {
-	return pnr_fail_errno(err, errnum, PNR_FMT("cannot write %s", job->file));
+	return pnr_fail_errno(err, errnum, WHAT(job));
 }
 
 static int refuse(const struct job *job, enum pnr_code code, const char *cause, const char *remedy,
 		  struct pnr_error *err)
 {
-	return pnr_fail(err, EEXIST, code, PNR_FMT("cannot write %s", job->file), cause, remedy);
+	return pnr_fail(err, EEXIST, code, WHAT(job), cause, remedy);
 }
 
-/* 1 if the file is as it should be, and 0 if it may be written. */
+/* 1 if the file is as it should be, and 0 if it may be written or removed. */
 static int compare(const struct job *job, int folder, struct pnr_error *err)
 {
 	PNR_AUTO(text) struct pnr_text found = { 0 };
@@ -84,7 +88,7 @@ static bool is_mounted(const char *path)
 	       (status.stx_attributes & STATX_ATTR_MOUNT_ROOT);
 }
 
-static int install_in_child(void *data, struct pnr_error *err)
+static int change_in_child(void *data, struct pnr_error *err)
 {
 	struct job *job = data;
 
@@ -96,8 +100,10 @@ static int install_in_child(void *data, struct pnr_error *err)
 
 	PNR_AUTO(close) int base = open(job->base, O_PATH | O_DIRECTORY | O_CLOEXEC);
 	PNR_AUTO(close)
-	int folder = base < 0 ? -errno : pnr_share_open_folder(base, job->folder, true);
+	int folder = base < 0 ? -errno : pnr_share_open_folder(base, job->folder, job->script);
 
+	if (folder == -ENOENT && !job->script)
+		return 0;
 	if (folder == -ENOTDIR)
 		return refuse(job, PNR_E_NOT_A_FOLDER,
 			      "a symbolic link or a file is in its way, and links inside a storage "
@@ -108,25 +114,32 @@ static int install_in_child(void *data, struct pnr_error *err)
 
 	if (r != 0)
 		return r < 0 ? r : 0;
-	job->changed = true;
-	r = put(job, folder);
-	return r < 0 ? fail_write(job, r, err) : 0;
+	if (job->script)
+		r = put(job, folder);
+	else if (unlinkat(folder, PNR_SNIPPET_NAME, 0) < 0)
+		r = -errno;
+	job->changed = r == 0;
+	return r < 0 && (job->script || r != -ENOENT) ? fail_write(job, r, err) : 0;
 }
 
-static int check_stanza(const struct pnr_stanza *stanza, const char *id, struct pnr_error *err)
+static int check_stanza(const struct pnr_config *config, const char *id, bool installing,
+			struct pnr_error *err)
 {
-	const char *what = PNR_FMT("cannot keep the hook on '%.200s'", id);
+	const struct pnr_stanza *stanza = pnr_config_find(config, id);
+	const char *what = PNR_FMT("cannot use '%.200s' for the hook", id);
 
 	if (!stanza)
 		return pnr_fail(err, ENOENT, PNR_E_NO_SUCH_STORAGE, what,
-				"there is no such storage", "see 'pvesm status'");
+				PNR_FMT("there is no such storage%s",
+					PNR_IS_IT(pnr_config_similar(config, id))),
+				"see 'pvesm status'");
 	if (!pnr_stanza_get(stanza, "path"))
 		return pnr_fail(err, ENOTDIR, PNR_E_NO_SNIPPETS, what, "that storage has no folder",
 				"choose a directory storage, such as 'local'");
 
 	const char *content = pnr_stanza_get(stanza, "content") ?: "none";
 
-	if (!pnr_list_has(content, "snippets"))
+	if (installing && !pnr_list_has(content, "snippets"))
 		return pnr_fail(err, EINVAL, PNR_E_NO_SNIPPETS, what, "its content has no snippets",
 				PNR_FMT("run 'pvesm set %s --content %ssnippets' first", id,
 					pnr_equal(content, "none") ? "" : PNR_FMT("%s,", content)));
@@ -141,7 +154,7 @@ static void locate(const struct pnr_node *node, const struct pnr_stanza *stanza,
 	const struct pnr_mount *holder = pnr_mounts_holding(&node->mounts, path);
 	const char *base = holder && holder->nfs ? holder->path : path;
 
-	if (holder && holder->nfs)
+	if (holder && holder->nfs && job->script)
 		pnr_log(ctx, LOG_WARNING,
 			"while '%s' is away, the hook is too, and cannot wait for it; a local "
 			"storage suits it better",
@@ -152,22 +165,62 @@ static void locate(const struct pnr_node *node, const struct pnr_stanza *stanza,
 	pnr_format(job->folder, sizeof(job->folder), "%s/%s", path + strlen(base), folder);
 }
 
-int pnr_snippet_install(const struct pnr_ctx *ctx, const char *storage, unsigned wait_seconds,
-			json_object **ret, struct pnr_error *err)
+/* A guest whose hookscript is missing cannot start, and any guest may move to this node. */
+static int check_guests(struct pnr_node *node, const char *storage, const struct job *job,
+			struct pnr_error *err)
+{
+	int r = pnr_node_find_dependents(node, err);
+
+	PNR_EACH(guest, &node->guests)
+		PNR_EACH(volume, &guest->config)
+			if (volume->needed && pnr_equal(volume->storage, storage) &&
+			    pnr_equal(volume->name, "snippets/" PNR_SNIPPET_NAME))
+				return refuse(
+					job, PNR_E_IN_USE,
+					PNR_FMT("the guest %u could not start without it",
+						guest->vmid),
+					PNR_FMT("run '%s set %u --delete hookscript' on %s first",
+						guest->container ? "pct" : "qm", guest->vmid,
+						guest->node),
+					err);
+	return r;
+}
+
+static int check_backups(const struct pnr_ctx *ctx, const struct job *job, struct pnr_error *err)
+{
+	PNR_AUTO(text) struct pnr_text text = { 0 };
+
+	pnr_file_read(PNR_PATH(ctx, VZDUMP_CONF), PNR_CONFIG_MAX, &text);
+	for (struct pnr_line line = { 0 }; pnr_text_next_line(&text, &line);)
+		if (pnr_after(line.start, "script:") &&
+		    memmem(line.start, line.length, job->file, strlen(job->file)))
+			return refuse(
+				job, PNR_E_IN_USE, "backups would fail without it",
+				PNR_FMT("delete line %u of " VZDUMP_CONF " first", line.number),
+				err);
+	return 0;
+}
+
+static int change(const struct pnr_ctx *ctx, const char *storage, const char *script,
+		  json_object **ret, struct pnr_error *err)
 {
 	PNR_AUTO(node) struct pnr_node node = { 0 };
-	struct job job = { .script = PNR_FMT(SCRIPT, wait_seconds) };
+	struct job job = { .script = script };
 	char folder[PATH_MAX];
 	int r = pnr_node_read(ctx, PNR_READ_ALL, &node, err) ?: pnr_node_check_config(&node, err);
 	const struct pnr_stanza *stanza = pnr_node_stanza(&node, storage);
 
-	if (r < 0 || (r = check_stanza(stanza, storage, err)) < 0)
+	if (r < 0 || (r = check_stanza(&node.config, storage, script, err)) < 0)
 		return r;
 	pnr_content_folder("snippets", pnr_stanza_get(stanza, "content-dirs"), folder,
 			   sizeof(folder));
 	job.file = PNR_FMT("%s/%s/" PNR_SNIPPET_NAME, pnr_stanza_get(stanza, "path"), folder);
 	locate(&node, stanza, folder, &job);
-	r = pnr_task_run(install_in_child, &job, sizeof(job), pnr_ctx_deadline(ctx, WAIT_MS), err);
+	if (!script)
+		r = check_guests(&node, storage, &job, err) ?: check_backups(ctx, &job, err);
+	r = r
+		    ?: pnr_task_run(change_in_child, &job, sizeof(job),
+				    pnr_ctx_deadline(ctx, WAIT_MS), err);
 	if (r < 0)
 		return r;
 	*ret = json_object_new_object();
@@ -175,6 +228,21 @@ int pnr_snippet_install(const struct pnr_ctx *ctx, const char *storage, unsigned
 	pnr_json_set_bool(*ret, "changed", job.changed);
 	pnr_json_set_string(*ret, "volume", PNR_FMT("%s:snippets/" PNR_SNIPPET_NAME, storage));
 	pnr_json_set_string(*ret, "file", job.file);
-	pnr_json_set_int(*ret, "wait", wait_seconds);
 	return 0;
+}
+
+int pnr_snippet_install(const struct pnr_ctx *ctx, const char *storage, unsigned wait_seconds,
+			json_object **ret, struct pnr_error *err)
+{
+	int r = change(ctx, storage, PNR_FMT(SCRIPT, wait_seconds), ret, err);
+
+	if (r == 0)
+		pnr_json_set_int(*ret, "wait", wait_seconds);
+	return r;
+}
+
+int pnr_snippet_remove(const struct pnr_ctx *ctx, const char *storage, json_object **ret,
+		       struct pnr_error *err)
+{
+	return change(ctx, storage, NULL, ret, err);
 }

@@ -39,6 +39,33 @@ def test_installing_is_safe_to_repeat(tree):
     execute(["sh", "-n", file])
 
 
+def remove(tree, *arguments, **more):
+    return run("pve-nfs-rdma", "hook", "remove", "--root", tree.root, "--json", *arguments,
+               **more).json
+
+
+def test_removing_is_safe_to_repeat_and_takes_only_our_file(tree):
+    file = tree.root / "var/lib/vz/snippets" / NAME
+    assert not remove(tree)["changed"] and not file.parent.exists()
+    install(tree)
+    assert [remove(tree)["changed"] for _ in range(2)] == [True, False] and not file.exists()
+    file.write_text("mine")
+    assert remove(tree, status=1)["error"]["code"] == "file-in-use" and file.read_text() == "mine"
+    assert "is it 'local'?" in remove(tree, "locla", status=1)["error"]["cause"]
+
+
+@pytest.mark.parametrize("path, line, remedy", [
+    ("etc/pve/nodes/pve2/qemu-server/100.conf", f"hookscript: local:snippets/{NAME}",
+     "'qm set 100 --delete hookscript' on pve2"),
+    ("etc/vzdump.conf", f"script: /var/lib/vz/snippets/{NAME}", "line 1 of /etc/vzdump.conf")])
+def test_a_snippet_in_use_stays(tree, path, line, remedy):
+    install(tree)
+    tree.write(path, line + "\n")
+    assert remedy in remove(tree, status=1)["error"]["remedy"]
+    tree.write(path, f"#{line}\nide2: local:iso/a.iso\n")
+    assert remove(tree)["changed"]
+
+
 def test_a_share_is_taken_with_a_warning(tree):
     assert "local storage" in install(tree, "sub").err
     assert (tree.root / "mnt/share/sub/a/b" / NAME).is_file()
