@@ -32,7 +32,6 @@ static void entry_error(struct pnr_fstab_review *review, const struct pnr_fstab_
 bool pnr_fstab_review_encoding(const struct pnr_text *text, struct pnr_fstab_review *review)
 {
 	const char *start = pnr_text_string(text);
-	const char *carriage_return = strchr(start, '\r');
 
 	if (pnr_after(start, "\xff\xfe") || pnr_after(start, "\xfe\xff") ||
 	    (text->length > 3 && ((!start[0] && !start[2]) || (!start[1] && !start[3])))) {
@@ -40,7 +39,8 @@ bool pnr_fstab_review_encoding(const struct pnr_text *text, struct pnr_fstab_rev
 			   "save it as UTF-8");
 		return false;
 	}
-	if (carriage_return && carriage_return[1] && !strchr(start, '\n')) {
+	if (text->length && memchr(start, '\r', text->length - 1) &&
+	    !memchr(start, '\n', text->length)) {
 		line_error(review, 1, "line-ends",
 			   "the lines end in carriage returns alone, so mount sees just one",
 			   "save the file with Unix line ends");
@@ -50,7 +50,7 @@ bool pnr_fstab_review_encoding(const struct pnr_text *text, struct pnr_fstab_rev
 		line_error(review, 1, "bom",
 			   "the file starts with a byte order mark, which spoils its first line",
 			   "save it as UTF-8 without one");
-	if (strstr(start, "\r\n"))
+	if (memmem(start, text->length, "\r\n", 2))
 		pnr_fstab_review_add(
 			review, (struct pnr_fstab_finding){ "line-ends", false, 1 },
 			"the file has Windows line ends, and older versions of systemd "

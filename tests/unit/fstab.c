@@ -111,6 +111,23 @@ static struct pnr_storage random_storage(unsigned *seed, const char *id)
 	return storage;
 }
 
+static bool ends_lines_with_returns(const struct pnr_text *text)
+{
+	return text->length && memchr(text->data, '\r', text->length - 1) &&
+	       !memchr(text->data, '\n', text->length);
+}
+
+static void expect_refusal(const struct pnr_text *text, const struct pnr_storage *storage)
+{
+	PNR_AUTO(fstab) struct pnr_fstab fstab = { 0 };
+	PNR_AUTO(text) struct pnr_text changed = { 0 };
+	struct pnr_error err;
+
+	EXPECT_INT(pnr_fstab_parse(text, &fstab, NULL), 0);
+	EXPECT_INT(pnr_fstab_put(&fstab, NULL, storage, &changed, &err), -EINVAL);
+	EXPECT(strstr(err.cause, "carriage returns"));
+}
+
 TEST(adding_is_repeatable_and_reversible_in_any_order)
 {
 	for (unsigned round = 1; round <= 500; round++) {
@@ -121,6 +138,10 @@ TEST(adding_is_repeatable_and_reversible_in_any_order)
 		struct pnr_storage storages[] = { random_storage(&seed, "one"),
 						  random_storage(&seed, "two") };
 
+		if (ends_lines_with_returns(&original)) {
+			expect_refusal(&original, &storages[0]);
+			continue;
+		}
 		pnr_text_append(&text, original.data, original.length);
 		edit(&text, &storages[0], true);
 		edit(&text, &storages[1], true);
