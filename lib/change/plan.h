@@ -69,6 +69,7 @@ struct pnr_undo {
 	size_t existing_length; /* of the part of the mount point's path that was there */
 	struct pnr_storage unmounted;
 	bool has_unmounted, has_mounted, has_marked, has_unmarked, has_reloaded;
+	struct pnr_guard_records records; /* that went with the guard link */
 };
 
 /* Make it with pnr_plan_for(). */

@@ -277,7 +277,14 @@ static int place_link(struct pnr_plan *plan, struct pnr_error *err)
 
 static int remove_link(struct pnr_plan *plan, struct pnr_error *err)
 {
+	plan->done.records = pnr_guard_records_read(plan->ctx, plan->want.storage.id);
 	return pnr_guard_remove(plan->ctx, plan->want.storage.id, err);
+}
+
+static int bring_link_back(struct pnr_plan *plan, struct pnr_error *err)
+{
+	pnr_guard_records_restore(plan->ctx, plan->want.storage.id, &plan->done.records);
+	return place_link(plan, err);
 }
 
 static int unplace_link(struct pnr_plan *plan, struct pnr_error *err)
@@ -288,7 +295,7 @@ static int unplace_link(struct pnr_plan *plan, struct pnr_error *err)
 bool pnr_step_link(struct pnr_plan *plan)
 {
 	static const struct pnr_action placing = { "link", place_link, unplace_link };
-	static const struct pnr_action removing = { "link", remove_link, place_link };
+	static const struct pnr_action removing = { "link", remove_link, bring_link_back };
 	const char *link = PNR_FMT(PNR_GUARD_LINK, plan->want.storage.id);
 	bool will_mount = pnr_plan_mounts(plan);
 	/* A running keeper has its reason for withdrawing the link. */

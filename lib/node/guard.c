@@ -179,3 +179,18 @@ int pnr_guard_record_registered(const struct pnr_ctx *ctx, const char *id, bool 
 		return pnr_fail_errno(err, errno, "cannot write to " PNR_GUARD_FOLDER);
 	return 0;
 }
+
+struct pnr_guard_records pnr_guard_records_read(const struct pnr_ctx *ctx, const char *id)
+{
+	struct pnr_guard_records records = { .was_registered = pnr_guard_was_registered(ctx, id) };
+
+	records.knows_marker = pnr_guard_knows_marker(ctx, id, records.base);
+	return records;
+}
+
+void pnr_guard_records_restore(const struct pnr_ctx *ctx, const char *id,
+			       const struct pnr_guard_records *records)
+{
+	pnr_guard_record_marker(ctx, id, records->knows_marker ? records->base : NULL);
+	pnr_guard_record_registered(ctx, id, records->was_registered, NULL);
+}

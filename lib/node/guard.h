@@ -39,3 +39,13 @@ void pnr_guard_record_marker(const struct pnr_ctx *ctx, const char *id, const ch
 bool pnr_guard_was_registered(const struct pnr_ctx *ctx, const char *id);
 int pnr_guard_record_registered(const struct pnr_ctx *ctx, const char *id, bool registered,
 				struct pnr_error *err);
+
+/* What pnr_guard_remove() takes with the link, for whoever may have to undo that. */
+struct pnr_guard_records {
+	bool knows_marker, was_registered;
+	char base[PNR_BASE_SIZE];
+};
+
+struct pnr_guard_records pnr_guard_records_read(const struct pnr_ctx *ctx, const char *id);
+void pnr_guard_records_restore(const struct pnr_ctx *ctx, const char *id,
+			       const struct pnr_guard_records *records);

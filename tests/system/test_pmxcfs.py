@@ -167,8 +167,8 @@ def test_quorum_lost_at_any_step_leaves_a_whole_file(pmxcfs, allowed):
 
 @pytest.mark.parametrize("call", ["write", "fsync"])
 def test_a_failed_write_is_not_published(pmxcfs, call):
-    done = execute(["strace", "-o", "/dev/null", f"--inject={call}:error=ENOSPC:when=1",
-                    *pmxcfs.command()], status=1)
+    done = execute(["strace", "-f", "-o", "/dev/null", "-P", f"{pmxcfs.mounted}{DRAFT}",
+                    f"--inject={call}:error=ENOSPC", *pmxcfs.command()], status=1)
     assert "No space" in done.json["error"]["cause"]
     assert pmxcfs.text() == OLD and not pmxcfs.lock.exists()
 
