@@ -67,6 +67,11 @@ static int set_port(struct pnr_storage *storage, const char *value, struct pnr_e
 
 static int set_boot_wait(struct pnr_storage *storage, const char *value, struct pnr_error *err)
 {
+	if (pnr_equal(value, PNR_AUTOMATIC_BOOT_WAIT)) {
+		storage->without_guest_disks = true;
+		storage->boot_wait = 0;
+		return 0;
+	}
 	return set_number(&storage->boot_wait, "the seconds to wait at boot", value, 0,
 			  BOOT_WAIT_MAX, err);
 }
@@ -77,6 +82,52 @@ static void write_boot_wait(const struct pnr_storage *storage, struct pnr_text *
 		pnr_text_printf(options, "," PNR_FSTAB_PREFIX "boot-wait=%u", storage->boot_wait);
 	if (storage->without_guest_disks)
 		pnr_text_printf(options, "," PNR_FSTAB_PREFIX "guest-disks=no");
+}
+
+static void get_path(const struct pnr_storage *storage, struct pnr_text *value)
+{
+	pnr_text_printf(value, "%s", storage->path);
+}
+
+/* Only the protocol can say that a name stands for its IPv6 address. */
+static void get_options(const struct pnr_storage *storage, struct pnr_text *value)
+{
+	if (storage->ipv6 && !pnr_server_is_address(storage->server))
+		pnr_text_printf(value, "proto=%s6",
+				storage->prefer_rdma ? "rdma"
+						     : pnr_transport_name(storage->transport));
+	if (storage->options[0])
+		pnr_text_join(value, ",", storage->options);
+}
+
+static void get_boot_wait(const struct pnr_storage *storage, struct pnr_text *value)
+{
+	pnr_text_printf(value, "%s",
+			storage->without_guest_disks ? PNR_AUTOMATIC_BOOT_WAIT
+						     : PNR_FMT("%u", storage->boot_wait));
+}
+
+static void get_transport(const struct pnr_storage *storage, struct pnr_text *value)
+{
+	pnr_text_printf(value, "%s",
+			storage->prefer_rdma ? "prefer-rdma"
+					     : pnr_transport_name(storage->transport));
+}
+
+static void get_port(const struct pnr_storage *storage, struct pnr_text *value)
+{
+	pnr_text_printf(value, "%u", pnr_storage_unusual_port(storage));
+}
+
+static void get_version(const struct pnr_storage *storage, struct pnr_text *value)
+{
+	pnr_text_printf(value, "%s",
+			storage->version ? pnr_nfs_version_name(storage->version) : "default");
+}
+
+static void get_nconnect(const struct pnr_storage *storage, struct pnr_text *value)
+{
+	pnr_text_printf(value, "%u", storage->nconnect ?: 1);
 }
 
 const struct pnr_mount_setting pnr_mount_settings[] = {

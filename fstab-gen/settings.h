@@ -9,11 +9,15 @@ enum pnr_mount_setting_id {
 	PNR_SET_COUNT
 };
 
+/* The boot wait that follows from what the storage holds. */
+#define PNR_AUTOMATIC_BOOT_WAIT "auto"
+
 struct pnr_mount_setting {
 	const char *flag;
 	const char *option_names; /* joined by commas */
 	int (*set)(struct pnr_storage *storage, const char *value, struct pnr_error *err);
 	void (*write)(const struct pnr_storage *storage, struct pnr_text *options);
+	void (*get)(const struct pnr_storage *storage, struct pnr_text *value);
 };
 
 extern const struct pnr_mount_setting pnr_mount_settings[PNR_SET_COUNT];

@@ -3,6 +3,7 @@
 #include "base/cleanup.h"
 #include "base/path.h"
 #include "change/desired.h"
+#include "fstab-gen/settings.h"
 #include "node/live.h"
 #include "node/stanza.h"
 
@@ -184,10 +185,11 @@ static bool holds_guest_disks(const struct pnr_plan *plan, const struct pnr_stan
 void pnr_resolve_boot_wait(struct pnr_plan *plan, const struct pnr_stanza *own)
 {
 	struct pnr_storage *storage = &plan->want.storage;
+	const char *given = pnr_request_get(plan->request, PNR_FLAG_BOOT_WAIT);
 	bool has_disks = holds_guest_disks(plan, own);
 	bool is_new = !plan->now.line || !plan->now.line->id;
 
-	if (pnr_request_get(plan->request, PNR_FLAG_BOOT_WAIT)) {
+	if (given && !pnr_equal(given, PNR_AUTOMATIC_BOOT_WAIT)) {
 		storage->without_guest_disks = false;
 	} else if (storage->without_guest_disks && has_disks &&
 		   (plan->now.stanza || plan->want.registering ||
