@@ -44,18 +44,64 @@ static int read_fields(const struct pnr_fstab_entry *entry, struct pnr_storage *
 	return r < 0 ? r : pnr_entry_set_options(storage, entry->options, dropped, err);
 }
 
-int pnr_entry_read(const struct pnr_fstab_entry *entry, struct pnr_storage *ret,
-		   struct pnr_text *dropped, struct pnr_error *err)
+static int unusable(const struct pnr_fstab_entry *entry, const char *origin,
+		    const struct pnr_error *fault, const char *remedy, struct pnr_error *err)
+{
+	return pnr_fail(err, EINVAL, entry->line.number ? PNR_E_BAD_FSTAB_ENTRY : PNR_E_USAGE,
+			PNR_FMT("cannot use %s", origin),
+			PNR_FMT("%s: %s", fault->what, fault->cause), remedy);
+}
+
+static int read_from(const struct pnr_fstab_entry *entry, const char *origin,
+		     struct pnr_storage *ret, struct pnr_text *dropped, struct pnr_error *err)
 {
 	struct pnr_storage storage = { .transport = PNR_TCP, .boot_wait = PNR_DEFAULT_BOOT_WAIT };
 	struct pnr_error fault;
 
 	if (read_fields(entry, &storage, dropped, &fault) < 0)
-		return pnr_fail(err, EINVAL, PNR_E_BAD_FSTAB_ENTRY,
-				PNR_FMT("cannot use line %u of fstab", entry->line.number),
-				PNR_FMT("%s: %s", fault.what, fault.cause), fault.remedy);
+		return unusable(entry, origin, &fault, fault.remedy, err);
 	*ret = storage;
 	return 0;
+}
+
+int pnr_entry_read(const struct pnr_fstab_entry *entry, struct pnr_storage *ret,
+		   struct pnr_text *dropped, struct pnr_error *err)
+{
+	return read_from(entry, PNR_FMT("line %u of fstab", entry->line.number), ret, dropped, err);
+}
+
+int pnr_entry_read_overridden(const struct pnr_fstab_entry *entry, const char *origin,
+			      const struct pnr_overrides *overrides, struct pnr_storage *ret,
+			      struct pnr_text *dropped, struct pnr_error *err)
+{
+	PNR_AUTO(free) char *copy = strdup(entry->options);
+	PNR_AUTO(text) struct pnr_text options = { 0 };
+	struct pnr_fstab_entry usable = *entry;
+	struct pnr_storage scratch;
+	enum pnr_mount_setting_id setting;
+	struct pnr_error fault;
+
+	if (entry->nfs && pnr_storage_set_source(&scratch, entry->source, &fault) < 0) {
+		if (!overrides->source)
+			return unusable(
+				entry, origin, &fault,
+				"give SERVER:/EXPORT after the ID, with the server's address", err);
+		if (pnr_storage_set_source(&scratch, overrides->source, err) < 0)
+			return -EINVAL;
+		usable.source = (char *)overrides->source;
+	}
+	for (char *rest = copy, *item; (item = strsep(&rest, ","));)
+		if (pnr_option_check(item, &setting, &fault) == 0)
+			pnr_text_join(&options, ",", item);
+		else if (!pnr_setting_is_given(setting, overrides->values))
+			return unusable(entry, origin, &fault,
+					PNR_FMT("override it with --%s, or correct it there",
+						pnr_mount_settings[setting].flag),
+					err);
+	if (!copy || options.failed)
+		return pnr_fail_memory(err);
+	usable.options = (char *)pnr_text_string(&options);
+	return read_from(&usable, origin, ret, dropped, err);
 }
 
 bool pnr_entry_means(const struct pnr_fstab_entry *entry, const struct pnr_storage *storage)
@@ -67,8 +113,8 @@ bool pnr_entry_means(const struct pnr_fstab_entry *entry, const struct pnr_stora
 	PNR_AUTO(text) struct pnr_text wanted = { 0 };
 	struct pnr_storage read;
 
-	/* Reading takes these three for granted, but mount and systemd need to see them. */
-	if (!pnr_fstab_has(entry, proto) || !pnr_fstab_has(entry, "nofail") ||
+	/* Reading takes these for granted, but mount and systemd need to see them. */
+	if (entry->lacks || !pnr_fstab_has(entry, proto) || !pnr_fstab_has(entry, "nofail") ||
 	    !pnr_fstab_has(entry, "_netdev"))
 		return false;
 	/* An older kernel would refuse the line. */

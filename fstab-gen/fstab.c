@@ -6,6 +6,8 @@
 #include "base/cleanup.h"
 #include "base/path.h"
 
+#define COMMON_OPTIONS "defaults,rw,ro,rdma,tcp,hard,soft,bg,nofail,_netdev,noatime,noauto,bind"
+
 static void pnr_drop_table(struct libmnt_table **table)
 {
 	mnt_unref_table(*table);
@@ -27,6 +29,40 @@ static char *copy_of(const char *string)
 	return strdup(string ? string : "");
 }
 
+bool pnr_mounts_nfs(const char *source, const char *type)
+{
+	return pnr_list_has("nfs,nfs4", type) ||
+	       ((!*type || pnr_equal(type, "auto")) && strstr(source, ":/"));
+}
+
+static bool looks_like_options(const char *field)
+{
+	char *rest = PNR_FMT("%s", field);
+
+	for (const char *item; (item = strsep(&rest, ","));)
+		if (strchr(item, '=') || pnr_list_has(COMMON_OPTIONS, item))
+			return true;
+	return false;
+}
+
+/* When a field is left out the later ones slip forward, and libmount does not notice. */
+static bool find_missing_field(struct pnr_fstab_entry *entry)
+{
+	bool has_number =
+		entry->options[0] && !entry->options[strspn(entry->options, "0123456789")];
+
+	if (looks_like_options(entry->type) && (has_number || !entry->options[0])) {
+		entry->lacks = "type";
+		free(entry->options);
+		entry->options = entry->type;
+		entry->type = copy_of("");
+	} else if (has_number && pnr_mounts_nfs(entry->source, entry->type)) {
+		entry->lacks = "options";
+		entry->options[0] = '\0';
+	}
+	return entry->type;
+}
+
 static int append_entry(struct pnr_fstab *fstab, const struct pnr_line *line, struct libmnt_fs *fs)
 {
 	struct pnr_fstab_entry *entry = PNR_APPEND(fstab);
@@ -42,11 +78,12 @@ static int append_entry(struct pnr_fstab *fstab, const struct pnr_line *line, st
 		.type = copy_of(mnt_fs_get_fstype(fs)),
 		.options = copy_of(mnt_fs_get_options(fs)),
 	};
-	if (!entry->source || !entry->path || !entry->type || !entry->options)
+	if (!entry->source || !entry->path || !entry->type || !entry->options ||
+	    !find_missing_field(entry))
 		return -ENOMEM;
 	pnr_path_tidy(entry->path);
-	entry->nfs = pnr_list_has("nfs,nfs4", entry->type);
-	entry->network = mnt_fs_is_netfs(fs) || pnr_fstab_has(entry, "_netdev");
+	entry->nfs = pnr_mounts_nfs(entry->source, entry->type);
+	entry->network = entry->nfs || mnt_fs_is_netfs(fs) || pnr_fstab_has(entry, "_netdev");
 	if (mnt_optstr_get_option(entry->options, PNR_FSTAB_PREFIX "id", &id, &length) != 0 ||
 	    !length)
 		return 0;
@@ -87,15 +124,19 @@ int pnr_fstab_parse(const struct pnr_text *text, struct pnr_fstab *ret, struct p
 	return 0;
 }
 
+void pnr_drop_fstab_entry(struct pnr_fstab_entry *entry)
+{
+	free(entry->source);
+	free(entry->path);
+	free(entry->type);
+	free(entry->options);
+	free(entry->id);
+}
+
 void pnr_drop_fstab(struct pnr_fstab *fstab)
 {
-	PNR_EACH(entry, fstab) {
-		free(entry->source);
-		free(entry->path);
-		free(entry->type);
-		free(entry->options);
-		free(entry->id);
-	}
+	PNR_EACH(entry, fstab)
+		pnr_drop_fstab_entry(entry);
 	free(fstab->items);
 	*fstab = (struct pnr_fstab){ 0 };
 }

@@ -14,6 +14,7 @@ struct pnr_fstab_entry {
 	char *source, *type, *options; /* never NULL */
 	char *path;		       /* tidied */
 	char *id;		       /* of x-pve-nfs-rdma.id; NULL on other people's lines */
+	const char *lacks; /* "type" or "options" if that field was left out; else NULL */
 	bool nfs;
 	bool network; /* by its type, or by _netdev */
 };
@@ -28,6 +29,9 @@ struct pnr_fstab {
 /* Lines that libmount refuses are passed over, as mount and systemd do. */
 int pnr_fstab_parse(const struct pnr_text *text, struct pnr_fstab *ret, struct pnr_error *err);
 void pnr_drop_fstab(struct pnr_fstab *fstab);
+void pnr_drop_fstab_entry(struct pnr_fstab_entry *entry);
+/* Whether mount takes @source and @type, which may be "" or "auto", for NFS. */
+bool pnr_mounts_nfs(const char *source, const char *type);
 
 /* The first entry with that ID, or for that mount point; or NULL. */
 const struct pnr_fstab_entry *pnr_fstab_by_id(const struct pnr_fstab *fstab, const char *id);

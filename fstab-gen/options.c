@@ -19,6 +19,8 @@
 #define UNWANTED "bg,fg,retry,noauto,user,users,owner,group,addr,clientaddr,mountaddr"
 /* Meant when typed, but mere accidents of one mount when copied from /proc/mounts. */
 #define NEGOTIATED "mountport,mountvers,mountproto"
+#define NETIDS "rdma,tcp,udp"
+#define VERSIONS "v2,v3,v4,v4.0,v4.1,v4.2"
 #define NOT_A_MOUNT "remount,bind,rbind,move,loop"
 #define NUMERIC "rsize,wsize,timeo,retrans,actimeo,acregmin,acregmax,acdirmin,acdirmax,max_connect"
 
@@ -84,9 +86,9 @@ static int set_field(struct sorting *sorting, const struct mount_option *option,
 
 	if (pnr_equal(name, "proto"))
 		return set_protocol(storage, value, err);
-	if (pnr_list_has("rdma,tcp,udp", name))
+	if (pnr_list_has(NETIDS, name))
 		return set_protocol(storage, option->whole, err);
-	if (pnr_list_has("v2,v3,v4,v4.0,v4.1,v4.2", name))
+	if (pnr_list_has(VERSIONS, name))
 		return pnr_mount_settings[PNR_SET_NFS_VERSION].set(storage, option->whole, err);
 	for (size_t i = 0; i < PNR_SET_COUNT; i++)
 		if (i != PNR_SET_PORT && pnr_list_has(pnr_mount_settings[i].option_names, name))
@@ -112,7 +114,9 @@ static int check_option(const struct mount_option *option, struct pnr_error *err
 
 	if (strpbrk(whole, BLANK))
 		return refuse(err, whole, "it holds a space", "put commas between the options");
-	if (whole[strspn(whole, SAFE)] || !option->name[0] || option->name[0] == '-')
+	/* The name of a unit may hold escapes, and never goes into our line. */
+	if (whole[strspn(whole, pnr_after(whole, "x-systemd.") ? SAFE "\\" : SAFE)] ||
+	    !option->name[0] || option->name[0] == '-')
 		return refuse(err, whole, "it holds a character that is not safe in fstab",
 			      "write plain options, like noatime,nconnect=4");
 	if (pnr_list_has(NOT_A_MOUNT, option->name))
@@ -238,6 +242,39 @@ int pnr_entry_set_options(struct pnr_storage *storage, const char *options,
 		pnr_text_join(dropped, ",", sorting.dropped.data);
 	*storage = sorting.storage;
 	return 0;
+}
+
+/* The setting that the option @name gives a value. */
+static enum pnr_mount_setting_id setting_of(const char *name)
+{
+	if (pnr_list_has("proto," NETIDS, name))
+		return PNR_SET_TRANSPORT;
+	if (pnr_list_has("minorversion," VERSIONS, name))
+		return PNR_SET_NFS_VERSION;
+	for (size_t i = 0; i < PNR_SET_COUNT; i++)
+		if (pnr_list_has(pnr_mount_settings[i].option_names, name))
+			return i;
+	return PNR_SET_OPTIONS;
+}
+
+int pnr_option_check(const char *option, enum pnr_mount_setting_id *setting, struct pnr_error *err)
+{
+	struct pnr_storage scratch = { 0 };
+
+	*setting = setting_of(trim(PNR_FMT("%.*s", (int)strcspn(option, "="), option)));
+	return pnr_entry_set_options(&scratch, option, NULL, err);
+}
+
+bool pnr_setting_is_given(enum pnr_mount_setting_id setting,
+			  const char *const values[PNR_SET_COUNT])
+{
+	char copy[INPUT_MAX + 1], *rest = copy;
+
+	PNR_COPY(copy, values[PNR_SET_OPTIONS] ?: "");
+	for (char *item; setting != PNR_SET_OPTIONS && (item = strsep(&rest, ","));)
+		if (setting_of(trim(strsep(&item, "="))) == setting)
+			return true;
+	return values[setting];
 }
 
 int pnr_entry_apply(struct pnr_storage *storage, const char *const values[PNR_SET_COUNT],

@@ -17,6 +17,12 @@ bool pnr_options_fail_io(const char *options);
 int pnr_entry_set_options(struct pnr_storage *storage, const char *options,
 			  struct pnr_text *dropped, struct pnr_error *err);
 
+/* Fails if one @option cannot be used. Either way, @setting is the one that it belongs to. */
+int pnr_option_check(const char *option, enum pnr_mount_setting_id *setting, struct pnr_error *err);
+/* Whether the flags with these @values set @setting, by its own flag or among the options. */
+bool pnr_setting_is_given(enum pnr_mount_setting_id setting,
+			  const char *const values[PNR_SET_COUNT]);
+
 /*
  * Applies the @values of the flags, other than the path; NULL stands for one that was not given.
  * A flag of its own outranks the same setting among the options.

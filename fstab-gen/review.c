@@ -85,6 +85,19 @@ static void report_broken(const struct pnr_line *line, struct pnr_fstab_review *
 		   "write SOURCE MOUNT-POINT TYPE OPTIONS 0 0, with \\040 for a space in a field");
 }
 
+static void report_missing_field(const struct pnr_fstab_entry *entry,
+				 struct pnr_fstab_review *review)
+{
+	const char *type = entry->nfs ? "put nfs between the mount point and the options"
+				      : "put the type between the mount point and the options";
+
+	line_error(review, entry->line.number, "broken-line",
+		   PNR_FMT("mount cannot use this line: it lacks its %s", entry->lacks),
+		   pnr_equal(entry->lacks, "type")
+			   ? type
+			   : "put the options, or 'defaults', after the type");
+}
+
 static bool is_blank_or_comment(const struct pnr_line *line)
 {
 	size_t indent = strspn(line->start, " \t\r");
@@ -186,6 +199,10 @@ static void review_line(const struct index *index, const struct pnr_line *line,
 	    (entry->path[0] != '/' && !pnr_equal(entry->type, "swap") &&
 	     !pnr_equal(entry->path, "none"))) {
 		report_broken(line, review);
+		return;
+	}
+	if (entry->lacks) {
+		report_missing_field(entry, review);
 		return;
 	}
 	review_duplicates(index, entry, review);

@@ -104,8 +104,9 @@ changed mount is made anew if the share is idle, and is otherwise reported as pe
 	Accept a share that lacks the storage's mark, and mark it.
 
 *--adopt*
-	Take over a hand-made fstab line and _dir_ stanza, or convert an _nfs_ storage, without
-	disturbing the live mount.
+	Take over a hand-made fstab line, mount unit, automount or live mount with its _dir_ stanza,
+	or convert an _nfs_ storage, without disturbing the live mount. Unit files are renamed to
+	_NAME.adopted_, and dependencies are kept in drop-ins.
 
 *--type* dir|nfs
 	With _nfs_, write Proxmox VE's own type, and use neither fstab nor the keeper.

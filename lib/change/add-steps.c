@@ -12,6 +12,7 @@ static void plan_files(struct pnr_plan *plan)
 	bool changed = pnr_step_ordering(plan);
 
 	changed |= pnr_step_fstab(plan);
+	changed |= pnr_step_units(plan);
 	if (!plan->ctx->offline && (changed || !plan->now.ordering_is_loaded))
 		pnr_step_reload(plan, changed ? NULL : "systemd has not loaded the ordering");
 }

@@ -22,6 +22,15 @@ static void warn_of_pending(struct pnr_plan *plan)
 				      differences, id));
 }
 
+static void warn_of_automount(struct pnr_plan *plan)
+{
+	if (plan->want.adopting && plan->now.mount &&
+	    pnr_mounts_trigger_at(&plan->node->mounts, plan->want.storage.path))
+		pnr_plan_warn(plan, "the automount point stays beneath the share until the next "
+				    "remount or boot; do not stop its unit, as that would take the "
+				    "share away from running guests");
+}
+
 static void warn_of_hidden_files(struct pnr_plan *plan)
 {
 	if (plan->now.underlying.files)
@@ -90,6 +99,7 @@ static void warn_of_dependents(struct pnr_plan *plan)
 void pnr_add_warnings(struct pnr_plan *plan)
 {
 	warn_of_pending(plan);
+	warn_of_automount(plan);
 	warn_of_hidden_files(plan);
 	warn_of_scope(plan);
 	warn_of_dependents(plan);

@@ -197,7 +197,8 @@ void pnr_resolve_boot_wait(struct pnr_plan *plan, const struct pnr_stanza *own)
 		storage->without_guest_disks = false;
 		storage->boot_wait = PNR_DEFAULT_BOOT_WAIT;
 	} else if (is_new && !has_disks && storage->boot_wait == PNR_DEFAULT_BOOT_WAIT &&
-		   !pnr_share_has_boot_guests(plan->node, plan->now.share)) {
+		   !pnr_share_has_boot_guests(plan->node, plan->now.share) &&
+		   !plan->want.kept_ordering[PNR_KEPT_FOR_MOUNT].length) {
 		storage->without_guest_disks = true;
 		storage->boot_wait = 0;
 	}

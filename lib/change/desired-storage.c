@@ -2,6 +2,7 @@
 #include "base/array.h"
 #include "base/cleanup.h"
 #include "base/path.h"
+#include "change/adopt.h"
 #include "change/desired.h"
 #include "fstab-gen/entry.h"
 #include "node/live.h"
@@ -78,9 +79,9 @@ static int choose_path(struct pnr_plan *plan, struct pnr_error *err)
 		pnr_stanza_is(plan->now.stanza, "dir")
 			? pnr_index_above(&plan->node->shares_by_path, registered)
 			: NULL;
-	const struct pnr_fstab_entry *line =
-		plan->now.line || !holder ? plan->now.line : holder->line;
-	const char *present = line ? line->path : registered;
+	const char *present = plan->now.line			      ? plan->now.line->path
+			      : holder && holder->kind != PNR_PVE_NFS ? holder->storage.path
+								      : registered;
 	const char *usual = present ? present : PNR_FMT(PNR_DEFAULT_PATH, plan->request->id);
 	int r = pnr_storage_set_path(&plan->want.storage, given ? given : usual, err);
 
@@ -96,34 +97,6 @@ static int choose_path(struct pnr_plan *plan, struct pnr_error *err)
 			PNR_FMT("its path is %s, not %s, and a path cannot change", present,
 				plan->want.storage.path),
 			"leave --path out, or remove the storage first");
-}
-
-/* Starts from the storage's own line, a hand-made one to adopt, or an nfs: stanza. */
-static int inherit(struct pnr_plan *plan, struct pnr_text *dropped, struct pnr_error *err)
-{
-	const struct pnr_fstab_entry *other =
-		pnr_fstab_by_path(&plan->node->fstab.entries, plan->want.storage.path);
-	struct pnr_storage found = plan->want.storage;
-	bool ours = plan->now.line;
-	int r = 0;
-
-	if (!ours && other && other->nfs && !other->id &&
-	    pnr_request_has(plan->request, PNR_FLAG_ADOPT)) {
-		plan->now.line = other;
-		plan->want.adopting = true;
-	}
-	if (plan->now.line)
-		r = pnr_entry_read(plan->now.line, &found, dropped, err);
-	else if (pnr_stanza_is(plan->now.stanza, "nfs"))
-		r = pnr_stanza_read_nfs(plan->now.stanza, &found, dropped, err);
-	if (r < 0)
-		return r;
-	PNR_COPY(found.id, plan->want.storage.id);
-	bool keeps_transport = ours || pnr_equal(pnr_request_get(plan->request, PNR_FLAG_TRANSPORT),
-						 pnr_transport_name(found.transport));
-
-	plan->want.storage = keeps_transport ? found : pnr_storage_over(&found, PNR_RDMA);
-	return 0;
 }
 
 static int apply_flags(struct pnr_plan *plan, struct pnr_text *dropped, struct pnr_error *err)
@@ -159,9 +132,14 @@ int pnr_resolve_storage(struct pnr_plan *plan, struct pnr_error *err)
 	if (r == 0)
 		r = choose_path(plan, err);
 	if (r == 0)
-		r = inherit(plan, &dropped, err);
+		r = pnr_inherit(plan, &dropped, err);
 	if (r == 0)
 		r = apply_flags(plan, &dropped, err);
+	if (r == 0 && plan->want.kind == PNR_MANAGED)
+		r = pnr_keep_ordering(plan, &dropped, err);
+	if (r == 0 && pnr_request_has(plan->request, PNR_FLAG_ADOPT) &&
+	    (!plan->want.adopting || !plan->want.storage.server[0]))
+		r = pnr_explain_nothing_to_adopt(plan, err);
 	if (r < 0)
 		return r;
 	if (dropped.length)
@@ -170,11 +148,15 @@ int pnr_resolve_storage(struct pnr_plan *plan, struct pnr_error *err)
 					    dropped.data));
 	if (plan->want.storage.server[0])
 		return pnr_validate_stanza_flags(plan->request, plan->node->config.version, err);
+
+	const struct pnr_share *share =
+		pnr_index_get(&plan->node->shares_by_path, plan->want.storage.path);
+
 	return pnr_fail(
 		err, EINVAL, PNR_E_USAGE, WHAT(plan),
 		PNR_FMT("this node has no source for it yet%s",
 			PNR_IS_IT(pnr_config_similar(&plan->node->config, plan->want.storage.id))),
-		pnr_fstab_by_path(&plan->node->fstab.entries, plan->want.storage.path)
-			? "give SERVER:/EXPORT, or take over the fstab line with --adopt"
+		share && share->kind != PNR_MANAGED
+			? "give SERVER:/EXPORT, or take over the existing mount with --adopt"
 			: "give SERVER:/EXPORT after the ID");
 }

@@ -9,7 +9,6 @@
 #include "fstab-gen/ordering.h"
 #include "node/lock.h"
 
-#define MAX_ORDERING_SIZE (1 << 20)
 #define SYSTEMD_MS 60000
 
 static const int interruptions[] = { SIGHUP, SIGINT, SIGTERM };
@@ -41,6 +40,11 @@ void pnr_drop_plan(struct pnr_plan *plan)
 	pnr_drop_config(&plan->want.config);
 	pnr_drop_activity(&plan->now.activity);
 	pnr_drop_text(&plan->now.ordering);
+	for (size_t i = 0; i < PNR_KEPT_SIDES; i++) {
+		pnr_drop_text(&plan->now.kept_ordering[i]);
+		pnr_drop_text(&plan->want.kept_ordering[i]);
+	}
+	free(plan->done.set_aside.items);
 	pnr_drop_text(&plan->want.config_text);
 	pnr_drop_text(&plan->want.folders);
 	pnr_drop_text(&plan->want.differences);
@@ -60,6 +64,14 @@ static int observe_systemd(struct pnr_plan *plan, const char *mount_unit, struct
 	return r < 0 ? r : 0;
 }
 
+static int read_drop_in(const struct pnr_ctx *ctx, const char *file, struct pnr_text *ret,
+			struct pnr_error *err)
+{
+	int r = pnr_file_read(PNR_PATH(ctx, "%s", file), PNR_UNIT_MAX_SIZE, ret);
+
+	return r < 0 && r != -ENOENT ? pnr_fail_errno(err, r, PNR_FMT("cannot read %s", file)) : 0;
+}
+
 int pnr_plan_observe(struct pnr_plan *plan, struct pnr_error *err)
 {
 	const struct pnr_ctx *ctx = plan->ctx;
@@ -75,10 +87,12 @@ int pnr_plan_observe(struct pnr_plan *plan, struct pnr_error *err)
 
 	pnr_format(plan->want.ordering_file, sizeof(plan->want.ordering_file), PNR_ORDERING_PATH,
 		   unit);
-	r = pnr_file_read(PNR_PATH(ctx, "%s", plan->want.ordering_file), MAX_ORDERING_SIZE,
-			  &plan->now.ordering);
-	if (r < 0 && r != -ENOENT)
-		return pnr_fail_errno(err, r, PNR_FMT("cannot read %s", plan->want.ordering_file));
+	r = read_drop_in(ctx, plan->want.ordering_file, &plan->now.ordering, err);
+	for (enum pnr_kept_side side = 0; r == 0 && side < PNR_KEPT_SIDES; side++)
+		r = read_drop_in(ctx, pnr_kept_ordering_path(&plan->want.storage, side, target),
+				 &plan->now.kept_ordering[side], err);
+	if (r < 0)
+		return r;
 
 	r = pnr_underlying_dir_read(ctx, path, &plan->now.underlying);
 	/* Someone who may not look beneath the mount can still ask for the status. */
@@ -146,6 +160,9 @@ static void undo(struct pnr_plan *plan)
 	}
 	/* Only now are the files as they were. */
 	if (plan->done.has_reloaded && pnr_systemd_reload(plan->ctx, &fault) < 0)
+		report_undo_failure(plan, &fault);
+	if (plan->done.stopped_automount[0] &&
+	    pnr_systemd_start(plan->ctx, plan->done.stopped_automount, &fault) < 0)
 		report_undo_failure(plan, &fault);
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "change/request.h"
+#include "fstab-gen/ordering.h"
 #include "host/systemd.h"
 #include "host/underlying-dir.h"
 #include "node/dependents.h"
@@ -40,7 +41,7 @@ struct pnr_facts {
 	const struct pnr_mount *mount;
 	const struct pnr_share *share; /* for its dependents */
 	struct pnr_activity activity;
-	struct pnr_text ordering;
+	struct pnr_text ordering, kept_ordering[PNR_KEPT_SIDES];
 	struct pnr_underlying_dir underlying;
 	enum pnr_guard_state link;
 	bool link_is_right;
@@ -54,6 +55,7 @@ struct pnr_desired {
 	struct pnr_storage storage;
 	struct pnr_endpoint endpoint;
 	char ordering_file[PATH_MAX];
+	struct pnr_text kept_ordering[PNR_KEPT_SIDES]; /* what those drop-ins must hold, at least */
 	struct pnr_text config_text;
 	struct pnr_config config;	 /* storage.cfg as it would be */
 	const struct pnr_stanza *stanza; /* in that */
@@ -68,6 +70,15 @@ struct pnr_undo {
 	struct pnr_text fstab_before, fstab_after;
 	size_t existing_length; /* of the part of the mount point's path that was there */
 	struct pnr_storage unmounted;
+	struct {
+		struct pnr_set_aside {
+			const char *file;     /* NULL if nothing has happened to it */
+			char other[PATH_MAX]; /* its new name, or what it led to */
+			bool was_link;
+		} * items;
+		size_t count;
+	} set_aside;
+	char stopped_automount[PNR_UNIT_NAME_SIZE + sizeof("auto")];
 	bool has_unmounted, has_mounted, has_marked, has_unmarked, has_reloaded;
 	struct pnr_guard_records records; /* that went with the guard link */
 };

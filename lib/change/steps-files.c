@@ -6,7 +6,6 @@
 #include "base/path.h"
 #include "change/steps.h"
 #include "fstab-gen/entry.h"
-#include "fstab-gen/ordering.h"
 
 #define FSTAB_TRIES 200
 
@@ -90,65 +89,6 @@ bool pnr_step_mount_point(struct pnr_plan *plan)
 			      "the bare mount point is writable");
 	else
 		return false;
-	return true;
-}
-
-/* An empty @text removes the file, and its folder if nobody else has a file there. */
-static int put_ordering(const struct pnr_plan *plan, const struct pnr_text *text,
-			struct pnr_error *err)
-{
-	const char *file = PNR_LPATH(plan->ctx, "%s", plan->want.ordering_file);
-	const char *folder =
-		pnr_path_to_parent(PNR_LPATH(plan->ctx, "%s", plan->want.ordering_file));
-	int r;
-
-	if (text->length || text->failed) {
-		r = pnr_make_folders(folder);
-		if (r == 0)
-			r = pnr_file_replace(file, text, 0644, NULL);
-		if (r == 0)
-			r = pnr_sync_parent(folder);
-	} else {
-		r = unlink(file) < 0 && errno != ENOENT ? -errno : 0;
-		rmdir(folder);
-	}
-	return r < 0 ? pnr_fail_errno(err, r, PNR_FMT("cannot write %s", plan->want.ordering_file))
-		     : 0;
-}
-
-static void format_ordering(const struct pnr_plan *plan, struct pnr_text *text)
-{
-	if (!plan->removing)
-		pnr_ordering_format(plan->want.storage.id, text);
-}
-
-static int write_ordering(struct pnr_plan *plan, struct pnr_error *err)
-{
-	PNR_AUTO(text) struct pnr_text text = { 0 };
-
-	format_ordering(plan, &text);
-	return put_ordering(plan, &text, err);
-}
-
-static int restore_ordering(struct pnr_plan *plan, struct pnr_error *err)
-{
-	return put_ordering(plan, &plan->now.ordering, err);
-}
-
-bool pnr_step_ordering(struct pnr_plan *plan)
-{
-	static const struct pnr_action action = { "ordering", write_ordering, restore_ordering };
-	PNR_AUTO(text) struct pnr_text wanted = { 0 };
-
-	format_ordering(plan, &wanted);
-	if (pnr_text_equal(&wanted, &plan->now.ordering))
-		return false;
-	pnr_step_diff(pnr_plan_step(plan, &action,
-				    plan->removing ? "remove the mount's ordering"
-						   : "order the mount before the guests",
-				    plan->now.ordering.length ? "the mount's ordering was edited"
-							      : "the mount's ordering is missing"),
-		      plan->want.ordering_file, &plan->now.ordering, &wanted);
 	return true;
 }
 

@@ -93,6 +93,28 @@ static int unmount_if_mounted(struct pnr_plan *plan, struct pnr_error *err)
 	return r < 0 || !mount || !mount->nfs ? r : unmount_when_free(plan, err);
 }
 
+/*
+ * An automount point outlives its unit's file. systemd stops one by detaching all that is on its
+ * path, busy or not, so this must happen only while nothing is mounted there.
+ */
+static int stop_automount(struct pnr_plan *plan, struct pnr_error *err)
+{
+	const char *path = plan->want.storage.path;
+	PNR_AUTO(mounts) struct pnr_mounts mounts = { 0 };
+	char name[PNR_UNIT_NAME_SIZE];
+	int r = pnr_mounts_read(plan->ctx, &mounts, err) ?: pnr_mount_unit_name(path, name, err);
+
+	if (r < 0 || !pnr_mounts_trigger_at(&mounts, path) || pnr_mounts_at(&mounts, path))
+		return r;
+
+	const char *unit = PNR_FMT("%.*s.automount", (int)(strrchr(name, '.') - name), name);
+
+	/* Otherwise it is left over from an earlier adoption, and cannot be started again. */
+	if (plan->want.adopting)
+		PNR_COPY(plan->done.stopped_automount, unit);
+	return pnr_systemd_stop(plan->ctx, unit, err);
+}
+
 static int unmount(struct pnr_plan *plan, struct pnr_error *err)
 {
 	const char *id = plan->want.storage.id;
@@ -103,7 +125,7 @@ static int unmount(struct pnr_plan *plan, struct pnr_error *err)
 	if (r == 0)
 		r = unmount_if_mounted(plan, err);
 	plan->done.has_unmounted = r == 0 && is_known;
-	return r;
+	return r < 0 ? r : stop_automount(plan, err);
 }
 
 static int mount_as_before(struct pnr_plan *plan, struct pnr_error *err)
@@ -129,7 +151,7 @@ static int mount(struct pnr_plan *plan, struct pnr_error *err)
 	int r = pnr_guard_withdraw(plan->ctx, plan->want.storage.id, err);
 
 	if (r == 0)
-		r = unmount_if_mounted(plan, err);
+		r = unmount_if_mounted(plan, err) ?: stop_automount(plan, err);
 	plan->done.has_mounted = r == 0;
 	return r < 0 ? r
 		     : pnr_live_mount(plan->ctx, &plan->want.storage, plan->want.endpoint.address,

@@ -8,10 +8,14 @@
 
 /* steps-files.c */
 bool pnr_step_mount_point(struct pnr_plan *plan);
-bool pnr_step_ordering(struct pnr_plan *plan);
 bool pnr_fstab_changes(const struct pnr_plan *plan);
 bool pnr_step_fstab(struct pnr_plan *plan);
 bool pnr_step_link(struct pnr_plan *plan);
+
+/* steps-units.c */
+bool pnr_step_ordering(struct pnr_plan *plan);
+/* Sets aside the mount and automount units for the path. It leaves the live mount alone. */
+bool pnr_step_units(struct pnr_plan *plan);
 
 /* steps-mount.c */
 void pnr_step_reload(struct pnr_plan *plan, const char *drift);

@@ -1,6 +1,4 @@
 /* Mount points that add refuses. */
-#include <sys/stat.h>
-
 #include "base/array.h"
 #include "base/cleanup.h"
 #include "base/path.h"
@@ -84,14 +82,25 @@ static int check_fstab(const struct pnr_plan *plan, struct pnr_error *err)
 /* A unit file, such as Proxmox VE's disk wizard writes, would override the fstab line. */
 static int check_units(const struct pnr_plan *plan, struct pnr_error *err)
 {
-	char unit[PNR_UNIT_NAME_SIZE];
-	struct stat status;
-	int r = pnr_mount_unit_name(plan->want.storage.path, unit, err);
+	const char *path = plan->want.storage.path;
+	bool can_adopt = plan->want.kind == PNR_MANAGED;
+	char name[PNR_UNIT_NAME_SIZE];
 
-	if (r == 0 && lstat(PNR_LPATH(plan->ctx, "/etc/systemd/system/%s", unit), &status) == 0)
-		return refuse(plan, PNR_FMT("/etc/systemd/system/%s is for that path", unit),
-			      "remove that unit, or " ANOTHER_PATH, err);
-	return r;
+	PNR_EACH(unit, &plan->node->units) {
+		bool adoptable = can_adopt && pnr_unit_is_adoptable(unit, path);
+
+		if (!pnr_unit_is_for(unit, path) || (unit->masked && unit->automount) ||
+		    (adoptable && pnr_request_has(plan->request, PNR_FLAG_ADOPT)))
+			continue;
+		if (unit->masked)
+			return refuse(plan, PNR_FMT("%s masks the unit for that path", unit->file),
+				      "delete that file, or " ANOTHER_PATH, err);
+		return refuse(plan, PNR_FMT("%s is for that path", unit->file),
+			      adoptable ? "take that unit over with --adopt, or " ANOTHER_PATH
+					: "remove that unit, or " ANOTHER_PATH,
+			      err);
+	}
+	return pnr_mount_unit_name(path, name, err);
 }
 
 static int check_stanzas(const struct pnr_plan *plan, struct pnr_error *err)
@@ -99,7 +108,7 @@ static int check_stanzas(const struct pnr_plan *plan, struct pnr_error *err)
 	const char *path = plan->want.storage.path;
 
 	/* What lies within a share that is already in use was put there on purpose. */
-	if (plan->now.stanza || plan->now.line)
+	if (plan->now.stanza || plan->now.line || plan->want.adopting)
 		return 0;
 	PNR_EACH(other, &plan->node->config) {
 		const char *taken = other->broken ? NULL : pnr_stanza_get(other, "path");
@@ -123,21 +132,25 @@ static int check_mounts(const struct pnr_plan *plan, struct pnr_error *err)
 	const struct pnr_mounts *mounts = &plan->node->mounts;
 	const char *path = plan->want.storage.path;
 	const struct pnr_mount *there = pnr_mounts_at(mounts, path);
+	const struct pnr_mount *trigger = pnr_mounts_trigger_at(mounts, path);
 	const struct pnr_mount *above =
 		pnr_mounts_holding(mounts, pnr_path_to_parent(PNR_FMT("%s", path)));
 
 	if (above && above->nfs)
 		return refuse(plan, PNR_FMT("it lies on another share, %s", above->source),
 			      ANOTHER_PATH, err);
-	if (there && !(there->nfs && (plan->now.line || plan->now.stanza ||
+	if (there && !(there->nfs && (plan->now.line || plan->now.stanza || plan->want.adopting ||
 				      pnr_live_has_export(&plan->want.storage, there))))
 		return refuse(
 			plan,
 			PNR_FMT("%s is mounted there",
 				there->nfs ? there->source : PNR_DISK_OF_MOUNT(plan->ctx, there)),
 			"unmount that, or " ANOTHER_PATH, err);
+	if (trigger && !pnr_equal(trigger->source, "systemd-1"))
+		return refuse(plan, PNR_FMT("the autofs map %s is for that path", trigger->source),
+			      "take the path out of that map, or " ANOTHER_PATH, err);
 	PNR_EACH(mount, mounts)
-		if (!there && pnr_path_within(mount->path, path))
+		if (!there && mount != trigger && pnr_path_within(mount->path, path))
 			return refuse(plan, PNR_FMT("that would hide the mount on %s", mount->path),
 				      "unmount that, or " ANOTHER_PATH, err);
 	return 0;

@@ -1,60 +1,35 @@
 /* Whether a share comes before the guests: as written, and as it went last time. */
-#include <glob.h>
 #include <sys/stat.h>
 
-#include "base/file.h"
 #include "base/path.h"
 #include "doctor/check.h"
 #include "fstab-gen/ordering.h"
 #include "host/systemd.h"
 #include "node/dependents.h"
 
-#define UNITS "/etc/systemd/system"
 #define GUESTS "pve-guests.service"
-#define MAX_UNIT_SIZE (1 << 20)
 #define ADOPT "take it over with 'pve-nfs-rdma add ID --adopt'"
 
 /* The guests start after each of these. */
 static const char *const before_guests[] = { GUESTS, "pve-ha-lrm.service", "pveproxy.service",
 					     "pve-storage.target", "remote-fs.target" };
 
-static bool file_sets(const char *path, const char *key, const char *word)
-{
-	PNR_AUTO(text) struct pnr_text text = { 0 };
-
-	pnr_file_read(path, MAX_UNIT_SIZE, &text);
-	for (struct pnr_line line = { 0 }; pnr_text_next_line(&text, &line);) {
-		char *rest = PNR_FMT("%.*s", (int)line.length, line.start);
-
-		rest += strspn(rest, " \t");
-		if (!pnr_equal(strsep(&rest, "= \t"), key))
-			continue;
-		for (const char *item; (item = strsep(&rest, "= \t\r"));)
-			if (pnr_equal(item, word))
-				return true;
-	}
-	return false;
-}
-
-/* Whether one of the administrator's files for @unit lists @word under @key. */
-static bool unit_sets(const struct pnr_ctx *ctx, const char *unit, const char *key,
+static bool unit_sets(const struct pnr_ctx *ctx, const char *name, const char *key,
 		      const char *word)
 {
-	bool found = file_sets(PNR_PATH(ctx, UNITS "/%s", unit), key, word);
-	glob_t files = { 0 };
+	PNR_AUTO(unit) struct pnr_unit unit = { 0 };
 
-	if (glob(PNR_PATH(ctx, UNITS "/%s.d/*.conf", unit), GLOB_NOESCAPE, NULL, &files) == 0)
-		for (size_t i = 0; i < files.gl_pathc; i++)
-			found |= file_sets(files.gl_pathv[i], key, word);
-	globfree(&files);
-	return found;
+	return pnr_unit_read(ctx, name, &unit) && pnr_unit_lists(&unit, key, word);
 }
 
 /* The unit that waits for a hand-made mount on the guests' behalf, or NULL. */
 static const char *waiter_for(const struct check_context *context, const char *unit)
 {
 	const struct pnr_fstab_entry line = DOCTOR_ENTRY(context->share), *entry = &line;
+	const struct pnr_unit *own = context->share->known->unit;
 
+	if (own && !own->links.count)
+		return NULL;
 	if (!pnr_fstab_has(entry, "nofail") && !pnr_fstab_has(entry, "bg") &&
 	    !pnr_fstab_has(entry, "noauto") && !pnr_fstab_has(entry, "x-systemd.automount"))
 		return "remote-fs.target";
@@ -73,9 +48,16 @@ static const char *waiter_for(const struct check_context *context, const char *u
 static void check_own_ordering(const struct check_context *context, const char *unit)
 {
 	const char *id = context->share->storage.id;
+	const struct pnr_unit *rival =
+		pnr_units_adoptable(&context->doctor->node.units, context->share->storage.path);
 
-	if (unit_sets(context->ctx, unit, "Wants", PNR_FMT(PNR_KEEPER_UNIT, id)) &&
-	    unit_sets(context->ctx, unit, "Before", GUESTS))
+	if (rival)
+		pnr_check_fail(context,
+			       PNR_FMT("%s also mounts on %s, behind the keeper's back",
+				       rival->file, rival->entry.path),
+			       PNR_FMT("run '%s'", PNR_ADD_COMMAND(context->share->known)));
+	else if (unit_sets(context->ctx, unit, "Wants", PNR_FMT(PNR_KEEPER_UNIT, id)) &&
+		 unit_sets(context->ctx, unit, "Before", GUESTS))
 		pnr_check_pass(context, "the guests wait for the keeper and the mount");
 	else
 		pnr_check_fail(context,
@@ -97,9 +79,14 @@ void pnr_check_ordering(const struct check_context *context)
 		return;
 	if (share->storage.id[0])
 		return check_own_ordering(context, unit);
-	if (share->known->kind == PNR_MOUNT_ONLY &&
-	    access(PNR_PATH(context->ctx, UNITS "/%s", unit), F_OK) < 0)
+	if (share->known->kind == PNR_MOUNT_ONLY)
 		return pnr_check_warn(context, "neither fstab nor a unit mounts it at boot", ADOPT);
+	if (share->known->unit && !pnr_equal(share->known->unit->name, unit))
+		return pnr_check_fail(
+			context,
+			PNR_FMT("systemd refuses %s, whose name does not fit its Where=",
+				share->known->unit->file),
+			PNR_FMT("rename it to %s, or " ADOPT, unit));
 
 	const char *waiter = waiter_for(context, unit);
 
@@ -109,6 +96,17 @@ void pnr_check_ordering(const struct check_context *context)
 		 !pnr_share_is_needed_at_boot(&context->doctor->node, share->known))
 		pnr_check_pass(context,
 			       "nothing waits for the mount, which no guest needs at boot");
+	else if (share->known->unit && !share->known->unit->links.count)
+		pnr_check_warn(context,
+			       PNR_FMT("the guests do not wait for the mount at boot, as %s is not "
+				       "enabled",
+				       unit),
+			       ADOPT);
+	else if (share->known->unit)
+		pnr_check_warn(context, "the guests do not wait for the mount at boot",
+			       PNR_FMT("add 'Before=" GUESTS
+				       " pve-ha-lrm.service' to %s, or " ADOPT,
+				       share->known->unit->file));
 	else
 		pnr_check_warn(context, "the guests do not wait for the mount at boot",
 			       "add x-systemd.before=" GUESTS

@@ -64,6 +64,7 @@ static const struct check {
 	{ "port-errors", pnr_check_port_errors, SERVER, RDMA, "gid" },
 	{ "retransmissions", pnr_check_retransmissions, MOUNT_POINT, 0, "mounted" },
 	{ "last-boot", pnr_check_last_boot, MOUNT_POINT, LIVE },
+	{ "adoption", pnr_check_adoption, NODE },
 };
 
 static bool is_about_rdma(const struct check_context *context)
@@ -136,7 +137,13 @@ json_object *pnr_doctor_first_cause(json_object *report)
 {
 	json_object *results = pnr_json_get(report, "checks");
 
-	return first_in_state(results, "failed") ?: first_in_state(results, "warning");
+	json_object *failure = first_in_state(results, "failed");
+
+	/* Among mere warnings, the one that ends several others comes first. */
+	PNR_JSON_EACH(result, results)
+		if (!failure && pnr_equal(pnr_json_string(result, "id"), "adoption"))
+			return result;
+	return failure ?: first_in_state(results, "warning");
 }
 
 int pnr_doctor_report(const struct pnr_ctx *ctx, const char *target, json_object **ret,

@@ -18,7 +18,7 @@ static void report(const struct check_context *context, const struct pnr_fstab_f
 	renamed.id = finding->code;
 	(grave ? pnr_check_fail : pnr_check_warn)(
 		&renamed,
-		finding->line ? PNR_FMT("fstab line %u: %s", finding->line, finding->seen)
+		finding->line ? PNR_FMT(DOCTOR_LINE_PREFIX "%s", finding->line, finding->seen)
 			      : finding->seen,
 		finding->remedy);
 }
@@ -55,8 +55,27 @@ static bool is_grave(const struct doctor_state *doctor, const struct pnr_fstab_f
 		return finding->error;
 	while (pnr_text_next_line(&doctor->node.fstab.text, &line))
 		if (line.number == finding->line)
-			return memmem(line.start, line.length, "nfs", 3);
+			return memmem(line.start, line.length, "nfs", 3) ||
+			       memmem(line.start, line.length, "rdma", 4);
 	return false;
+}
+
+static void report_unusable_units(const struct check_context *context)
+{
+	const char *target = context->doctor->target;
+	struct check_context of_unit = *context;
+
+	of_unit.id = "bad-entry";
+	PNR_EACH(item, &context->doctor->node.shares) {
+		const struct pnr_share *share = *item;
+
+		of_unit.subject = share->name;
+		if (share->unit && share->error.code[0] &&
+		    (!target || pnr_equal(target, share->name)))
+			pnr_check_warn(&of_unit,
+				       PNR_FMT("%s: %s", share->unit->file, share->error.cause),
+				       share->error.remedy);
+	}
 }
 
 void pnr_check_fstab(const struct check_context *context)
@@ -76,6 +95,7 @@ void pnr_check_fstab(const struct check_context *context)
 	}
 	if (!found)
 		pnr_check_pass(context, "mount and systemd can use every line");
+	report_unusable_units(context);
 }
 
 void pnr_check_storage_cfg(const struct check_context *context)
@@ -113,7 +133,7 @@ static bool applies(const struct check_context *context, const struct pnr_fstab_
 
 	if (finding->harm != PNR_HARMS_ANY_CONTENT)
 		return share->known->use.holds_guests || !share->stanza;
-	if (!share->known->line)
+	if (!share->known->line && !share->known->unit)
 		return pnr_list_has(OPTION_FINDINGS, code);
 	if (pnr_equal(code, "needs-dns"))
 		return !is_in_hosts(context->ctx, share->storage.server);
@@ -175,8 +195,7 @@ static void check_guard_of(const struct check_context *context, const struct pnr
 	else if (pnr_stanza_guard_id(stanza) && (!guardian || !guardian->line))
 		pnr_check_fail(context,
 			       "the cluster has this storage, but this node's fstab has not",
-			       guardian && pnr_fstab_by_path(&context->doctor->node.fstab.entries,
-							     guardian->storage.path)
+			       guardian && strstr(guardian->use.add_flags, "--adopt")
 				       ? PNR_FMT("run '%s'", PNR_ADD_COMMAND(guardian))
 				       : PNR_FMT("on a node that has it, run 'pve-nfs-rdma add %s "
 						 "--all-nodes'",

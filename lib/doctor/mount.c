@@ -35,12 +35,13 @@ void pnr_check_mounted(const struct check_context *context)
 				 true);
 	else if (share->mount)
 		pnr_check_pass(context, PNR_FMT("%s on %s", share->mount->source, path));
-	else if (top && !pnr_equal(top->type, "autofs"))
+	else if (top)
 		pnr_check_fail(
 			context,
 			PNR_FMT("%s is mounted on %s", PNR_DISK_OF_MOUNT(context->ctx, top), path),
 			"unmount that, and give it another mount point");
-	else if (top || (!share->stanza && pnr_list_has(share->known->options, "noauto")))
+	else if (pnr_mounts_trigger_at(&context->doctor->node.mounts, path) ||
+		 (!share->stanza && pnr_list_has(share->known->options, "noauto")))
 		pnr_check_skip(context, "it is mounted only on demand");
 	else
 		pnr_check_fail(context, PNR_FMT("nothing is mounted on %s", path),

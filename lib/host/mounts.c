@@ -145,8 +145,17 @@ void pnr_drop_mounts(struct pnr_mounts *mounts)
 const struct pnr_mount *pnr_mounts_at(const struct pnr_mounts *mounts, const char *path)
 {
 	for (size_t i = mounts->count; i-- > 0;)
-		if (pnr_equal(mounts->items[i].path, path))
+		if (pnr_equal(mounts->items[i].path, path) &&
+		    !pnr_equal(mounts->items[i].type, "autofs"))
 			return &mounts->items[i];
+	return NULL;
+}
+
+const struct pnr_mount *pnr_mounts_trigger_at(const struct pnr_mounts *mounts, const char *path)
+{
+	PNR_EACH(mount, mounts)
+		if (pnr_equal(mount->path, path) && pnr_equal(mount->type, "autofs"))
+			return mount;
 	return NULL;
 }
 

@@ -50,8 +50,10 @@ int pnr_mounts_parse(const struct pnr_text *mountinfo, struct pnr_mounts *mounts
 void pnr_mounts_parse_stats(const struct pnr_text *mountstats, struct pnr_mounts *mounts);
 void pnr_drop_mounts(struct pnr_mounts *mounts);
 
-/* The topmost mount at exactly @path, or NULL. Paths are compared as strings. */
+/* The topmost mount at exactly @path, or NULL. An automount point does not count as one. */
 const struct pnr_mount *pnr_mounts_at(const struct pnr_mounts *mounts, const char *path);
+/* The automount point at @path, which may have a mount on top of it; or NULL. */
+const struct pnr_mount *pnr_mounts_trigger_at(const struct pnr_mounts *mounts, const char *path);
 /* The mount that @path lies on, or NULL. */
 const struct pnr_mount *pnr_mounts_holding(const struct pnr_mounts *mounts, const char *path);
 

@@ -58,6 +58,9 @@ int pnr_node_read(const struct pnr_ctx *ctx, enum pnr_reading reading, struct pn
 		r = read_config(node, tolerant ? &node->config_error : err);
 	if (r < 0 && !tolerant)
 		return r;
+	if (reading != PNR_READ_FSTAB &&
+	    !pnr_mount_units_read(ctx, &node->fstab.entries, &node->units))
+		return pnr_fail_memory(err);
 	return pnr_node_find_shares(node) ? 0 : pnr_fail_memory(err);
 }
 
@@ -73,6 +76,7 @@ void pnr_drop_node(struct pnr_node *node)
 	pnr_drop_config(&node->config);
 	pnr_drop_text(&node->config_text);
 	pnr_drop_members(&node->members);
+	pnr_drop_units(&node->units);
 	pnr_drop_mounts(&node->mounts);
 	pnr_drop_fstab_file(&node->fstab);
 }

@@ -25,6 +25,7 @@ struct pnr_node {
 	struct pnr_error
 		fstab_error; /* with PNR_READ_ALL, has a code if @fstab could not be read */
 	struct pnr_mounts mounts;
+	struct pnr_units units; /* empty with PNR_READ_FSTAB */
 
 	struct pnr_pmxcfs pmxcfs;
 	bool has_config; /* if not, @config is empty and @config_error says why */
@@ -34,7 +35,7 @@ struct pnr_node {
 	struct pnr_members members; /* @self is set even without /etc/pve */
 	struct pnr_guests guests;   /* see pnr_node_find_dependents() */
 
-	/* Those of fstab, then those of storage.cfg, then the other mounts. */
+	/* Those of fstab and units, then those of storage.cfg, then the other mounts. */
 	struct {
 		struct pnr_share **items;
 		size_t count;

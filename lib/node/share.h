@@ -4,14 +4,15 @@
 #include "fstab-gen/fstab.h"
 #include "host/mounts.h"
 #include "node/guard.h"
+#include "node/units.h"
 #include "pve-config/config.h"
 #include "pve-config/guests.h"
 
 enum pnr_kind {
 	PNR_MANAGED,	/* it has our fstab line, or at least our stanza */
-	PNR_HAND_MADE,	/* someone else's fstab line */
+	PNR_HAND_MADE,	/* someone else's fstab line or mount unit */
 	PNR_PVE_NFS,	/* Proxmox VE's own type nfs */
-	PNR_MOUNT_ONLY, /* mounted by hand, or by a mount unit */
+	PNR_MOUNT_ONLY, /* mounted by hand */
 };
 
 /* What Proxmox VE makes of a managed storage on this node. */
@@ -29,7 +30,7 @@ struct pnr_use {
 	enum pnr_registration registration;
 	char base[PNR_BASE_SIZE];
 	char folders[4096]; /* of every storage on it: relative, and joined by commas */
-	char add_flags[16]; /* see PNR_ADD_COMMAND() */
+	char add_flags[32]; /* see PNR_ADD_COMMAND() */
 	bool holds_guests;
 	bool needs_writing; /* for guest disks or backups */
 };
@@ -62,6 +63,7 @@ struct pnr_share {
 	const char *options;	    /* as they are written */
 	/* Each may be NULL. */
 	const struct pnr_fstab_entry *line;
+	const struct pnr_unit *unit; /* in place of a line */
 	const struct pnr_stanza *stanza;
 	const struct pnr_mount *mount; /* the topmost, which need not be NFS */
 	struct pnr_use use;

@@ -1,4 +1,4 @@
-/* Joins fstab, storage.cfg and the live mounts into the node's shares, in linear time. */
+/* Joins fstab, units, storage.cfg and the live mounts into the node's shares, in linear time. */
 #include "base/array.h"
 #include "base/cleanup.h"
 #include "base/path.h"
@@ -148,25 +148,32 @@ static bool add_lines(struct pnr_node *node, enum pnr_kind kind)
 	return true;
 }
 
+static bool add_units(struct pnr_node *node)
+{
+	PNR_EACH(unit, &node->units) {
+		if (!unit->entry.nfs || !is_free(node, unit->entry.path))
+			continue;
+
+		struct pnr_share *share = read_share(node, PNR_HAND_MADE, &unit->entry);
+
+		if (!share)
+			return false;
+		share->unit = unit;
+	}
+	return true;
+}
+
 static bool add_stanza(struct pnr_node *node, const struct pnr_stanza *stanza)
 {
 	const char *path = pnr_stanza_get(stanza, "path");
-	struct pnr_storage storage = { 0 };
+	char source[PNR_SOURCE_SIZE];
 
 	if (pnr_stanza_is_ours(stanza) && !pnr_node_managed(node, stanza->id))
 		return add_share(node, PNR_MANAGED, stanza->id, path);
 	if (!pnr_stanza_is(stanza, "nfs") || !is_free(node, path))
 		return true;
-	PNR_COPY(storage.server, pnr_stanza_get(stanza, "server"));
-	PNR_COPY(storage.export, pnr_stanza_get(stanza, "export"));
 
-	struct pnr_fstab_entry entry = {
-		.source = PNR_SOURCE(&storage),
-		.type = stanza->type,
-		.path = (char *)path,
-		.options = (char *)(pnr_stanza_get(stanza, "options") ?: ""),
-		.nfs = true,
-	};
+	struct pnr_fstab_entry entry = pnr_stanza_entry(stanza, source);
 	struct pnr_share *share = read_share(node, PNR_PVE_NFS, &entry);
 
 	if (share)
@@ -244,11 +251,16 @@ static const char *add_flags_for(const struct pnr_node *node, const struct pnr_s
 {
 	if (share->kind != PNR_MANAGED || (share->stanza && !pnr_stanza_is_ours(share->stanza)))
 		return " --adopt";
+
+	bool has_units = pnr_units_adoptable(&node->units, share->storage.path);
+
 	if (!share->line)
-		return pnr_fstab_by_path(&node->fstab.entries, share->storage.path)
+		return has_units || pnr_fstab_by_path(&node->fstab.entries, share->storage.path)
 			       ? " --adopt"
 			       : " --all-nodes";
-	return share->use.registration == PNR_NEVER_REGISTERED ? " --no-register" : "";
+	if (share->use.registration == PNR_NEVER_REGISTERED)
+		return has_units ? " --adopt --no-register" : " --no-register";
+	return has_units ? " --adopt" : "";
 }
 
 static void complete(const struct pnr_node *node, struct pnr_share *share)
@@ -281,7 +293,8 @@ bool pnr_node_find_shares(struct pnr_node *node)
 		if (pnr_fstab_has(entry, "bind") || pnr_fstab_has(entry, "rbind"))
 			pnr_index_put(&node->binds, entry->path, entry);
 
-	bool fits = add_lines(node, PNR_MANAGED) && add_lines(node, PNR_HAND_MADE);
+	bool fits =
+		add_lines(node, PNR_MANAGED) && add_units(node) && add_lines(node, PNR_HAND_MADE);
 
 	PNR_EACH(stanza, &node->config)
 		fits = fits && add_stanza(node, stanza);

@@ -79,20 +79,20 @@ void pnr_stanza_folders(const struct pnr_stanza *stanza, const char *mount_point
 		join_folder(stanza, base, "backup", ret);
 }
 
-int pnr_stanza_read_nfs(const struct pnr_stanza *stanza, struct pnr_storage *ret,
-			struct pnr_text *dropped, struct pnr_error *err)
+struct pnr_fstab_entry pnr_stanza_entry(const struct pnr_stanza *stanza,
+					char source[PNR_SOURCE_SIZE])
 {
-	struct pnr_storage storage = { .transport = PNR_TCP, .boot_wait = PNR_DEFAULT_BOOT_WAIT };
-	const char *options = pnr_stanza_get(stanza, "options");
-	int r = pnr_storage_set_server(&storage, pnr_stanza_get(stanza, "server"), err);
+	struct pnr_storage storage = { 0 };
+	const char *server = pnr_stanza_get(stanza, "server");
 
+	if (pnr_storage_set_server(&storage, server, NULL) < 0)
+		PNR_COPY(storage.server, server);
 	PNR_COPY(storage.export, pnr_stanza_get(stanza, "export"));
-	pnr_path_tidy(storage.export);
-	if (r == 0)
-		r = pnr_storage_set_path(&storage, pnr_stanza_get(stanza, "path"), err);
-	if (r == 0 && options)
-		r = pnr_entry_set_options(&storage, options, dropped, err);
-	if (r == 0)
-		*ret = storage;
-	return r;
+	return (struct pnr_fstab_entry){
+		.source = pnr_storage_source(&storage, source),
+		.type = stanza->type,
+		.path = (char *)pnr_stanza_get(stanza, "path"),
+		.options = (char *)(pnr_stanza_get(stanza, "options") ?: ""),
+		.nfs = true,
+	};
 }

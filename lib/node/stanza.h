@@ -1,6 +1,7 @@
 /* What a stanza means to us. All of these accept a NULL @stanza. */
 #pragma once
 
+#include "fstab-gen/fstab.h"
 #include "pve-config/config.h"
 
 /* A stanza is ours when our link guards it. No other mark survives Proxmox VE's writer. */
@@ -20,6 +21,6 @@ const char *pnr_stanza_guard_id(const struct pnr_stanza *stanza);
 /* Joins by commas the folders that Proxmox VE wants on the share, relative to @mount_point. */
 void pnr_stanza_folders(const struct pnr_stanza *stanza, const char *mount_point,
 			struct pnr_text *ret);
-/* Reads an nfs: stanza as if it were an fstab line. @dropped is as for pnr_entry_read(). */
-int pnr_stanza_read_nfs(const struct pnr_stanza *stanza, struct pnr_storage *ret,
-			struct pnr_text *dropped, struct pnr_error *err);
+/* What an nfs: stanza mounts, as if that were a line of fstab. It points into @source. */
+struct pnr_fstab_entry pnr_stanza_entry(const struct pnr_stanza *stanza,
+					char source[PNR_SOURCE_SIZE]);

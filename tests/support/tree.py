@@ -105,8 +105,9 @@ class Report:
         self.checks = result.json["checks"]
         assert result.status == (0 if result.json["ok"] else 1), result
         assert result.json["ok"] == all(check["state"] != "failed" for check in self.checks)
+        # The adoption only sums up other findings.
         self.troubles = [check for state in ("failed", "warning") for check in self.checks
-                         if check["state"] == state]
+                         if check["state"] == state and check["id"] != "adoption"]
 
     def __getitem__(self, name):
         return next(check for check in self.checks if check["id"] == name)
