@@ -7,5 +7,6 @@ install: install-keeper
 install-keeper: $(BUILD)/keeper
 	install -D -t $(DESTDIR)$(LIBEXECDIR) $^
 	$(call fill,hooks/keeper/pve-nfs-rdma@.service.in,$(UNITDIR)/pve-nfs-rdma@.service)
+	$(call fill,hooks/keeper/pve-nfs-rdma-guard@.service.in,$(UNITDIR)/pve-nfs-rdma-guard@.service)
 	install -D -m 644 hooks/keeper/modules-load.conf \
 		$(DESTDIR)$(PREFIX)/lib/modules-load.d/pve-nfs-rdma.conf

@@ -44,7 +44,8 @@ static void log_health(struct service *service)
 		PNR_FMT("%s is %s%s%s", service->keeper.share.name, pnr_state_name(health->state),
 			health->cause[0] ? ": " : "", health->cause);
 
-	if (health->fault != last->fault)
+	if (health->fault != last->fault ||
+	    pnr_keeper_could_not_check(health) != pnr_keeper_could_not_check(last))
 		pnr_log(service->keeper.ctx, health->cause[0] ? LOG_WARNING : LOG_INFO, "%s", text);
 	if (health->fault != last->fault || !pnr_equal(health->cause, last->cause) ||
 	    service->status_is_due)
@@ -125,16 +126,11 @@ static int keep(const struct pnr_ctx *ctx, const char *id)
 	}
 }
 
-/*
- * systemd says how the keeper ended. Its unit stops it with SIGINT, and restarts it with SIGTERM.
- * Without those variables, someone has typed the command.
- */
-static bool is_about_to_restart(void)
+/* Only a unit has that variable. Without it, the link is wanted back whatever the keeper does. */
+static bool is_about_to_restart(const char *id)
 {
-	const char *status = getenv("EXIT_STATUS");
-
-	return getenv("SERVICE_RESULT") && !pnr_equal(status, "INT") &&
-	       !pnr_equal(status, PNR_STRINGIFY(EX_CONFIG));
+	return getenv("SERVICE_RESULT") &&
+	       !pnr_systemd_has_stop_job(PNR_FMT(PNR_KEEPER_UNIT, id), pnr_deadline_in(SYSTEMD_MS));
 }
 
 int main(int argc, char **argv)
@@ -154,7 +150,7 @@ int main(int argc, char **argv)
 	pnr_ctx_set_log(ctx, log_to_journal, NULL);
 	if (!restoring)
 		return keep(ctx, argv[1]);
-	if (is_about_to_restart())
+	if (is_about_to_restart(argv[2]))
 		return EX_OK;
 	return pnr_keeper_stopped(ctx, argv[2], &err) < 0 ? fail(ctx, &err, EX_OSERR) : EX_OK;
 }

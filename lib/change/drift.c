@@ -75,9 +75,15 @@ static const char *find_drift(struct pnr_plan *plan, const struct pnr_share_verd
 	pnr_add_steps(plan);
 	compare_stanzas(plan);
 	compare_mount(plan, &verdict->check);
-	if (!plan->now.keeper.running || !pnr_keeper_is_stuck(kept))
-		return plan->now.keeper.running ? "running" : "stopped";
-	note(plan, PNR_FMT("the keeper is stuck: its state is %" PRId64 " s old", kept->age));
+	if (!plan->now.keeper.running)
+		return "stopped";
+	if (pnr_keeper_is_stuck(kept))
+		note(plan,
+		     PNR_FMT("the keeper is stuck: its state is %" PRId64 " s old", kept->age));
+	else if (kept->is_current && kept->health.fault == PNR_FAULT_UNCHECKED)
+		note(plan, kept->health.cause);
+	else
+		return "running";
 	return "stuck";
 }
 

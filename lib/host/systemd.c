@@ -218,6 +218,19 @@ int pnr_systemd_state(const char *unit, pnr_deadline deadline, struct pnr_unit_s
 	return r < 0 ? fail(&connection, r, PNR_FMT("cannot ask about %s", unit), err) : 0;
 }
 
+bool pnr_systemd_has_stop_job(const char *unit, pnr_deadline deadline)
+{
+	PNR_AUTO(connection) struct connection connection = { deadline };
+	const char *path, *type;
+	uint32_t job;
+
+	/* The path is copied, as the next question frees the reply that holds it. */
+	return get_property(&connection, unit, "Job", "(uo)") >= 0 &&
+	       sd_bus_message_read(connection.reply, "(uo)", &job, &path) > 0 && job &&
+	       ask(&connection, PNR_FMT("%s", path), SERVICE ".Job", "JobType", "s") >= 0 &&
+	       sd_bus_message_read(connection.reply, "s", &type) > 0 && pnr_equal(type, "stop");
+}
+
 static int get_time(struct connection *connection, const char *unit, const char *name,
 		    uint64_t *ret)
 {

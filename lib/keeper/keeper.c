@@ -63,9 +63,10 @@ int pnr_keeper_stopped(const struct pnr_ctx *ctx, const char *id, struct pnr_err
 	struct pnr_keeper_state state;
 
 	pnr_keeper_state_load(ctx, id, &state);
-	state.stopped = true;
-	if (state.age >= 0)
+	if (state.age >= 0 && !state.stopped) {
+		state.stopped = true;
 		pnr_keeper_state_save(ctx, id, &state);
+	}
 	/* add and remove update the link themselves, and the share may be dead. */
 	return pnr_node_is_changing(id) ? 0 : pnr_guard_restore(ctx, id, err);
 }

@@ -17,7 +17,8 @@
 struct pnr_keeper_reading {
 	struct pnr_use use;
 	bool needed_at_boot;
-	bool is_whole; /* nothing was left out because /etc/pve did not answer */
+	bool is_whole;	     /* nothing was left out because /etc/pve did not answer */
+	bool is_provisional; /* add or remove was at work, and writes storage.cfg last */
 };
 
 /* A child, with what it is told and what it finds. */
@@ -67,6 +68,8 @@ pnr_deadline pnr_keeper_step(struct pnr_keeper *keeper);
 /* Has the next step read and check all that it otherwise does only now and then. */
 void pnr_keeper_hurry(struct pnr_keeper *keeper);
 void pnr_drop_keeper(struct pnr_keeper *keeper);
+/* Whether @health is no finding, but says that a check could not be made. */
+bool pnr_keeper_could_not_check(const struct pnr_health *health);
 /* For when the keeper of @id has been stopped on purpose: puts the guard link back. */
 int pnr_keeper_stopped(const struct pnr_ctx *ctx, const char *id, struct pnr_error *err);
 

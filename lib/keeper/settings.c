@@ -65,6 +65,8 @@ static int read_pve(void *data, struct pnr_error *err)
 {
 	struct pnr_keeper_reader_order *order = data;
 	const struct pnr_keeper *keeper = order->keeper;
+	bool was_registered = pnr_guard_was_registered(keeper->ctx, keeper->share.name);
+	bool is_changing = pnr_node_is_changing(keeper->share.name);
 	PNR_AUTO(node) struct pnr_node node = { 0 };
 	int r = pnr_node_read(keeper->ctx, PNR_READ_USUAL, &node, err);
 	const struct pnr_share *share = pnr_node_managed(&node, keeper->share.name);
@@ -74,6 +76,10 @@ static int read_pve(void *data, struct pnr_error *err)
 	if (pnr_stanza_is_ours(share->stanza) && !pnr_node_is_changing(share->name))
 		pnr_guard_record_registered(keeper->ctx, share->name, true, NULL);
 	order->found.use = share->use;
+	order->found.is_provisional = is_changing;
+	/* add has written the stanza and that record since storage.cfg was read. */
+	if (share->use.registration == PNR_REMOVED && !was_registered)
+		order->found.use.registration = PNR_REGISTRATION_UNKNOWN;
 	order->found.is_whole = !keeper->holds_boot || pnr_node_find_dependents(&node, NULL) == 0;
 	order->found.needed_at_boot = pnr_share_is_needed_at_boot(&node, share);
 	return 0;
@@ -97,6 +103,8 @@ void pnr_keeper_follow_pve(struct pnr_keeper *keeper)
 	    pnr_task_wait(&keeper->reader, pnr_deadline_in(wait_ms), NULL) == 0) {
 		keeper->reading = keeper->reader_order.found;
 		*use = keeper->reading.use;
+		if (keeper->reading.is_provisional)
+			keeper->reading_due = pnr_deadline_in(PNR_KEEPER_PAUSE_MS);
 	}
 	if (!keeper->reader.child.pid)
 		pnr_drop_task(&keeper->reader);

@@ -6,6 +6,7 @@
 #include "node/live.h"
 
 #define THOROUGH_PERIOD_MS 30000
+#define CANNOT_CHECK "the keeper cannot check the share"
 
 /* Asks the way that the live mount goes, which need not be the way that fstab says. */
 static int ping_live_mount(void *data, struct pnr_error *err)
@@ -27,7 +28,8 @@ static bool judge_delay(struct pnr_keeper *keeper, struct pnr_health *ret)
 	const struct pnr_share *share = &keeper->share;
 	struct pnr_error fault;
 
-	if (keeper->state.health.state == PNR_HUNG) {
+	if (keeper->state.health.state == PNR_HUNG &&
+	    !pnr_keeper_could_not_check(&keeper->state.health)) {
 		pnr_drop_task(&keeper->ping.task);
 		*ret = keeper->state.health;
 		return true;
@@ -63,10 +65,14 @@ struct pnr_health pnr_keeper_cannot_check(const struct pnr_keeper *keeper,
 {
 	const struct pnr_health *last = &keeper->state.health;
 
-	return pnr_health_of(
-		pnr_state_withdraws(last->state) ? last->fault : PNR_FAULT_UNCHECKED,
-		PNR_FMT("the keeper cannot check the share: %s: %s", fault->what, fault->cause),
-		"see 'dmesg' for a lack of memory or of processes", "");
+	return pnr_health_of(pnr_state_withdraws(last->state) ? last->fault : PNR_FAULT_UNCHECKED,
+			     PNR_FMT(CANNOT_CHECK ": %s: %s", fault->what, fault->cause),
+			     "see 'dmesg' for a lack of memory or of processes", "");
+}
+
+bool pnr_keeper_could_not_check(const struct pnr_health *health)
+{
+	return pnr_after(health->cause, CANNOT_CHECK);
 }
 
 static struct pnr_health judge_answer(struct pnr_keeper *keeper, const struct pnr_mounts *mounts)

@@ -11,14 +11,6 @@ def storage(node, export):
     node.add("fast", export)
 
 
-def wait_for_log(node, words):
-    def is_logged():
-        node.check_now("fast")
-        return words in node.journal("pve-nfs-rdma@fast")
-
-    wait_for(is_logged, 60, f"'{words}' in the journal")
-
-
 def wait_until_usable_on(node, export, mounts):
     """Waits for the guard link, with that many mounts made so far."""
     def is_usable():
@@ -33,7 +25,7 @@ def test_an_outage_makes_the_storage_inactive_and_only_pauses_a_writer(node, exp
     keeper = node.keeper("fast")
     export.hang()
     writer = node.start(f"echo late >{FAST}/images/disk")
-    wait_for_log(node, "fast is hung")
+    node.wait_for_keeper("fast", "fast is hung")
     assert not node.is_guarded("fast") and writer.is_running()
 
     export.heal()
@@ -47,7 +39,7 @@ def test_a_stale_share_is_mounted_again_once_nothing_holds_it(node, export):
     node.start_guest(100, "fast:100/disk.raw", f"exec sleep infinity >{FAST}/images/disk.raw")
     wait_for((export.directory / "images/disk.raw").exists)
     export.make_stale()
-    wait_for_log(node, "fast is stale")
+    node.wait_for_keeper("fast", "fast is stale")
     assert not node.is_guarded("fast") and node.status("fast")["state"] == "stale"
     assert [mount.is_mounted for mount in export.mounts] == [True]
 
@@ -57,7 +49,7 @@ def test_a_stale_share_is_mounted_again_once_nothing_holds_it(node, export):
 
 def test_an_export_that_lost_its_disk_is_inactive_until_that_is_back(node, export):
     disk = export.replace()
-    wait_for_log(node, "fast is wrong-export")
+    node.wait_for_keeper("fast", "fast is wrong-export")
     assert not node.is_guarded("fast") and not list(export.directory.iterdir())
 
     export.replace(disk)
@@ -67,7 +59,7 @@ def test_an_export_that_lost_its_disk_is_inactive_until_that_is_back(node, expor
 def test_an_unmounted_share_is_write_protected_and_mounted_again(node, export):
     export.mount_error = "Connection refused"
     node.wait_until(f"umount {FAST}")
-    wait_for_log(node, "Connection refused")
+    node.wait_for_keeper("fast", "Connection refused")
     assert node.status("fast")["state"] == "unmounted"
     assert "not permitted" in node.run(f"mkdir {FAST}/images", status=1).err
 
@@ -108,3 +100,20 @@ def test_the_boot_goes_on_without_a_server_that_stays_away(node, export):
 
     export.heal()
     wait_until_usable_on(node, export, mounts=2)
+
+
+def test_the_boot_waits_for_a_share_without_disks_only_if_a_guest_needs_it(lab, node):
+    isos = lab.nas.export("/export/isos")
+    node.add("isos", isos, "--content", "iso")
+    isos.mount_error = "Connection refused"
+    node.reboot()
+    node.wait_for_boot()
+
+    node.write("/etc/pve/nodes/pve1/qemu-server/100.conf", "onboot: 1\nide2: isos:iso/a.iso\n")
+    node.reboot()
+    node.wait_until("test $(tr -dc 0-9 < <(grep checks /run/pve-nfs-rdma/isos.keeper)) -ge 2")
+    assert node.boot_state() == "starting"
+
+    isos.heal()
+    node.wait_for_boot()
+    assert "/mnt/pve/isos" in node.read("/var/log/mounts-at-guests-start")

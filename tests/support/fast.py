@@ -17,7 +17,8 @@ from support.fast_pve import EtcPve, Pvesm, Sshd, ssh
 from support.fast_root import make_files
 from support.lab import archive
 from support.network import private_network
-from support.programs import TOP, Result, execute
+from support.packages import RELEASES, export_commit
+from support.programs import BUILD, TOP, Result, execute
 
 # Where the lab's own mount namespace has its files, which so vanish with it.
 SCRATCH = Path("/dev/shm")
@@ -82,6 +83,7 @@ class Node:
         self.cgroup = own_cgroup() / f"{CGROUP_PREFIX}{lab.holder}.{self.name}"
         self.pid = None  # of its systemd, as this machine counts
         self.etc_pve_stalled, self.quorate = False, True
+        self.before_etc_pve = lambda operation, path: None  # may raise OSError
         self.pvesm, self.sshd = Pvesm(), Sshd()
         self.calls = []  # the argument vector of each run of a stand-in
         self.stand_ins = {"mount.nfs": lab.nas.mount_nfs, "mount.nfs4": lab.nas.mount_nfs,
@@ -159,6 +161,14 @@ class Node:
     def check_now(self, name):
         """Cuts the keeper's pause short."""
         self.run(f"systemctl kill --kill-who=main --signal=HUP pve-nfs-rdma@{name}")
+
+    def wait_for_keeper(self, name, words):
+        """Hurries the keeper until its journal has these words."""
+        def is_logged():
+            self.check_now(name)
+            return words in self.journal(f"pve-nfs-rdma@{name}")
+
+        wait_for(is_logged, 60, f"'{words}' in the journal")
 
     def is_guarded(self, name):
         """Whether the guard link is in place, so that Proxmox VE would use the storage."""
@@ -356,6 +366,20 @@ def installed_product():
         execute(["make", "-s", "-C", TOP, f"DESTDIR={folder}", "install", "build/mount-tables.so"],
                 timeout=900)
         yield Path(folder)
+
+
+def released_product(version):
+    """The same of a release. It is built once from its commit, and kept."""
+    folder = BUILD / "releases" / version
+    if not folder.exists():
+        with tempfile.TemporaryDirectory(prefix="release-", dir=BUILD) as name:
+            source = Path(name)
+            export_commit(RELEASES[version], source)
+            execute(["make", "-s", "-j2", "-C", source, f"DESTDIR={source}/installed", "install"],
+                    timeout=900)
+            folder.parent.mkdir(exist_ok=True)
+            (source / "installed").rename(folder)
+    return folder
 
 
 @contextlib.contextmanager

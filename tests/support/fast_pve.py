@@ -30,6 +30,7 @@ class EtcPve(FileSystem):
         return self._node.etc_pve_stalled
 
     def admit(self, request, path):
+        self._node.before_etc_pve(request.operation, path)
         if request.writes and not self._node.quorate:
             refuse(errno.EACCES)
 

@@ -102,6 +102,10 @@ class FileSystem:
         """The real path of the name in a request."""
         return f"{self._real(request.node)}/{request.name}"
 
+    @property
+    def keeps_a_call_waiting(self):
+        return bool(self._put_off)
+
     def close(self):
         if self._stop is not None:
             os.close(self._stop)
