@@ -1,20 +1,24 @@
 #include "base/task.h"
 
 #include <fcntl.h>
+#include <semaphore.h>
 #include <signal.h>
 #include <stdalign.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <time.h>
 
 #include "base/cleanup.h"
 
 struct pnr_task_page {
+	sem_t go, done; /* for a child that stays */
 	int result;
 	struct pnr_error err;
 	alignas(max_align_t) unsigned char data[];
 };
 
-static _Noreturn void be_the_child(pid_t parent, pnr_task_fn *fn, struct pnr_task_page *page)
+static _Noreturn void be_the_child(pid_t parent, pnr_task_fn *fn, struct pnr_task_page *page,
+				   bool stays)
 {
 	int null = open("/dev/null", O_RDWR); /* inherited on purpose */
 
@@ -27,12 +31,14 @@ static _Noreturn void be_the_child(pid_t parent, pnr_task_fn *fn, struct pnr_tas
 		if (null < 0 || dup2(null, fd) < 0)
 			close(fd);
 	closefrom(STDERR_FILENO + 1);
-	page->result = fn(page->data, &page->err);
+	do
+		page->result = fn(page->data, &page->err);
+	while (stays && sem_post(&page->done) == 0 && TEMP_FAILURE_RETRY(sem_wait(&page->go)) == 0);
 	_exit(0);
 }
 
-int pnr_task_start(struct pnr_task *task, pnr_task_fn *fn, void *data, size_t size,
-		   struct pnr_error *err)
+static int start(struct pnr_task *task, pnr_task_fn *fn, void *data, size_t size, bool stays,
+		 struct pnr_error *err)
 {
 	struct pnr_task_page *page = mmap(NULL, sizeof(*page) + size, PROT_READ | PROT_WRITE,
 					  MAP_SHARED | MAP_ANONYMOUS, -1, 0);
@@ -40,12 +46,14 @@ int pnr_task_start(struct pnr_task *task, pnr_task_fn *fn, void *data, size_t si
 	if (page == MAP_FAILED)
 		return pnr_fail_memory(err);
 	memcpy(page->data, data, size);
-	*task = (struct pnr_task){ .page = page, .data = data, .size = size };
+	sem_init(&page->go, true, 0);
+	sem_init(&page->done, true, 0);
+	*task = (struct pnr_task){ .page = page, .data = data, .size = size, .stays = stays };
 
 	pid_t parent = getpid(), pid = fork();
 
 	if (pid == 0)
-		be_the_child(parent, fn, page);
+		be_the_child(parent, fn, page, stays);
 
 	int r = pid < 0 ? -errno : pnr_child_adopt(&task->child, pid);
 
@@ -55,9 +63,40 @@ int pnr_task_start(struct pnr_task *task, pnr_task_fn *fn, void *data, size_t si
 	return pnr_fail_errno(err, r, "cannot start a child process");
 }
 
+int pnr_task_start(struct pnr_task *task, pnr_task_fn *fn, void *data, size_t size,
+		   struct pnr_error *err)
+{
+	return start(task, fn, data, size, false, err);
+}
+
+int pnr_task_start_staying(struct pnr_task *task, pnr_task_fn *fn, void *data, size_t size,
+			   struct pnr_error *err)
+{
+	return start(task, fn, data, size, true, err);
+}
+
+bool pnr_task_repeat(struct pnr_task *task)
+{
+	if (pnr_child_wait(&task->child, pnr_now()) != -ETIMEDOUT)
+		return false;
+	memcpy(task->page->data, task->data, task->size);
+	return sem_post(&task->page->go) == 0;
+}
+
+/* As pnr_child_wait(). The death of a child that stays is noticed only at the deadline. */
+static int wait_for_answer(struct pnr_task *task, pnr_deadline deadline)
+{
+	struct timespec end = { deadline / 1000, deadline % 1000 * 1000000 };
+
+	if (task->stays &&
+	    TEMP_FAILURE_RETRY(sem_clockwait(&task->page->done, CLOCK_MONOTONIC, &end)) == 0)
+		return 0;
+	return pnr_child_wait(&task->child, deadline);
+}
+
 int pnr_task_wait(struct pnr_task *task, pnr_deadline deadline, struct pnr_error *err)
 {
-	int status = pnr_child_wait(&task->child, deadline);
+	int status = wait_for_answer(task, deadline);
 
 	memcpy(task->data, task->page->data, task->size);
 	if (status == -ETIMEDOUT)

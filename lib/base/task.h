@@ -16,11 +16,20 @@ struct pnr_task {
 	struct pnr_task_page *page; /* shared with the child */
 	void *data;
 	size_t size;
+	bool stays;
 };
 
 /* @data, of @size bytes, must outlive the task. */
 int pnr_task_start(struct pnr_task *task, pnr_task_fn *fn, void *data, size_t size,
 		   struct pnr_error *err);
+/*
+ * The same, for work that comes so often that a fork would be most of its cost: the child stays
+ * after it has answered. Apart from @data, it goes on seeing the parent's memory as it is now.
+ */
+int pnr_task_start_staying(struct pnr_task *task, pnr_task_fn *fn, void *data, size_t size,
+			   struct pnr_error *err);
+/* Has such a child, which must have answered, run again on today's @data. False if it is gone. */
+bool pnr_task_repeat(struct pnr_task *task);
 /*
  * Returns what the function returned, with @data updated. If it is still running at @deadline,
  * returns -ETIME: @data shows how far it has come, and one may wait again.

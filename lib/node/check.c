@@ -53,6 +53,27 @@ static int check_in_child(void *data, struct pnr_error *err)
 	return r;
 }
 
+/* A thorough check changes its child's credentials, so only the other kind uses one again. */
+static int start_child(struct pnr_check *check)
+{
+	struct pnr_resting_child *resting = &check->resting;
+	const struct pnr_share_check *order = &check->job.found;
+
+	if (order->thorough)
+		return pnr_task_start(&check->task, check_in_child, &check->job, sizeof(check->job),
+				      &check->error);
+	check->task = resting->task;
+	resting->task = (struct pnr_task){ 0 };
+	if (pnr_equal(resting->folders, order->folders) && pnr_equal(resting->base, order->base) &&
+	    pnr_task_repeat(&check->task))
+		return 0;
+	pnr_drop_task(&check->task);
+	PNR_COPY(resting->folders, order->folders);
+	PNR_COPY(resting->base, order->base);
+	return pnr_task_start_staying(&check->task, check_in_child, &check->job, sizeof(check->job),
+				      &check->error);
+}
+
 void pnr_check_start(struct pnr_check *check, const struct pnr_ctx *ctx,
 		     const struct pnr_share *share, bool thorough)
 {
@@ -72,9 +93,7 @@ void pnr_check_start(struct pnr_check *check, const struct pnr_ctx *ctx,
 	check->began = check->last_progress = check->last_reply = pnr_now();
 	check->replies = share->mount->counters.receives;
 	check->operations = share->mount->counters.operations;
-	check->result = pnr_task_start(&check->task, check_in_child, &check->job,
-				       sizeof(check->job), &check->error)
-				?: -ETIME;
+	check->result = start_child(check) ?: -ETIME;
 }
 
 bool pnr_check_is_running(const struct pnr_check *check)
@@ -86,14 +105,19 @@ int pnr_check_wait(struct pnr_check *check, pnr_deadline deadline)
 {
 	if (pnr_check_is_running(check))
 		check->result = pnr_task_wait(&check->task, deadline, &check->error);
-	if (check->result != -ETIME)
+	if (check->result == 0 && check->task.stays) {
+		check->resting.task = check->task;
+		check->task = (struct pnr_task){ 0 };
+	} else if (check->result != -ETIME) {
 		pnr_drop_task(&check->task);
+	}
 	return check->result;
 }
 
 void pnr_drop_check(struct pnr_check *check)
 {
 	pnr_drop_task(&check->task);
+	pnr_drop_task(&check->resting.task);
 }
 
 static bool is_more_than_renewals(uint64_t count, uint64_t before, pnr_deadline since)

@@ -10,6 +10,10 @@
 /* Start from { 0 }, and do not move it. */
 struct pnr_check {
 	struct pnr_task task;
+	struct pnr_resting_child {
+		struct pnr_task task;
+		char folders[sizeof(((struct pnr_use *)NULL)->folders)], base[PNR_BASE_SIZE];
+	} resting; /* between checks that are not thorough, with what it knows of the share */
 	struct pnr_check_job {
 		const struct pnr_ctx *ctx;
 		const struct pnr_share *share;

@@ -7,10 +7,11 @@ The keeper's figure includes its side of that tier's FUSE share and stand-in mou
 import sys
 import time
 
-from support.fast import installed_product, open_lab
+from support.fast import installed_product, open_lab, released_product
 
 KEEPER = r"system.slice/system-pve\x2dnfs\x2drdma.slice/pve-nfs-rdma@fast.service"
-SETTLE_SECONDS = 3
+RELEASE = "0.1.0"
+SETTLE_SECONDS = 6
 
 
 def cpu_seconds(cgroup):
@@ -26,22 +27,28 @@ def shares_of_a_core(cgroups, seconds):
     return [(cpu_seconds(cgroup) - used) / elapsed for cgroup, used in zip(cgroups, before)]
 
 
-def main(seconds=30):
+def main(seconds=60):
+    release = released_product(RELEASE)
     with installed_product() as product, open_lab(product) as lab:
-        keeping, plain = lab.pve1, lab.pve2
-        lab.start([keeping])
-        keeping.add("fast", lab.nas.exports["/export/vm"])
+        today, former, plain = lab.nodes
+        lab.start([today])
+        today.add("fast", lab.nas.exports["/export/vm"])
+        lab.start([former], release)
+        former.add("fast", lab.nas.exports["/export/vm"])
         lab.start([plain])
         time.sleep(SETTLE_SECONDS)
-        keeper, with_it, without = shares_of_a_core(
-            [keeping.cgroup / KEEPER, keeping.cgroup / "init.scope", plain.cgroup / "init.scope"],
-            seconds)
-        assert keeping.status("fast")["state"] == "ok"
-        assert keeping.keeper("fast", "NRestarts") == "0"
+        cgroups = {"an idle keeper and its children": today.cgroup / KEEPER,
+                   f"that keeper in {RELEASE}": former.cgroup / KEEPER,
+                   "PID 1 of a node with a keeper": today.cgroup / "init.scope",
+                   f"that PID 1 with {RELEASE}": former.cgroup / "init.scope",
+                   "PID 1 of a node without one": plain.cgroup / "init.scope"}
+        shares = shares_of_a_core(cgroups.values(), seconds)
+        for node in (today, former):
+            assert node.status("fast")["state"] == "ok"
+            assert node.keeper("fast", "NRestarts") == "0"
     print(f"Shares of one core, over the same {seconds} s:")
-    print(f"  an idle keeper and its children  {keeper:.3%}")
-    print(f"  PID 1 of a node with a keeper    {with_it:.3%}")
-    print(f"  PID 1 of a node without one      {without:.3%}")
+    for name, share in zip(cgroups, shares):
+        print(f"  {name:35}{share:.3%}")
 
 
 if __name__ == "__main__":
