@@ -109,6 +109,9 @@ int pnr_status_report(const struct pnr_ctx *ctx, const char *const ids[], size_t
 		r = add_row(&node, ids[i], &rows, err);
 	if (r < 0)
 		return r;
+	if (!node.has_config && node.pmxcfs.installed)
+		pnr_log(ctx, LOG_WARNING, "storage.cfg is left out of this report: %s",
+			node.config_error.cause);
 	if (rows.count)
 		pnr_shares_check(&node, rows.items, rows.count, pnr_ctx_deadline(ctx, CHECK_MS));
 	*ret = report_of(&node, &rows);
