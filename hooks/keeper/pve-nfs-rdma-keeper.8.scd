@@ -13,25 +13,56 @@ pve-nfs-rdma-keeper - mount one NFS/RDMA storage and watch it
 # DESCRIPTION
 
 systemd runs one keeper for each storage. It loads rpcrdma, waits until the server answers, and
-mounts the share as its line in _/etc/fstab_ says. At boot it holds the guests back until then, or
-until the storage's boot wait is over, and it keeps trying afterwards.
+mounts the share as its line in _/etc/fstab_ says. At boot, guests wait until then, or until the
+storage's boot wait is over, and the keeper goes on trying afterwards. They also wait for a storage
+without guest disks if a guest that starts at boot needs it.
 
-While the server is silent, a handle is stale or the share is the wrong one, it withdraws the guard
-link. Proxmox VE then shows the storage as inactive instead of hanging, and running guests wait
-unharmed. It remounts only a share that is both stale and idle.
+The keeper checks the share every 2 seconds, and more thoroughly every 30. A check opens no file and
+writes no data. While the server is silent, a handle is stale or the share is the wrong one, the
+keeper takes the guard link away. Proxmox VE then shows the storage as inactive instead of hanging,
+and running guests wait unharmed. A stale share is mounted again once it is idle.
 
-Stopping the unit pauses the keeper: the mount stays, and the link is put back. Reloading it asks
-for a check at once.
+On a read-only root file system, the keeper mounts a link that leads nowhere over the guard link.
+If that fails too, it logs an error, and *pve-nfs-rdma status* says that the link is stuck.
+
+Neither a busy systemd nor a stalled _/etc/pve_ stops the keeper. If it gets stuck all the same,
+systemd's watchdog restarts it within 30 seconds.
+
+# STOPPING AND RESTARTING
+
+*systemctl stop* leaves the mount and puts the guard link back, so an outage can then hang
+Proxmox VE. A crash, a restart or an upgrade leaves the link as it is. *systemctl reload* asks for a
+check at once.
+
+*pve-nfs-rdma-guard@*_ID_*.service* starts and stops with the keeper, and has no process. It puts the
+link back when a keeper fails for good, or is stopped between a crash and its restart.
 
 # OPTIONS
 
 *--restore-link*
-	Only put the guard link back. The unit does this whenever the keeper has ended.
+	Only put the guard link back. When the keeper's own unit runs this, it acts only if that
+	unit is being stopped.
+
+# EXIT STATUS
+
+78 means that fstab has no usable line for the storage. After any other end, systemd starts the
+keeper again.
 
 # FILES
 
 _/var/lib/pve-nfs-rdma/ID_
-	The guard link.
+	The guard link. While the storage is inactive, it is named _.ID.withdrawn_.
+
+_/var/lib/pve-nfs-rdma/.ID.marked_
+	This node has seen the marker directory. The file holds the directory of the share in which
+	the marker lies, and is empty if that is the top.
+
+_/var/lib/pve-nfs-rdma/.ID.registered_
+	The storage has been in storage.cfg. The file is empty.
+
+_/run/pve-nfs-rdma/ID.keeper_
+	The keeper's state. When it is more than 20 seconds old, *pve-nfs-rdma status* calls the
+	keeper stuck.
 
 _/etc/pve-nfs-rdma/notify.d/_
 	Each executable here runs on a change of state, for at most 30 seconds, with the arguments
