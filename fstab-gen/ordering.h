@@ -22,6 +22,9 @@ enum pnr_kept_side {
 	PNR_KEPT_SIDES
 };
 
+/* The file, until the end of the enclosing block. */
+#define PNR_KEPT_ORDERING_PATH(storage, side)                                                      \
+	pnr_kept_ordering_path(storage, side, (char[1024]){ 0 })
 const char *pnr_kept_ordering_path(const struct pnr_storage *storage, enum pnr_kept_side side,
 				   char buffer[1024]);
 /* Appends @line to the [Unit] section in @text, unless it is there. */

@@ -4,6 +4,7 @@
 #include "base/cleanup.h"
 #include "base/path.h"
 #include "fstab-gen/entry.h"
+#include "fstab-gen/review.h"
 #include "node/stanza.h"
 
 /* What the kernel and the server agree on by themselves, but /proc/mounts shows as options. */
@@ -147,11 +148,15 @@ static void find_reason(const struct pnr_plan *plan, struct reason *ret)
 	const struct pnr_fstab_entry *line = pnr_fstab_by_path(&node->fstab.entries, path);
 	const struct pnr_share *other = plan->now.stanza ? NULL : find_candidate(plan);
 	const struct pnr_unit *unit = find_unit(node, path);
+	PNR_AUTO(fstab_review) struct pnr_fstab_review review = { 0 };
 	bool is_comment = false;
 	unsigned unusable = find_unusable_line(&node->fstab.text, path, &is_comment);
 	const char *nothing = PNR_FMT("no fstab line, mount unit or NFS mount is for %s", path);
 
-	if (line && line->id)
+	if (!pnr_fstab_review_encoding(&node->fstab.text, &review) && !review.failed)
+		give(ret, PNR_FMT("fstab cannot be read: %s", review.items->seen),
+		     review.items->remedy);
+	else if (line && line->id)
 		give(ret, PNR_FMT("%s belongs to the storage '%s' already", path, line->id),
 		     PNR_FMT("run 'pve-nfs-rdma add %s' to change that storage", line->id));
 	else if (line)
@@ -188,9 +193,9 @@ int pnr_explain_nothing_to_adopt(struct pnr_plan *plan, struct pnr_error *err)
 	const struct pnr_share *other = find_candidate(plan);
 	struct reason reason;
 
-	if (plan->now.line || (plan->now.stanza && plan->request->source)) {
-		pnr_log(plan->ctx, LOG_INFO, "nothing to adopt: pve-nfs-rdma manages '%s' already",
-			id);
+	if (plan->now.line || (plan->now.stanza && plan->want.storage.server[0])) {
+		pnr_log(plan->ctx, LOG_INFO, "nothing to adopt: %s manages '%s' already",
+			plan->want.kind == PNR_PVE_NFS ? "Proxmox VE" : "pve-nfs-rdma", id);
 		return 0;
 	}
 	find_reason(plan, &reason);

@@ -89,7 +89,7 @@ int pnr_plan_observe(struct pnr_plan *plan, struct pnr_error *err)
 		   unit);
 	r = read_drop_in(ctx, plan->want.ordering_file, &plan->now.ordering, err);
 	for (enum pnr_kept_side side = 0; r == 0 && side < PNR_KEPT_SIDES; side++)
-		r = read_drop_in(ctx, pnr_kept_ordering_path(&plan->want.storage, side, target),
+		r = read_drop_in(ctx, PNR_KEPT_ORDERING_PATH(&plan->want.storage, side),
 				 &plan->now.kept_ordering[side], err);
 	if (r < 0)
 		return r;
@@ -189,6 +189,9 @@ static void clear_temp_files(const struct pnr_plan *plan)
 
 	pnr_file_clear_temp(PNR_PATH(ctx, "%s", plan->node->fstab.path));
 	pnr_file_clear_temp(PNR_LPATH(ctx, "%s", plan->want.ordering_file));
+	for (enum pnr_kept_side side = 0; side < PNR_KEPT_SIDES; side++)
+		pnr_file_clear_temp(
+			PNR_LPATH(ctx, "%s", PNR_KEPT_ORDERING_PATH(&plan->want.storage, side)));
 	if (ctx->offline)
 		pnr_file_clear_temp(PNR_PATH(ctx, PNR_CONFIG_PATH));
 }

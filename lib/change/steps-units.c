@@ -68,8 +68,6 @@ static bool step_own_ordering(struct pnr_plan *plan)
 	return true;
 }
 
-#define KEPT_FILE(plan, side) pnr_kept_ordering_path(&(plan)->want.storage, side, (char[1024]){ 0 })
-
 /* The administrator may edit these files, so add only ever appends to them. */
 static void format_kept(const struct pnr_plan *plan, enum pnr_kept_side side, struct pnr_text *ret)
 {
@@ -91,7 +89,7 @@ static int put_kept(const struct pnr_plan *plan, enum pnr_kept_side side, bool u
 	PNR_AUTO(text) struct pnr_text text = { 0 };
 
 	format_kept(plan, side, &text);
-	return put_drop_in(plan->ctx, KEPT_FILE(plan, side),
+	return put_drop_in(plan->ctx, PNR_KEPT_ORDERING_PATH(&plan->want.storage, side),
 			   undoing ? &plan->now.kept_ordering[side] : &text, err);
 }
 
@@ -135,7 +133,8 @@ static bool step_kept_ordering(struct pnr_plan *plan, enum pnr_kept_side side)
 							   : "keep %s in a drop-in",
 					    whose),
 				    NULL),
-		      KEPT_FILE(plan, side), &plan->now.kept_ordering[side], &wanted);
+		      PNR_KEPT_ORDERING_PATH(&plan->want.storage, side),
+		      &plan->now.kept_ordering[side], &wanted);
 	return true;
 }
 

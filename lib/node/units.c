@@ -99,6 +99,10 @@ static bool read_file(const struct pnr_ctx *ctx, const char *file, bool is_drop_
 	int r = pnr_file_read(PNR_PATH(ctx, "%s", file), PNR_UNIT_MAX_SIZE, &text);
 
 	unit->masked |= !is_drop_in && (r < 0 || !text.length);
+	/* systemd also ends a line at a carriage return alone. */
+	for (size_t i = 0; i < text.length; i++)
+		if (text.data[i] == '\r' && text.data[i + 1] != '\n')
+			text.data[i] = '\n';
 	return r < 0 ? r != -ENOMEM : parse(&text, origin, unit);
 }
 

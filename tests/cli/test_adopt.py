@@ -11,7 +11,7 @@ SOURCE = "192.0.2.1:/export/vm"
 UNITS = "etc/systemd/system"
 STANZA = "dir: vm\n\tpath /mnt/vm\n\tcontent images\n\tshared 1\n\n"
 MOUNT = f"[Mount]\nWhat={SOURCE}\nWhere=/mnt/vm\nType=nfs\nOptions=rdma,vers=4.1,noatime\n"
-AUTOMOUNT = "[Automount]\nWhere=/mnt/vm\nTimeoutIdleSec=600\n[Install]\nWantedBy=multi-user.target\n"
+AUTOMOUNT = "[Automount]\nWhere=/mnt/vm\nTimeoutIdleSec=60\n[Install]\nWantedBy=multi-user.target\n"
 OURS = (f"{SOURCE} /mnt/vm nfs proto=rdma,port=20049,vers=4.1,hard,noatime,nofail,_netdev,"
         "x-pve-nfs-rdma.id=vm 0 0")
 FOR_MOUNT = f"{UNITS}/mnt-vm.mount.d/pve-nfs-rdma-adopted.conf"
@@ -72,6 +72,7 @@ def test_units_are_set_aside_and_disabled(root):
 
 @pytest.mark.parametrize("files", [
     {"mnt-vm.mount": "\ufeff" + MOUNT.replace("\n", "\r\n")},
+    {"mnt-vm.mount": MOUNT.replace("\n", "\r")},
     {"mnt-vm.mount": MOUNT.replace("t=", "t = ").replace("\n", " \n\t").rstrip()},
     {"mnt-vm.mount": MOUNT.replace("rdma,", "rdma,\\\n# why\n  ") + "#What=old:/a\n;Options=ro\n"},
     {"mnt-vm.mount": MOUNT.replace("Type=nfs\n", "").replace("Where=/mnt/vm\n", "")},
@@ -185,7 +186,7 @@ def test_a_bad_value_in_our_own_line_or_an_nfs_stanza_is_overridden_too(root):
     ("after=docker", "", "", "neither a unit"),
     ("required-by=docker.service", "", "", "no longer depends"),
     ("idle-timeout=60", "", "", "dropped")])
-def test_a_lines_ordering_is_kept_or_its_loss_is_named(root, option, for_mount, for_keeper, warning):
+def test_a_lines_ordering_is_kept_or_named_as_lost(root, option, for_mount, for_keeper, warning):
     root.append(root.fstab, f"{SOURCE} /mnt/vm nfs rdma,vers=4.1,noatime,x-systemd.{option} 0 0\n")
     warnings = adopt(root)
     assert (warning in warnings and option in warnings) if warning else warnings == ""
@@ -226,11 +227,20 @@ def test_nothing_to_adopt_is_explained(root, line, typed, words):
     assert "nothing to adopt" in error and words in error
 
 
+def test_an_fstab_that_mount_cannot_read_is_why_there_is_nothing(root):
+    text = f"# shares\n{SOURCE} /mnt/vm nfs rdma 0 0\n"
+    for saved, word in ((text.replace("\n", "\r"), "carriage"), (text.encode("utf-16"), "UTF-16")):
+        root.write("etc/fstab", saved)
+        assert word in refusal(root, "vm", "--adopt", status=2)
+
+
 def test_nothing_to_adopt_is_a_warning_when_a_source_is_given(root):
     root.append(root.fstab, f"{SOURCE} /srv/nas nfs rdma 0 0\n")
     said = root.pnr("add", "fast", SOURCE, "--adopt").err
     assert "nothing to adopt, so 'fast' is a new storage" in said and "--path /srv/nas" in said
     assert "manages 'fast' already" in root.pnr("add", "fast", "--adopt").err
+    root.pnr("add", "own", "192.0.2.2:/own", "--type", "nfs")
+    assert "Proxmox VE manages" in root.pnr("add", "own", "--type", "nfs", "--adopt").err
 
 
 def follow_doctor(root):
