@@ -61,13 +61,15 @@ def lose_rdma_for_a_minute(node, nas):
 
     spare = "/var/lib/pve-nfs-rdma/spare"
     node.wait_until(f"test ! -L {spare}", 15)
+    crashed = keeper_pid(node, "spare")
     node.run("systemctl kill --signal KILL pve-nfs-rdma@spare")
-    node.wait_until(f"test -L {spare}", 15)
-    node.wait_until(f"test ! -L {spare}", 40)
-    node.run(f"systemctl stop pve-nfs-rdma@spare; test -L {spare}")
+    node.wait_until("journalctl _PID=$(systemctl show --value -p MainPID pve-nfs-rdma@spare | "
+                    f"grep -vx {crashed}) | grep 'spare is hung'", 40)
+    node.run(f"test ! -L {spare}; systemctl stop pve-nfs-rdma@spare; test -L {spare}")
 
     time.sleep(max(0, end - time.monotonic()))
-    assert int(node.run(f"pgrep -c -P {keeper_pid(node, 'fast')}").out) == 1
+    # The check that hangs, and if that is a thorough one, the child for the quick ones.
+    assert int(node.run(f"pgrep -c -P {keeper_pid(node, 'fast')}").out) in (1, 2)
     nas.heal()
 
 
