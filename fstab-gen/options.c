@@ -102,6 +102,8 @@ static int set_field(struct sorting *sorting, const struct mount_option *option,
 		storage->prefer_rdma = true;
 	else if (pnr_equal(option->whole, PNR_FSTAB_PREFIX "guest-disks=no"))
 		storage->without_guest_disks = true;
+	else if (pnr_equal(option->whole, PNR_FSTAB_PREFIX "probe=ignore"))
+		storage->ignore_probe = true;
 	else if (!pnr_equal(name, PNR_FSTAB_PREFIX "id"))
 		return -ENOENT;
 	return 0;

@@ -53,6 +53,8 @@ static void write_transport(const struct pnr_storage *storage, struct pnr_text *
 {
 	if (storage->prefer_rdma)
 		pnr_text_printf(options, "," PNR_FSTAB_PREFIX "transport=prefer-rdma");
+	if (storage->ignore_probe)
+		pnr_text_printf(options, "," PNR_FSTAB_PREFIX "probe=ignore");
 }
 
 static int set_nconnect(struct pnr_storage *storage, const char *value, struct pnr_error *err)

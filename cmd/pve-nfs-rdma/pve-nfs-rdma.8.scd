@@ -103,6 +103,14 @@ changed mount is made anew if the share is idle, and is otherwise reported as pe
 *--accept-share*
 	Accept a share that lacks the storage's mark, and mark it.
 
+*--accept-mapped-root*
+	Use a share that maps root to another user, even for containers in subvolumes, which need
+	owners. Any other content is accepted there with a warning.
+
+*--ignore-probe*
+	Let the kernel try the mount although the probe of the server fails. The transport is still
+	read back. The fstab line remembers this until the probe passes.
+
 *--adopt*
 	Take over a hand-made fstab line, mount unit, automount or live mount with its _dir_ stanza,
 	or convert an _nfs_ storage, without disturbing the live mount. Unit files are renamed to
@@ -140,7 +148,8 @@ wrong-export. It answers in time with any number of hung mounts, and fails unles
 ## doctor [ID|SERVER]
 
 Checks the node, the fabric, the server and the configuration, hand-made ones too, and gives the
-remedy for each fault. A mount point or _SERVER:/EXPORT_ may be named too. It changes nothing.
+remedy for each fault. A mount point or _SERVER:/EXPORT_ may be named too. It changes nothing;
+to try a lock, it makes an empty file on the share for a moment.
 Warnings alone do not make it fail.
 
 *--all-nodes*, *--nodes* _LIST_

@@ -111,6 +111,17 @@ static void print_other_paths(json_object *exports)
 	}
 }
 
+/* Once, however many exports share it. */
+static void print_remedy(json_object *exports)
+{
+	PNR_JSON_EACH(export, exports)
+		if (pnr_json_get(export, "remedy")) {
+			printf("fix for %s: %s\n", pnr_json_string(export, "access"),
+			       pnr_json_string(export, "remedy"));
+			return;
+		}
+}
+
 static void print_entry(json_object *entry)
 {
 	const char *server = pnr_json_string(entry, "server");
@@ -130,6 +141,7 @@ static void print_entry(json_object *entry)
 		printf("  It exports nothing that this node can see.\n");
 	else if (!*address || PNR_ERROR_IS(&err, PNR_E_CANNOT_LIST, PNR_E_NO_RDMA_EXPORT))
 		printf("  %s: %s\n", err.what, err.cause);
+	print_remedy(exports);
 	print_other_paths(exports);
 	print_notes(stdout, entry);
 }

@@ -51,6 +51,7 @@ struct pnr_storage {
 	unsigned nconnect;	  /* 0: not given */
 	unsigned boot_wait;	  /* seconds */
 	bool without_guest_disks; /* @boot_wait is 0 for that reason, and not by choice */
+	bool ignore_probe;	  /* the kernel mounts this share although our probe may fail */
 	/* The mount options that have no field above, joined by commas: "noatime,ro". */
 	char options[PNR_OPTIONS_MAX + 1];
 };

@@ -67,7 +67,7 @@ static int cannot_write(struct pnr_error *err, int errnum)
 		return pnr_fail_errno(err, errnum, what);
 	return pnr_fail(err, errnum, PNR_E_NOT_WRITABLE, what,
 			errnum == EROFS ? "it is read-only" : "root may not write there",
-			"export it with rw,no_root_squash, or name a folder that is writable");
+			"let root write to the export, or name a directory that is writable");
 }
 
 static int make_folder(void *data, struct pnr_error *err)

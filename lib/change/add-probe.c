@@ -1,6 +1,11 @@
+/* add asks the server first. Where the answer does not count, it asks the kernel. */
+#include "base/cleanup.h"
 #include "change/add.h"
+#include "change/marker.h"
+#include "change/steps.h"
 #include "host/module.h"
 #include "host/share.h"
+#include "node/live.h"
 #include "node/transport.h"
 
 #define PROBE_MS 10000
@@ -11,31 +16,96 @@ static int load_module(const struct pnr_plan *plan, struct pnr_error *err)
 								: pnr_module_load(plan->ctx, err);
 }
 
+static int take_answer(struct pnr_plan *plan, struct pnr_storage *storage,
+		       const struct pnr_probed_share *share, struct pnr_error *err)
+{
+	/* The probe has seen only the top directory, which a storage further down does not need. */
+	if (share->squashed && !pnr_storage_is_read_only(storage) && !storage->ignore_probe &&
+	    !*pnr_plan_base(plan))
+		return pnr_share_refuse_squashed(PNR_FMT("cannot use %s", PNR_SOURCE(storage)),
+						 err);
+	storage->version = share->version;
+	storage->ipv6 = share->endpoint.ipv6;
+	/* A line forgets --ignore-probe once the probe passes on the transport that is wanted. */
+	if (!share->squashed && (storage->transport == PNR_RDMA || !storage->prefer_rdma))
+		storage->ignore_probe = pnr_request_has(plan->request, PNR_FLAG_IGNORE_PROBE);
+	if (share->read_only && !pnr_storage_is_read_only(storage))
+		PNR_COPY(storage->options,
+			 storage->options[0] ? PNR_FMT("ro,%s", storage->options) : "ro");
+	plan->want.endpoint = share->endpoint;
+	return 0;
+}
+
+static bool is_mounted_as(const struct pnr_plan *plan, const struct pnr_storage *storage)
+{
+	PNR_AUTO(text) struct pnr_text differences = { 0 };
+
+	if (!plan->now.mount || pnr_mount_transport(plan->now.mount) != storage->transport)
+		return false;
+	pnr_live_differences(plan->ctx, storage, plan->now.mount, &differences);
+	return !differences.length;
+}
+
+/* The steps mount the share anyway. Only an open choice of version or transport cannot wait. */
+static int ask_kernel(struct pnr_plan *plan, struct pnr_storage *storage, struct pnr_error *err)
+{
+	char *address = plan->want.endpoint.address;
+
+	if (is_mounted_as(plan, storage)) {
+		storage->version = plan->now.mount->version;
+		PNR_COPY(plan->want.endpoint.address, plan->now.mount->address);
+		return 0;
+	}
+
+	int r = pnr_live_address(plan->ctx, storage, address, err);
+
+	storage->ipv6 = strchr(address, ':');
+	if (r < 0 || (storage->version != PNR_NFS_ANY && !storage->prefer_rdma))
+		return r;
+	if (!pnr_request_has(plan->request, PNR_FLAG_DRY_RUN))
+		return pnr_trial_mount(plan, storage, err);
+	pnr_plan_warn(
+		plan,
+		"a dry run mounts nothing, so the version and transport that it shows are a guess");
+	storage->version = storage->version ?: PNR_NFS_4_2;
+	return 0;
+}
+
+static int refuse(int errnum, const struct pnr_error *fault, struct pnr_error *err)
+{
+	if (!pnr_probe_may_be_wrong(fault))
+		return pnr_pass_on(err, errnum, fault);
+	return pnr_reword(
+		err, -errnum, fault, fault->what, fault->cause,
+		PNR_FMT("%s; or give --ignore-probe to let the kernel try", fault->remedy));
+}
+
 static int probe_over(void *data, const struct pnr_storage *asked, struct pnr_error *err)
 {
 	struct pnr_plan *plan = data;
 	struct pnr_storage storage = *asked;
 	struct pnr_probed_share share;
-	int r = pnr_probe_share(
+	struct pnr_error fault;
+	int probed = pnr_probe_share(
 		plan->ctx, &storage,
 		pnr_ctx_deadline(plan->ctx, pnr_probe_ms(plan->ctx, storage.transport, PROBE_MS)),
-		&share, err);
+		&share, &fault);
 
-	if (r == 0 && storage.transport == PNR_RDMA)
-		r = load_module(plan, err);
+	if (probed < 0 && !pnr_probe_is_ignored(&storage, &fault))
+		return refuse(probed, &fault, err);
+
+	int r = storage.transport == PNR_RDMA ? load_module(plan, err) : 0;
+
+	if (r == 0)
+		r = probed == 0 ? take_answer(plan, &storage, &share, err)
+				: ask_kernel(plan, &storage, err);
 	if (r < 0)
 		return r;
-	if (share.squashed && !pnr_storage_is_read_only(&storage))
-		return pnr_share_refuse_squashed(
-			PNR_FMT("cannot use %s", PNR_SOURCE(&storage)),
-			"root may not write there: the server squashes root", err);
-	storage.version = share.version;
-	storage.ipv6 = share.endpoint.ipv6;
-	if (share.read_only && !pnr_storage_is_read_only(&storage))
-		PNR_COPY(storage.options,
-			 storage.options[0] ? PNR_FMT("ro,%s", storage.options) : "ro");
+	if (probed < 0)
+		pnr_plan_warn(plan, PNR_FMT("the probe failed%s, so the kernel decides: %s: %s",
+					    pnr_probe_failed_locally(&fault) ? " on this node" : "",
+					    fault.what, fault.cause));
 	plan->want.storage = storage;
-	plan->want.endpoint = share.endpoint;
 	return 0;
 }
 
@@ -44,6 +114,7 @@ int pnr_add_probe(struct pnr_plan *plan, struct pnr_error *err)
 	struct pnr_storage *storage = &plan->want.storage;
 	const struct pnr_mount *mount = plan->now.mount;
 
+	storage->ignore_probe |= pnr_request_has(plan->request, PNR_FLAG_IGNORE_PROBE);
 	if (plan->ctx->offline) {
 		if (storage->version == PNR_NFS_ANY)
 			storage->version = PNR_NFS_4_2;

@@ -1,6 +1,7 @@
 #include "change/add.h"
 #include "change/desired.h"
 #include "change/steps.h"
+#include "change/validate.h"
 #include "node/live.h"
 #include "node/stanza.h"
 
@@ -23,7 +24,8 @@ static void plan_share(struct pnr_plan *plan, bool will_mount)
 	bool unfinished = !plan->now.keeper.running ||
 			  (pnr_stanza_changes(plan) && !pnr_stanza_is_ours(plan->now.stanza));
 
-	if (will_mount || (plan->want.mount_action == PNR_LEAVE && unfinished))
+	if (will_mount ||
+	    (plan->want.mount_action == PNR_LEAVE && (unfinished || pnr_asks_more_of_server(plan))))
 		pnr_step_verify(plan);
 	if (pnr_storage_is_read_only(&plan->want.storage))
 		return;

@@ -173,20 +173,12 @@ int pnr_edit_stanza(const struct pnr_plan *plan, const struct pnr_config *config
 	return r;
 }
 
-static bool holds_guest_disks(const struct pnr_plan *plan, const struct pnr_stanza *own)
-{
-	PNR_EACH(inner, &plan->now.share->dependents.storages)
-		if (pnr_stanza_holds(*inner, PNR_GUEST_DISKS))
-			return true;
-	return pnr_stanza_holds(own, PNR_GUEST_DISKS);
-}
-
 /* For guests that come to need a share without guest disks later, the keeper waits by itself. */
 void pnr_resolve_boot_wait(struct pnr_plan *plan, const struct pnr_stanza *own)
 {
 	struct pnr_storage *storage = &plan->want.storage;
 	const char *given = pnr_request_get(plan->request, PNR_FLAG_BOOT_WAIT);
-	bool has_disks = holds_guest_disks(plan, own);
+	bool has_disks = pnr_share_holds(plan->now.share, own, PNR_GUEST_DISKS);
 	bool is_new = !plan->now.line || !plan->now.line->id;
 
 	if (given && !pnr_equal(given, PNR_AUTOMATIC_BOOT_WAIT)) {

@@ -2,6 +2,7 @@
 #include "base/array.h"
 #include "base/cleanup.h"
 #include "base/file.h"
+#include "base/remedies.h"
 #include "change/marker.h"
 #include "change/steps.h"
 #include "change/validate.h"
@@ -96,7 +97,9 @@ static int verify_at(struct pnr_plan *plan, const char *path, struct pnr_error *
 	if (check.error)
 		return pnr_fail(err, check.error, PNR_E_EXPORT_CLOSED,
 				PNR_FMT("cannot read %s", path), strerror(check.error),
-				"export it to this node with rw and no_root_squash");
+				check.error == EACCES
+					? PNR_ROOT_MAY_NOT_WRITE_REMEDY
+					: "on the server, check the export and its file system");
 	if (!check.marked && plan->want.kind == PNR_MANAGED &&
 	    pnr_marker_is_required(plan, plan->now.stanza))
 		return pnr_marker_refuse(plan, err);
@@ -104,9 +107,9 @@ static int verify_at(struct pnr_plan *plan, const char *path, struct pnr_error *
 	if (!plan->now.stanza)
 		r = refuse_same_directory(plan, path, err)
 			    ?: refuse_folders_of_others(plan, path, err);
-	if (r < 0 || pnr_storage_is_read_only(&plan->want.storage))
-		return r;
-	return pnr_share_try_io(path, pnr_ctx_deadline(plan->ctx, PNR_SHARE_MS), err);
+	if (r == 0 && !pnr_storage_is_read_only(&plan->want.storage))
+		r = pnr_share_try_io(path, pnr_ctx_deadline(plan->ctx, PNR_SHARE_MS), err);
+	return r < 0 ? r : pnr_validate_rights(plan, path, err);
 }
 
 static int verify(struct pnr_plan *plan, struct pnr_error *err)
@@ -126,7 +129,7 @@ void pnr_step_verify(struct pnr_plan *plan)
 	pnr_plan_step(plan, &action,
 		      pnr_storage_is_read_only(&plan->want.storage)
 			      ? "read the share"
-			      : "write and read back 4 KiB and 1 MiB",
+			      : "write and read back 4 KiB and 1 MiB, and take a lock",
 		      NULL);
 }
 
@@ -136,9 +139,10 @@ static void clear_trial(const struct pnr_plan *plan)
 	rmdir(TRIAL_PATH);
 }
 
-static int try_elsewhere(struct pnr_plan *plan, struct pnr_error *err)
+static int mount_trial(const struct pnr_plan *plan, const struct pnr_storage *storage,
+		       struct pnr_error *err)
 {
-	struct pnr_storage trial = plan->want.storage;
+	struct pnr_storage trial = *storage;
 
 	PNR_COPY(trial.id, "");
 	PNR_COPY(trial.path, TRIAL_PATH);
@@ -148,14 +152,32 @@ static int try_elsewhere(struct pnr_plan *plan, struct pnr_error *err)
 
 	if (r < 0)
 		return pnr_fail_errno(err, r, "cannot make " TRIAL_PATH);
-	r = pnr_live_mount(plan->ctx, &trial, plan->want.endpoint.address,
-			   plan->want.kind == PNR_PVE_NFS, err);
+	return pnr_live_mount(plan->ctx, &trial, plan->want.endpoint.address,
+			      plan->want.kind == PNR_PVE_NFS, err);
+}
+
+int pnr_trial_mount(const struct pnr_plan *plan, struct pnr_storage *storage, struct pnr_error *err)
+{
+	PNR_AUTO(mounts) struct pnr_mounts mounts = { 0 };
+	int r = mount_trial(plan, storage, err) ?: pnr_mounts_read(plan->ctx, &mounts, err);
+	const struct pnr_mount *mount = pnr_mounts_at(&mounts, TRIAL_PATH);
+
+	if (mount)
+		storage->version = mount->version;
+	clear_trial(plan);
+	return r;
+}
+
+static int try_elsewhere(struct pnr_plan *plan, struct pnr_error *err)
+{
+	int r = mount_trial(plan, &plan->want.storage, err);
+
 	if (r == 0)
 		r = verify_at(plan, TRIAL_PATH, err);
 	if (r == 0)
 		r = compare_with_live(plan, err);
 	if (r == 0 && pnr_request_has(plan->request, PNR_FLAG_ACCEPT_SHARE) &&
-	    !pnr_storage_is_read_only(&trial))
+	    !pnr_storage_is_read_only(&plan->want.storage))
 		r = pnr_marker_make_at(plan, TRIAL_PATH, err);
 	clear_trial(plan);
 	return r;

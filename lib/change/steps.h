@@ -28,6 +28,9 @@ void pnr_step_mount(struct pnr_plan *plan);
 void pnr_step_verify(struct pnr_plan *plan);
 /* Mounts and verifies in a scratch folder, where the storage's own mount point is not free. */
 void pnr_step_trial(struct pnr_plan *plan);
+/* Not a step: mounts @storage there for a moment, and sets its version to what the kernel chose. */
+int pnr_trial_mount(const struct pnr_plan *plan, struct pnr_storage *storage,
+		    struct pnr_error *err);
 void pnr_step_folders(struct pnr_plan *plan);
 void pnr_step_mark(struct pnr_plan *plan);
 void pnr_step_unmark(struct pnr_plan *plan);

@@ -16,3 +16,9 @@ int pnr_resolve_nconnect(struct pnr_plan *plan, struct pnr_error *err);
 bool pnr_shares_disk_folder(const struct pnr_plan *plan, const struct pnr_stanza *other);
 int pnr_refuse_disk_folder(const struct pnr_plan *plan, const struct pnr_stanza *other,
 			   struct pnr_error *err);
+
+/* validate-rights.c */
+/* Refuses content that needs locks or owners which the share, mounted at @path, does not give. */
+int pnr_validate_rights(struct pnr_plan *plan, const char *path, struct pnr_error *err);
+/* Whether the stanza gains such content. */
+bool pnr_asks_more_of_server(const struct pnr_plan *plan);

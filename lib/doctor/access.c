@@ -1,9 +1,10 @@
-/* Whom the server lets in. It is asked with ACCESS, so nothing is written. */
+/* What the server lets this node do on a share. */
 #include <fcntl.h>
 #include <sys/prctl.h>
 
 #include "base/file.h"
 #include "base/path.h"
+#include "base/remedies.h"
 #include "doctor/check.h"
 #include "host/share.h"
 #include "node/stanza.h"
@@ -34,6 +35,47 @@ static int try_container(void *data, struct pnr_error *err)
 	return fd < 0 ? fd : faccessat(fd, ".", X_OK, 0) < 0 ? -errno : 0;
 }
 
+static bool holds(const struct doctor_share *share, const char *types)
+{
+	return pnr_share_holds(share->known, share->stanza, types);
+}
+
+/* One trial answers for this check and the next. It makes no file where Proxmox VE makes none. */
+void pnr_check_locks(const struct check_context *context)
+{
+	struct doctor_share *share = context->share;
+	const struct pnr_use *use = &share->known->use;
+	struct pnr_share_rights *rights = &share->rights;
+	const struct pnr_error *fault = &rights->lock_error;
+	struct pnr_error err;
+
+	*rights = (struct pnr_share_rights){
+		share->storage.path, use->base, use->folders,
+		geteuid() == 0 && (use->needs_writing || share->known->kind == PNR_MANAGED)
+	};
+	if (pnr_share_try_rights(rights, pnr_ctx_deadline(context->ctx, DOCTOR_WAIT_MS), &err) < 0)
+		pnr_check_unknown(context, PNR_FMT("%s: %s", err.what, err.cause), err.remedy);
+	else if (rights->locks == PNR_LOCKS_WORK)
+		pnr_check_pass(context, "a file can be locked");
+	else if (rights->locks == PNR_LOCKS_UNKNOWN)
+		pnr_check_skip(context, "there is no file to lock, and none may be made");
+	else
+		(holds(share, PNR_LOCKED_CONTENT) ? pnr_check_fail : pnr_check_warn)(
+			context, PNR_FMT("%s: %s", fault->what, fault->cause), fault->remedy);
+}
+
+static void report_owners(const struct check_context *context)
+{
+	enum pnr_owners owners = context->share->rights.owners;
+	const char *limit = pnr_owners_limit(owners);
+
+	if (owners == PNR_OWNERS_MAPPED && holds(context->share, "rootdir"))
+		pnr_check_warn(context, limit, pnr_owners_remedy(owners));
+	else
+		pnr_check_pass(context, limit ? PNR_FMT("root may write, though %s", limit)
+					      : "root may write");
+}
+
 /* The mount knows best. The probe has to do for a share that is not mounted. */
 void pnr_check_root_access(const struct check_context *context)
 {
@@ -42,15 +84,18 @@ void pnr_check_root_access(const struct check_context *context)
 		share->mount ? &pnr_doctor_verdict(context->doctor, share)->check.job.found.details
 			     : &(struct pnr_share_details){ 0 };
 	bool must_write = share->known && share->known->use.needs_writing;
+	bool writes = details->root_writes || share->rights.has_written;
 	int error = details->write_error
-			    ?: details->root_writes ? 0
-		       : share->probed.read_only    ? EROFS
-		       : share->probed.squashed	    ? EACCES
-						    : 0;
+			    ?: writes		 ? 0
+		       : share->probed.read_only ? EROFS
+		       : share->probed.squashed	 ? EACCES
+						 : 0;
 
 	if (!share->storage.export[0] || (!must_write && pnr_storage_is_read_only(&share->storage)))
 		return;
-	if (must_write && share->mount && pnr_list_has(share->mount->options, "ro"))
+	if (!share->mount && pnr_list_has(share->blocked.data, "export"))
+		pnr_check_skip(context, "it needs the check 'export'");
+	else if (must_write && share->mount && pnr_list_has(share->mount->options, "ro"))
 		pnr_check_fail(context, "it is mounted read-only, but Proxmox VE must write there",
 			       "take 'ro' out of its options");
 	else if (error && !must_write && share->stanza && !share->storage.id[0])
@@ -59,11 +104,10 @@ void pnr_check_root_access(const struct check_context *context)
 		(must_write ? pnr_check_fail : pnr_check_warn)(context, "the share is read-only",
 							       PNR_READ_ONLY_REMEDY);
 	else if (error)
-		(must_write ? pnr_check_fail : pnr_check_warn)(
-			context, "root may not write: the export squashes root",
-			DOCTOR_EXPORT_REMEDY(context));
-	else if (details->root_writes)
-		pnr_check_pass(context, "root may write");
+		(must_write ? pnr_check_fail : pnr_check_warn)(context, PNR_ROOT_MAY_NOT_WRITE,
+							       PNR_ROOT_MAY_NOT_WRITE_REMEDY);
+	else if (writes)
+		report_owners(context);
 	else
 		pnr_check_skip(context,
 			       geteuid() != 0

@@ -55,9 +55,6 @@ void pnr_judge_flow_control(const struct check_context *context, const char *phy
 /* server.c */
 pnr_check_fn pnr_check_name, pnr_check_listener, pnr_check_version, pnr_check_frames,
 	pnr_check_export, pnr_check_pnfs;
-/* The line for the server's exports, until the end of the enclosing block. */
-#define DOCTOR_EXPORT_REMEDY(context) pnr_export_remedy(context, (char[1024]){ 0 })
-const char *pnr_export_remedy(const struct check_context *context, char buffer[1024]);
 /* files.c */
 pnr_check_fn pnr_check_fstab, pnr_check_storage_cfg, pnr_check_options, pnr_check_guard,
 	pnr_check_registration, pnr_check_drift;
@@ -71,7 +68,7 @@ pnr_check_fn pnr_check_ordering, pnr_check_keeper, pnr_check_last_boot;
 pnr_check_fn pnr_check_mounted, pnr_check_transport, pnr_check_nconnect, pnr_check_answer,
 	pnr_check_hidden_files;
 /* access.c */
-pnr_check_fn pnr_check_root_access, pnr_check_container_backups;
+pnr_check_fn pnr_check_locks, pnr_check_root_access, pnr_check_container_backups;
 /* counters.c */
 pnr_check_fn pnr_check_port_errors, pnr_check_retransmissions;
 void pnr_counters_begin(struct doctor_state *doctor);

@@ -138,16 +138,37 @@ static int count_devices(void *data, struct pnr_error *err)
 	return 0;
 }
 
+static bool has_rdma_mount(const struct doctor_state *doctor)
+{
+	PNR_EACH(share, &doctor->shares)
+		if (share->mount && pnr_mount_transport(share->mount) == PNR_RDMA)
+			return true;
+	return false;
+}
+
+/* What keeps programs from an adapter is no failure where the kernel is seen to use one. */
+static void report_unusable(const struct check_context *context, const char *seen,
+			    const char *remedy)
+{
+	if (has_rdma_mount(context->doctor))
+		pnr_check_unknown(context,
+				  PNR_FMT("%s; mounts work, but servers cannot be checked", seen),
+				  remedy);
+	else
+		pnr_check_fail(context, seen, remedy);
+}
+
 void pnr_check_providers(const struct check_context *context)
 {
 	int devices = 0;
 
 	if (!has_providers(context))
-		return pnr_check_fail(context, "libibverbs has no providers, so it sees no adapter",
-				      "run 'apt install ibverbs-providers'");
+		return report_unusable(context,
+				       "libibverbs has no providers, so it sees no adapter",
+				       "run 'apt install ibverbs-providers'");
 	if (!exists(context, "/dev/infiniband/rdma_cm"))
-		return pnr_check_fail(context, "/dev/infiniband/rdma_cm is missing",
-				      "run 'modprobe -a ib_uverbs rdma_ucm'");
+		return report_unusable(context, "/dev/infiniband/rdma_cm is missing",
+				       "run 'modprobe -a ib_uverbs rdma_ucm'");
 	if (context->ctx->offline)
 		return pnr_check_pass(context, "libibverbs has providers");
 	if (pnr_task_run(count_devices, &devices, sizeof(devices),

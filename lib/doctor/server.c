@@ -1,4 +1,4 @@
-/* What a server answers. The remedies are worded for Linux's. */
+/* What a server answers. */
 
 #include "doctor/check.h"
 #include "probe/address.h"
@@ -65,13 +65,41 @@ static pnr_deadline probe_deadline(const struct check_context *context, int usua
 		pnr_probe_ms(context->ctx, context->server->storage.transport, usual_ms));
 }
 
+/* A managed share whose working mount is what the failed probe was about, or NULL. */
+static const struct doctor_share *working_share(const struct check_context *context)
+{
+	const struct doctor_share *found = NULL;
+
+	PNR_EACH(share, &context->doctor->shares)
+		if ((context->share ? share == context->share : share->server == context->server) &&
+		    share->mount && share->storage.id[0] &&
+		    (!found || share->storage.ignore_probe) &&
+		    pnr_doctor_verdict(context->doctor, share)->health.state == PNR_OK)
+			found = share;
+	return found;
+}
+
 static void report_failure(const struct check_context *context, const struct pnr_error *err)
 {
 	if (pnr_probe_failed_locally(err))
-		pnr_check_unknown(context, PNR_FMT("the server could not be asked: %s", err->cause),
-				  err->remedy);
-	else
-		pnr_check_fail_with(context, err);
+		return pnr_check_unknown(context,
+					 PNR_FMT("the server could not be asked: %s", err->cause),
+					 err->remedy);
+
+	const struct doctor_share *share = working_share(context);
+	struct pnr_error fault = *err;
+
+	if (share && share->storage.ignore_probe)
+		return pnr_check_unknown(context,
+					 PNR_FMT("the mount works, and was added with "
+						 "--ignore-probe; the probe says: %s",
+						 err->cause),
+					 err->remedy);
+	if (share && pnr_probe_may_be_wrong(err))
+		PNR_COPY(fault.remedy,
+			 PNR_FMT("%s; or, if only the probe fails, run '%s --ignore-probe'",
+				 err->remedy, PNR_ADD_COMMAND(share->known)));
+	pnr_check_fail_with(context, &fault);
 }
 
 /* A server that is used only with NFSv3 is sent no NFSv4 call. */
@@ -154,21 +182,9 @@ void pnr_check_version(const struct check_context *context)
 void pnr_check_frames(const struct check_context *context)
 {
 	if (blames_frames(context->share))
-		pnr_check_fail_with(context, &context->share->probe_error);
+		report_failure(context, &context->share->probe_error);
 	else
 		pnr_check_pass(context, "large messages pass");
-}
-
-const char *pnr_export_remedy(const struct check_context *context, char buffer[1024])
-{
-	const char *export = context->share->storage.export;
-	const char *quote = strpbrk(export, " #") ? "\"" : "";
-
-	return pnr_format(
-		buffer, 1024,
-		"on the server, write '%s%.700s%s %s(rw,no_root_squash,no_subtree_check)' "
-		"in /etc/exports, and run 'exportfs -ra'",
-		quote, export, quote, context->server->route.source);
 }
 
 void pnr_check_export(const struct check_context *context)
@@ -181,10 +197,8 @@ void pnr_check_export(const struct check_context *context)
 	if (!blames_export(share))
 		pnr_check_pass(context, PNR_FMT("%s is open to %s", share->storage.export,
 						share->probed.endpoint.source));
-	else if (PNR_ERROR_IS(err, PNR_E_EXPORT_CLOSED))
-		pnr_check_fail(context, err->cause, DOCTOR_EXPORT_REMEDY(context));
 	else
-		pnr_check_fail_with(context, err);
+		report_failure(context, err);
 }
 
 void pnr_check_pnfs(const struct check_context *context)

@@ -4,6 +4,7 @@
 #include "base/json.h"
 #include "host/adapter.h"
 #include "host/route.h"
+#include "host/share-rights.h"
 #include "node/verdict.h"
 #include "probe/probe.h"
 
@@ -35,6 +36,7 @@ struct doctor_share {
 	int probe_result;
 	struct pnr_error probe_error;
 	struct pnr_probed_share probed;
+	struct pnr_share_rights rights;
 };
 
 /* Start from { .ctx }. */

@@ -2,10 +2,10 @@
 #include <fcntl.h>
 #include <sys/prctl.h>
 #include <sys/random.h>
-#include <sys/stat.h>
 #include <sys/utsname.h>
 
 #include "base/cleanup.h"
+#include "base/remedies.h"
 #include "host/share.h"
 
 #define SMALL 4096
@@ -16,18 +16,24 @@ struct trial {
 	size_t size; /* of the transfer under way; 0 while the file is being made */
 };
 
-int pnr_share_refuse_squashed(const char *what, const char *cause, struct pnr_error *err)
+int pnr_share_refuse_squashed(const char *what, struct pnr_error *err)
 {
-	return pnr_fail(err, EACCES, PNR_E_ROOT_SQUASHED, what, cause,
-			"add no_root_squash to this node's entry in the server's /etc/exports, and "
-			"run 'exportfs -ra' there");
+	return pnr_fail(err, EACCES, PNR_E_ROOT_SQUASHED, what, PNR_ROOT_MAY_NOT_WRITE,
+			PNR_ROOT_MAY_NOT_WRITE_REMEDY);
+}
+
+int pnr_share_fail_to_open(const char *what, struct pnr_error *err)
+{
+	return pnr_fail(err, ETIME, PNR_E_TIMEOUT, what,
+			"the server did not open a file in time, as happens for 90 s after its "
+			"restart",
+			"run the same command again, or raise --timeout");
 }
 
 static int explain_creation(const char *what, int error, struct pnr_error *err)
 {
 	if (error == EACCES || error == EPERM)
-		return pnr_share_refuse_squashed(
-			what, "root may not create a file: the server squashes root", err);
+		return pnr_share_refuse_squashed(what, err);
 	if (error == EROFS)
 		return pnr_fail(err, EROFS, PNR_E_READ_ONLY, what, "the export is read-only",
 				"export it with rw, or give --options ro and --content iso,vztmpl");
@@ -52,25 +58,6 @@ static int round_trip(int fd, size_t size, const char *what, struct pnr_error *e
 	return 0;
 }
 
-static int use_file(int fd, struct trial *trial, const char *what, struct pnr_error *err)
-{
-	struct stat status;
-
-	if (fstat(fd, &status) < 0)
-		return pnr_fail_errno(err, errno, what);
-	if (status.st_uid != 0)
-		return pnr_share_refuse_squashed(
-			what,
-			PNR_FMT("root's files get the owner %u: the server squashes "
-				"root",
-				status.st_uid),
-			err);
-
-	int r = round_trip(fd, trial->size = SMALL, what, err);
-
-	return r < 0 ? r : round_trip(fd, trial->size = LARGE, what, err);
-}
-
 static int try_in_child(void *data, struct pnr_error *err)
 {
 	struct trial *trial = data;
@@ -90,7 +77,8 @@ static int try_in_child(void *data, struct pnr_error *err)
 	if (fd < 0)
 		return explain_creation(what, errno, err);
 
-	int r = use_file(fd, trial, what, err);
+	int r = round_trip(fd, trial->size = SMALL, what, err)
+			?: round_trip(fd, trial->size = LARGE, what, err);
 
 	close(fd);
 	unlink(file);
@@ -111,8 +99,5 @@ int pnr_share_try_io(const char *path, pnr_deadline deadline, struct pnr_error *
 					trial.size / 1024),
 				"give every switch port and the server the MTU of this node, or "
 				"raise --timeout if the server is only slow");
-	return pnr_fail(err, ETIME, PNR_E_TIMEOUT, what,
-			"the server did not open a file in time, as happens for 90 s after its "
-			"restart",
-			"run the same command again, or raise --timeout");
+	return pnr_share_fail_to_open(what, err);
 }

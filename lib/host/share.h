@@ -54,7 +54,9 @@ int pnr_share_check_run(void *check, struct pnr_error *err);
  */
 int pnr_share_try_io(const char *path, pnr_deadline deadline, struct pnr_error *err);
 /* Fails with the code "root-squashed", and its remedy. */
-int pnr_share_refuse_squashed(const char *what, const char *cause, struct pnr_error *err);
+int pnr_share_refuse_squashed(const char *what, struct pnr_error *err);
+/* Fails with the code "timeout", and the usual cause of an open() that waits. */
+int pnr_share_fail_to_open(const char *what, struct pnr_error *err);
 
 /* @folders are relative, and joined by commas. */
 int pnr_share_make_folders(const char *path, const char *folders, pnr_deadline deadline,

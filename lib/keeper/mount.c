@@ -56,7 +56,7 @@ static int mount_over(void *data, const struct pnr_storage *storage, struct pnr_
 	r = pnr_keeper_ping(&ctx, storage, &endpoint, &fault);
 	if (r == 0)
 		return mount_at(&ctx, storage, endpoint.address, err);
-	if (pnr_probe_failed_locally(&fault))
+	if (pnr_probe_is_ignored(storage, &fault))
 		return pnr_live_address(&ctx, storage, endpoint.address, err)
 			       ?: mount_at(&ctx, storage, endpoint.address, err);
 	if (is_time_to_force(order->keeper, &fault)) {

@@ -52,7 +52,7 @@ static bool judge_delay(struct pnr_keeper *keeper, struct pnr_health *ret)
 
 	int r = pnr_keeper_run(keeper, &keeper->ping, ping_live_mount, 0, &fault);
 
-	if (r == 0 || r == -ETIME || pnr_probe_failed_locally(&fault))
+	if (r == 0 || r == -ETIME || pnr_probe_is_ignored(&share->storage, &fault))
 		return false;
 	*ret = pnr_health_unexplained(share, PNR_FAULT_HUNG,
 				      PNR_FMT("%s: %s", fault.what, fault.cause));

@@ -6,6 +6,7 @@
 #include "base/array.h"
 #include "base/cleanup.h"
 #include "base/escape.h"
+#include "base/remedies.h"
 #include "host/module.h"
 #include "node/live.h"
 
@@ -232,11 +233,8 @@ static struct pnr_health judge_writing(const struct pnr_check *check)
 				     "the share is read-only, so every write fails",
 				     PNR_READ_ONLY_REMEDY, "");
 	if (found->details.write_error)
-		return pnr_health_of(
-			PNR_FAULT_ROOT_SQUASHED,
-			"root may not write to the share: the server squashes root",
-			"on the server, stop mapping root to another user for this export",
-			DOCTOR(share));
+		return pnr_health_of(PNR_FAULT_ROOT_SQUASHED, PNR_ROOT_MAY_NOT_WRITE,
+				     PNR_ROOT_MAY_NOT_WRITE_REMEDY, DOCTOR(share));
 	if (found->out_of_inodes ||
 	    (found->size && found->available < MIN(FULL_BYTES, found->size / 100 * FULL_PERCENT)))
 		return pnr_health_of(PNR_FAULT_FULL,

@@ -1,5 +1,6 @@
 #include "node/share.h"
 
+#include "base/array.h"
 #include "node/stanza.h"
 #include "pve-config/guard.h"
 
@@ -25,6 +26,14 @@ const char *pnr_share_add_command(const struct pnr_share *share, char buffer[102
 		return pnr_format(buffer, 1024, "pve-nfs-rdma add ID --adopt --path %s",
 				  share->storage.path);
 	return pnr_format(buffer, 1024, "pve-nfs-rdma add %s%s", share->name, share->use.add_flags);
+}
+
+bool pnr_share_holds(const struct pnr_share *share, const struct pnr_stanza *own, const char *types)
+{
+	PNR_EACH(inner, &share->dependents.storages)
+		if (pnr_stanza_holds(*inner, types))
+			return true;
+	return pnr_stanza_holds(own, types);
 }
 
 bool pnr_share_must_guard(const struct pnr_share *share, const struct pnr_stanza *inner)

@@ -78,5 +78,8 @@ bool pnr_registration_has_ended(enum pnr_registration registration);
 /* The add that brings @share in order, until the end of the enclosing block. */
 #define PNR_ADD_COMMAND(share) pnr_share_add_command(share, (char[1024]){ 0 })
 const char *pnr_share_add_command(const struct pnr_share *share, char buffer[1024]);
+/* Whether @own, or another storage on @share, has any of the comma-separated content @types. */
+bool pnr_share_holds(const struct pnr_share *share, const struct pnr_stanza *own,
+		     const char *types);
 /* Whether @inner, a storage on @share, has no guard, or one that the keeper cannot withdraw. */
 bool pnr_share_must_guard(const struct pnr_share *share, const struct pnr_stanza *inner);

@@ -237,6 +237,20 @@ bool pnr_probe_failed_locally(const struct pnr_error *err)
 	       pnr_rdma_lacks_provider(err);
 }
 
+bool pnr_probe_is_ignored(const struct pnr_storage *storage, const struct pnr_error *err)
+{
+	return storage->ignore_probe || pnr_probe_failed_locally(err);
+}
+
+bool pnr_probe_may_be_wrong(const struct pnr_error *err)
+{
+	return PNR_ERROR_IS(err, PNR_E_NO_REPLY, PNR_E_BAD_REPLY, PNR_E_CONNECTION_LOST,
+			    PNR_E_TCP_SILENT, PNR_E_TCP_FAILED, PNR_E_LARGE_FRAMES_DROPPED,
+			    PNR_E_RDMA_DECLINED, PNR_E_RDMA_SILENT, PNR_E_RDMA_FAILED,
+			    PNR_E_NO_VERSION, PNR_E_NO_SESSION, PNR_E_NO_MOUNTD,
+			    PNR_E_NEEDS_KERBEROS, PNR_E_REFERRAL, PNR_E_SERVER_FAULT);
+}
+
 bool pnr_probe_timed_out(const struct pnr_error *err)
 {
 	return PNR_ERROR_IS(err, PNR_E_TIMEOUT) || pnr_after(err->cause, PNR_TIMED_OUT);

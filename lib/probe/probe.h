@@ -54,5 +54,13 @@ bool pnr_probe_blames_transport(const struct pnr_error *err);
  * was too slow to ask. A node whose kernel has no adapter is not such a case.
  */
 bool pnr_probe_failed_locally(const struct pnr_error *err);
+/* Whether the kernel is to be asked about @storage in spite of @err, from a probe. */
+bool pnr_probe_is_ignored(const struct pnr_storage *storage, const struct pnr_error *err);
+/*
+ * Whether the kernel's client might not meet @err, from a probe: it makes other calls, waits
+ * longer, and may have credentials. What the route, the fabric or the server's list of exports
+ * says, holds.
+ */
+bool pnr_probe_may_be_wrong(const struct pnr_error *err);
 /* Whether @err, from a probe, is a wait that ran out: neither a yes nor a no. */
 bool pnr_probe_timed_out(const struct pnr_error *err);

@@ -1,10 +1,12 @@
 #include "probe/refusal.h"
 
+#include <arpa/inet.h>
 #include <sys/param.h>
 
 #include "base/array.h"
 #include "base/cleanup.h"
 #include "base/path.h"
+#include "base/remedies.h"
 #include "probe/explore.h"
 
 /* A suggestion is not worth a longer wait. */
@@ -17,6 +19,34 @@ static int refuse(const struct pnr_refusal *refusal, int errnum, enum pnr_code c
 			cause, remedy);
 }
 
+/* @client is an address, or a network as ADDRESS/BITS. A name is never known to match. */
+static bool covers(char *client, const char *source)
+{
+	int family = strchr(source, ':') ? AF_INET6 : AF_INET;
+	unsigned all = family == AF_INET6 ? 128 : 32, bits = all;
+	const char *network = strsep(&client, "/");
+	unsigned char theirs[16], ours[16];
+
+	if (inet_pton(family, network, theirs) != 1 || inet_pton(family, source, ours) != 1 ||
+	    (client && !pnr_parse_number(client, 0, all, &bits)))
+		return false;
+	for (unsigned bit = 0; bit < bits; bit++)
+		if ((theirs[bit / 8] ^ ours[bit / 8]) & 0x80 >> bit % 8)
+			return false;
+	return true;
+}
+
+static bool is_listed(const char *clients, const char *source)
+{
+	char copy[PNR_CLIENTS_MAX + 1], *rest = copy;
+
+	PNR_COPY(copy, clients);
+	for (char *client; (client = strsep(&rest, ","));)
+		if (pnr_equal(client, "*") || covers(client, source))
+			return true;
+	return false;
+}
+
 static int refuse_closed(const struct pnr_refusal *refusal, const struct pnr_listed *export,
 			 struct pnr_error *err)
 {
@@ -24,13 +54,21 @@ static int refuse_closed(const struct pnr_refusal *refusal, const struct pnr_lis
 	const char *clients = export ? export->clients : "";
 	const char *cause = PNR_FMT("the export is closed to this node's address %s%s%s", source,
 				    *clients ? "; the server lists it for " : "", clients);
+	const char *ports = refusal->link->transport == PNR_TCP && !refusal->link->low_port
+				    ? ", and allow ports above 1023 with 'insecure'"
+				    : "";
 
-	return refuse(refusal, EACCES, PNR_E_EXPORT_CLOSED, cause,
-		      PNR_FMT("on the server, add %s to the export's clients%s", source,
-			      refusal->link->transport == PNR_TCP && !refusal->link->low_port
-				      ? ", and allow ports above 1023 with 'insecure'"
-				      : ""),
-		      err);
+	return refuse(
+		refusal, EACCES, PNR_E_EXPORT_CLOSED, cause,
+		is_listed(clients, source)
+			? PNR_FMT("the server lists %s already, so check there that the "
+				  "export's file system is mounted, that it allows sec=sys, and "
+				  "that the directory lets in the user that root is mapped to%s",
+				  source, ports)
+			: PNR_FMT("on the server, add %s to the export's "
+				  "clients%s. " PNR_CLIENT_LISTS,
+				  source, ports),
+		err);
 }
 
 static int refuse_missing(const struct pnr_refusal *refusal, const char *cause, const char *remedy,

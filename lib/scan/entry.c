@@ -4,6 +4,7 @@
 
 #include "base/array.h"
 #include "base/cleanup.h"
+#include "base/remedies.h"
 #include "probe/exports.h"
 #include "probe/versions.h"
 #include "probe/walk.h"
@@ -103,6 +104,8 @@ static json_object *describe_export(const struct pnr_export *export)
 	pnr_json_set(object, "size_bytes", describe_bytes(export, export->size_bytes));
 	pnr_json_set(object, "available_bytes", describe_bytes(export, export->available_bytes));
 	pnr_json_set(object, "clients", listed ? describe_clients(listed->clients) : NULL);
+	if (export->access == PNR_SQUASHED)
+		pnr_json_set_string(object, "remedy", PNR_ROOT_MAY_NOT_WRITE_REMEDY);
 	return object;
 }
 

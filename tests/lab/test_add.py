@@ -62,7 +62,7 @@ def test_each_failure_is_named_and_leaves_nothing(lab):
     refused(node, "fast", "192.0.2.1:/export/closed", code="export-closed")
     refused(node, "fast", "192.0.2.1:/export/squashed", code="root-squashed")
     nas.run("chmod 777 /export/squashed")
-    refused(node, "fast", "192.0.2.1:/export/squashed", code="root-squashed")
+    refused(node, "fast", "192.0.2.1:/export/squashed", "--format=subvol", code="root-squashed")
     nas.drop("jumbo")
     refused(node, "fast", SOURCE, code="large-frames-dropped")
     nas.heal()

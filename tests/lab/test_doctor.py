@@ -28,15 +28,15 @@ def export(clients):
 QUIET_FAULTS = [
     ("pve1", "echo blacklist rpcrdma >/etc/modprobe.d/a.conf", "rm /etc/modprobe.d/a.conf",
      "module", "failed", "blacklist"),
-    ("pve1", *away("/etc/libibverbs.d"), "providers", "failed", "ibverbs-providers"),
+    ("pve1", *away("/etc/libibverbs.d"), "providers", "warning", "ibverbs-providers"),
     ("pve1", *edit("/etc/fstab", "s/port=20049/port=20050/"), "listener", "failed", "nfs.conf"),
     ("pve1", BENEATH.format("chattr -i .; echo data >lost"), BENEATH.format("rm lost; chattr +i ."),
      "hidden-files", "warning", "/dev/vda"),
     ("pve1", f"chmod 750 {MOUNT}/dump", f"chmod 755 {MOUNT}/dump",
      "container-backups", "warning", f"{MOUNT}/dump"),
     ("nas", *away("/export/vm/.pve-nfs-rdma.fast"), "answer", "warning", "--accept-share"),
-    ("nas", *export("*(rw)"), "root-access", "failed", "/export/vm 192.0.2.11(rw,no_root_squash"),
-    ("nas", *export("192.0.2.12(rw)"), "export", "failed", "/export/vm 192.0.2.11(rw"),
+    ("nas", *export("*(rw)"), "root-access", "failed", "give the export no_root_squash"),
+    ("nas", *export("192.0.2.12(rw)"), "export", "failed", "add 192.0.2.11 to the export"),
 ]
 
 

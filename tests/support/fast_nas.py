@@ -34,7 +34,7 @@ class Export:
     def heal(self):
         """Ends every fault. A stale mount stays stale, and a replaced directory replaced."""
         self.read_only = self.root_squashed = self.owner_is_nobody = self.full = False
-        self.locks_hang = self.closed = False
+        self.locks_hang = self.closed = self.users_mapped = False
         self.errors = {}  # an errno for each operation that is to fail: {"write": errno.EIO}
         self.hangs_at = None  # the one operation, such as "write", that hangs
         self.mount_error = None  # what mount.nfs says as it fails
@@ -111,13 +111,15 @@ class Mount(FileSystem):
             refuse(export.errors[name])
         if export.closed or (request.writes and export.root_squashed):
             refuse(errno.EACCES)
+        if export.users_mapped and name == "access" and not self.mode(request) & 0o700:
+            refuse(errno.EACCES)
         if request.writes and export.read_only:
             refuse(errno.EROFS)
         if export.full and name in NEEDS_SPACE:
             refuse(errno.ENOSPC)
 
     def present(self, status):
-        if self.export.owner_is_nobody:
+        if self.export.owner_is_nobody or self.export.users_mapped:
             return status.st_mode, NOBODY, NOBODY
         return super().present(status)
 

@@ -106,6 +106,10 @@ class FileSystem:
     def keeps_a_call_waiting(self):
         return bool(self._put_off)
 
+    def mode(self, request):
+        """That of the file which a request is about."""
+        return os.stat(self._real(request.node)).st_mode
+
     def close(self):
         if self._stop is not None:
             os.close(self._stop)

@@ -119,6 +119,14 @@ def test_a_driver_whose_loss_counters_are_unknown_is_not_passed(node):
     assert doctor(node)["port-errors"]["state"] == "skipped"
 
 
+@pytest.mark.parametrize("missing", ["etc/libibverbs.d", "dev/infiniband"])
+def test_a_mount_needs_no_verbs_provider(node, missing):
+    node.remove(missing)
+    doctor(node).expect_first("providers", "warning", "mounts work")
+    node.mounted("tcp")
+    doctor(node).expect_first("providers", "failed")
+
+
 def test_pnfs_is_not_plain_rdma(node):
     node.mounted("rdma", pnfs="LAYOUT_FLEX_FILES")
     doctor(node).expect_first("pnfs", "warning", "transport")

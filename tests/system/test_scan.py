@@ -193,6 +193,17 @@ def test_a_share_is_confirmed_with_its_own_version(version):
     assert not server.state and not server.mounts
 
 
+@pytest.mark.parametrize("address, client, listed", [
+    ("127.0.0.1", "*", True), ("127.0.0.1", "127.0.0.1", True), ("127.0.0.1", "126.0.0.0/7", True),
+    ("127.0.0.1", "126.0.0.0/8", False), ("127.0.0.1", "::/0", False), ("::1", "::/127", True),
+    ("127.0.0.1", "127.0.0.0/99", False), ("127.0.0.1", "@nodes", False)])
+def test_a_client_that_is_listed_is_not_to_be_added(address, client, listed):
+    with NfsServer([Export("/closed", ("192.0.2.7", client), "closed")], address):
+        host = f"[{address}]" if ":" in address else address
+        remedy = probe(f"{host}:/closed")["error"]["remedy"]
+    assert (f"lists {address} already" if listed else f"add {address} to") in remedy
+
+
 def test_a_probe_takes_the_highest_version_and_names_the_others():
     with NfsServer(EXPORTS, versions=["3", "4.1"]):
         assert probe("127.0.0.1:/tank/vm")["version"] == "4.1"

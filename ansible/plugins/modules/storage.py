@@ -95,6 +95,14 @@ options:
     description: Accept a share that lacks this storage's mark, and mark it.
     type: bool
     default: false
+  accept_mapped_root:
+    description: Use a share that maps root, even for containers in subvolumes.
+    type: bool
+    default: false
+  ignore_probe:
+    description: Let the kernel try the mount although the probe fails.
+    type: bool
+    default: false
   adopt:
     description: Take over a hand-made fstab line and stanza, or convert an C(nfs) storage.
     type: bool
@@ -178,7 +186,7 @@ SETTINGS = {
     "bwlimit": {"type": "dict"},
     "type": {"type": "str", "choices": ["dir", "nfs"]},
 }
-ADD_SWITCHES = ("no_register", "accept_share", "adopt")
+ADD_SWITCHES = ("no_register", "accept_share", "accept_mapped_root", "ignore_probe", "adopt")
 ARGUMENTS = {
     "id": {"type": "str", "required": True},
     "state": {"type": "str", "choices": ["present", "absent"], "default": "present"},

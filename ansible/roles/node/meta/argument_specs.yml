@@ -37,6 +37,8 @@ argument_specs:
           type: {type: str, description: As in the module.}
           no_register: {type: bool, description: As in the module.}
           accept_share: {type: bool, description: As in the module.}
+          accept_mapped_root: {type: bool, description: As in the module.}
+          ignore_probe: {type: bool, description: As in the module.}
           adopt: {type: bool, description: As in the module.}
           this_node: {type: bool, description: As in the module.}
           root: {type: str, description: As in the module.}

@@ -23,6 +23,8 @@
     type: "{{ storage.type | default(omit) }}"
     no_register: "{{ storage.no_register | default(omit) }}"
     accept_share: "{{ storage.accept_share | default(omit) }}"
+    accept_mapped_root: "{{ storage.accept_mapped_root | default(omit) }}"
+    ignore_probe: "{{ storage.ignore_probe | default(omit) }}"
     adopt: "{{ storage.adopt | default(omit) }}"
     this_node: "{{ storage.this_node | default(omit) }}"
     root: "{{ storage.root | default(omit) }}"
