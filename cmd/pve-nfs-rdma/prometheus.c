@@ -63,6 +63,7 @@ static const struct metric {
 	{ "linked", flag, "linked", "Whether the guard link lets Proxmox VE use the storage." },
 	{ "keeper_running", is_running, "keeper", "Whether the storage's keeper runs." },
 	{ "on_rdma", is_rdma, "transport", "Whether every connection of the mount is RDMA." },
+	{ "pnfs", flag, "pnfs", "Whether data may take connections that on_rdma does not cover." },
 	{ "wants_rdma", is_rdma, "wanted_transport", "Whether fstab asks for RDMA." },
 	{ "drift", length, "drift", "Differences among fstab, units, stanza and live mount." },
 	{ "connections", number_or_zero, "connections", "Connections to the server." },

@@ -85,6 +85,11 @@ static void describe_mount(const struct pnr_run *run, size_t index, json_object 
 	pnr_json_set_int(mount, "nconnect", asked);
 	pnr_json_set_int(mount, "connections", setup->connections);
 	pnr_json_set_bool(mount, "measured", !setup->skipped);
+	if (setup->pnfs)
+		pnr_result_warn(result, "pnfs",
+				PNR_FMT("%s: with pNFS the data may go to other servers, so the "
+					"figures may be those of another transport",
+					setup->name));
 	if (setup->connections < asked)
 		pnr_result_warn(result, "nconnect-ignored",
 				PNR_FMT("%s: the kernel made %u of the %u connections", setup->name,

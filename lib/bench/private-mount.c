@@ -160,6 +160,7 @@ static int verify(const struct pnr_private_mount *private_mount, struct pnr_setu
 	setup->transport = pnr_mount_transport(&mount);
 	setup->version = mount.version;
 	setup->connections = mount.connections;
+	setup->pnfs = mount.pnfs;
 	if (setup->live_path)
 		return 0;
 	if (setup->transport != setup->storage.transport)

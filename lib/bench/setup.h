@@ -15,6 +15,7 @@ struct pnr_setup {
 	enum pnr_transport transport;
 	enum pnr_nfs_version version;
 	unsigned connections;
+	bool pnfs;
 	bool skipped; /* it would only repeat another setup: the kernel ignored nconnect */
 };
 

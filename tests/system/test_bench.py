@@ -66,6 +66,14 @@ def keys(value):
     return set()
 
 
+def test_pnfs_casts_doubt_on_the_transport(share):
+    statistics = Path("mountstats")
+    statistics.write_text(statistics.read_text().replace(
+        "\txprt", "\tnfsv4:\tsessions,pnfs=LAYOUT_FLEX_FILES,lease_time=90\n\txprt"))
+    warnings = execute(command("--runtime", "1", "--repeat", "1", "--json")).json["warnings"]
+    assert "pnfs" in [warning["code"] for warning in warnings]
+
+
 def test_figures_that_never_crossed_the_network_get_no_grade(share):
     result = execute(command("--runtime", "1", "--json", "--save", "saved.json")).json
     for job in result["jobs"]:
