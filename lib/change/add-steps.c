@@ -23,9 +23,11 @@ static void plan_share(struct pnr_plan *plan, bool will_mount)
 	/* An add that was killed may have mounted the share without getting to verify it. */
 	bool unfinished = !plan->now.keeper.running ||
 			  (pnr_stanza_changes(plan) && !pnr_stanza_is_ours(plan->now.stanza));
+	/* Without the probe, only a real write shows that large frames pass. */
+	bool unproved = pnr_asks_more_of_server(plan) ||
+			(plan->want.storage.ignore_probe && pnr_fstab_changes(plan));
 
-	if (will_mount ||
-	    (plan->want.mount_action == PNR_LEAVE && (unfinished || pnr_asks_more_of_server(plan))))
+	if (will_mount || (plan->want.mount_action == PNR_LEAVE && (unfinished || unproved)))
 		pnr_step_verify(plan);
 	if (pnr_storage_is_read_only(&plan->want.storage))
 		return;

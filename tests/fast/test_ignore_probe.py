@@ -71,6 +71,9 @@ def test_the_switch_is_named_only_where_it_may_help(node, export, request):
     node.add("fast", export)
     request.getfixturevalue("hangs_up")
     assert "add fast --ignore-probe" in troubles(node, 1)["listener"]["remedy"]
+    export.hangs_at = "write"
+    node.refuses("add", "fast", "--ignore-probe", "--timeout", 2, code="large-frames-dropped")
+    export.heal()
     node.pnr("add", "fast", "--ignore-probe")
     troubles(node, 0)
 
