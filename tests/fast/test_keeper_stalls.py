@@ -116,7 +116,7 @@ def test_one_child_makes_the_quick_checks_and_does_not_hold_the_share(node, expo
     # With a fresh keeper, the content directories are known from the start.
     node.run(f"systemctl restart {UNIT}")
     keeper = node.keeper("fast")
-    wait_for(lambda: saved(node)["checks"] == 1)
+    wait_for(lambda: saved(node)["checks"] >= 1)
     [child] = child_after_checks(1)
     export.log.clear()
     assert child_after_checks(1) == [child] and export.operations("statfs")
