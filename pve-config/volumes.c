@@ -8,7 +8,7 @@
 #include "pve-config/syntax.h"
 
 /* Without their numbers. */
-#define DISK_KEYS "ide,sata,scsi,virtio,efidisk,tpmstate,vmstate,rootfs,mp,unused"
+#define DISK_KEYS "cdrom,ide,sata,scsi,virtio,efidisk,tpmstate,vmstate,rootfs,mp,unused"
 /* Their paths are those of the container, and not of the node. */
 #define INSIDE_KEYS                                                                                \
 	"lxc.init.cmd,lxc.init.cwd,lxc.execute.cmd,lxc.environment,lxc.environment.runtime"

@@ -6,6 +6,7 @@
 #include "host/holders.h"
 #include "node/stanza.h"
 #include "pve-config/references.h"
+#include "pve-config/values.h"
 
 bool pnr_guest_is_local(const struct pnr_node *node, const struct pnr_guest *guest)
 {
@@ -18,17 +19,34 @@ static bool is_for_this_node(const struct pnr_node *node, const struct pnr_refer
 	       pnr_equal(reference->node, node->members.self);
 }
 
-/* "iso/a.iso" has the content iso, and "100/vm-100-disk-0.raw" is an image. */
+/*
+ * "iso/a.iso" has the content iso, and "100/vm-100-disk-0.raw" is an image. On a local storage, the
+ * file or a directory above it may be a link into a share.
+ */
+static struct pnr_share *share_of_file(const struct pnr_node *node, const char *id,
+				       const char *name)
+{
+	const struct pnr_stanza *stanza = pnr_node_stanza(node, id);
+	const char *type = PNR_FMT("%.*s", (int)strcspn(name, "/"), name);
+	const char *path = pnr_stanza_get(stanza, "path");
+	bool is_typed = pnr_list_has("iso,vztmpl,snippets,import", type);
+	struct pnr_share *share = pnr_node_share_of(node, id, NULL);
+	char folder[512];
+
+	if (share || !path)
+		return share;
+	pnr_content_folder(is_typed ? type : "images", pnr_stanza_get(stanza, "content-dirs"),
+			   folder, sizeof(folder));
+	return pnr_node_share_under(
+		node, PNR_FMT("%s/%s/%s", path, folder, name + (is_typed ? strlen(type) : 0)));
+}
+
 static struct pnr_share *share_of_volume(const struct pnr_node *node,
 					 const struct pnr_references *references,
 					 const struct pnr_volume *volume)
 {
-	const char *type = PNR_FMT("%.*s", (int)strcspn(volume->name, "/"), volume->name);
-
 	if (volume->storage)
-		return pnr_node_share_of(
-			node, volume->storage,
-			pnr_list_has("iso,vztmpl,snippets,import", type) ? type : "images");
+		return share_of_file(node, volume->storage, volume->name);
 	if (volume->mapped)
 		PNR_EACH(reference, references)
 			if (pnr_equal(reference->mapping, volume->name) &&
@@ -164,8 +182,7 @@ int pnr_share_activity(const struct pnr_node *node, const struct pnr_share *shar
 		if (is_active(node, entry->guest))
 			pnr_text_join(&ret->guests, ", ", PNR_GUEST_NAME(entry->guest));
 	if (mount) {
-		/* Other storages of the same server can share a device without holding each other.
-		 */
+		/* Storages of one server can share a device without holding each other. */
 		PNR_EACH(other, &node->shares)
 			if ((*other)->kind != PNR_MOUNT_ONLY)
 				pnr_text_join(&siblings, ",", (*other)->storage.path);
