@@ -49,10 +49,11 @@ static bool is_automatic(const struct pnr_mounts *mounts, const struct pnr_mount
 			continue;
 
 		const char *beneath = pnr_after(child->path, parent->path);
-		const char *rest = pnr_after(pnr_mount_export(child), pnr_mount_export(parent));
+		char *expected = PNR_FMT("%s%s", pnr_mount_export(parent), beneath ?: "");
 
-		return beneath && *beneath && rest && pnr_equal(child->address, parent->address) &&
-		       pnr_equal(beneath + 1, rest + (*rest == '/'));
+		pnr_path_tidy(expected);
+		return beneath && *beneath && pnr_equal(child->address, parent->address) &&
+		       pnr_equal(pnr_mount_export(child), expected);
 	}
 	return false;
 }
