@@ -5,21 +5,22 @@
 
 static void warn_of_pending(struct pnr_plan *plan)
 {
-	const char *id = plan->want.storage.id,
-		   *differences = pnr_text_string(&plan->want.differences);
+	const char *differences = pnr_text_string(&plan->want.differences);
+	const char *add = PNR_FMT("pve-nfs-rdma add %s%s", plan->want.storage.id,
+				  plan->want.registering ? "" : " --no-register");
 
 	if (plan->want.mount_action != PNR_POSTPONE)
 		return;
 	if (!pnr_is_idle(&plan->now.activity))
 		pnr_plan_warn(plan,
 			      PNR_FMT("pending, as the share is in use (%s): move or stop %s, then "
-				      "run 'pve-nfs-rdma add %s' or reboot",
-				      differences, pnr_activity_text(&plan->now.activity), id));
+				      "run '%s' or reboot",
+				      differences, pnr_activity_text(&plan->now.activity), add));
 	else
 		pnr_plan_warn(plan,
 			      PNR_FMT("pending, as adopting leaves the live mount alone (%s): "
-				      "afterwards run 'pve-nfs-rdma add %s' or reboot",
-				      differences, id));
+				      "afterwards run '%s' or reboot",
+				      differences, add));
 }
 
 static void warn_of_automount(struct pnr_plan *plan)
