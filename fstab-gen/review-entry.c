@@ -197,7 +197,7 @@ static void review_rdma(const struct subject *subject)
 		warn(subject, "unmanaged",
 		     "nothing waits for the adapter, retries, or keeps this mount from joining a "
 		     "TCP connection to the same server",
-		     "take it over with 'pve-nfs-rdma add ID --adopt'");
+		     "take it over with 'pve-nfs-rdma add ID --adopt --path MOUNT-POINT'");
 }
 
 static void review_spelling(const struct subject *subject)

@@ -87,7 +87,7 @@ static void print_other_mounts(json_object *mounts)
 {
 	struct cli_table table = { 0 };
 
-	puts("\nOther NFS/RDMA mounts; 'pve-nfs-rdma add ID --adopt' takes one over:");
+	puts("\nOther NFS/RDMA mounts:");
 	cli_table_heading(&table, "PATH,SOURCE,TRANSPORT,VERSION,>CONNECTIONS,ADAPTER");
 	PNR_JSON_EACH(mount, mounts) {
 		cli_table_cell(&table, CLI_PLAIN, pnr_json_string(mount, "path"));
@@ -95,6 +95,11 @@ static void print_other_mounts(json_object *mounts)
 		add_mount_cells(&table, mount);
 	}
 	cli_table_finish(&table);
+	/* A node with 0.1.0 sends no command. */
+	PNR_JSON_EACH(mount, mounts)
+		if (pnr_json_get(mount, "next_command"))
+			printf("To take %s over, run '%s'.\n", pnr_json_string(mount, "path"),
+			       pnr_json_string(mount, "next_command"));
 }
 
 static void print_text(json_object *result)

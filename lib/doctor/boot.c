@@ -8,7 +8,6 @@
 #include "node/dependents.h"
 
 #define GUESTS "pve-guests.service"
-#define ADOPT "take it over with 'pve-nfs-rdma add ID --adopt'"
 
 /* The guests start after each of these. */
 static const char *const before_guests[] = { GUESTS, "pve-ha-lrm.service", "pveproxy.service",
@@ -80,13 +79,14 @@ void pnr_check_ordering(const struct check_context *context)
 	if (share->storage.id[0])
 		return check_own_ordering(context, unit);
 	if (share->known->kind == PNR_MOUNT_ONLY)
-		return pnr_check_warn(context, "neither fstab nor a unit mounts it at boot", ADOPT);
+		return pnr_check_warn(context, "neither fstab nor a unit mounts it at boot",
+				      DOCTOR_ADOPT(share));
 	if (share->known->unit && !pnr_equal(share->known->unit->name, unit))
 		return pnr_check_fail(
 			context,
 			PNR_FMT("systemd refuses %s, whose name does not fit its Where=",
 				share->known->unit->file),
-			PNR_FMT("rename it to %s, or " ADOPT, unit));
+			PNR_FMT("rename it to %s, or %s", unit, DOCTOR_ADOPT(share)));
 
 	const char *waiter = waiter_for(context, unit);
 
@@ -101,16 +101,16 @@ void pnr_check_ordering(const struct check_context *context)
 			       PNR_FMT("the guests do not wait for the mount at boot, as %s is not "
 				       "enabled",
 				       unit),
-			       ADOPT);
+			       DOCTOR_ADOPT(share));
 	else if (share->known->unit)
 		pnr_check_warn(context, "the guests do not wait for the mount at boot",
-			       PNR_FMT("add 'Before=" GUESTS
-				       " pve-ha-lrm.service' to %s, or " ADOPT,
-				       share->known->unit->file));
+			       PNR_FMT("add 'Before=" GUESTS " pve-ha-lrm.service' to %s, or %s",
+				       share->known->unit->file, DOCTOR_ADOPT(share)));
 	else
 		pnr_check_warn(context, "the guests do not wait for the mount at boot",
-			       "add x-systemd.before=" GUESTS
-			       ",x-systemd.before=pve-ha-lrm.service to its options, or " ADOPT);
+			       PNR_FMT("add x-systemd.before=" GUESTS
+				       ",x-systemd.before=pve-ha-lrm.service to its options, or %s",
+				       DOCTOR_ADOPT(share)));
 }
 
 void pnr_check_keeper(const struct check_context *context)
@@ -126,7 +126,7 @@ void pnr_check_keeper(const struct check_context *context)
 		pnr_check_warn(
 			context,
 			"nothing waits for the adapter at boot, retries, or watches the mount",
-			ADOPT);
+			DOCTOR_ADOPT(share));
 	else if (pnr_systemd_state(unit, pnr_ctx_deadline(context->ctx, DOCTOR_WAIT_MS), &state,
 				   &err) < 0)
 		pnr_check_skip(context, err.cause);
@@ -194,7 +194,8 @@ static void judge_boot(const struct check_context *context, const struct boot *b
 					       "pve-nfs-rdma@%s' says what was late, and a longer "
 					       "--boot-wait allows for it",
 					       id)
-				     : "run 'pvenode startall', and " ADOPT);
+				     : PNR_FMT("run 'pvenode startall', and %s",
+					       DOCTOR_ADOPT(context->share)));
 }
 
 void pnr_check_last_boot(const struct check_context *context)

@@ -33,6 +33,8 @@ void pnr_check_skip(const struct check_context *context, const char *reason);
 #define DOCTOR_ENTRY(share) pnr_doctor_entry(share, (char[PNR_SOURCE_SIZE]){ 0 })
 struct pnr_fstab_entry pnr_doctor_entry(const struct doctor_share *share,
 					char source[PNR_SOURCE_SIZE]);
+/* The advice to adopt a known share, for as long. */
+#define DOCTOR_ADOPT(share) PNR_FMT("take it over with '%s'", PNR_ADD_COMMAND((share)->known))
 /* Reports @health, with its remedy. */
 void pnr_check_health(const struct check_context *context, const struct pnr_health *health,
 		      bool grave);

@@ -26,13 +26,14 @@ void pnr_check_mounted(const struct check_context *context)
 {
 	const struct doctor_share *share = context->share;
 	const char *path = share->storage.path;
-	const struct pnr_mount *top = pnr_mounts_at(&context->doctor->node.mounts, path);
+	const struct pnr_mount *top = share->known->mount;
+	const struct pnr_health *health =
+		top || context->ctx->offline ? NULL
+					     : &pnr_doctor_verdict(context->doctor, share)->health;
 
 	/* The keeper takes a wrong export away again at once. */
-	if (!top && !context->ctx->offline &&
-	    pnr_doctor_verdict(context->doctor, share)->health.state == PNR_WRONG_EXPORT)
-		pnr_check_health(context, &pnr_doctor_verdict(context->doctor, share)->health,
-				 true);
+	if (health && health->state == PNR_WRONG_EXPORT)
+		pnr_check_health(context, health, true);
 	else if (share->mount)
 		pnr_check_pass(context, PNR_FMT("%s on %s", share->mount->source, path));
 	else if (top)
@@ -54,8 +55,9 @@ static const struct pnr_mount *conflicting_mount(const struct check_context *con
 	const struct pnr_mount *mount = context->share->mount;
 
 	PNR_EACH(other, &context->doctor->node.mounts)
-		if (other != mount && other->nfs && other->version == mount->version &&
-		    mount->version != PNR_NFS_3 && pnr_mount_transport(other) == PNR_TCP &&
+		if (other != mount && other->nfs && !other->automatic &&
+		    other->version == mount->version && mount->version != PNR_NFS_3 &&
+		    pnr_mount_transport(other) == PNR_TCP &&
 		    other->counters.sends == mount->counters.sends)
 			return other;
 	return NULL;
@@ -79,8 +81,9 @@ void pnr_check_transport(const struct check_context *context)
 					 : ""),
 			share->storage.id[0]
 				? REMOUNT(share)
-				: "take it over with 'pve-nfs-rdma add ID --adopt', which "
-				  "keeps it apart from TCP mounts of the same server");
+				: PNR_FMT("%s, which keeps it apart from TCP mounts of the same "
+					  "server",
+					  DOCTOR_ADOPT(share)));
 	else if (live == PNR_TCP && share->storage.prefer_rdma)
 		pnr_check_warn(context, PNR_FMT("RDMA is preferred, but this is %s", seen),
 			       REMOUNT(share));

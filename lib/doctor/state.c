@@ -39,6 +39,7 @@ static bool choose_shares(struct doctor_state *doctor)
 	PNR_EACH(item, &doctor->node.shares) {
 		const struct pnr_share *known = *item;
 		bool is_used = pnr_stanza_is_used_on(known->stanza, doctor->node.members.self);
+		const char *path = is_used ? pnr_stanza_get(known->stanza, "path") : NULL;
 
 		if (!known->storage.server[0] || (known->kind == PNR_PVE_NFS && !is_used) ||
 		    !is_wanted(doctor, known))
@@ -51,12 +52,8 @@ static bool choose_shares(struct doctor_state *doctor)
 		*share = (struct doctor_share){
 			.known = known,
 			.storage = known->storage,
-			.stanza = is_used && pnr_stanza_get(known->stanza, "path") &&
-						  pnr_path_within(
-							  pnr_stanza_get(known->stanza, "path"),
-							  known->storage.path)
-					  ? known->stanza
-					  : NULL,
+			.stanza = path && pnr_path_within(path, known->storage.path) ? known->stanza
+										     : NULL,
 			.mount = known->mount && known->mount->nfs ? known->mount : NULL,
 		};
 		PNR_COPY(share->name, known->name);

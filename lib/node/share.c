@@ -1,6 +1,8 @@
 #include "node/share.h"
 
 #include "base/array.h"
+#include "base/cleanup.h"
+#include "base/escape.h"
 #include "node/stanza.h"
 #include "pve-config/guard.h"
 
@@ -22,10 +24,14 @@ bool pnr_registration_has_ended(enum pnr_registration registration)
 
 const char *pnr_share_add_command(const struct pnr_share *share, char buffer[1024])
 {
-	if (share->kind != PNR_MANAGED && !share->stanza)
-		return pnr_format(buffer, 1024, "pve-nfs-rdma add ID --adopt --path %s",
-				  share->storage.path);
-	return pnr_format(buffer, 1024, "pve-nfs-rdma add %s%s", share->name, share->use.add_flags);
+	PNR_AUTO(text) struct pnr_text path = { 0 };
+
+	if (share->kind == PNR_MANAGED || share->stanza)
+		return pnr_format(buffer, 1024, "pve-nfs-rdma add %s%s", share->name,
+				  share->use.add_flags);
+	pnr_text_shell_word(&path, share->storage.path);
+	return pnr_format(buffer, 1024, "pve-nfs-rdma add ID --adopt --path %s",
+			  pnr_text_string(&path));
 }
 
 bool pnr_share_holds(const struct pnr_share *share, const struct pnr_stanza *own, const char *types)

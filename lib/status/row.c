@@ -63,11 +63,12 @@ static const char *next_command(const struct pnr_share_verdict *verdict,
 {
 	const struct pnr_share *share = verdict->share;
 	struct pnr_health ended = pnr_registration_health(share);
-	const char *command = ended.command[0] ? ended.command
-			      : verdict->health.command[0] && !pnr_equal(drift->keeper, "stuck")
-				      ? verdict->health.command
-				      : drift->command;
+	const char *command = verdict->health.command;
 
+	if (ended.command[0])
+		command = ended.command;
+	else if (!command[0] || pnr_equal(drift->keeper, "stuck"))
+		command = drift->command;
 	/* The conversion may be going either way. */
 	if (pnr_stanza_is(share->stanza, "nfs") && pnr_equal(command, PNR_ADD_COMMAND(share)))
 		return pnr_format(buffer, 1024, "%s  # or, on the way back: remove %s --this-node",

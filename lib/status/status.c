@@ -72,6 +72,7 @@ static json_object *other_mounts(const struct pnr_node *node)
 
 		pnr_json_set_string(report, "path", mount->path);
 		pnr_json_set_string(report, "source", mount->source);
+		pnr_json_set_string(report, "next_command", PNR_ADD_COMMAND(share));
 		pnr_mount_report(node->ctx, mount, report);
 	}
 	return reports;
