@@ -11,6 +11,24 @@ groups:
           summary: "{{ $labels.storage }} is down on {{ $labels.instance }}"
           description: "Run 'pve-nfs-rdma status {{ $labels.storage }}' there."
 
+      - alert: NfsRdmaWritesFail
+        # Such a storage is degraded and stays active, so that its guests can move away.
+        expr: >-
+          sum without (fault) (pve_nfs_rdma_fault{fault=~"read-only|root-squashed|full|error"}) > 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "Guests cannot write to {{ $labels.storage }} on {{ $labels.instance }}"
+          description: "Run 'pve-nfs-rdma status {{ $labels.storage }}' there."
+
+      - alert: NfsRdmaStorageAtRisk
+        expr: pve_nfs_rdma_fault{fault=~"same-directory|marker-missing|guard-stuck"} == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.storage }} on {{ $labels.instance }}: {{ $labels.fault }}"
+          description: "Run 'pve-nfs-rdma status {{ $labels.storage }}' there."
+
       - alert: NfsRdmaOnTcp
         expr: >-
           pve_nfs_rdma_wants_rdma == 1 and pve_nfs_rdma_mounted == 1 and pve_nfs_rdma_on_rdma == 0
@@ -27,8 +45,8 @@ groups:
         for: 30m
         labels: {severity: warning}
         annotations:
-          summary: "{{ $labels.storage }} is not as configured on {{ $labels.instance }}"
-          description: "Run 'pve-nfs-rdma add {{ $labels.storage }} --dry-run' there."
+          summary: "{{ $labels.storage }} is degraded or has drifted on {{ $labels.instance }}"
+          description: "Run 'pve-nfs-rdma status {{ $labels.storage }}' there."
 
       - alert: NfsRdmaKeeperStopped
         expr: pve_nfs_rdma_keeper_running == 0

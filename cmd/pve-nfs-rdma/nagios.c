@@ -17,20 +17,26 @@ enum level {
 
 static const char *const level_names[] = { "OK", "WARNING", "CRITICAL", "UNKNOWN" };
 
-static bool is_nearly_full(json_object *storage)
+/* What the storage is, or NULL if nobody need act. A busy server is only doing its work. */
+static const char *trouble_of(json_object *storage)
 {
-	return pnr_equal(pnr_json_string(storage, "fault"), pnr_fault_name(PNR_FAULT_NEARLY_FULL));
+	const char *state = pnr_json_string(storage, "state");
+	enum pnr_fault fault = pnr_fault_find(pnr_json_string(storage, "fault"), state);
+
+	if (!pnr_equal(state, "ok"))
+		return state;
+	if (fault == PNR_FAULT_NEARLY_FULL)
+		return "nearly full";
+	if (fault == PNR_FAULT_MARKER_MISSING)
+		return "without its marker";
+	return pnr_json_length(pnr_json_get(storage, "drift")) ? "drifting" : NULL;
 }
 
 static enum level level_of(json_object *storage)
 {
-	const char *state = pnr_json_string(storage, "state");
-
-	if (pnr_equal(state, "ok"))
-		return pnr_json_length(pnr_json_get(storage, "drift")) || is_nearly_full(storage)
-			       ? WARNING
-			       : OK;
-	return pnr_equal(state, "degraded") ? WARNING : CRITICAL;
+	if (!trouble_of(storage))
+		return OK;
+	return pnr_list_has("ok,degraded", pnr_json_string(storage, "state")) ? WARNING : CRITICAL;
 }
 
 /* A bar would turn the rest of the output into performance data. */
@@ -49,16 +55,10 @@ static void print_troubled(json_object *storages)
 	unsigned count = 0;
 
 	for (enum level level = CRITICAL; level > OK; level--) {
-		PNR_JSON_EACH(storage, storages) {
-			const char *state = pnr_json_string(storage, "state");
-
+		PNR_JSON_EACH(storage, storages)
 			if (level_of(storage) == level && ++count <= MAX_NAMED)
 				printf("%s%s is %s", count > 1 ? ", " : "",
-				       pnr_json_string(storage, "id"),
-				       !pnr_equal(state, "ok")	 ? state
-				       : is_nearly_full(storage) ? "nearly full"
-								 : "drifting");
-		}
+				       pnr_json_string(storage, "id"), trouble_of(storage));
 	}
 	if (count > MAX_NAMED)
 		printf(" and %u more", count - MAX_NAMED);
@@ -114,6 +114,7 @@ int status_print_nagios(json_object *status)
 		print_detail(storage, "", pnr_json_string(storage, "cause"));
 		PNR_JSON_EACH(drift, pnr_json_get(storage, "drift"))
 			print_detail(storage, "drift: ", json_object_get_string(drift));
+		print_detail(storage, "fix: ", pnr_json_string(storage, "remedy"));
 		print_detail(storage, "next: ", pnr_json_string(storage, "next_command"));
 	}
 	return worst;

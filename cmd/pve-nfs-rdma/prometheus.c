@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/array.h"
+#include "node/health.h"
 
 #define PREFIX "pve_nfs_rdma_"
 
@@ -93,10 +94,6 @@ static const struct metric {
 	{ "written_bytes_total", counter, "bytes_written", "Data written to the server." },
 };
 
-static const char *const states[] = {
-	"ok", "degraded", "unmounted", "hung", "stale", "wrong-export",
-};
-
 static void begin_family(struct pnr_text *text, const char *name, const char *help)
 {
 	bool is_counter = pnr_equal(strrchr(name, '_'), "_total");
@@ -140,12 +137,26 @@ static void put_states(struct pnr_text *text, json_object *storages)
 {
 	begin_family(text, "state", "1 for the storage's present state, and 0 for the others.");
 	PNR_JSON_EACH(storage, storages) {
-		for (size_t i = 0; i < PNR_COUNT(states); i++) {
+		for (enum pnr_state state = PNR_OK; state <= PNR_WRONG_EXPORT; state++) {
+			const char *name = pnr_state_name(state);
+
 			begin_sample(text, "state", storage);
-			put_label(text, ',', "state", states[i]);
+			put_label(text, ',', "state", name);
 			pnr_text_printf(text, "} %d\n",
-					pnr_equal(pnr_json_string(storage, "state"), states[i]));
+					pnr_equal(pnr_json_string(storage, "state"), name));
 		}
+	}
+}
+
+static void put_faults(struct pnr_text *text, json_object *storages)
+{
+	begin_family(text, "fault", "1 for what is wrong with the storage; absent if nothing is.");
+	PNR_JSON_EACH(storage, storages) {
+		if (!pnr_json_get(storage, "fault"))
+			continue;
+		begin_sample(text, "fault", storage);
+		put_label(text, ',', "fault", pnr_json_string(storage, "fault"));
+		pnr_text_printf(text, "} 1\n");
 	}
 }
 
@@ -174,6 +185,7 @@ void status_format_prometheus(json_object *status, struct pnr_text *text)
 			pnr_json_int(status, "checked_at"));
 	put_info(text, storages);
 	put_states(text, storages);
+	put_faults(text, storages);
 	for (size_t i = 0; i < PNR_COUNT(metrics); i++)
 		put_metric(text, &metrics[i], storages);
 }

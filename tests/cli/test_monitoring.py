@@ -21,7 +21,7 @@ LOST = {
     "id": "lost", "state": "unmounted", "transport": None, "wanted_transport": "rdma",
     "source": 'nas:/a "b"\\é', "path": "/mnt/pve/lost", "mounted": False, "keeper": "stopped",
     "size_bytes": None, "since": None, "cause": "nas:/a|b is closed to this node",
-    "next_command": "pve-nfs-rdma doctor lost",
+    "fault": "unmounted", "next_command": "pve-nfs-rdma doctor lost",
 }
 
 
@@ -52,6 +52,14 @@ def test_only_metrics_that_exist_are_used(file):
     assert used and used <= names(formatted("prometheus", FAST))
 
 
+def test_the_manual_has_every_fault_and_alerts_name_no_other():
+    faults = set(re.findall(r'FAULT\(\w+, "(.+)"', (TOP / "lib/node/faults.def").read_text()))
+    manual = (TOP / "docs/commands.md").read_text()
+    assert faults and not [fault for fault in faults if f"`{fault}`" not in manual]
+    named = re.findall(r'fault=~?"(.+?)"', (TOP / "monitoring/alerts.yml").read_text())
+    assert named and set("|".join(named).split("|")) <= faults
+
+
 def test_the_dashboards_queries_parse(tmp_path):
     panels = json.loads((TOP / "monitoring/dashboard.json").read_text())["panels"]
     queries = [target["expr"] for panel in panels for target in panel["targets"]]
@@ -64,6 +72,9 @@ def test_the_dashboards_queries_parse(tmp_path):
 @pytest.mark.parametrize("change, status, summary", [
     ({}, 0, "OK - 1 storage is ok"),
     ({"drift": ["the drop-in is missing"]}, 1, "WARNING - fast is drifting"),
+    ({"fault": "busy"}, 0, "OK - 1 storage is ok"),
+    ({"fault": "nearly-full"}, 1, "WARNING - fast is nearly full"),
+    ({"fault": "marker-missing"}, 1, "WARNING - fast is without its marker"),
     ({"state": "degraded"}, 1, "WARNING - fast is degraded"),
     *[({"state": state}, 2, f"CRITICAL - fast is {state}")
       for state in ("unmounted", "hung", "stale", "wrong-export")],

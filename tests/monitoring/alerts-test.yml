@@ -14,6 +14,20 @@ tests:
         exp_samples:
           - {labels: '{alertname="NfsRdmaStorageDown",storage="long"}', value: 1}
 
+  - name: faults alert by how much they harm guests
+    interval: 1m
+    input_series:
+      - {series: 'pve_nfs_rdma_fault{storage="broken",fault="full"}', values: 1x3 stale}
+      - {series: 'pve_nfs_rdma_fault{storage="broken",fault="read-only"}', values: _x4 1x1}
+      - {series: 'pve_nfs_rdma_fault{storage="twin",fault="same-directory"}', values: 1x5}
+      - {series: 'pve_nfs_rdma_fault{storage="loaded",fault="busy"}', values: 1x5}
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 5m
+        exp_samples:
+          - {labels: '{alertname="NfsRdmaWritesFail",storage="broken"}', value: 1}
+          - {labels: '{alertname="NfsRdmaStorageAtRisk",storage="twin"}', value: 1}
+
   - name: TCP alerts only where RDMA is wanted and the share is mounted
     interval: 1m
     input_series:
