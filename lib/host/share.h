@@ -36,6 +36,9 @@ struct pnr_share_check {
 	int error;  /* an errno, such as ESTALE; the rest holds only if it is 0 */
 	char identity[PNR_MOUNT_IDENTITY_SIZE]; /* differs for another mount or directory */
 	bool marked;
+	struct {
+		uint64_t inode, changed; /* in a copy of the share, one of these differs */
+	} marker;
 	bool claimed; /* see pnr_share_claim_folder() */
 	bool empty;   /* no marker, and nothing but empty folders */
 	bool folders_exist;

@@ -11,10 +11,12 @@
 /* A mount that stands still may yet renew its lease: once, and then every so often at most. */
 #define RENEWALS 2
 #define RENEWAL_MS 3000
+/* Another share may hang while this one is well. */
+#define OTHER_SHARE_MS 1000
 
 /*
- * A copy of a share brings its marker along. Only in one and the same directory does each storage
- * find the other's.
+ * A copy of a share brings the markers along. Only in one and the same directory does the other
+ * storage show our very marker.
  */
 static bool is_twin(const struct pnr_check_job *job, const struct pnr_mounts *mounts,
 		    const char *id)
@@ -31,8 +33,10 @@ static bool is_twin(const struct pnr_check_job *job, const struct pnr_mounts *mo
 	if (pnr_same_export(PNR_FMT("%s%s", export, base),
 			    PNR_FMT("%s%s", job->share->storage.export, job->found.base)))
 		return false;
-	pnr_share_check_run(&theirs, NULL);
-	return theirs.marked;
+	return pnr_task_run(pnr_share_check_run, &theirs, sizeof(theirs),
+			    pnr_deadline_in(OTHER_SHARE_MS), NULL) == 0 &&
+	       theirs.marked && theirs.marker.inode == job->found.marker.inode &&
+	       theirs.marker.changed == job->found.marker.changed;
 }
 
 static int check_in_child(void *data, struct pnr_error *err)

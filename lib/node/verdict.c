@@ -72,7 +72,19 @@ static struct pnr_health judge(const struct pnr_node *node, const struct pnr_sha
 	/* Only root can ask the server whether root may write. */
 	if (geteuid() != 0 && verdict->keeper.is_current && kept->state == PNR_DEGRADED)
 		return *kept;
-	return pnr_health_judge(&node->mounts, &verdict->check, verdict->keeper.verified);
+
+	struct pnr_health health =
+		pnr_health_judge(&node->mounts, &verdict->check, verdict->keeper.verified);
+
+	/* A keeper would put the link back at its next step. */
+	if (health.state == PNR_OK && share->kind == PNR_MANAGED && !verdict->keeper.is_current &&
+	    pnr_guard_read(node->ctx, share->storage.id, NULL) != PNR_GUARD_IN_PLACE)
+		return pnr_health_of(PNR_FAULT_GUARD_STUCK,
+				     "the storage is inactive in Proxmox VE: its guard link is "
+				     "missing, and no keeper puts it back",
+				     PNR_FMT("run '%s'", PNR_ADD_COMMAND(share)),
+				     PNR_ADD_COMMAND(share));
+	return health;
 }
 
 void pnr_shares_check(const struct pnr_node *node, struct pnr_share_verdict *verdicts, size_t count,
