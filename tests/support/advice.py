@@ -1,0 +1,26 @@
+"""Finds the commands that the programs' messages name, in their source."""
+import re
+
+from support.programs import TOP
+
+LITERAL = r'"(?:[^"\\\n]|\\.)*"'
+# Literals that the compiler joins, with the macros between and after them.
+MESSAGE = re.compile(rf"(LOG_DEBUG,\s*)?({LITERAL}(?:\s*(?:{LITERAL}|[A-Z][A-Z_]+\b))*)")
+NOT_TEXT = re.compile(rf"({LITERAL})|/\*.*?\*/|'(?:\\.|[^'\\])'", re.DOTALL)
+COMMAND = re.compile(r"(?<![\w%])'([a-z][\w-]+ [^']*)'|^((?:pve-nfs-rdma|pvesm|systemctl) .*)")
+
+
+def messages(source):
+    for is_debugging, parts in MESSAGE.findall(NOT_TEXT.sub(lambda found: found[1] or "", source)):
+        if not is_debugging:
+            yield "".join(part[1:-1] if part[0] == '"' else part
+                          for part in re.findall(rf"{LITERAL}|\w+", parts))
+
+
+def printed_commands():
+    """Each command that is quoted in a message, or is a whole one, and a file that has it."""
+    return {quoted or whole: str(file.relative_to(TOP))
+            for folder in ("cmd", "hooks", "lib", "fstab-gen", "pve-config")
+            for kind in ("c", "h", "def") for file in (TOP / folder).rglob(f"*.{kind}")
+            for message in messages(file.read_text())
+            for quoted, whole in COMMAND.findall(message)}
