@@ -1,4 +1,7 @@
-"""Checks that includes point one way: programs, then jobs, then parts, then base."""
+"""
+Checks that includes point one way: programs, then jobs, then parts, then base. Also checks that
+only lib/node reads the node's files, which includes cannot show, as its headers bring the readers.
+"""
 import re
 import sys
 from pathlib import Path
@@ -8,20 +11,41 @@ LAYERS = [{"base"}, {"probe", "host", "fstab-gen", "pve-config"}, {"node"}, {"cl
           {"keeper", "status", "scan", "doctor", "bench"}, {"hook", "lib"}, {"cmd", "hooks"}]
 RANK = {part: rank for rank, parts in enumerate(LAYERS) for part in parts}
 
+READS_THE_NODE = re.compile(r"""
+    \b pnr_(fstab_file_read | config_load(_file)? | (guests|members|references)_read | host_name
+            | pmxcfs_(read|read_in_child|run|state)) \(
+    | \b (mnt_table_parse_fstab | mnt_new_table_from_file | setmntent | setfsent) \(
+    | \b (pnr_file_read\w* | f?open(at|dir)? | glob | scandir) \( [^;]*?
+      (PNR_(FSTAB_PATH|CONFIG_PATH|PMXCFS_FOLDER) | "/etc/(fstab|pve)(?![\w-]))
+""", re.VERBOSE)
+MAY_READ = (
+    # These must see a file as it is at the moment when they change it.
+    "lib/change/steps-files.c", "lib/change/steps-stanza.c",
+    # These are tools for one file, which need not be the node's.
+    "cmd/fstab/", "cmd/stanza/",
+)
+
 
 def part_of(path):
     return path.parts[1] if path.parts[0] == "lib" and len(path.parts) > 2 else path.parts[0]
 
 
-def wrong_includes():
+def complaints(path, source):
+    own = part_of(path)
+    for header in re.findall(r'^#include "(.+/.+)"', source, re.MULTILINE):
+        other = part_of(Path(header))
+        if other != own and RANK[other] >= RANK[own] and (own, other) != ("hooks", "cmd"):
+            yield f"{path}: {own} must not include {header}"
+    if RANK[own] > RANK["node"] and not str(path).startswith(MAY_READ):
+        for call in READS_THE_NODE.finditer(source):
+            yield f"{path}: {own} must ask lib/node, and not call {call[0].split('(')[0]}()"
+
+
+def all_complaints():
     for folder in ("cmd", "hooks", "lib", "fstab-gen", "pve-config"):
         for file in sorted((TOP / folder).rglob("*.[ch]")):
-            own = part_of(file.relative_to(TOP))
-            for header in re.findall(r'^#include "(.+/.+)"', file.read_text(), re.MULTILINE):
-                other = part_of(Path(header))
-                if other != own and RANK[other] >= RANK[own] and (own, other) != ("hooks", "cmd"):
-                    yield f"{file.relative_to(TOP)}: {own} must not include {header}"
+            yield from complaints(file.relative_to(TOP), file.read_text())
 
 
 if __name__ == "__main__":
-    sys.exit("\n".join(wrong_includes()) or None)
+    sys.exit("\n".join(all_complaints()) or None)
