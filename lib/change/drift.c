@@ -47,8 +47,7 @@ static void compare_mount(struct pnr_plan *plan, const struct pnr_check *check)
 	const struct pnr_share *share = plan->now.share;
 	struct pnr_text *differences = &plan->want.differences;
 
-	/* The keeper cannot miss a marker that it has never seen, as on a node made from an image.
-	 */
+	/* The keeper cannot miss a marker that it never saw, as on a node made from an image. */
 	if (check->result == 0 && !check->job.found.error && !check->job.found.marked &&
 	    !check->had_marker && pnr_marker_is_required(plan, share->stanza))
 		note(plan, "the share lacks the storage's marker directory");

@@ -197,7 +197,10 @@ static int find_storage(struct pnr_plan *plan, struct pnr_error *err)
 	plan->removing = true;
 	if (plan->now.share)
 		*storage = plan->now.share->storage;
-	return pnr_storage_set_id(storage, plan->request->id, err) ?: check_request(plan, err) ?: pnr_storage_set_path(storage, find_path(plan, link), err);
+
+	int r = pnr_storage_set_id(storage, plan->request->id, err) ?: check_request(plan, err);
+
+	return r ?: pnr_storage_set_path(storage, find_path(plan, link), err);
 }
 
 static int remove_state_files(struct pnr_plan *plan, struct pnr_error *err)
