@@ -186,7 +186,7 @@ def test_a_share_on_tcp_needs_no_adapter(node):
     assert doctor(node).expect_nothing()["transport"]["state"] == "ok"
 
 
-@pytest.mark.parametrize("kernel, word", [("6.8.12-9-pve", "ignores"), ("6.14.8", "first mount")])
+@pytest.mark.parametrize("kernel, word", [("6.8.12-9-pve", "ignores"), ("6.14.8", "again")])
 def test_fewer_connections_than_asked_for(node, kernel, word):
     node.share(f"{OPTIONS},nconnect=4")
     node.mounted("rdma", "rdma")
