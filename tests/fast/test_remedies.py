@@ -17,13 +17,14 @@ PLACEHOLDERS = {"ID": "fast", "MOUNT-POINT": "/srv/vm"}
 HARMLESS = re.compile(r"""
     pve-nfs-rdma\ (doctor|scan|status|probe|%s) | pve-nfs-rdma-fstab\ --check | grep | journalctl
     | pve-nfs-rdma-stanza\ (check|list) | ip\ (address|route\ get) | rdma\ (link|resource) | ulimit
-    | pvecm\ (nodes|status) | pvesm\ (scan|status) | systemctl\ status
+    | rpcinfo | pvecm\ (nodes|status) | pvesm\ (scan|status) | systemctl\ status
     | bond-mode | mtu | try\ later | fast\ 192 | row | pve-nfs-rdma\ (add|hook\ install)$
 """, re.VERBOSE)
 # What this tier cannot run, or cannot see the effect of.
 OUT_OF_REACH = {
     "packages": r"apt |make install",
     "the kernel's modules": r"modprobe |update-initramfs |proxmox-boot-tool |echo options nfs ",
+    "the kernel's NFS client": r"nfsidmap ",
     "an adapter": r"dcb |ethtool |mkdir TOS_FOLDER|add ID --nconnect",
     "a shell on the server": r"exportfs ",
     "Proxmox VE itself": r"pvecm updatecerts|pvenode startall|systemctl restart pve-cluster"
