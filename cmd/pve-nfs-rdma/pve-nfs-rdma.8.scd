@@ -133,7 +133,9 @@ refer to the storage, or anything holds the mount.
 ## status [ID...]
 
 Shows the wanted, written and live state of each storage: ok, degraded, unmounted, hung, stale or
-wrong-export. It answers in time with any number of hung mounts, and fails unless all is well.
+wrong-export. A degraded storage stays active; it may be full, read-only or short of connections, or
+Proxmox VE may no longer use it. The report names the cause and the remedy.
+It answers in time with any number of hung mounts, and fails unless all is well.
 *--output-format* also takes _prometheus_ and _nagios_.
 
 *--all-nodes*, *--nodes* _LIST_

@@ -1,4 +1,6 @@
 """A node follows what is done to its storages in Proxmox VE, and unmounts nothing unasked."""
+import time
+
 import pytest
 
 from support.fast import wait_for
@@ -92,6 +94,7 @@ def test_without_a_boot_wait_a_healthy_share_still_comes_before_the_guests(node,
     node.calls.clear()
     node.power_on()
     wait_for(lambda: any(call[0] == "mount.nfs" for call in node.calls), what="a first try")
+    time.sleep(3)  # The keeper decides again every second.
     assert node.keeper("fast", "ActiveState") == "activating"
 
     export.heal()

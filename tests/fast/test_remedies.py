@@ -7,6 +7,7 @@ import pytest
 from support.advice import printed_commands
 from support.fast import wait_for
 from support.fuse import refuse
+from support.verdicts import keepers_verdict
 
 FAST = "/mnt/pve/fast"
 MARKER = ".pve-nfs-rdma.fast"
@@ -132,6 +133,7 @@ def an_export_that_is_right_again(node, export):
 @advises(ADD)
 def a_deleted_marker(node, export):
     node.add("fast", export)
+    wait_for(lambda: keepers_verdict(node, "fast") == ("ok", None))
     (export.directory / "images/disk.raw").touch()
     (export.directory / MARKER).rmdir()
     return status(node)
@@ -169,6 +171,7 @@ def a_node_that_joined_later(node, export):
 
 def freeze_keeper(node, export):
     node.add("fast", export)
+    wait_for(lambda: keepers_verdict(node, "fast") == ("ok", None))
     node.run(f"kill -STOP {node.keeper('fast')}; touch -d -1min /run/pve-nfs-rdma/fast.keeper")
 
 

@@ -9,9 +9,9 @@ USABLE = ("ok", "degraded")
 
 
 def keepers_verdict(node, name):
-    """The state and the fault in the keeper's file."""
-    saved = json.loads(node.read(f"/run/pve-nfs-rdma/{name}.keeper"))
-    return saved["state"], saved["fault"] or None
+    """The state and the fault in the keeper's file, which a new keeper may not have written yet."""
+    saved = json.loads(node.run(f"cat /run/pve-nfs-rdma/{name}.keeper", None).out or "{}")
+    return saved.get("state"), saved.get("fault") or None
 
 
 def labels_of(metrics, family):
