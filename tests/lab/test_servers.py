@@ -3,14 +3,15 @@ from support.tree import Report
 
 GANESHA = """
 NFS_CORE_PARAM { Protocols = 4; Enable_NLM = false; Enable_RQUOTA = false; }
-NFSv4 { Grace_Period = 10; Lease_Lifetime = 10; DomainName = nas.example; }
+NFSv4 { Grace_Period = 30; Lease_Lifetime = 10; DomainName = nas.example; }
 NFS_KRB5 { Active_krb5 = false; }
 EXPORT { Export_Id = 1; Path = /export/named; Pseudo = /export/named; Access_Type = RW;
          SecType = sys; Squash = none; FSAL { Name = VFS; } }
 EXPORT { Export_Id = 2; Path = /export/mapped; Pseudo = /export/mapped; Access_Type = RW;
          SecType = sys; Squash = all; FSAL { Name = VFS; } }
 """
-OWNERS_BY_NAME = """sed -i 's/^# Domain.*/Domain = nas.example/' /etc/idmapd.conf
+OTHER_DOMAIN = "sed -i 's/^# Domain.*/Domain = nas.example/' /etc/idmapd.conf"
+OWNERS_BY_NAME = f"""{OTHER_DOMAIN}
     systemctl restart nfs-idmapd; echo N >/sys/module/nfsd/parameters/nfs4_disable_idmapping"""
 SHARES = {"named": 100, "mapped": 101}
 
@@ -48,9 +49,9 @@ def write_through_an_outage(node, nas, begin, end):
     node.wait_until(both_write, 90)
     node.wait_until("pve-nfs-rdma status")
     for name, vmid in SHARES.items():
-        node.stop_guest(vmid)
-        node.run(f"mv /run/{name}/written* /run")
+        node.run(f"ln -sf /run/{name}/written /run/{name}/written.cleanly /run")
         node.finish_writer(vmid, nas, f"/export/{name}/images")
+        assert node.succeeds(f"test -e /run/{name}/written.cleanly")
     assert nas.run("find /export -name '.nfs*' -o -name '.pve-nfs-rdma-*'").out == ""
 
 
@@ -59,7 +60,8 @@ def test_ganesha(lab):
     node, nas = lab.pve1, lab.nas
     nas.write("/etc/ganesha/ganesha.conf", GANESHA)
     start = "mkdir -p /run/ganesha; ganesha.nfsd -L /var/log/ganesha.log -p /run/ganesha.pid"
-    nas.run(f"systemctl stop nfs-server; mkdir /export/named; mkdir -m 777 /export/mapped; {start}")
+    nas.run(f"systemctl stop nfs-server; {OTHER_DOMAIN}; mkdir /export/named; "
+            f"mkdir -m 777 /export/mapped; {start}")
     nas.wait_until("grep -q 'NOT IN GRACE' /var/log/ganesha.log")
     error = node.pnr("add", "named", "192.0.2.1:/export/named", "--json", status=1).json["error"]
     assert error["code"] == "no-listener"
