@@ -5,6 +5,7 @@
 #include "change/change.h"
 #include "scan/scan.h"
 #include "status/status.h"
+#include "sync/list.h"
 
 struct pnr_result {
 	json_object *report;
@@ -51,6 +52,24 @@ int pnr_remove(const struct pnr_ctx *ctx, const struct pnr_request *request,
 {
 	json_object *report = NULL;
 	int r = pnr_remove_report(ctx, request, &report, err);
+
+	return wrap(r, report, ret, err);
+}
+
+int pnr_set(const struct pnr_ctx *ctx, const struct pnr_request *request, unsigned wait_seconds,
+	    struct pnr_result **ret, struct pnr_error *err)
+{
+	json_object *report = NULL;
+	int r = pnr_set_report(ctx, request, wait_seconds, &report, err);
+
+	return wrap(r, report, ret, err);
+}
+
+int pnr_list(const struct pnr_ctx *ctx, const char *const ids[], size_t count,
+	     struct pnr_result **ret, struct pnr_error *err)
+{
+	json_object *report = NULL;
+	int r = pnr_list_report(ctx, ids, count, &report, err);
 
 	return wrap(r, report, ret, err);
 }

@@ -71,6 +71,15 @@ int pnr_add(const struct pnr_ctx *ctx, const struct pnr_request *request, struct
 	    struct pnr_error *err);
 int pnr_remove(const struct pnr_ctx *ctx, const struct pnr_request *request,
 	       struct pnr_result **ret, struct pnr_error *err);
+/*
+ * Changes a storage for the whole cluster, and waits up to @wait_seconds for the nodes. "/ok" is 0
+ * if one of them has failed. Since 0.2.0.
+ */
+int pnr_set(const struct pnr_ctx *ctx, const struct pnr_request *request, unsigned wait_seconds,
+	    struct pnr_result **ret, struct pnr_error *err);
+/* The storages @ids on every node of the cluster, or all if @count is 0. Since 0.2.0. */
+int pnr_list(const struct pnr_ctx *ctx, const char *const ids[], size_t count,
+	     struct pnr_result **ret, struct pnr_error *err);
 /* Reports on the storages @ids, or on all if @count is 0. "/ok" is 0 unless all is well. */
 int pnr_status(const struct pnr_ctx *ctx, const char *const ids[], size_t count,
 	       struct pnr_result **ret, struct pnr_error *err);

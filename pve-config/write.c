@@ -14,8 +14,7 @@
 
 #define LOCKS PNR_PMXCFS_FOLDER "/priv/lock"
 #define LOCK LOCKS "/%s"
-/* There is one writer at a time, so one name does, and the next writer clears a dead one's. */
-#define TEMP_FILE "%s.tmp.pve-nfs-rdma"
+#define TEMP_FILE "%s" PNR_TEMP_SUFFIX
 #define CANNOT_CHANGE(file) PNR_FMT("cannot change %s", file)
 
 /* After two minutes pmxcfs lets anyone break a lock. PVE stops using its own after one. */

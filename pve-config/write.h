@@ -6,6 +6,9 @@
 #include "base/ctx.h"
 #include "base/error.h"
 
+/* There is one writer at a time, so one name does, and the next writer clears a dead one's. */
+#define PNR_TEMP_SUFFIX ".tmp.pve-nfs-rdma"
+
 /* Start from { ctx, name, file }. */
 struct pnr_cluster_lock {
 	const struct pnr_ctx *ctx;

@@ -34,6 +34,8 @@ static void check_form(const struct cli_call *call, struct pnr_text *mistake)
 		pnr_text_printf(mistake, "the source is one word, SERVER:/EXPORT");
 	else if ((server || export) && call->argument_count > 1)
 		pnr_text_printf(mistake, "give either SERVER:/EXPORT, or --server and --export");
+	else if (cli_value(call, "require-all") && !cli_value(call, "all-nodes"))
+		pnr_text_printf(mistake, "--require-all needs --all-nodes");
 	else if (!server != !export)
 		pnr_text_printf(mistake, "--server and --export need each other");
 	else if (export && export[0] != '/')
@@ -47,6 +49,7 @@ static int run(struct cli_call *call)
 	PNR_AUTO(text) struct pnr_text mistake = { 0 }, source = { 0 };
 	struct pnr_error err;
 
+	pnr_remote_obey_stop();
 	skip_pvesm_type(call);
 	check_form(call, &mistake);
 	if (cli_value(call, "server") && cli_value(call, "export"))
@@ -63,8 +66,8 @@ static int run(struct cli_call *call)
 					 &request, &err);
 
 	if (r == 0 && cli_value(call, "all-nodes"))
-		r = pnr_add_on_all_nodes(call->ctx, request, result = json_object_new_object(),
-					 &err);
+		r = pnr_add_on_all_nodes(call->ctx, request, cli_value(call, "require-all"),
+					 result = json_object_new_object(), &err);
 	else if (r == 0)
 		r = pnr_add_report(call->ctx, request, &result, &err);
 	return change_finish(call, r, result, &err);
@@ -76,6 +79,7 @@ static const struct cli_option options[] = {
 	{ "server", "SERVER", "with --export, pvesm's way to give the source" },
 	{ "export", "/EXPORT", "with --server, the directory on the server" },
 	{ "all-nodes", NULL, "prepare every node of the cluster, then add it to Proxmox VE" },
+	{ "require-all", NULL, "with --all-nodes, fail if a node would be left out" },
 	{ "root", "DIR", "edit the files under DIR; touch no server, mount or systemd" },
 	{ 0 },
 };
@@ -102,7 +106,7 @@ const struct cli_command cmd_add = {
 		   "is left out stays as it is, and an empty value deletes one from the stanza.",
 	.options = options,
 	.hints = hints,
-	.never_abbreviated = "server,shared",
+	.never_abbreviated = "server,shared,follow,require-all",
 	.min_arguments = 1,
 	.max_arguments = 3, /* check_form() says more about a third */
 	.example = "fast 192.0.2.1:/export/vm --all-nodes",

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "cmd/cli/terminal.h"
+#include "cmd/pve-nfs-rdma/nodes.h"
 
 int change_request(const struct cli_call *call, const char *id, const char *source,
 		   struct pnr_request **ret, struct pnr_error *err)
@@ -11,7 +12,8 @@ int change_request(const struct cli_call *call, const char *id, const char *sour
 	int r = pnr_request_new(id, source, &request, err);
 
 	for (unsigned i = 0; r == 0 && i < call->given_count; i++)
-		if (!pnr_list_has("root,all-nodes,server,export", call->given[i].name))
+		if (!pnr_list_has("root,all-nodes,require-all,server,export,wait",
+				  call->given[i].name))
 			r = pnr_request_set(request, call->given[i].name, call->given[i].value,
 					    err);
 	if (r == 0)
@@ -65,6 +67,7 @@ static void print_plan(json_object *result)
 static void print_warnings(json_object *result, const char *prefix)
 {
 	PNR_AUTO(text) struct pnr_text names = { 0 };
+	const char *id = pnr_json_string(result, "id");
 
 	PNR_JSON_EACH(warning, pnr_json_get(result, "warnings"))
 		warn(PNR_FMT("%s%s", prefix, json_object_get_string(warning)));
@@ -74,7 +77,16 @@ static void print_warnings(json_object *result, const char *prefix)
 		warn(PNR_FMT(
 			"this has not prepared %s; the storage is inactive on a node until add "
 			"has run there, as 'pve-nfs-rdma add %s --all-nodes' does",
-			names.data, pnr_json_string(result, "id")));
+			names.data, id));
+	if (pnr_json_get(result, "exception"))
+		warn(PNR_FMT(
+			"this node differs from the cluster on purpose (%s); 'pve-nfs-rdma add "
+			"%s --follow' ends that, and 'set' changes every node",
+			pnr_json_string(result, "exception"), id));
+	if (pnr_json_bool(result, "this_node_only"))
+		warn(PNR_FMT("this changes only this node; 'pve-nfs-rdma set %s' with the same "
+			     "settings changes every node",
+			     id));
 }
 
 static const char *verdict(json_object *result)
@@ -123,16 +135,27 @@ static void print_node_notes(json_object *node)
 {
 	const char *name = pnr_json_string(node, "name");
 	json_object *result = pnr_json_get(node, "result");
-	struct pnr_error fault;
 
 	if (pnr_json_bool(result, "dry_run") && pnr_json_bool(result, "changed")) {
 		cli_print_coloured(stdout, CLI_BOLD, PNR_FMT("%s:\n", name));
 		print_plan(result);
 	}
 	print_warnings(result, PNR_FMT("%s: ", name));
-	if (pnr_json_error(node, "error", &fault) &&
-	    PNR_ERROR_IS(&fault, PNR_E_NODE_OFFLINE, PNR_E_NODE_UNREACHABLE, PNR_E_NOT_INSTALLED))
-		warn(PNR_FMT("%s was left out: %s", name, fault.remedy));
+}
+
+static void warn_of_absence(json_object *result, json_object *node)
+{
+	struct pnr_error fault;
+
+	if (!pnr_json_error(node, "error", &fault) ||
+	    !PNR_ERROR_IS(&fault, PNR_E_NODE_OFFLINE, PNR_E_NODE_UNREACHABLE, PNR_E_NOT_INSTALLED))
+		return;
+	warn(PNR_FMT("%s was left out, so %s. To fix that: %s", pnr_json_string(node, "name"),
+		     pnr_json_get(result, "defined")
+			     ? "nothing has changed there, and guests that use the storage cannot "
+			       "run there until it has the storage"
+			     : "it may still mount the share",
+		     fault.remedy));
 }
 
 static void print_nodes(json_object *result)
@@ -154,6 +177,18 @@ static void print_nodes(json_object *result)
 		cli_table_cell(&table, CLI_PLAIN, failed ? fault.cause : pnr_text_string(&detail));
 	}
 	cli_table_finish(&table);
+	PNR_JSON_EACH(node, pnr_json_get(result, "nodes"))
+		warn_of_absence(result, node);
+}
+
+void change_print_set(json_object *result)
+{
+	if (pnr_json_bool(result, "dry_run"))
+		print_plan(result);
+	print_warnings(result, "");
+	printf("%s: %s\n", pnr_json_string(result, "id"), verdict(result));
+	if (!pnr_json_bool(result, "dry_run"))
+		nodes_print(pnr_json_get(result, "nodes"));
 }
 
 int change_finish(const struct cli_call *call, int r, json_object *result,

@@ -1,4 +1,4 @@
-/* What add and remove share: their request, and the text for their result. */
+/* What add, set and remove share: their request, and the text for their result. */
 #pragma once
 
 #include "change/request.h"
@@ -11,3 +11,4 @@ int change_finish(const struct cli_call *call, int r, json_object *result,
 		  const struct pnr_error *err);
 /* The text for the result on one node. */
 void change_print(json_object *result);
+void change_print_set(json_object *result);

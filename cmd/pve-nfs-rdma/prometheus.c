@@ -39,6 +39,14 @@ static bool length(json_object *storage, const char *key, int64_t *ret)
 	return true;
 }
 
+static bool in_definition(json_object *storage, const char *key, int64_t *ret)
+{
+	json_object *definition = pnr_json_get(storage, "definition");
+
+	*ret = *pnr_json_string(definition, key) != '\0';
+	return pnr_equal(pnr_json_string(definition, "state"), "active");
+}
+
 static bool is_running(json_object *storage, const char *key, int64_t *ret)
 {
 	*ret = pnr_equal(pnr_json_string(storage, key), "running");
@@ -67,6 +75,10 @@ static const struct metric {
 	{ "pnfs", flag, "pnfs", "Whether data may take connections that on_rdma does not cover." },
 	{ "wants_rdma", is_rdma, "wanted_transport", "Whether fstab asks for RDMA." },
 	{ "drift", length, "drift", "Differences among fstab, units, stanza and live mount." },
+	{ "definition_differs", in_definition, "differences",
+	  "Whether fstab has yet to follow the cluster's definition." },
+	{ "definition_exception", in_definition, "exception",
+	  "Whether this node differs from the cluster's definition on purpose." },
 	{ "connections", number_or_zero, "connections", "Connections to the server." },
 	{ "size_bytes", number, "size_bytes", "Size of the share." },
 	{ "used_bytes", number, "used_bytes", "Space in use on the share." },

@@ -47,7 +47,14 @@ changed mount is made anew if the share is idle, and is otherwise reported as pe
 	Show the steps, and change nothing.
 
 *--all-nodes*
-	Prepare every member of the cluster over its own SSH, and only then register.
+	Prepare every node over the cluster's own SSH, add the storage to Proxmox VE, and define it
+	for the cluster. A node that is left out follows the definition when it can.
+
+*--require-all*
+	With *--all-nodes*, fail before anything changes if a node would be left out.
+
+*--follow*
+	Give this node the cluster's settings again, after it has differed or stayed out on purpose.
 
 *--root* _DIR_
 	Edit the files under _DIR_, and touch no server, mount or systemd.
@@ -118,6 +125,38 @@ changed mount is made anew if the share is idle, and is otherwise reported as pe
 
 *--type* dir|nfs
 	With _nfs_, write Proxmox VE's own type, and use neither fstab nor the keeper.
+
+## set ID [SERVER:/EXPORT]
+
+Changes a storage for the whole cluster. It tries the change on this node, publishes it in the
+storage's definition, and shows each node as applied, pending, failed or offline. A node changes a
+busy share once its guests have left, or at its next boot. It fails if a node has failed.
+
+*--wait* _SECONDS_
+	How long to wait for the nodes' answers; 60 by default.
+
+*--nconnect* _N_
+	This also changes every storage that shares the same connections.
+
+*--options*, *--nfs-version*, *--port*, *--transport*, *--boot-wait*, *--path*
+	As for *add*. The path cannot change.
+
+*--content*, *--nodes*, *--content-dirs*, *--format*, *--preallocation*, *--bwlimit*, *--shared*
+	As for *add*.
+
+*--snapshot-as-volume-chain*, *--prune-backups*, *--max-protected-backups*
+	As for *add*.
+
+*--dry-run*, *--accept-share*, *--accept-mapped-root*, *--ignore-probe*
+	As for *add*.
+
+## list [ID...]
+
+Shows every storage of the cluster, its settings, and its state on every node. It reads the nodes'
+reports in _/etc/pve_, and uses neither SSH nor any share.
+
+*--root* _DIR_
+	Read the files under _DIR_.
 
 ## remove ID
 
@@ -211,7 +250,7 @@ Measures which nconnect is best, on temporary mounts, in about three minutes. It
 from figures that are too noisy.
 
 *--apply*
-	Set the value on this node, as *add* would. Without advice, change nothing and fail.
+	Set the value for the cluster, as *set* would. Without advice, change nothing and fail.
 
 *--runtime*, *--repeat*, *--size*, *--server-memory*, *--options*, *--transport*, *--force*
 	As for *bench*.
@@ -273,7 +312,7 @@ _NO_COLOR_
 # FILES
 
 _/etc/fstab_
-	One line for each storage, which is the node's whole record of it.
+	One line for each storage, which is all that the node needs to boot.
 
 _/etc/systemd/system/UNIT.mount.d/pve-nfs-rdma.conf_
 	The mount's ordering.
@@ -284,8 +323,11 @@ _/var/lib/pve-nfs-rdma/ID_
 _/etc/pve/storage.cfg_
 	One stanza for each storage, shared by the cluster.
 
+_/etc/pve/pve-nfs-rdma/ID.json_
+	The cluster's definition of the storage.
+
 # SEE ALSO
 
-*pve-nfs-rdma-keeper*(8), *pve-nfs-rdma-generator*(8),
+*pve-nfs-rdma-keeper*(8), *pve-nfs-rdma-sync*(8), *pve-nfs-rdma-generator*(8),
 *pve-nfs-rdma-hook*(8), *pve-nfs-rdma-pvesm*(8), *pve-nfs-rdma-fstab*(8),
 *pve-nfs-rdma-stanza*(8), *pvesm*(1), *nfs*(5), _/usr/share/doc/pve-nfs-rdma/_

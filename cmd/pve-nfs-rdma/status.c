@@ -61,9 +61,14 @@ static void print_details(json_object *storage)
 {
 	const char *state = pnr_json_string(storage, "state");
 	time_t since = pnr_json_int(storage, "since");
+	json_object *definition = pnr_json_get(storage, "definition");
+	const char *exception = pnr_json_bool(definition, "left_out")
+					? "this node is left out"
+					: pnr_json_string(definition, "exception");
 	char when[64] = "";
 
-	if (!pnr_json_get(storage, "cause") && !pnr_json_get(storage, "next_command"))
+	if (!pnr_json_get(storage, "cause") && !*exception &&
+	    !pnr_json_get(storage, "next_command"))
 		return;
 	printf("\n%s is %s\n", pnr_json_string(storage, "id"), state);
 	print_detail(pnr_equal(state, "ok") ? "note:" : "cause:",
@@ -79,6 +84,7 @@ static void print_details(json_object *storage)
 	}
 	PNR_JSON_EACH(drift, pnr_json_get(storage, "drift"))
 		print_detail("drift:", json_object_get_string(drift));
+	print_detail("cluster:", *exception ? PNR_FMT("on purpose, %s", exception) : NULL);
 	print_detail("fix:", pnr_json_string(storage, "remedy"));
 	print_detail("next:", pnr_json_string(storage, "next_command"));
 }

@@ -4,6 +4,7 @@
 #include "change/change.h"
 #include "cmd/pve-nfs-rdma/bench/call.h"
 #include "cmd/pve-nfs-rdma/commands.h"
+#include "sync/list.h"
 
 static int apply(const struct cli_call *call, const struct pnr_storage *storage,
 		 json_object *result, struct pnr_error *err)
@@ -19,14 +20,14 @@ static int apply(const struct cli_call *call, const struct pnr_storage *storage,
 
 	int r = pnr_request_new(call->arguments[0], NULL, &request, err);
 
-	/* Tuning must not register a storage that was left out of storage.cfg on purpose. */
-	if (r == 0)
-		r = pnr_request_put(request, PNR_FLAG_NO_REGISTER, "1", err);
 	/* No option means one connection already. */
 	if (r == 0 && (nconnect > 1 || storage->nconnect))
 		r = pnr_request_put(request, PNR_FLAG_NCONNECT, PNR_FMT("%" PRId64, nconnect), err);
-	if (r == 0)
-		r = pnr_add_report(call->ctx, request, &applied, err);
+	r = r ?: pnr_set_report(call->ctx, request, PNR_SET_WAIT_SECONDS, &applied, err);
+	/* A node that has no cluster to tell, or has its own nconnect, changes only itself. */
+	if (r < 0 && PNR_ERROR_IS(err, PNR_E_NO_PMXCFS, PNR_E_NOT_OURS, PNR_E_NODE_DIFFERS))
+		r = pnr_request_put(request, PNR_FLAG_NO_REGISTER, "1", err)
+			    ?: pnr_add_report(call->ctx, request, &applied, err);
 	if (r == 0)
 		pnr_json_set(result, "applied", applied);
 	return r;
@@ -54,7 +55,7 @@ static int run(struct cli_call *call)
 }
 
 static const struct cli_option options[] = {
-	{ "apply", NULL, "set the value on this node, as 'add ID --nconnect N' would" },
+	{ "apply", NULL, "give the value to every node, as the command set would" },
 	BENCH_COMMON_OPTIONS,
 	{ 0 },
 };

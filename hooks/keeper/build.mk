@@ -4,7 +4,7 @@ $(BUILD)/keeper: $(call objects,hooks/keeper) $(PRIVATE_LIB)
 
 .PHONY: install-keeper
 install: install-keeper
-install-keeper: $(BUILD)/keeper
+install-keeper: $(BUILD)/keeper hooks/keeper/cluster-log
 	install -D -t $(DESTDIR)$(LIBEXECDIR) $^
 	$(call fill,hooks/keeper/pve-nfs-rdma@.service.in,$(UNITDIR)/pve-nfs-rdma@.service)
 	$(call fill,hooks/keeper/pve-nfs-rdma-guard@.service.in,$(UNITDIR)/pve-nfs-rdma-guard@.service)

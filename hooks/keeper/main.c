@@ -24,13 +24,6 @@ struct service {
 	enum pnr_state notified;
 };
 
-static void log_to_journal(void *data, int priority, const char *message)
-{
-	(void)data;
-	if (priority < LOG_DEBUG)
-		fprintf(stderr, "<%d>%s\n", priority, message);
-}
-
 static int fail(const struct pnr_ctx *ctx, const struct pnr_error *err, int status)
 {
 	pnr_log(ctx, LOG_ERR, "%s: %s; %s", err->what, err->cause, err->remedy);
@@ -147,7 +140,7 @@ int main(int argc, char **argv)
 	}
 	if (pnr_ctx_new(NULL, &ctx) < 0)
 		return EX_OSERR;
-	pnr_ctx_set_log(ctx, log_to_journal, NULL);
+	pnr_ctx_set_log(ctx, supervisor_log, NULL);
 	if (!restoring)
 		return keep(ctx, argv[1]);
 	if (is_about_to_restart(argv[2]))

@@ -2,6 +2,9 @@
 
 #include <sys/stat.h>
 
+#include "config.h"
+
+#define CLUSTER_LOG PNR_LIBEXECDIR "/cluster-log"
 #define PROGRAMS "/etc/pve-nfs-rdma/notify.d/*"
 #define PROGRAM_MS 30000
 
@@ -66,7 +69,9 @@ bool notifier_step(struct notifier *notifier)
 {
 	while (notifier->count && !is_running(notifier)) {
 		if (!notifier->next)
-			glob(PROGRAMS, 0, NULL, &notifier->programs);
+			glob(PROGRAMS,
+			     glob(CLUSTER_LOG, 0, NULL, &notifier->programs) ? 0 : GLOB_APPEND,
+			     NULL, &notifier->programs);
 		if (notifier->next < notifier->programs.gl_pathc) {
 			start_next(notifier);
 			continue;

@@ -3,6 +3,7 @@
 #include <stddef.h>
 #include <sys/socket.h>
 #include <sys/un.h>
+#include <syslog.h>
 #include <systemd/sd-daemon.h>
 
 #include "base/cleanup.h"
@@ -33,4 +34,11 @@ void supervisor_feed_watchdog(void)
 	if (pnr_expired(due) && sd_watchdog_enabled(0, &microseconds) > 0 &&
 	    supervisor_tell("WATCHDOG=1"))
 		due = pnr_deadline_in((int64_t)microseconds / 1000 / 3);
+}
+
+void supervisor_log(void *data, int priority, const char *message)
+{
+	(void)data;
+	if (priority < LOG_DEBUG)
+		fprintf(stderr, "<%d>%s\n", priority, message);
 }

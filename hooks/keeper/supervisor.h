@@ -7,3 +7,5 @@
 bool supervisor_tell(const char *message);
 /* Tells the watchdog that we are alive, if that is due. */
 void supervisor_feed_watchdog(void);
+/* A pnr_log_fn for the journal. */
+void supervisor_log(void *data, int priority, const char *message);

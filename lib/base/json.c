@@ -144,6 +144,36 @@ json_object *pnr_json_item(json_object *array, size_t index)
 	return index < pnr_json_length(array) ? json_object_array_get_idx(array, index) : NULL;
 }
 
+bool pnr_json_next_member(json_object *object, struct json_object_iter *entry)
+{
+	if (!json_object_is_type(object, json_type_object))
+		return false;
+	entry->entry = entry->entry ? lh_entry_next(entry->entry)
+				    : lh_table_head(json_object_get_object(object));
+	if (!entry->entry)
+		return false;
+	entry->key = lh_entry_k(entry->entry);
+	entry->val = lh_entry_v(entry->entry);
+	return true;
+}
+
+json_object *pnr_json_merge(json_object *base, json_object *over)
+{
+	json_object *merged = json_object_new_object();
+
+	PNR_JSON_MEMBERS(member, base)
+		pnr_json_set(merged, member.key, json_object_get(member.val));
+	PNR_JSON_MEMBERS(member, over)
+		pnr_json_set(merged, member.key, json_object_get(member.val));
+	return merged;
+}
+
+void pnr_json_delete(json_object *object, const char *key)
+{
+	if (json_object_is_type(object, json_type_object))
+		json_object_object_del(object, key);
+}
+
 json_object *pnr_json_parse(const struct pnr_text *text)
 {
 	PNR_AUTO(json) json_object *parsed = json_tokener_parse(pnr_text_string(text));

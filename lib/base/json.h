@@ -48,6 +48,15 @@ json_object *pnr_json_item(json_object *array, size_t index);
 		     item##_index++)
 // NOLINTEND(bugprone-macro-parentheses)
 
+/* Sets @entry to each member of @object in turn, with entry.key and entry.val. */
+#define PNR_JSON_MEMBERS(entry, object)                                                            \
+	for (struct json_object_iter entry = { 0 }; pnr_json_next_member(object, &(entry));)
+bool pnr_json_next_member(json_object *object, struct json_object_iter *entry);
+/* A new object with the members of @base, and those of @over in their place. Both may be NULL. */
+json_object *pnr_json_merge(json_object *base, json_object *over);
+/* Does nothing if there is no such member. */
+void pnr_json_delete(json_object *object, const char *key);
+
 /* The object that @text holds, or NULL if it holds anything else. */
 json_object *pnr_json_parse(const struct pnr_text *text);
 /* Indented text, valid until @object changes. */

@@ -4,11 +4,13 @@
 #include "base/array.h"
 #include "base/cleanup.h"
 #include "change/change.h"
+#include "change/defined.h"
 #include "change/desired.h"
 #include "change/marker.h"
 #include "change/steps.h"
 #include "change/validate.h"
 #include "cluster/remote.h"
+#include "node/health.h"
 #include "node/live.h"
 #include "node/stanza.h"
 #include "pve-config/pmxcfs.h"
@@ -60,6 +62,13 @@ static int choose_mount_action(struct pnr_plan *plan, struct pnr_error *err)
 {
 	if (plan->ctx->offline)
 		return 0;
+	/* Where there is a mount, or a keeper to make one, sync writes only the files. */
+	if (plan->request->origin == PNR_BY_SYNC && plan->now.line &&
+	    (plan->now.mount || plan->now.keeper.running)) {
+		plan->want.mount_action = PNR_POSTPONE;
+		plan->now.marked = plan->now.folders_exist = true;
+		return 0;
+	}
 	if (!plan->now.mount) {
 		plan->want.mount_action = PNR_MOUNT;
 		return 0;
@@ -93,7 +102,8 @@ static bool others_are_prepared(struct pnr_plan *plan)
 	if (unprepared.length)
 		pnr_plan_warn(
 			plan,
-			PNR_FMT("the stanza stays as it is until %s is prepared too: run "
+			PNR_FMT("the stanza stays as it is until every node is prepared, and %s: "
+				"run "
 				"'pve-nfs-rdma add %s --adopt' there, or here with --all-nodes",
 				unprepared.data, plan->want.storage.id));
 	return !unprepared.length;
@@ -118,6 +128,7 @@ static int plan_steps(struct pnr_plan *plan, struct pnr_error *err)
 		r = pnr_plan_apply(plan, err);
 	if (r == 0 && others_are_prepared(plan))
 		pnr_step_register(plan);
+	pnr_step_define(plan);
 	return r;
 }
 
@@ -137,14 +148,14 @@ static int remember(struct pnr_plan *plan, struct pnr_error *err)
 	return 0;
 }
 
-static void describe_live_mount(struct pnr_plan *plan, json_object *report)
+void pnr_add_describe_mount(const struct pnr_ctx *ctx, const char *path, json_object *report)
 {
 	PNR_AUTO(mounts) struct pnr_mounts mounts = { 0 };
 
-	if (!plan->ctx->offline)
-		pnr_mounts_read(plan->ctx, &mounts, NULL);
+	if (!ctx->offline)
+		pnr_mounts_read(ctx, &mounts, NULL);
 
-	const struct pnr_mount *mount = pnr_mounts_at(&mounts, plan->want.storage.path);
+	const struct pnr_mount *mount = pnr_mounts_at(&mounts, path);
 
 	pnr_json_set_bool(report, "mounted", mount);
 	pnr_json_set_string(report, "live_transport",
@@ -152,11 +163,22 @@ static void describe_live_mount(struct pnr_plan *plan, json_object *report)
 	pnr_json_set_int(report, "connections", mount ? mount->connections : 0);
 	if (mount && mount->pnfs)
 		pnr_json_set_bool(report, "pnfs", true);
-	if (mount && plan->done.has_mounted && mount->connections < plan->want.storage.nconnect)
-		pnr_plan_warn(plan,
-			      PNR_FMT("the kernel made %u of %u connections: before Linux 6.9 it "
-				      "ignores nconnect for NFSv4 over RDMA",
-				      mount->connections, plan->want.storage.nconnect));
+}
+
+static void warn_of_connections(struct pnr_plan *plan)
+{
+	PNR_AUTO(mounts) struct pnr_mounts mounts = { 0 };
+	struct pnr_share share = { PNR_MANAGED, plan->want.storage.id, plan->want.storage };
+
+	if (plan->done.has_mounted && pnr_mounts_read(plan->ctx, &mounts, NULL) == 0)
+		share.mount = pnr_mounts_at(&mounts, share.storage.path);
+	if (!share.mount)
+		return;
+
+	struct pnr_health health = pnr_connections_health(plan->ctx, &mounts, &share);
+
+	if (health.cause[0])
+		pnr_plan_warn(plan, PNR_FMT("%s; %s", health.cause, health.remedy));
 }
 
 /* Worth saying when a storage is new to the cluster, and not at every later run. */
@@ -166,13 +188,14 @@ static json_object *unprepared_members(const struct pnr_plan *plan)
 
 	PNR_EACH(member, &plan->node->members)
 		if (plan->want.registering && plan->want.kind == PNR_MANAGED &&
-		    !plan->want.adopting && (!plan->now.stanza || !plan->now.line) &&
-		    !member->self && pnr_stanza_applies_to(plan->want.stanza, member->name))
+		    !pnr_definition_settings(plan->now.definition) && !plan->want.adopting &&
+		    (!plan->now.stanza || !plan->now.line) && !member->self &&
+		    pnr_stanza_applies_to(plan->want.stanza, member->name))
 			pnr_json_append(names, pnr_json_text(member->name));
 	return names;
 }
 
-static json_object *report_of(struct pnr_plan *plan)
+json_object *pnr_add_result(struct pnr_plan *plan)
 {
 	const struct pnr_storage *storage = &plan->want.storage;
 	json_object *result = pnr_plan_report(plan);
@@ -186,7 +209,9 @@ static json_object *report_of(struct pnr_plan *plan)
 	pnr_json_set_string(report, "transport", pnr_transport_name(storage->transport));
 	pnr_json_set_string(report, "version", pnr_nfs_version_name(storage->version));
 	pnr_json_set_bool(report, "read_only", pnr_storage_is_read_only(storage));
-	describe_live_mount(plan, report);
+	pnr_add_describe_mount(plan->ctx, storage->path, report);
+	warn_of_connections(plan);
+	pnr_plan_report_scope(plan, result);
 	pnr_json_set_bool(result, "pending", pending);
 	pnr_json_set(result, "guests_to_move",
 		     pending ? pnr_share_active_vmids(plan->node, plan->now.share)
@@ -200,6 +225,7 @@ int pnr_add_report(const struct pnr_ctx *ctx, const struct pnr_request *request,
 {
 	static pnr_phase_fn *const recipe[] = {
 		/* Lay the request over what the node has, and refuse what would do harm. */
+		pnr_plan_follow,
 		pnr_resolve_storage,
 		pnr_validate_path,
 		pnr_plan_observe,
@@ -220,5 +246,5 @@ int pnr_add_report(const struct pnr_ctx *ctx, const struct pnr_request *request,
 		NULL,
 	};
 
-	return pnr_plan_run(ctx, request, recipe, report_of, ret, err);
+	return pnr_plan_run(ctx, request, recipe, pnr_add_result, ret, err);
 }

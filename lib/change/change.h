@@ -9,3 +9,6 @@ int pnr_add_report(const struct pnr_ctx *ctx, const struct pnr_request *request,
 		   struct pnr_error *err);
 int pnr_remove_report(const struct pnr_ctx *ctx, const struct pnr_request *request,
 		      json_object **ret, struct pnr_error *err);
+/* Tries the request on this node, and publishes it in the cluster's definition. */
+int pnr_publish_report(const struct pnr_ctx *ctx, const struct pnr_request *request,
+		       json_object **ret, struct pnr_error *err);

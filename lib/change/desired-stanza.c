@@ -8,7 +8,7 @@
 #include "node/stanza.h"
 
 struct settings {
-	struct pnr_setting items[24];
+	struct pnr_setting items[48];
 	size_t count;
 };
 
@@ -18,6 +18,8 @@ static void set(struct settings *settings, const char *key, const char *value)
 
 	while (i < settings->count && !pnr_equal(settings->items[i].key, key))
 		i++;
+	if (i == PNR_COUNT(settings->items))
+		return;
 	settings->items[i] = (struct pnr_setting){ key, value };
 	settings->count += i == settings->count;
 }
@@ -75,6 +77,18 @@ static int check_newcomer(const struct pnr_plan *plan, const struct pnr_stanza *
 			"choose another ID");
 }
 
+static void restore(struct settings *settings, const struct pnr_plan *plan)
+{
+	PNR_JSON_MEMBERS(property, plan->now.last_entry) {
+		const char *value = pnr_json_string(plan->now.last_entry, property.key);
+
+		if (!pnr_equal(property.key, "type") &&
+		    (!pnr_equal(property.key, "path") ||
+		     pnr_path_within(value, plan->want.storage.path)))
+			set(settings, property.key, value);
+	}
+}
+
 static int edit_own_stanza(const struct pnr_plan *plan, const struct pnr_config *config,
 			   struct pnr_text *ret, struct pnr_error *err)
 {
@@ -93,6 +107,8 @@ static int edit_own_stanza(const struct pnr_plan *plan, const struct pnr_config 
 		set(&settings, "content",
 		    present ? pnr_stanza_get(present, "content") : PNR_GUEST_DISKS);
 	}
+	if (!present && plan->want.kind == PNR_MANAGED)
+		restore(&settings, plan);
 	if (plan->want.kind == PNR_PVE_NFS) {
 		format_pve_nfs_options(storage, &options);
 		set(&settings, "server", storage->server);
@@ -103,7 +119,7 @@ static int edit_own_stanza(const struct pnr_plan *plan, const struct pnr_config 
 	} else if (!pnr_stanza_is_ours(present)) {
 		set(&settings, "create-base-path", "0");
 		set(&settings, "is_mountpoint", guard);
-		if (!pnr_stanza_is(present, "dir"))
+		if (!pnr_stanza_is(present, "dir") && (present || !plan->now.last_entry))
 			set(&settings, "shared", "1");
 	}
 	if (pnr_storage_is_read_only(storage))
@@ -179,7 +195,7 @@ void pnr_resolve_boot_wait(struct pnr_plan *plan, const struct pnr_stanza *own)
 	struct pnr_storage *storage = &plan->want.storage;
 	const char *given = pnr_request_get(plan->request, PNR_FLAG_BOOT_WAIT);
 	bool has_disks = pnr_share_holds(plan->now.share, own, PNR_GUEST_DISKS);
-	bool is_new = !plan->now.line || !plan->now.line->id;
+	bool is_new = (!plan->now.line || !plan->now.line->id) && !plan->now.has_base;
 
 	if (given && !pnr_equal(given, PNR_AUTOMATIC_BOOT_WAIT)) {
 		storage->without_guest_disks = false;

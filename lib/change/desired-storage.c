@@ -80,6 +80,7 @@ static int choose_path(struct pnr_plan *plan, struct pnr_error *err)
 			? pnr_index_above(&plan->node->shares_by_path, registered)
 			: NULL;
 	const char *present = plan->now.line			      ? plan->now.line->path
+			      : plan->now.has_base		      ? plan->now.base.path
 			      : holder && holder->kind != PNR_PVE_NFS ? holder->storage.path
 								      : registered;
 	const char *usual = present ? present : PNR_FMT(PNR_DEFAULT_PATH, plan->request->id);
@@ -97,6 +98,15 @@ static int choose_path(struct pnr_plan *plan, struct pnr_error *err)
 			PNR_FMT("its path is %s, not %s, and a path cannot change", present,
 				plan->want.storage.path),
 			"leave --path out, or remove the storage first");
+}
+
+static void start_from_base(struct pnr_plan *plan)
+{
+	struct pnr_storage base = plan->now.base;
+
+	PNR_COPY(base.path, plan->want.storage.path);
+	base.ignore_probe = plan->want.storage.ignore_probe;
+	plan->want.storage = base;
 }
 
 static int apply_flags(struct pnr_plan *plan, struct pnr_text *dropped, struct pnr_error *err)
@@ -133,6 +143,8 @@ int pnr_resolve_storage(struct pnr_plan *plan, struct pnr_error *err)
 		r = choose_path(plan, err);
 	if (r == 0)
 		r = pnr_inherit(plan, &dropped, err);
+	if (r == 0 && plan->now.has_base)
+		start_from_base(plan);
 	if (r == 0)
 		r = apply_flags(plan, &dropped, err);
 	if (r == 0 && plan->want.kind == PNR_MANAGED)

@@ -86,10 +86,36 @@ static const char *find_drift(struct pnr_plan *plan, const struct pnr_share_verd
 	return "stuck";
 }
 
-void pnr_drift_find(struct pnr_node *node, const struct pnr_share_verdict *verdict,
-		    struct pnr_drift *ret)
+/* An exception is no drift. */
+static json_object *compare_definition(struct pnr_plan *plan,
+				       const struct pnr_definition *definition)
+{
+	const char *self = plan->node->members.self;
+	PNR_AUTO(json) json_object *wanted = pnr_definition_settings_for(definition, self);
+	PNR_AUTO(json)
+	json_object *written = plan->now.line ? pnr_settings_of(&plan->now.share->storage) : NULL;
+	json_object *differences = wanted ? pnr_settings_describe(written, wanted) : NULL;
+	json_object *report = json_object_new_object();
+
+	if (definition && definition->error.code[0])
+		note(plan, PNR_FMT("%s: %s", definition->error.what, definition->error.cause));
+	if (differences)
+		note(plan, PNR_FMT("fstab does not follow the cluster's definition: %s",
+				   json_object_get_string(differences)));
+	pnr_json_set_string(report, "state", pnr_definition_state(definition));
+	pnr_json_set(report, "differences", differences);
+	pnr_json_set(report, "exception",
+		     pnr_settings_describe(pnr_definition_exception(definition, self),
+					   pnr_definition_settings(definition)));
+	pnr_json_set_bool(report, "left_out", pnr_definition_notes(definition, self, PNR_LEFT_OUT));
+	return report;
+}
+
+void pnr_drift_find(struct pnr_node *node, const struct pnr_definitions *definitions,
+		    const struct pnr_share_verdict *verdict, struct pnr_drift *ret)
 {
 	const struct pnr_share *share = verdict->share;
+	const struct pnr_definition *definition = pnr_definitions_find(definitions, share->name);
 	struct pnr_request request = { (char *)share->name };
 	PNR_AUTO(plan) struct pnr_plan plan = pnr_plan_for(node, &request);
 
@@ -97,9 +123,15 @@ void pnr_drift_find(struct pnr_node *node, const struct pnr_share_verdict *verdi
 	plan.want.storage = share->storage;
 	*ret = (struct pnr_drift){ json_object_get(plan.drift),
 				   .keeper = find_drift(&plan, verdict) };
+	ret->definition = compare_definition(&plan, definition);
 	ret->linked = plan.now.link == PNR_GUARD_IN_PLACE && plan.now.link_is_right;
 	if (pnr_equal(ret->keeper, "stuck"))
 		PNR_COPY(ret->command, PNR_FMT("systemctl restart " PNR_KEEPER_UNIT, share->name));
+	else if (definition && PNR_ERROR_IS(&definition->error, PNR_E_NEWER_DEFINITION))
+		PNR_COPY(ret->command, "apt install --only-upgrade pve-nfs-rdma");
+	else if (definition && definition->error.code[0])
+		PNR_COPY(ret->command, PNR_FMT("rm " PNR_DEFINITION_PATH " && pve-nfs-rdma set %s",
+					       share->name, share->name));
 	else if (pnr_json_length(ret->texts))
 		PNR_COPY(ret->command, PNR_ADD_COMMAND(share));
 }

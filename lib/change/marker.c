@@ -14,7 +14,7 @@ const char *pnr_plan_base(const struct pnr_plan *plan)
 {
 	const char *path = pnr_stanza_is(plan->now.stanza, "dir")
 				   ? pnr_stanza_get(plan->now.stanza, "path")
-				   : "";
+				   : pnr_json_string(plan->now.last_entry, "path");
 
 	return *path && pnr_path_within(path, plan->want.storage.path)
 		       ? path + strlen(plan->want.storage.path)

@@ -1,17 +1,14 @@
 #include "change/plan.h"
 
-#include <signal.h>
-
 #include "base/array.h"
 #include "base/cleanup.h"
 #include "base/file.h"
 #include "base/path.h"
+#include "base/signals.h"
 #include "fstab-gen/ordering.h"
 #include "node/lock.h"
 
 #define SYSTEMD_MS 60000
-
-static const int interruptions[] = { SIGHUP, SIGINT, SIGTERM };
 
 struct pnr_plan pnr_plan_for(struct pnr_node *node, const struct pnr_request *request)
 {
@@ -37,6 +34,11 @@ void pnr_drop_plan(struct pnr_plan *plan)
 	free(plan->steps.items);
 	json_object_put(plan->drift);
 	json_object_put(plan->warnings);
+	json_object_put(plan->now.last_entry);
+	json_object_put(plan->now.reports);
+	json_object_put(plan->want.changes);
+	pnr_drop_definitions(&plan->now.definitions);
+	pnr_drop_text(&plan->want.together);
 	pnr_drop_config(&plan->want.config);
 	pnr_drop_activity(&plan->now.activity);
 	pnr_drop_text(&plan->now.ordering);
@@ -166,23 +168,6 @@ static void undo(struct pnr_plan *plan)
 		report_undo_failure(plan, &fault);
 }
 
-static int check_interruption(const sigset_t *held_by_caller, struct pnr_error *err)
-{
-	sigset_t pending;
-
-	sigpending(&pending);
-	for (size_t i = 0; i < PNR_COUNT(interruptions); i++) {
-		struct sigaction handling;
-
-		sigaction(interruptions[i], NULL, &handling);
-		if (sigismember(&pending, interruptions[i]) && handling.sa_handler != SIG_IGN &&
-		    !sigismember(held_by_caller, interruptions[i]))
-			return pnr_fail(err, EINTR, PNR_E_INTERRUPTED, "stopped half way",
-					"a signal arrived", "run the same command again");
-	}
-	return 0;
-}
-
 static void clear_temp_files(const struct pnr_plan *plan)
 {
 	const struct pnr_ctx *ctx = plan->ctx;
@@ -198,7 +183,6 @@ static void clear_temp_files(const struct pnr_plan *plan)
 
 int pnr_plan_apply(struct pnr_plan *plan, struct pnr_error *err)
 {
-	sigset_t held, before;
 	int r = 0;
 
 	if (plan->steps.incomplete)
@@ -206,12 +190,11 @@ int pnr_plan_apply(struct pnr_plan *plan, struct pnr_error *err)
 	if (pnr_request_has(plan->request, PNR_FLAG_DRY_RUN))
 		return 0;
 	clear_temp_files(plan);
-	sigemptyset(&held);
-	for (size_t i = 0; i < PNR_COUNT(interruptions); i++)
-		sigaddset(&held, interruptions[i]);
-	sigprocmask(SIG_BLOCK, &held, &before);
+
+	PNR_AUTO(signals) struct pnr_signals signals = pnr_signals_hold();
+
 	while (r >= 0 && plan->steps.begun < plan->steps.count &&
-	       (r = check_interruption(&before, err)) == 0) {
+	       (r = pnr_signals_check(&signals, err)) == 0) {
 		const struct pnr_step *step = &plan->steps.items[plan->steps.begun++];
 
 		pnr_log(plan->ctx, LOG_INFO, "%s", pnr_json_string(step->report, "description"));
@@ -219,7 +202,6 @@ int pnr_plan_apply(struct pnr_plan *plan, struct pnr_error *err)
 	}
 	if (r < 0)
 		undo(plan);
-	sigprocmask(SIG_SETMASK, &before, NULL);
 	return r < 0 ? r : 0;
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "change/request.h"
+#include "cluster/definition.h"
 #include "fstab-gen/ordering.h"
 #include "host/systemd.h"
 #include "host/underlying-dir.h"
@@ -48,6 +49,13 @@ struct pnr_facts {
 	struct pnr_unit_state keeper;
 	bool ordering_is_loaded;
 	bool marked, folders_exist;
+
+	struct pnr_definitions definitions;
+	const struct pnr_definition *definition;
+	bool has_base;
+	struct pnr_storage base; /* what the request is laid over, instead of the line */
+	json_object *last_entry; /* the stanza that Proxmox VE has lost */
+	json_object *reports;	 /* only for set */
 };
 
 struct pnr_desired {
@@ -63,6 +71,11 @@ struct pnr_desired {
 	bool adopting, registering;
 	enum pnr_mount_action mount_action;
 	struct pnr_text differences; /* of the live mount */
+
+	/* Only for set. */
+	json_object *changes;	  /* to the definition's settings */
+	struct pnr_text together; /* other storages whose nconnect changes too, joined by commas */
+	bool needs_trial;
 };
 
 /* What the steps did, for their undoing. */

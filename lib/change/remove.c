@@ -3,6 +3,7 @@
 #include "base/cleanup.h"
 #include "base/path.h"
 #include "change/change.h"
+#include "change/defined.h"
 #include "change/steps.h"
 #include "fstab-gen/entry.h"
 #include "node/stanza.h"
@@ -179,6 +180,7 @@ static int plan_steps(struct pnr_plan *plan, struct pnr_error *err)
 	pnr_step_link(plan);
 	if (drops_stanza(plan))
 		pnr_step_unregister(plan);
+	pnr_step_define(plan);
 	if (plan->now.underlying.exists && plan->now.underlying.files)
 		pnr_plan_warn(plan, PNR_FMT("%s stays, as it holds local files",
 					    plan->want.storage.path));
@@ -216,6 +218,7 @@ int pnr_remove_report(const struct pnr_ctx *ctx, const struct pnr_request *reque
 {
 	static pnr_phase_fn *const recipe[] = {
 		find_storage,
+		pnr_plan_read_removal,
 		pnr_plan_observe,
 		pnr_plan_find_dependents,
 		disown_strangers,

@@ -34,7 +34,7 @@ void pnr_request_free(struct pnr_request *request)
 int pnr_request_put(struct pnr_request *request, enum pnr_flag flag, const char *value,
 		    struct pnr_error *err)
 {
-	bool is_switch = pnr_flags[flag].kind == PNR_SWITCH_FLAG;
+	bool is_switch = pnr_flag_is_switch(flag);
 	char *copy = NULL;
 
 	if (!value || (is_switch && !pnr_list_has("0,1", value)))

@@ -17,15 +17,27 @@ extern const struct pnr_flag_info {
 		PNR_MOUNT_FLAG,
 		PNR_STANZA_FLAG,
 		PNR_CHOICE_FLAG,
-		PNR_SWITCH_FLAG
+		PNR_SWITCH_FLAG,
+		PNR_TRIAL_FLAG
 	} kind;
 } pnr_flags[PNR_FLAG_COUNT];
+
+static inline bool pnr_flag_is_switch(enum pnr_flag flag)
+{
+	return pnr_flags[flag].kind == PNR_SWITCH_FLAG || pnr_flags[flag].kind == PNR_TRIAL_FLAG;
+}
 
 struct pnr_request {
 	char *id;
 	char *source;			    /* may be NULL */
 	const char *values[PNR_FLAG_COUNT]; /* owned; NULL if not given, or switched off */
 	bool others_are_done;		    /* remove --all-nodes handles the other members */
+	const char *absent_nodes;	    /* but for these, joined by commas */
+	enum {
+		PNR_BY_USER,
+		PNR_BY_SET,
+		PNR_BY_SYNC, /* which follows a definition, and leaves the live mount alone */
+	} origin;
 };
 
 /* Sets @flag to each flag that was given. */

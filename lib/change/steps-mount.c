@@ -5,9 +5,6 @@
 #include "node/live.h"
 
 #define KEEPER(plan) PNR_FMT(PNR_KEEPER_UNIT, (plan)->want.storage.id)
-/* Proxmox VE's status daemon holds a share for up to 2 s at each of its rounds. */
-#define BUSY_TIMEOUT_MS 4000
-#define BUSY_POLL_MS 250
 
 static int reload(struct pnr_plan *plan, struct pnr_error *err)
 {
@@ -69,30 +66,6 @@ void pnr_step_start_keeper(struct pnr_plan *plan)
 	pnr_plan_step(plan, &action, PNR_FMT("start %s", KEEPER(plan)), "the keeper is stopped");
 }
 
-static int unmount_when_free(const struct pnr_plan *plan, struct pnr_error *err)
-{
-	pnr_deadline deadline = pnr_deadline_in(BUSY_TIMEOUT_MS);
-
-	for (;;) {
-		int r = pnr_unmount(plan->ctx, plan->want.storage.path,
-				    pnr_ctx_deadline(plan->ctx, PNR_UNMOUNT_MS), err);
-
-		if (r != -EBUSY || pnr_expired(deadline))
-			return r;
-		pnr_sleep_until(pnr_deadline_in(BUSY_POLL_MS));
-	}
-}
-
-/* The keeper may have mounted or unmounted the share before it was stopped. */
-static int unmount_if_mounted(struct pnr_plan *plan, struct pnr_error *err)
-{
-	PNR_AUTO(mounts) struct pnr_mounts mounts = { 0 };
-	int r = pnr_mounts_read(plan->ctx, &mounts, err);
-	const struct pnr_mount *mount = pnr_mounts_at(&mounts, plan->want.storage.path);
-
-	return r < 0 || !mount || !mount->nfs ? r : unmount_when_free(plan, err);
-}
-
 /*
  * An automount point outlives its unit's file. systemd stops one by detaching all that is on its
  * path, busy or not, so this must happen only while nothing is mounted there.
@@ -123,7 +96,7 @@ static int unmount(struct pnr_plan *plan, struct pnr_error *err)
 							 &plan->done.unmounted, NULL) == 0;
 
 	if (r == 0)
-		r = unmount_if_mounted(plan, err);
+		r = pnr_live_unmount(plan->ctx, plan->want.storage.path, err);
 	plan->done.has_unmounted = r == 0 && is_known;
 	return r < 0 ? r : stop_automount(plan, err);
 }
@@ -151,7 +124,8 @@ static int mount(struct pnr_plan *plan, struct pnr_error *err)
 	int r = pnr_guard_withdraw(plan->ctx, plan->want.storage.id, err);
 
 	if (r == 0)
-		r = unmount_if_mounted(plan, err) ?: stop_automount(plan, err);
+		r = pnr_live_unmount(plan->ctx, plan->want.storage.path, err)
+			    ?: stop_automount(plan, err);
 	plan->done.has_mounted = r == 0;
 	return r < 0 ? r
 		     : pnr_live_mount(plan->ctx, &plan->want.storage, plan->want.endpoint.address,
@@ -160,7 +134,8 @@ static int mount(struct pnr_plan *plan, struct pnr_error *err)
 
 static int undo_mount(struct pnr_plan *plan, struct pnr_error *err)
 {
-	int r = plan->done.has_mounted ? unmount_if_mounted(plan, err) : 0;
+	int r = plan->done.has_mounted ? pnr_live_unmount(plan->ctx, plan->want.storage.path, err)
+				       : 0;
 
 	return r < 0 ? r : restore_link(plan, err);
 }

@@ -72,10 +72,16 @@ static int refuse_folders_of_others(const struct pnr_plan *plan, const char *pat
 	return 0;
 }
 
-/* A storage that is being adopted has no marker yet, but its live mount shows the right data. */
+/*
+ * A storage that is being adopted has no marker yet, but its live mount shows the right data. And
+ * as the nodes follow a set one by one, a copy with the marker would let guests see two versions.
+ */
 static int compare_with_live(const struct pnr_plan *plan, struct pnr_error *err)
 {
-	if (!plan->want.adopting || !plan->now.mount ||
+	bool moves_guests = plan->request->origin == PNR_BY_SET && plan->request->source &&
+			    plan->now.share->dependents.guests.count;
+
+	if (!(plan->want.adopting || moves_guests) || !plan->now.mount ||
 	    pnr_request_has(plan->request, PNR_FLAG_ACCEPT_SHARE) ||
 	    pnr_sentinel_shows(plan, TRIAL_PATH, plan->want.storage.path, pnr_plan_base(plan)) != 0)
 		return 0;

@@ -2,6 +2,7 @@
 #include "base/array.h"
 #include "base/cleanup.h"
 #include "base/path.h"
+#include "change/defined.h"
 #include "change/steps.h"
 #include "change/validate.h"
 #include "fstab-gen/entry.h"
@@ -139,8 +140,7 @@ int pnr_validate_line(struct pnr_plan *plan, struct pnr_error *err)
 	return r;
 }
 
-/* The kernel gives such mounts one client, with the first one's connections. */
-static bool shares_client(const struct pnr_plan *plan, const struct pnr_storage *other)
+bool pnr_plan_shares_client(const struct pnr_plan *plan, const struct pnr_storage *other)
 {
 	const struct pnr_storage *storage = &plan->want.storage;
 
@@ -155,20 +155,21 @@ static bool shares_client(const struct pnr_plan *plan, const struct pnr_storage 
 static bool find_neighbour(const struct pnr_plan *plan, struct pnr_storage *other)
 {
 	PNR_EACH(share, &plan->node->shares)
-		if ((*share)->line && shares_client(plan, &(*share)->storage)) {
+		if ((*share)->line && !pnr_plan_changes_along(plan, (*share)->storage.id) &&
+		    pnr_plan_shares_client(plan, &(*share)->storage)) {
 			*other = (*share)->storage;
 			return true;
 		}
 	PNR_EACH(share, &plan->node->shares) {
 		const struct pnr_mount *mount = (*share)->mount;
 
-		if (!mount || !mount->nfs ||
+		if (!mount || !mount->nfs || pnr_plan_changes_along(plan, (*share)->storage.id) ||
 		    (plan->now.mount && mount->device == plan->now.mount->device &&
 		     !(*share)->line) ||
 		    pnr_live_read(plan->ctx, (*share)->storage.id, mount, other, NULL) < 0)
 			continue;
 		PNR_COPY(other->server, mount->address);
-		if (shares_client(plan, other))
+		if (pnr_plan_shares_client(plan, other))
 			return true;
 	}
 	return false;
@@ -188,7 +189,7 @@ int pnr_resolve_nconnect(struct pnr_plan *plan, struct pnr_error *err)
 
 	if ((*wanted ? *wanted : 1) == theirs)
 		return 0;
-	if (!*wanted) {
+	if (!*wanted && plan->request->origin != PNR_BY_SYNC) {
 		*wanted = theirs;
 		pnr_plan_warn(plan, PNR_FMT("using nconnect=%u, as %s does: they share connections",
 					    theirs, name));
@@ -197,7 +198,11 @@ int pnr_resolve_nconnect(struct pnr_plan *plan, struct pnr_error *err)
 	return pnr_fail(err, EINVAL, PNR_E_NCONNECT_CONFLICT, WHAT(plan),
 			PNR_FMT("it would share its connections with %s, which has nconnect=%u",
 				name, theirs),
-			PNR_FMT("give --nconnect %u, or get connections of its own through another "
-				"address of the server or another --nfs-version",
-				theirs));
+			other.id[0] ? PNR_FMT("give --nconnect %u, or change all of them with "
+					      "'pve-nfs-rdma set %s --nconnect %u'",
+					      theirs, other.id, *wanted ?: 1)
+				    : PNR_FMT("give --nconnect %u, or get connections of its own "
+					      "through another "
+					      "address of the server or another --nfs-version",
+					      theirs));
 }

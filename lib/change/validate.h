@@ -9,6 +9,8 @@ int pnr_validate_path(struct pnr_plan *plan, struct pnr_error *err);
 int pnr_validate_settings(struct pnr_plan *plan, struct pnr_error *err);
 /* Options that cannot work. Those that only do harm are warned of, when they are written. */
 int pnr_validate_line(struct pnr_plan *plan, struct pnr_error *err);
+/* Whether the kernel would give @other and the plan's storage one set of connections. */
+bool pnr_plan_shares_client(const struct pnr_plan *plan, const struct pnr_storage *other);
 /* An nconnect that the kernel would ignore. One that was left out becomes the neighbours'. */
 int pnr_resolve_nconnect(struct pnr_plan *plan, struct pnr_error *err);
 

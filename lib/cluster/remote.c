@@ -1,12 +1,16 @@
 #include "cluster/remote.h"
 
+#include <fcntl.h>
+#include <poll.h>
 #include <stdarg.h>
+#include <sys/prctl.h>
 
 #include "base/array.h"
 #include "base/cleanup.h"
-#include "base/escape.h"
+#include "cluster/ssh.h"
 
-#define SSH_FAILED 255
+#define STOP_VARIABLE "PVE_NFS_RDMA_STOP_AT_END_OF_INPUT"
+#define SIGNAL_POLL_MS 100
 #define COMMAND_NOT_FOUND 127
 #define QUESTION_MS 30000
 
@@ -85,46 +89,15 @@ void pnr_remote_word(struct pnr_remote_command *remote, const char *format, ...)
 	remote->words.incomplete |= !word || !*word;
 }
 
-/* Connects as Proxmox VE does. SSH hands the command to a shell, so each word is quoted for one. */
-static int start_remote(const struct pnr_ctx *ctx, struct pnr_remote_command *remote)
+void pnr_remote_begin_ours(const struct pnr_ctx *ctx, struct pnr_remote_command *remote,
+			   const char *command)
 {
-	const struct pnr_member *member = remote->member;
-	const char *known_option = PNR_FMT("-oUserKnownHostsFile=" PNR_KNOWN_HOSTS, member->name);
-	PNR_AUTO(text) struct pnr_text command = { 0 };
-	const char *argv[16] = { "ssh",
-				 "-enone",
-				 "-oBatchMode=yes",
-				 "-oConnectTimeout=10",
-				 "-oServerAliveInterval=15",
-				 PNR_FMT("-oHostKeyAlias=%s", member->name) };
-	size_t count = 0;
-
-	pnr_text_shell_command(&command, (const char *const *)remote->words.items);
-	if (command.failed)
-		return pnr_fail_memory(&remote->error);
-	while (argv[count])
-		count++;
-	if (pnr_member_has_host_key(ctx, member)) {
-		argv[count++] = known_option;
-		argv[count++] = "-oGlobalKnownHostsFile=none";
-	}
-	argv[count++] = "--";
-	argv[count++] = PNR_FMT("root@%s", member->address);
-	argv[count] = command.data;
-	return pnr_program_start(ctx, &remote->program, argv, &remote->error);
-}
-
-static int start_local(const struct pnr_ctx *ctx, struct pnr_remote_command *remote)
-{
-	const char **argv = (const char **)remote->words.items, *name = argv[0];
-
-	if (pnr_equal(name, PNR_COMMAND))
-		argv[0] = "/proc/self/exe";
-
-	int r = pnr_program_start(ctx, &remote->program, argv, &remote->error);
-
-	argv[0] = name;
-	return r;
+	pnr_remote_begin(remote, PNR_COMMAND);
+	pnr_remote_word(remote, "%s", command);
+	pnr_remote_word(remote, "--json");
+	if (ctx->timeout_ms)
+		pnr_remote_word(remote, "--timeout=%u.%03u", ctx->timeout_ms / 1000,
+				ctx->timeout_ms % 1000);
 }
 
 static int note_absence(struct pnr_remote_command *remote, enum pnr_code code, const char *cause,
@@ -135,28 +108,44 @@ static int note_absence(struct pnr_remote_command *remote, enum pnr_code code, c
 			PNR_FMT("cannot run on %s", remote->member->name), cause, remedy);
 }
 
-static int start(const struct pnr_ctx *ctx, struct pnr_remote_command *remote)
+/* The variable, unlike a flag, does not trouble an older release. */
+static int start(const struct pnr_ctx *ctx, struct pnr_remote_command *remote, int input)
 {
 	const struct pnr_member *member = remote->member;
+	PNR_AUTO(free) const char **argv = calloc(remote->words.count + 3, sizeof(*argv));
+	const char *own_program = PNR_FMT("/proc/%d/exe", getpid());
+	size_t count = 0;
 
-	if (remote->words.incomplete || !PNR_APPEND(&remote->words))
+	if (remote->words.incomplete || !argv)
 		return pnr_fail_memory(&remote->error);
+	if (input >= 0) {
+		argv[count++] = "env";
+		argv[count++] = STOP_VARIABLE "=1";
+	}
+	memcpy(argv + count, remote->words.items, remote->words.count * sizeof(*argv));
+	if (member->self && pnr_equal(argv[count], PNR_COMMAND))
+		argv[count] = own_program;
 	if (member->self)
-		return start_local(ctx, remote);
+		return pnr_program_start_on(ctx, &remote->program, argv, input, &remote->error);
 	if (!member->online || !member->address[0])
 		return note_absence(remote, PNR_E_NODE_OFFLINE, "it is offline", "bring it back");
-	return start_remote(ctx, remote);
+	return pnr_ssh_start(ctx, member, argv, input, &remote->program, &remote->error);
 }
 
 static int finish(struct pnr_remote_command *remote, pnr_deadline deadline)
 {
 	int status = pnr_program_wait(&remote->program, deadline, &remote->error);
 
+	if (status == -ETIME)
+		return pnr_fail(&remote->error, ETIME, PNR_E_TIMEOUT,
+				PNR_FMT("%s did not answer in time", remote->member->name),
+				"the command was still running there",
+				"look at the load on that node, or raise --timeout");
 	if (status < 0)
 		return status;
-	if (status == SSH_FAILED)
+	if (status == PNR_SSH_FAILED && !remote->member->self)
 		return note_absence(remote, PNR_E_NODE_UNREACHABLE, remote->error.cause,
-				    "repair root's SSH between the nodes: 'pvecm updatecerts'");
+				    pnr_ssh_remedy(pnr_text_string(&remote->program.errors)));
 	if (status == COMMAND_NOT_FOUND)
 		return note_absence(remote, PNR_E_NOT_INSTALLED, "it does not have the package",
 				    "install " PNR_COMMAND " there");
@@ -178,17 +167,60 @@ static int finish(struct pnr_remote_command *remote, pnr_deadline deadline)
 											  : 0;
 }
 
+/* SSH passes no signal on, but it does pass on the end of standard input. */
+static void await_or_stop(const struct pnr_ctx *ctx, struct pnr_remote_command *remote,
+			  const struct pnr_signals *signals, int *lifeline, pnr_deadline deadline)
+{
+	while (*lifeline >= 0 && !pnr_expired(deadline)) {
+		if (pnr_signals_check(signals, NULL) < 0) {
+			pnr_log(ctx, LOG_WARNING, "stopping the nodes, and undoing their work");
+			pnr_drop_close(lifeline);
+		} else if (pnr_wait_fd(remote->program.child.pidfd, POLLIN,
+				       pnr_deadline_in(SIGNAL_POLL_MS)) == 0) {
+			return;
+		}
+	}
+}
+
+void pnr_remotes_run_stoppable(const struct pnr_ctx *ctx, struct pnr_remote_commands *remotes,
+			       const struct pnr_signals *signals, pnr_deadline deadline)
+{
+	int lifeline[2] = { -1, -1 };
+
+	if (signals && pipe2(lifeline, O_CLOEXEC) < 0)
+		pnr_log(ctx, LOG_WARNING, "the nodes cannot be stopped early: %s", strerror(errno));
+	PNR_EACH(remote, remotes)
+		if (remote->words.count || remote->words.incomplete)
+			remote->failed = start(ctx, remote, lifeline[0]) < 0;
+	PNR_EACH(remote, remotes) {
+		if (remote->words.count && !remote->failed) {
+			await_or_stop(ctx, remote, signals, &lifeline[1], deadline);
+			remote->failed = finish(remote, deadline) < 0;
+		}
+		drop_words(remote);
+	}
+	pnr_drop_close(&lifeline[0]);
+	pnr_drop_close(&lifeline[1]);
+}
+
 void pnr_remotes_run(const struct pnr_ctx *ctx, struct pnr_remote_commands *remotes,
 		     pnr_deadline deadline)
 {
-	PNR_EACH(remote, remotes)
-		if (remote->words.count || remote->words.incomplete)
-			remote->failed = start(ctx, remote) < 0;
-	PNR_EACH(remote, remotes) {
-		if (remote->words.count && !remote->failed)
-			remote->failed = finish(remote, deadline) < 0;
-		drop_words(remote);
-	}
+	pnr_remotes_run_stoppable(ctx, remotes, NULL, deadline);
+}
+
+/* Nothing is ever written to that input, so it is readable only once it has ended. */
+void pnr_remote_obey_stop(void)
+{
+	pid_t parent = getpid();
+
+	if (!getenv(STOP_VARIABLE) || unsetenv(STOP_VARIABLE) < 0 || fork() != 0)
+		return;
+	prctl(PR_SET_PDEATHSIG, SIGKILL);
+	close_range(STDOUT_FILENO, ~0U, 0);
+	if (getppid() == parent && poll(&(struct pollfd){ STDIN_FILENO, POLLIN }, 1, -1) > 0)
+		kill(parent, SIGTERM);
+	_exit(EXIT_SUCCESS);
 }
 
 json_object *pnr_remote_report(const struct pnr_remote_command *remote)
@@ -219,20 +251,24 @@ void pnr_cluster_unprepared(const struct pnr_node *node, const struct pnr_stanza
 
 	if (pnr_remotes_for(&node->members, pnr_stanza_get(stanza, "nodes"), &remotes, NULL) ==
 	    -ENOMEM)
-		pnr_text_join(ret, ", ", "every node");
+		pnr_text_join(ret, "; ", "no node could be asked");
 	PNR_EACH(remote, &remotes) {
 		if (remote->member->self || node->ctx->offline)
 			continue;
-		pnr_remote_begin(remote, PNR_COMMAND);
-		pnr_remote_word(remote, "status");
-		pnr_remote_word(remote, "--json");
+		pnr_remote_begin_ours(node->ctx, remote, "status");
 	}
-	pnr_remotes_run(node->ctx, &remotes, pnr_deadline_in(QUESTION_MS));
+	pnr_remotes_run(node->ctx, &remotes, pnr_ctx_deadline(node->ctx, 0) + QUESTION_MS);
 	PNR_EACH(remote, &remotes) {
 		json_object *storage = pnr_remote_storage(remote, stanza->id);
+		const char *name = remote->member->name;
 
-		if (!remote->member->self &&
-		    !(pnr_json_bool(storage, "linked") && pnr_json_bool(storage, "mounted")))
-			pnr_text_join(ret, ", ", remote->member->name);
+		if (remote->member->self ||
+		    (pnr_json_bool(storage, "linked") && pnr_json_bool(storage, "mounted")))
+			continue;
+		pnr_text_join(ret, "; ",
+			      remote->result && !remote->failed
+				      ? PNR_FMT("%s is not prepared", name)
+				      : PNR_FMT("%s could not be asked (%s)", name,
+						remote->failed ? remote->error.cause : "--root"));
 	}
 }

@@ -3,6 +3,7 @@
 
 #include "base/json.h"
 #include "base/program.h"
+#include "base/signals.h"
 #include "node/node.h"
 
 /* As the first word of a remote command. On this node it stands for the running program. */
@@ -39,14 +40,22 @@ void pnr_drop_remotes(struct pnr_remote_commands *remotes);
 /* Starts a new command with @word, and forgets the last one's outcome. */
 void pnr_remote_begin(struct pnr_remote_command *remote, const char *word);
 PNR_PRINTF(2) void pnr_remote_word(struct pnr_remote_command *remote, const char *format, ...);
+/* Begins our own @command with --json, and the context's timeout. */
+void pnr_remote_begin_ours(const struct pnr_ctx *ctx, struct pnr_remote_command *remote,
+			   const char *command);
 /* Runs those that were begun since the last run. */
 void pnr_remotes_run(const struct pnr_ctx *ctx, struct pnr_remote_commands *remotes,
 		     pnr_deadline deadline);
+/* The same, but one of the @signals has each of them undo its work and stop. So does our death. */
+void pnr_remotes_run_stoppable(const struct pnr_ctx *ctx, struct pnr_remote_commands *remotes,
+			       const struct pnr_signals *signals, pnr_deadline deadline);
+/* For a command that may have been started in that way. */
+void pnr_remote_obey_stop(void);
 /* {name, result} or {name, error} */
 json_object *pnr_remote_report(const struct pnr_remote_command *remote);
 
 /* The entry for @id in the result of `status`, if that node has an fstab line for it. */
 json_object *pnr_remote_storage(const struct pnr_remote_command *remote, const char *id);
-/* Joins into @ret, by ", ", the other members that use @stanza and are not known to be ready. */
+/* Joins into @ret, by "; ", why each other member that uses @stanza is not known to be ready. */
 void pnr_cluster_unprepared(const struct pnr_node *node, const struct pnr_stanza *stanza,
 			    struct pnr_text *ret);

@@ -196,7 +196,7 @@ static void judge_priority(const struct check_context *context, const char *phys
 				possible == 1U << used ? PNR_FMT("priority %d", used) : "another"),
 			PNR_FMT("run 'dcb app %s dev %s dscp-prio %d:%d; mkdir -p " TOS_FOLDER
 				"; echo %d >" TOS_FILE "', mount again, and repeat that at each "
-						       "boot with the adapter's name of the day",
+				"boot with the adapter's name of the day",
 				flow->dscp_priorities[dscp] ? "replace" : "add", physical, dscp,
 				lossless, port->adapter, tos, port->adapter, port->number));
 	else if (marking.tos < 0)

@@ -243,12 +243,15 @@ void pnr_check_drift(const struct check_context *context)
 
 	if (context->share->known->kind != PNR_MANAGED)
 		return;
-	pnr_drift_find(&context->doctor->node, pnr_doctor_verdict(context->doctor, context->share),
-		       &drift);
+	pnr_drift_find(&context->doctor->node, &context->doctor->definitions,
+		       pnr_doctor_verdict(context->doctor, context->share), &drift);
 	PNR_JSON_EACH(text, drift.texts)
 		pnr_text_join(&seen, "; ", json_object_get_string(text));
 	if (seen.length)
 		pnr_check_warn(context, seen.data, PNR_FMT("run '%s'", drift.command));
+	else if (pnr_json_get(drift.definition, "exception"))
+		pnr_check_pass(context, PNR_FMT("this node differs from the cluster on purpose: %s",
+						pnr_json_string(drift.definition, "exception")));
 	else
 		pnr_check_pass(context, "the node's files are as add would write them");
 }

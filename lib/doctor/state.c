@@ -150,6 +150,7 @@ int pnr_doctor_open(struct doctor_state *doctor, const char *target, struct pnr_
 
 	if (r == 0)
 		pnr_node_find_dependents(&doctor->node, &doctor->node.config_error);
+	pnr_definitions_read(&doctor->node, &doctor->definitions, NULL);
 	doctor->has_sysfs = access(PNR_PATH(ctx, "/sys/class"), F_OK) == 0;
 	doctor->target = target;
 	if (r == 0 && !choose_shares(doctor))
@@ -180,6 +181,7 @@ void pnr_drop_doctor(struct doctor_state *doctor)
 	pnr_drop_text(&doctor->blocked);
 	pnr_drop_ports(&doctor->ports);
 	free(doctor->verdicts);
+	pnr_drop_definitions(&doctor->definitions);
 	pnr_drop_node(&doctor->node);
 	json_object_put(doctor->counters);
 }

@@ -1,7 +1,7 @@
 /* What the checks look at: read once, before the first of them runs. */
 #pragma once
 
-#include "base/json.h"
+#include "cluster/definition.h"
 #include "host/adapter.h"
 #include "host/route.h"
 #include "host/share-rights.h"
@@ -46,6 +46,7 @@ struct doctor_state {
 	bool has_sysfs, wants_rdma;
 
 	struct pnr_node node;
+	struct pnr_definitions definitions;
 	struct pnr_ports ports;
 	struct {
 		struct doctor_share *items;

@@ -112,6 +112,8 @@ static pnr_deadline step_unmounted(struct pnr_keeper *keeper)
 	pnr_drop_check(&keeper->check);
 	pnr_drop_task(&keeper->ping.task);
 	keeper->state.verified[0] = '\0';
+	if (!pnr_keeper_job_runs(&keeper->mounting) && pnr_node_is_remounting(keeper->share.name))
+		return pnr_deadline_in(PNR_KEEPER_WAIT_MS);
 	if (!pnr_keeper_mount(keeper, &health))
 		return pnr_now();
 	record(keeper, &health);

@@ -11,6 +11,10 @@
 #include "probe/address.h"
 #include "probe/probe.h"
 
+/* Proxmox VE's status daemon holds a share for up to 2 s at each of its rounds. */
+#define BUSY_TIMEOUT_MS 4000
+#define BUSY_POLL_MS 250
+
 /* The kernel rewrites options, so only a state file can tell later what was asked for. */
 static void save_state_file(const struct pnr_ctx *ctx, const struct pnr_storage *storage,
 			    const char *identity, const struct pnr_mount *mount)
@@ -100,6 +104,28 @@ int pnr_live_mount(const struct pnr_ctx *ctx, const struct pnr_storage *storage,
 	return r < 0 ? r : confirm(ctx, storage, identity, err);
 }
 
+int pnr_live_unmount(const struct pnr_ctx *ctx, const char *path, struct pnr_error *err)
+{
+	PNR_AUTO(mounts) struct pnr_mounts mounts = { 0 };
+	pnr_deadline deadline = pnr_deadline_in(BUSY_TIMEOUT_MS);
+	int r = pnr_mounts_read(ctx, &mounts, err);
+	const struct pnr_mount *mount = pnr_mounts_at(&mounts, path);
+
+	if (r < 0 || !mount || !mount->nfs)
+		return r;
+	while ((r = pnr_unmount(ctx, path, pnr_ctx_deadline(ctx, PNR_UNMOUNT_MS), err)) == -EBUSY &&
+	       !pnr_expired(deadline))
+		pnr_sleep_until(pnr_deadline_in(BUSY_POLL_MS));
+	return r;
+}
+
+bool pnr_mounts_share_client(const struct pnr_mount *mount, const struct pnr_mount *other)
+{
+	return other && other->nfs && other->version == mount->version &&
+	       pnr_mount_transport(other) == pnr_mount_transport(mount) &&
+	       pnr_equal(other->address, mount->address);
+}
+
 bool pnr_live_has_export(const struct pnr_storage *storage, const struct pnr_mount *mount)
 {
 	char export[PNR_EXPORT_MAX + 1];
@@ -128,9 +154,7 @@ enum pnr_connection_limit pnr_live_connection_limit(const struct pnr_ctx *ctx,
 	    strverscmp(PNR_KERNEL_RELEASE(ctx), PNR_FIRST_KERNEL_WITH_NCONNECT) < 0)
 		return PNR_LIMIT_OF_KERNEL;
 	PNR_EACH(other, mounts)
-		if (other != mount && other->nfs && !other->automatic &&
-		    other->version == mount->version && pnr_mount_transport(other) == transport &&
-		    pnr_equal(other->address, mount->address))
+		if (other != mount && !other->automatic && pnr_mounts_share_client(mount, other))
 			return PNR_LIMIT_OF_NEIGHBOUR;
 	return PNR_NO_LIMIT;
 }

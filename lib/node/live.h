@@ -19,6 +19,11 @@ int pnr_live_address(const struct pnr_ctx *ctx, const struct pnr_storage *storag
 int pnr_live_mount(const struct pnr_ctx *ctx, const struct pnr_storage *storage,
 		   const char *address, bool plain, struct pnr_error *err);
 
+/* Unmounts the share on @path, if one is there now. It waits a little for one that is busy. */
+int pnr_live_unmount(const struct pnr_ctx *ctx, const char *path, struct pnr_error *err);
+/* Whether @other, which may be NULL, uses the same connections as @mount. */
+bool pnr_mounts_share_client(const struct pnr_mount *mount, const struct pnr_mount *other);
+
 /* Joins into @ret, by "; ", each way in which @mount is not what @storage asks for. */
 void pnr_live_differences(const struct pnr_ctx *ctx, const struct pnr_storage *storage,
 			  const struct pnr_mount *mount, struct pnr_text *ret);

@@ -13,6 +13,8 @@
 #define LOCK_WAIT_MS (10 * 60 * 1000)
 #define LOCK_QUIET_MS 2000
 #define LOCK_POLL_MS 20
+#define REMOUNTING "remounting "
+#define MAX_PURPOSE (1 << 20)
 
 /* An image gets no file of ours that it does not need, so there the root itself is the lock. */
 static int open_lock(const struct pnr_ctx *ctx)
@@ -54,11 +56,36 @@ int pnr_node_lock(const struct pnr_ctx *ctx, const char *id, struct pnr_error *e
 	return fd;
 }
 
-bool pnr_node_is_changing(const char *id)
+/* What the holder of the lock has written into it, or "". */
+static const char *read_purpose(struct pnr_text *text)
 {
 	PNR_AUTO(close) int fd = open(LOCK_PATH, O_RDONLY | O_CLOEXEC);
-	char holder[PNR_ID_MAX + 2];
 
-	return fd >= 0 && flock(fd, LOCK_SH | LOCK_NB) < 0 &&
-	       pnr_file_read_line(LOCK_PATH, holder, sizeof(holder)) == 0 && pnr_equal(holder, id);
+	if (fd < 0 || flock(fd, LOCK_SH | LOCK_NB) == 0 || pnr_fd_read(fd, MAX_PURPOSE, text) < 0 ||
+	    !text->length)
+		return "";
+	text->data[strcspn(text->data, "\n")] = '\0';
+	return text->data;
+}
+
+bool pnr_node_is_changing(const char *id)
+{
+	PNR_AUTO(text) struct pnr_text text = { 0 };
+
+	return pnr_equal(read_purpose(&text), id);
+}
+
+int pnr_node_lock_for_remount(const struct pnr_ctx *ctx, const char *ids, struct pnr_error *err)
+{
+	PNR_AUTO(text) struct pnr_text purpose = { 0 };
+
+	pnr_text_printf(&purpose, REMOUNTING "%s", ids);
+	return purpose.failed ? pnr_fail_memory(err) : pnr_node_lock(ctx, purpose.data, err);
+}
+
+bool pnr_node_is_remounting(const char *id)
+{
+	PNR_AUTO(text) struct pnr_text text = { 0 };
+
+	return pnr_list_has(pnr_after(read_purpose(&text), REMOUNTING), id);
 }

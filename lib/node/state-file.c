@@ -42,4 +42,5 @@ void pnr_state_files_remove(const struct pnr_ctx *ctx, const char *id)
 {
 	unlink(PNR_LPATH(ctx, STATE_FILE_PATH, id, PNR_MOUNT_STATE));
 	unlink(PNR_LPATH(ctx, STATE_FILE_PATH, id, PNR_KEEPER_STATE));
+	unlink(PNR_LPATH(ctx, STATE_FILE_PATH, id, PNR_SYNC_STATE));
 }

@@ -8,6 +8,7 @@
 
 #define PNR_MOUNT_STATE "mount"	  /* how the share was mounted */
 #define PNR_KEEPER_STATE "keeper" /* what the keeper last saw */
+#define PNR_SYNC_STATE "sync"	  /* why it could not follow its definition */
 
 /* NULL if there is none. */
 json_object *pnr_state_file_load(const struct pnr_ctx *ctx, const char *id, const char *kind);

@@ -148,14 +148,15 @@ static void report_health(const struct pnr_share_verdict *verdict, json_object *
 	set_text(report, "registration", pnr_registration_name(verdict->share->use.registration));
 }
 
-json_object *pnr_row_report(struct pnr_node *node, const struct pnr_share_verdict *verdict)
+json_object *pnr_row_report(struct pnr_node *node, const struct pnr_definitions *definitions,
+			    const struct pnr_share_verdict *verdict)
 {
 	const struct pnr_share *share = verdict->share;
 	PNR_AUTO(drift) struct pnr_drift drift = { 0 };
 	json_object *report = json_object_new_object();
 	char command[1024];
 
-	pnr_drift_find(node, verdict, &drift);
+	pnr_drift_find(node, definitions, verdict, &drift);
 	set_text(report, "id", share->name);
 	report_health(verdict, report);
 	set_text(report, "source", share->line ? share->line->source : NULL);
@@ -170,6 +171,7 @@ json_object *pnr_row_report(struct pnr_node *node, const struct pnr_share_verdic
 	pnr_mount_report(node->ctx, share->mount, report);
 	report_check(verdict, report);
 	pnr_json_set(report, "drift", json_object_get(drift.texts));
+	pnr_json_set(report, "definition", json_object_get(drift.definition));
 	report_trouble(node, verdict, report);
 	set_text(report, "next_command", next_command(verdict, &drift, command));
 	return report;

@@ -81,15 +81,18 @@ static json_object *other_mounts(const struct pnr_node *node)
 static json_object *report_of(struct pnr_node *node, const struct rows *rows)
 {
 	json_object *result = json_object_new_object(), *storages = json_object_new_array();
+	PNR_AUTO(definitions) struct pnr_definitions definitions = { 0 };
 	bool ok = true;
 
+	pnr_definitions_read(node, &definitions, NULL);
 	PNR_EACH(row, rows)
 		ok &= row->health.state == PNR_OK;
 	if (!ok)
 		pnr_node_find_dependents(node, NULL);
 	PNR_EACH(row, rows)
 		ok &= !pnr_json_length(pnr_json_get(
-			pnr_json_append(storages, pnr_row_report(node, row)), "drift"));
+			pnr_json_append(storages, pnr_row_report(node, &definitions, row)),
+			"drift"));
 	pnr_json_set_bool(result, "ok", ok);
 	pnr_json_set_int(result, "checked_at", time(NULL));
 	pnr_json_set(result, "storages", storages);

@@ -299,7 +299,7 @@ def test_adopting_keeps_path_settings_and_harmless_options(root, mount_point):
 def test_an_adopted_stanza_waits_for_the_other_nodes(root):
     root.join_cluster()
     root.append(root.config, NFS_STANZA)
-    assert "until pve2 is prepared" in root.pnr("add", "old", "--adopt").err
+    assert "pve2 could not be asked" in root.pnr("add", "old", "--adopt").err
     assert NFS_STANZA in root.config.read_text() and "id=old" in our_line(root)
 
 

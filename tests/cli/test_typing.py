@@ -85,7 +85,7 @@ def test_the_error_shows_the_right_form(root, typed, shown):
 
 
 @pytest.mark.parametrize("typed, meant", [
-    ("stauts", "status"), ("STATUS", "status"), ("ls", "status"), ("rm", "remove"),
+    ("stauts", "status"), ("STATUS", "status"), ("ls", "list"), ("rm", "remove"),
     ("benchmark", "bench"), ("doc", "doctor"), ("help ad", "add"), ("xyz", None)])
 def test_the_nearest_command_is_suggested(typed, meant):
     assert re.findall(r"is it '(.*)'", mistake(*typed.split())) == ([meant] if meant else [])

@@ -16,10 +16,10 @@ PLACEHOLDERS = {"ID": "fast", "MOUNT-POINT": "/srv/vm"}
 
 # These show something and change nothing, or are no commands.
 HARMLESS = re.compile(r"""
-    pve-nfs-rdma\ (doctor|scan|status|probe|%s) | pve-nfs-rdma-fstab\ --check | grep | journalctl
+    pve-nfs-rdma\ (doctor|scan|status|list|probe|%s) | pve-nfs-rdma-fstab\ --check | grep | journalctl
     | pve-nfs-rdma-stanza\ (check|list) | ip\ (address|route\ get) | rdma\ (link|resource) | ulimit
     | rpcinfo | pvecm\ (nodes|status) | pvesm\ (scan|status) | systemctl\ status
-    | bond-mode | mtu | try\ later | fast\ 192 | row | pve-nfs-rdma\ (add|hook\ install)$
+    | bond-mode | mtu | try\ later | fast\ 192 | row | pve-nfs-rdma\ (add|set|hook\ install)$
 """, re.VERBOSE)
 # What this tier cannot run, or cannot see the effect of.
 OUT_OF_REACH = {
@@ -457,9 +457,43 @@ def a_storage_without_snippets(node, export):
     return failure(node, "hook", "install")
 
 
+@advises("pve-nfs-rdma set %s")
+def following_without_a_definition(node, export):
+    node.add("fast", export)
+    return failure(node, "add", "fast", "--follow")
+
+
+@advises("rm PNR_DEFINITION_PATH", "pve-nfs-rdma set %s")
+def a_damaged_definition(node, export):
+    node.add("fast", export)
+    node.run("mkdir /etc/pve/pve-nfs-rdma; touch /etc/pve/pve-nfs-rdma/fast.json")
+    return failure(node, "set", "fast")
+
+
+@advises("pve-nfs-rdma add %s --follow")
+def setting_what_this_node_has_its_own_of(node, export):
+    node.lab.start([node.lab.pve2])
+    node.add("fast", export, "--all-nodes")
+    node.pnr("add", "fast", "--boot-wait", 5)
+    return failure(node, "set", "fast", "--boot-wait", 6, "--dry-run")
+
+
+@advises("pve-nfs-rdma add %s --adopt --all-nodes", flags="--transport tcp")
+def setting_someone_elses_storage(node, export):
+    add_pve_nfs(node, export)
+    return failure(node, "set", "fast", "--dry-run")
+
+
+@advises("pve-nfs-rdma set %s --nconnect %u")
+def another_nconnect_than_the_neighbours(node, export):
+    node.add("fast", export)
+    node.add("iso", node.lab.nas.export("/export/iso"))
+    return failure(node, "add", "iso", "--nconnect", 2)
+
+
 def command_in(advice, template):
     """The quoted command that has the form of `template`, with its placeholders filled in."""
-    pattern = re.sub("%s|PNR_[A-Z_]+", "[^']*", re.escape(template))
+    pattern = re.sub("%[su]|PNR_[A-Z_]+", "[^']*", re.escape(template))
     found = re.search(f"'((?:pve-nfs-rdma )?{pattern})'", advice)
     assert found, f"'{template}' is not in: {advice}"
     return " ".join(PLACEHOLDERS.get(word, word) for word in found[1].split(" "))

@@ -18,7 +18,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	pnr_text_printf(&text, "\nscsi0: fast:100/disk.raw\n");
 	assert(pnr_guest_config_parse(&text, &config) == 0);
 	PNR_EACH(volume, &config)
-		assert(volume->storage || pnr_volume_is_on(volume, "fast", "/"));
-	assert(pnr_volume_is_on(&config.items[config.count - 1], "fast", NULL));
+		assert(volume->storage || volume->mapped || volume->name[0] == '/');
+	assert(pnr_equal(config.items[config.count - 1].storage, "fast"));
 	return 0;
 }

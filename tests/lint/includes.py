@@ -8,7 +8,8 @@ from pathlib import Path
 
 TOP = Path(__file__).resolve().parents[2]
 LAYERS = [{"base"}, {"probe", "host", "fstab-gen", "pve-config"}, {"node"}, {"cluster"}, {"change"},
-          {"keeper", "status", "scan", "doctor", "bench"}, {"hook", "lib"}, {"cmd", "hooks"}]
+          {"keeper", "sync", "status", "scan", "doctor", "bench"}, {"hook", "lib"},
+          {"cmd", "hooks"}]
 RANK = {part: rank for rank, parts in enumerate(LAYERS) for part in parts}
 
 READS_THE_NODE = re.compile(r"""
@@ -21,6 +22,8 @@ READS_THE_NODE = re.compile(r"""
 MAY_READ = (
     # These must see a file as it is at the moment when they change it.
     "lib/change/steps-files.c", "lib/change/steps-stanza.c",
+    # These are the one reader of the cluster's own files.
+    "lib/cluster/definition.c", "lib/cluster/report.c",
     # These are tools for one file, which need not be the node's.
     "cmd/fstab/", "cmd/stanza/",
 )

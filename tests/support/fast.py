@@ -83,6 +83,7 @@ class Node:
         self.cgroup = own_cgroup() / f"{CGROUP_PREFIX}{lab.holder}.{self.name}"
         self.pid = None  # of its systemd, as this machine counts
         self.etc_pve_stalled, self.quorate = False, True
+        self.at_etc_pve_write = None  # the number of a write, and what to call before it
         self.before_etc_pve = lambda operation, path: None  # may raise OSError
         self.pvesm, self.sshd = Pvesm(), Sshd()
         self.calls = []  # the argument vector of each run of a stand-in
@@ -326,6 +327,7 @@ class Lab:
         self.holder, self.product = holder, product
         self.folder = Path(f"/proc/{holder}/root{SCRATCH}")
         self.etc_pve = self.folder / "etc-pve"
+        self.etc_pve_writes = []  # the node and the operation of each
         self.nas = Nas(self.folder / "exports")
         self.nas.export("/export/vm")
         self.nodes = self.pve1, self.pve2, self.pve3 = [Node(self, number) for number in (1, 2, 3)]

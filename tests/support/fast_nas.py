@@ -203,6 +203,7 @@ class Nas:
 
     def __init__(self, folder):
         self.exports = {}
+        self.shares_connections = False  # as in the kernel: a node's first mount sets nconnect
         self.responders = [Responder(self, address) for address in ADDRESSES]
         self._folder, self._directories = folder, 0
 
@@ -236,6 +237,12 @@ class Nas:
                 return export, beneath
         return None, None
 
+    def _join_client(self, mount):
+        for other in (other for export in self.exports.values() for other in export.mounts):
+            if other.node is mount.node and other.is_mounted and all(
+                    other.options[key] == mount.options[key] for key in ("addr", "vers")):
+                mount.options["nconnect"] = other.options.get("nconnect", "1")
+
     def mount_nfs(self, call):
         """The stand-in for mount.nfs SOURCE TARGET [-o OPTIONS]."""
         source, target, *flags = call.arguments
@@ -256,6 +263,8 @@ class Nas:
             return call.fail(32, f"mount.nfs: {export.mount_error}")
         mount = Mount(call.node, export, beneath, kernel_options(asked, address, call.node),
                       call.host_name)
+        if self.shares_connections:
+            self._join_client(mount)
         export.mounts.append(mount)
         return call.node.attach(mount, "nfs", source, target, call.pid,
                                 [option for option in asked if option in GENERAL_OPTIONS])

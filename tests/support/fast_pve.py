@@ -31,8 +31,16 @@ class EtcPve(FileSystem):
 
     def admit(self, request, path):
         self._node.before_etc_pve(request.operation, path)
+        if request.writes:
+            self._count_write(request.operation)
         if request.writes and not self._node.quorate:
             refuse(errno.EACCES)
+
+    def _count_write(self, operation):
+        writes = self._node.lab.etc_pve_writes
+        writes.append((self._node.name, operation))
+        if self._node.at_etc_pve_write and self._node.at_etc_pve_write[0] == len(writes):
+            self._node.at_etc_pve_write[1]()
 
     def present(self, status):
         mode = 0o640 if stat.S_ISREG(status.st_mode) else 0o755

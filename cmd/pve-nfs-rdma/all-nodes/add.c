@@ -2,35 +2,17 @@
 #include "base/array.h"
 #include "base/cleanup.h"
 #include "change/desired.h"
-#include "cmd/pve-nfs-rdma/all-nodes/all-nodes.h"
+#include "cmd/pve-nfs-rdma/all-nodes/cluster-add.h"
 #include "node/stanza.h"
 #include "pve-config/pmxcfs.h"
-
-#define QUESTION_MS 60000
-#define PROOF_SECONDS "30"
-
-/* The three lists have the same members, in the same order. */
-struct cluster_add {
-	const struct pnr_ctx *ctx;
-	const struct pnr_request *request;
-	struct pnr_node node;
-	struct pnr_remote_commands survey, adds, commands;
-	json_object *model; /* the storage as one member has it, for those that lack it */
-	size_t leader;	    /* the member that registers */
-};
 
 static void pnr_drop_cluster_add(struct cluster_add *cluster_add)
 {
 	pnr_drop_remotes(&cluster_add->survey);
 	pnr_drop_remotes(&cluster_add->adds);
 	pnr_drop_remotes(&cluster_add->commands);
+	pnr_drop_definitions(&cluster_add->definitions);
 	pnr_drop_node(&cluster_add->node);
-}
-
-static void run(struct cluster_add *cluster_add, struct pnr_remote_commands *remotes,
-		int64_t milliseconds)
-{
-	pnr_remotes_run(cluster_add->ctx, remotes, pnr_deadline_in(milliseconds));
 }
 
 static int select_nodes(struct cluster_add *cluster_add, struct pnr_error *err)
@@ -78,17 +60,36 @@ static int check_oldest_member(struct cluster_add *cluster_add, struct pnr_error
 	return r;
 }
 
-static void survey(struct cluster_add *cluster_add)
+static int check_presence(const struct cluster_add *cluster_add,
+			  const struct pnr_remote_commands *remotes, struct pnr_error *err)
 {
+	PNR_EACH(remote, remotes)
+		if (remote->absent && cluster_add->require_all)
+			return pnr_pass_on(err, EHOSTUNREACH, &remote->error);
+	return 0;
+}
+
+/* Where the source has to come from another node, that node's silence is the cause of failing. */
+static int survey(struct cluster_add *cluster_add, struct pnr_error *err)
+{
+	const struct pnr_request *request = cluster_add->request;
+
 	PNR_EACH(remote, &cluster_add->survey)
-		pnr_all_nodes_begin(cluster_add->ctx, remote, "status");
+		pnr_remote_begin_ours(cluster_add->ctx, remote, "status");
 	run(cluster_add, &cluster_add->survey, QUESTION_MS);
 	PNR_EACH(remote, &cluster_add->survey) {
-		json_object *storage = pnr_remote_storage(remote, cluster_add->request->id);
+		json_object *storage = pnr_remote_storage(remote, request->id);
 
-		if (storage && (!cluster_add->model || remote->member->self))
+		if (storage && (!cluster_add->model || remote->member->self) &&
+		    !pnr_definition_exception(cluster_add->definition, remote->member->name))
 			cluster_add->model = storage;
 	}
+	if (!cluster_add->model && !request->source && !pnr_request_has(request, PNR_FLAG_ADOPT) &&
+	    !pnr_definition_settings(cluster_add->definition))
+		PNR_EACH(remote, &cluster_add->survey)
+			if (remote->failed && !PNR_ERROR_IS(&remote->error, PNR_E_NOT_INSTALLED))
+				return pnr_pass_on(err, EHOSTUNREACH, &remote->error);
+	return check_presence(cluster_add, &cluster_add->survey, err);
 }
 
 static bool had_storage(const struct cluster_add *cluster_add, size_t index)
@@ -100,7 +101,10 @@ static void add_arguments(const struct cluster_add *cluster_add, struct pnr_remo
 			  bool is_new)
 {
 	const struct pnr_request *request = cluster_add->request;
-	json_object *model = is_new && !request->source ? cluster_add->model : NULL;
+	json_object *model =
+		is_new && !request->source && !pnr_request_has(request, PNR_FLAG_FOLLOW)
+			? cluster_add->model
+			: NULL;
 
 	if (model) {
 		pnr_remote_word(remote, "--path=%s", pnr_json_string(model, "path"));
@@ -109,7 +113,7 @@ static void add_arguments(const struct cluster_add *cluster_add, struct pnr_remo
 			pnr_remote_word(remote, "--options=%s", pnr_json_string(model, "options"));
 	}
 	PNR_EACH_FLAG(flag, request) {
-		if (pnr_flags[flag].kind != PNR_SWITCH_FLAG)
+		if (!pnr_flag_is_switch(flag))
 			pnr_remote_word(remote, "--%s=%s", pnr_flags[flag].name,
 					request->values[flag]);
 		else
@@ -121,7 +125,8 @@ static void add_arguments(const struct cluster_add *cluster_add, struct pnr_remo
 				model ? pnr_json_string(model, "source") : request->source);
 }
 
-static int prepare(struct cluster_add *cluster_add, struct pnr_error *err)
+static int prepare(struct cluster_add *cluster_add, const struct pnr_signals *signals,
+		   struct pnr_error *err)
 {
 	bool has_leader = false;
 
@@ -129,11 +134,18 @@ static int prepare(struct cluster_add *cluster_add, struct pnr_error *err)
 	for (size_t i = 0; i < cluster_add->adds.count; i++) {
 		struct pnr_remote_command *remote = &cluster_add->adds.items[i];
 
-		pnr_all_nodes_begin(cluster_add->ctx, remote, "add");
+		/* Without knowing what a node has, nothing that it does could be undone. */
+		if (cluster_add->survey.items[i].absent) {
+			remote->failed = remote->absent = true;
+			remote->error = cluster_add->survey.items[i].error;
+			continue;
+		}
+		pnr_remote_begin_ours(cluster_add->ctx, remote, "add");
 		pnr_remote_word(remote, "--no-register");
 		add_arguments(cluster_add, remote, !had_storage(cluster_add, i));
 	}
-	run(cluster_add, &cluster_add->adds, PNR_ALL_NODES_MS);
+	pnr_remotes_run_stoppable(cluster_add->ctx, &cluster_add->adds, signals,
+				  pnr_deadline_in(PNR_ALL_NODES_MS));
 	for (size_t i = 0; i < cluster_add->adds.count; i++) {
 		const struct pnr_remote_command *remote = &cluster_add->adds.items[i];
 
@@ -142,83 +154,13 @@ static int prepare(struct cluster_add *cluster_add, struct pnr_error *err)
 		has_leader |= !remote->failed;
 	}
 
-	int r = pnr_all_nodes_check(&cluster_add->adds, err);
+	int r = pnr_signals_check(signals, err) ?: pnr_all_nodes_check(&cluster_add->adds, err);
 
+	r = r ?: check_presence(cluster_add, &cluster_add->adds, err);
 	if (r == 0 && !has_leader)
 		return pnr_fail(err, EHOSTUNREACH, PNR_E_NODE_UNREACHABLE,
 				"cannot prepare any node", cluster_add->adds.items[0].error.cause,
 				cluster_add->adds.items[0].error.remedy);
-	return r;
-}
-
-static json_object *prepared_storage(const struct cluster_add *cluster_add, size_t index)
-{
-	return pnr_json_get(cluster_add->adds.items[index].result, "storage");
-}
-
-static void begin_command(struct cluster_add *cluster_add, size_t index, const char *program,
-			  const char *option, const char *name)
-{
-	const struct pnr_stanza *stanza =
-		pnr_config_find(&cluster_add->node.config, cluster_add->request->id);
-	struct pnr_remote_command *command = &cluster_add->commands.items[index];
-
-	pnr_remote_begin(command, "timeout");
-	pnr_remote_word(command, "--signal=KILL");
-	pnr_remote_word(command, PROOF_SECONDS);
-	pnr_remote_word(command, "%s", program);
-	pnr_remote_word(command, "%s", option);
-	pnr_remote_word(command, "%s/%s",
-			stanza ? pnr_stanza_get(stanza, "path")
-			       : pnr_json_string(prepared_storage(cluster_add, index), "path"),
-			name);
-}
-
-static int compare_views(struct cluster_add *cluster_add, const char *sentinel,
-			 struct pnr_error *err)
-{
-	const struct pnr_remote_command *leader = &cluster_add->commands.items[cluster_add->leader];
-
-	for (size_t i = 0; i < cluster_add->adds.count; i++)
-		if (!cluster_add->adds.items[i].failed)
-			begin_command(cluster_add, i, "stat", "--format=%i", sentinel);
-	run(cluster_add, &cluster_add->commands, QUESTION_MS);
-	for (size_t i = 0; i < cluster_add->adds.count; i++) {
-		const struct pnr_remote_command *command = &cluster_add->commands.items[i];
-
-		if (!cluster_add->adds.items[i].failed &&
-		    (command->failed ||
-		     !pnr_text_equal(&command->program.output, &leader->program.output)))
-			return pnr_fail(
-				err, ENOMEDIUM, PNR_E_WRONG_SHARE,
-				PNR_FMT("%s does not see the files that %s sees",
-					command->member->name, leader->member->name),
-				command->failed ? command->error.cause : "the folders differ",
-				"see that the source means the same server and export on both");
-	}
-	return 0;
-}
-
-/* The leader makes a folder that nobody has seen. On a read-only share the root has to do. */
-static int prove_same_files(struct cluster_add *cluster_add, struct pnr_error *err)
-{
-	struct pnr_remote_command *command = &cluster_add->commands.items[cluster_add->leader];
-	const char *sentinel =
-		PNR_FMT(".pve-nfs-rdma.witness-%08x%08x", arc4random(), arc4random());
-
-	pnr_log(cluster_add->ctx, LOG_INFO, "prove that they see the same files");
-	if (pnr_json_bool(prepared_storage(cluster_add, cluster_add->leader), "read_only"))
-		return compare_views(cluster_add, ".", err);
-	begin_command(cluster_add, cluster_add->leader, "mkdir", "--", sentinel);
-	run(cluster_add, &cluster_add->commands, QUESTION_MS);
-	if (command->failed)
-		return pnr_reword(err, EIO, &command->error, "cannot write to the share",
-				  command->error.cause, command->error.remedy);
-
-	int r = compare_views(cluster_add, sentinel, err);
-
-	begin_command(cluster_add, cluster_add->leader, "rmdir", "--", sentinel);
-	run(cluster_add, &cluster_add->commands, QUESTION_MS);
 	return r;
 }
 
@@ -237,7 +179,7 @@ static int register_stanza(struct cluster_add *cluster_add, struct pnr_error *er
 	PNR_AUTO(json) json_object *first = json_object_get(leader->result);
 	bool dry_run = pnr_request_has(cluster_add->request, PNR_FLAG_DRY_RUN);
 
-	pnr_all_nodes_begin(cluster_add->ctx, leader, "add");
+	pnr_remote_begin_ours(cluster_add->ctx, leader, "add");
 	add_arguments(cluster_add, leader,
 		      dry_run && !had_storage(cluster_add, cluster_add->leader));
 	run(cluster_add, &cluster_add->adds, PNR_ALL_NODES_MS);
@@ -256,51 +198,48 @@ static int register_stanza(struct cluster_add *cluster_add, struct pnr_error *er
 	return 0;
 }
 
-/* What was adopted stays: it has lost nothing, and guests are using it. */
-static void roll_back(struct cluster_add *cluster_add)
+static bool is_registered_now(const struct cluster_add *cluster_add)
 {
-	if (pnr_request_has(cluster_add->request, PNR_FLAG_DRY_RUN) ||
-	    pnr_request_has(cluster_add->request, PNR_FLAG_ADOPT))
-		return;
-	for (size_t i = 0; i < cluster_add->adds.count; i++) {
-		struct pnr_remote_command *remote = &cluster_add->adds.items[i];
+	PNR_AUTO(node) struct pnr_node node = { 0 };
 
-		if (had_storage(cluster_add, i) || cluster_add->survey.items[i].failed ||
-		    (remote->failed && i != cluster_add->leader))
-			continue;
-
-		struct pnr_remote_command *command = &cluster_add->commands.items[i];
-
-		pnr_all_nodes_begin(cluster_add->ctx, command, "remove");
-		pnr_remote_word(command, "--this-node");
-		pnr_remote_word(command, "%s", cluster_add->request->id);
-	}
-	run(cluster_add, &cluster_add->commands, PNR_ALL_NODES_MS);
-	for (size_t i = 0; i < cluster_add->adds.count; i++) {
-		json_object *result = cluster_add->adds.items[i].result;
-
-		if (pnr_json_bool(cluster_add->commands.items[i].result, "changed")) {
-			pnr_json_set_bool(result, "changed", false);
-			pnr_json_set(result, "steps", json_object_new_array());
-			pnr_json_set(result, "storage", NULL);
-		}
-	}
+	return pnr_node_read(cluster_add->ctx, PNR_READ_USUAL, &node, NULL) == 0 &&
+	       pnr_stanza_is_ours(pnr_node_stanza(&node, cluster_add->request->id));
 }
 
+/* The nodes have the storage, so the lack of a definition does not make this a failure. */
+static void define(struct cluster_add *cluster_add)
+{
+	struct pnr_error fault;
+
+	if (publish_definition(cluster_add, &fault) < 0)
+		pnr_json_append(pnr_json_get(cluster_add->adds.items[cluster_add->leader].result,
+					     "warnings"),
+				pnr_json_text(PNR_FMT(
+					"the cluster's definition is not up to date: %s: %s; %s",
+					fault.what, fault.cause, fault.remedy)));
+}
+
+/* A signal undoes the work until the stanza is written, and from then on waits for the end. */
 static int carry_out(struct cluster_add *cluster_add, struct pnr_error *err)
 {
+	PNR_AUTO(signals) struct pnr_signals signals = pnr_signals_hold();
 	const struct pnr_request *request = cluster_add->request;
 	bool registers = !pnr_request_has(request, PNR_FLAG_NO_REGISTER);
-	bool is_registered =
-		pnr_stanza_is_ours(pnr_config_find(&cluster_add->node.config, request->id));
-	int r = prepare(cluster_add, err);
+	bool dry_run = pnr_request_has(request, PNR_FLAG_DRY_RUN);
+	bool was_registered = pnr_stanza_is_ours(pnr_node_stanza(&cluster_add->node, request->id));
+	int r = prepare(cluster_add, &signals, err);
 
-	if (r == 0 && !pnr_request_has(request, PNR_FLAG_DRY_RUN) &&
-	    (any_changed(cluster_add) || (registers && !is_registered)))
-		r = prove_same_files(cluster_add, err);
+	if (r == 0 && !dry_run && (any_changed(cluster_add) || (registers && !was_registered)))
+		r = prove_same_files(cluster_add, err) ?: pnr_signals_check(&signals, err);
 	if (r == 0 && registers)
 		r = register_stanza(cluster_add, err);
-	if (r < 0)
+	if (dry_run)
+		return r;
+	if (r == 0 && (registers || pnr_definition_settings(cluster_add->definition)))
+		define(cluster_add);
+	/* What was adopted stays: it has lost nothing, and guests are using it. */
+	if (r < 0 && !pnr_request_has(request, PNR_FLAG_ADOPT) &&
+	    (was_registered || !is_registered_now(cluster_add)))
 		roll_back(cluster_add);
 	return r;
 }
@@ -323,24 +262,33 @@ static int check_request(const struct cluster_add *cluster_add, struct pnr_error
 }
 
 int pnr_add_on_all_nodes(const struct pnr_ctx *ctx, const struct pnr_request *request,
-			 json_object *result, struct pnr_error *err)
+			 bool require_all, json_object *result, struct pnr_error *err)
 {
-	PNR_AUTO(cluster_add) struct cluster_add cluster_add = { ctx, request };
+	PNR_AUTO(cluster_add) struct cluster_add cluster_add = { ctx, request, require_all };
+	bool adopts = pnr_request_has(request, PNR_FLAG_ADOPT);
 	int r = pnr_all_nodes_observe(ctx, &cluster_add.node, err);
 
-	if (r == 0)
-		r = check_request(&cluster_add, err);
-	if (r == 0)
-		r = select_nodes(&cluster_add, err);
-	if (r == 0)
-		r = check_oldest_member(&cluster_add, err);
+	r = r ?: check_request(&cluster_add, err);
+	r = r ?: pnr_definitions_read(&cluster_add.node, &cluster_add.definitions, err);
+	cluster_add.definition = pnr_definitions_find(&cluster_add.definitions, request->id);
+	r = r ?: select_nodes(&cluster_add, err);
+	r = r ?: check_oldest_member(&cluster_add, err);
+	r = r ?: survey(&cluster_add, err);
 	if (r < 0)
 		return r;
-	survey(&cluster_add);
 	r = carry_out(&cluster_add, err);
 	pnr_all_nodes_report(request, &cluster_add.adds,
-			     PNR_FMT(PNR_COMMAND " add %s%s --all-nodes", request->id,
-				     pnr_request_has(request, PNR_FLAG_ADOPT) ? " --adopt" : ""),
+			     PNR_FMT("%s run there: " PNR_COMMAND " add %s%s --all-nodes",
+				     cluster_add.is_defined && !adopts
+					     ? "it then follows by itself, or"
+					     : "then",
+				     request->id, adopts ? " --adopt" : ""),
 			     result);
+	pnr_json_set_bool(result, "defined", cluster_add.is_defined);
+	/* What each node said of these was true only until the others had changed too. */
+	PNR_EACH(remote, &cluster_add.adds) {
+		pnr_json_delete(remote->result, "exception");
+		pnr_json_delete(remote->result, "this_node_only");
+	}
 	return r;
 }

@@ -11,17 +11,6 @@ int pnr_all_nodes_observe(const struct pnr_ctx *ctx, struct pnr_node *node, stru
 	return pnr_node_read(ctx, PNR_READ_USUAL, node, err) ?: pnr_node_check_config(node, err);
 }
 
-void pnr_all_nodes_begin(const struct pnr_ctx *ctx, struct pnr_remote_command *remote,
-			 const char *command)
-{
-	pnr_remote_begin(remote, PNR_COMMAND);
-	pnr_remote_word(remote, "%s", command);
-	pnr_remote_word(remote, "--json");
-	if (ctx->timeout_ms)
-		pnr_remote_word(remote, "--timeout=%u.%03u", ctx->timeout_ms / 1000,
-				ctx->timeout_ms % 1000);
-}
-
 int pnr_all_nodes_check(const struct pnr_remote_commands *remotes, struct pnr_error *err)
 {
 	PNR_EACH(remote, remotes)
@@ -36,16 +25,17 @@ int pnr_all_nodes_check(const struct pnr_remote_commands *remotes, struct pnr_er
 void pnr_all_nodes_report(const struct pnr_request *request, struct pnr_remote_commands *remotes,
 			  const char *later, json_object *result)
 {
-	json_object *rows = json_object_new_array();
+	json_object *rows = json_object_new_array(), *left_out = json_object_new_array();
 	bool changed = false, ok = true;
 
 	PNR_EACH(remote, remotes) {
 		struct pnr_error *error = &remote->error;
 
-		if (remote->absent)
-			pnr_error_set_named(
-				error, error->code, error->what, error->cause,
-				PNR_FMT("%s, then run there: %s", error->remedy, later));
+		if (remote->absent) {
+			pnr_error_set_named(error, error->code, error->what, error->cause,
+					    PNR_FMT("%s; %s", error->remedy, later));
+			pnr_json_append(left_out, pnr_json_text(remote->member->name));
+		}
 		changed |= pnr_json_bool(remote->result, "changed");
 		ok &= !remote->failed;
 		pnr_json_append(rows, pnr_remote_report(remote));
@@ -55,4 +45,5 @@ void pnr_all_nodes_report(const struct pnr_request *request, struct pnr_remote_c
 	pnr_json_set_bool(result, "dry_run", pnr_request_has(request, PNR_FLAG_DRY_RUN));
 	pnr_json_set_bool(result, "ok", ok);
 	pnr_json_set(result, "nodes", rows);
+	pnr_json_set(result, "left_out", left_out);
 }

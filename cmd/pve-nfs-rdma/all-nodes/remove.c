@@ -11,7 +11,7 @@ static int remove_elsewhere(const struct pnr_ctx *ctx, const char *id,
 	PNR_EACH(remote, remotes) {
 		if (remote->member->self)
 			continue;
-		pnr_all_nodes_begin(ctx, remote, "remove");
+		pnr_remote_begin_ours(ctx, remote, "remove");
 		pnr_remote_word(remote, "--this-node");
 		if (dry_run)
 			pnr_remote_word(remote, "--dry-run");
@@ -40,11 +40,18 @@ static int remove_here(const struct pnr_ctx *ctx, const struct pnr_request *requ
 static int make_pass(const struct pnr_ctx *ctx, struct pnr_request *request,
 		     struct pnr_remote_commands *remotes, bool dry_run, struct pnr_error *err)
 {
+	PNR_AUTO(text) struct pnr_text absent = { 0 };
 	int r = pnr_request_put(request, PNR_FLAG_DRY_RUN, dry_run ? "1" : "0", err);
 
 	if (r == 0)
 		r = remove_elsewhere(ctx, request->id, remotes, dry_run, err);
-	return r < 0 ? r : remove_here(ctx, request, remotes, err);
+	PNR_EACH(remote, remotes)
+		if (remote->absent)
+			pnr_text_join(&absent, ",", remote->member->name);
+	request->absent_nodes = absent.data;
+	r = r ?: remove_here(ctx, request, remotes, err);
+	request->absent_nodes = NULL;
+	return r;
 }
 
 int pnr_remove_on_all_nodes(const struct pnr_ctx *ctx, struct pnr_request *request,
@@ -64,7 +71,10 @@ int pnr_remove_on_all_nodes(const struct pnr_ctx *ctx, struct pnr_request *reque
 	if (r == 0 && !dry_run)
 		r = make_pass(ctx, request, &remotes, false, err);
 	pnr_all_nodes_report(request, &remotes,
-			     PNR_FMT(PNR_COMMAND " remove %s --this-node", request->id), result);
+			     PNR_FMT("it then cleans up by itself, or run there: " PNR_COMMAND
+				     " remove %s --this-node",
+				     request->id),
+			     result);
 	if (r < 0 && pnr_request_has(request, PNR_FLAG_DRY_RUN))
 		pnr_json_set_bool(result, "changed", false);
 	return r;

@@ -17,7 +17,7 @@ static bool takes_value(const struct cli_call *call, const char *name)
 
 static void repeat_command(const struct cli_call *call, struct pnr_remote_command *remote)
 {
-	pnr_all_nodes_begin(call->ctx, remote, call->command->name);
+	pnr_remote_begin_ours(call->ctx, remote, call->command->name);
 	for (unsigned i = 0; i < call->given_count; i++) {
 		const struct cli_given *given = &call->given[i];
 

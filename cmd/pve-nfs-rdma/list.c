@@ -1,0 +1,81 @@
+#include "sync/list.h"
+
+#include "cmd/cli/terminal.h"
+#include "cmd/pve-nfs-rdma/commands.h"
+#include "cmd/pve-nfs-rdma/nodes.h"
+
+static void print_heading(json_object *storage)
+{
+	json_object *settings = pnr_json_get(storage, "settings");
+	const char *id = pnr_json_string(storage, "id");
+	const char *definition = pnr_json_string(storage, "definition");
+	struct pnr_error fault;
+
+	cli_print_coloured(stdout, CLI_BOLD, id);
+	if (settings)
+		printf(": %s on %s\n ", pnr_json_string(settings, "source"),
+		       pnr_json_string(settings, "path"));
+	PNR_JSON_MEMBERS(setting, settings) {
+		const char *value = json_object_get_string(setting.val);
+
+		if (!pnr_list_has("source,path", setting.key) && *value &&
+		    !(pnr_equal(setting.key, "port") && pnr_equal(value, "0")))
+			printf(" --%s %s", setting.key, value);
+	}
+	putchar('\n');
+	if (pnr_json_error(storage, "error", &fault))
+		cli_print_error(stdout, &fault);
+	else if (pnr_equal(definition, "removed"))
+		puts("  It has been removed, and the nodes that still have it clean up.");
+	else if (pnr_equal(definition, "none"))
+		printf("  Each node has its own settings; 'pve-nfs-rdma set %s' defines them for "
+		       "all.\n",
+		       id);
+	if (!pnr_json_bool(storage, "registered") && !pnr_equal(definition, "removed"))
+		printf("  It is not in Proxmox VE; 'pve-nfs-rdma add %s' puts it there.\n", id);
+}
+
+static void print_text(json_object *result)
+{
+	json_object *storages = pnr_json_get(result, "storages");
+
+	if (!pnr_json_bool(result, "quorate"))
+		cli_log(NULL, LOG_WARNING, "this node has no quorum, so this may be out of date");
+	if (!pnr_json_length(storages))
+		puts("The cluster has no storage yet; 'pve-nfs-rdma add' makes one.");
+	PNR_JSON_EACH(storage, storages) {
+		if (storage != pnr_json_item(storages, 0))
+			putchar('\n');
+		print_heading(storage);
+		nodes_print(pnr_json_get(storage, "nodes"));
+	}
+}
+
+static int run(struct cli_call *call)
+{
+	PNR_AUTO(json) json_object *result = NULL;
+	struct pnr_error err;
+
+	if (pnr_list_report(call->ctx, (const char *const *)call->arguments, call->argument_count,
+			    &result, &err) < 0)
+		return cli_fail(call, &err);
+	cli_print(call, result, print_text);
+	return EXIT_SUCCESS;
+}
+
+const struct cli_command cmd_list = {
+	.name = "list",
+	.arguments = "[ID...]",
+	.summary = "Show every storage of the cluster, and its state on every node",
+	.details = "It reads the nodes' reports in /etc/pve, and uses neither SSH nor any share.",
+	.options =
+		(const struct cli_option[]){
+			{ "root", "DIR", "read the files under DIR" },
+			{ 0 },
+		},
+	.hints =
+		(const struct cli_hint[]){ { "all-nodes", "list always shows every node" }, { 0 } },
+	.max_arguments = CLI_ANY_NUMBER,
+	.example = "fast",
+	.run = run,
+};

@@ -1,0 +1,40 @@
+pve-nfs-rdma-sync(8)
+
+# NAME
+
+pve-nfs-rdma-sync - keep a node in step with the cluster's NFS/RDMA storages
+
+# SYNOPSIS
+
+*systemctl status pve-nfs-rdma-sync*
+
+# DESCRIPTION
+
+Every 5 seconds, this service compares the node with the cluster's definitions. It adds a storage
+that the node lacks, brings an fstab line up to date, mounts an idle share again with new settings,
+and cleans up after a removal. It also writes the node's report, which *pve-nfs-rdma list* shows.
+
+It acts only while the node has quorum. It never touches a storage without a definition, or one
+whose definition is damaged or in a newer format. After a failure it waits 10 seconds, and twice as
+long after each further one, up to 5 minutes.
+
+At boot, guests wait for its first round. It waits at most a minute for quorum.
+
+*systemctl reload* asks for a round at once.
+
+# OPTIONS
+
+*--stopped*
+	Only note in the node's report that the service has stopped. Its unit runs this.
+
+# FILES
+
+_/etc/pve/pve-nfs-rdma/ID.json_
+	The cluster's definition of a storage.
+
+_/etc/pve/nodes/NAME/pve-nfs-rdma.json_
+	A node's report.
+
+# SEE ALSO
+
+*pve-nfs-rdma*(8), *pve-nfs-rdma-keeper*(8)

@@ -1,0 +1,244 @@
+#include "change/defined.h"
+
+#include "base/cleanup.h"
+#include "cluster/report.h"
+#include "node/stanza.h"
+
+#define SELF(plan) ((plan)->node->members.self)
+#define WHAT(plan) PNR_FMT("cannot follow the definition of '%s'", (plan)->request->id)
+
+int pnr_plan_read_definitions(struct pnr_plan *plan, struct pnr_error *err)
+{
+	struct pnr_error fault;
+	int r = pnr_definitions_read(plan->node, &plan->now.definitions, &fault);
+	const struct pnr_definition *definition =
+		pnr_definitions_find(&plan->now.definitions, plan->request->id);
+
+	plan->now.definition = definition;
+	if (definition && definition->error.code[0])
+		r = pnr_pass_on(&fault, EINVAL, &definition->error);
+	if (r == 0)
+		return 0;
+	if (plan->request->origin != PNR_BY_USER || pnr_request_has(plan->request, PNR_FLAG_FOLLOW))
+		return pnr_pass_on(err, r, &fault);
+	pnr_plan_warn(plan, PNR_FMT("%s: %s; %s", fault.what, fault.cause, fault.remedy));
+	return 0;
+}
+
+/* A command may have changed the definition while sync waited for the node's lock. */
+static int check_still(const struct pnr_plan *plan, bool is_due, struct pnr_error *err)
+{
+	if (plan->request->origin != PNR_BY_SYNC || is_due)
+		return 0;
+	return pnr_fail(err, ENOENT, PNR_E_NO_DEFINITION, WHAT(plan), "it has just changed", "");
+}
+
+int pnr_plan_read_removal(struct pnr_plan *plan, struct pnr_error *err)
+{
+	return pnr_plan_read_definitions(plan, err)
+		       ?: check_still(plan,
+				      pnr_definition_notes(plan->now.definition, SELF(plan),
+							   PNR_TO_CLEAN_UP),
+				      err);
+}
+
+bool pnr_request_has_settings(const struct pnr_request *request)
+{
+	PNR_EACH_FLAG(flag, request)
+		if (pnr_flags[flag].kind == PNR_MOUNT_FLAG)
+			return true;
+	return request->source;
+}
+
+/* What is adopted brings its own settings. */
+static bool brings_settings(const struct pnr_plan *plan)
+{
+	return !pnr_request_has(plan->request, PNR_FLAG_FOLLOW) &&
+	       pnr_request_has(plan->request, PNR_FLAG_ADOPT) &&
+	       !(plan->now.line && plan->now.line->id);
+}
+
+static int check_following(struct pnr_plan *plan, struct pnr_error *err)
+{
+	if (pnr_request_has_settings(plan->request))
+		return pnr_fail(
+			err, EINVAL, PNR_E_USAGE, WHAT(plan),
+			"--follow takes the source and every mount setting from the cluster",
+			"leave them out, or change them with 'pve-nfs-rdma set'");
+	if (pnr_node_check_config(plan->node, err) < 0)
+		return -ENOTCONN;
+	if (!pnr_definition_settings(plan->now.definition))
+		return pnr_fail(
+			err, ENOENT, PNR_E_NO_DEFINITION, WHAT(plan), "the cluster has none",
+			PNR_FMT("run 'pve-nfs-rdma set %s' to make one", plan->request->id));
+	return pnr_pmxcfs_check_writable(plan->ctx, err);
+}
+
+/* Without a definition, this node's report has the stanza that Proxmox VE has lost. */
+static void find_last_entry(struct pnr_plan *plan)
+{
+	PNR_AUTO(json) json_object *report = NULL;
+	json_object *holder = plan->now.definition ? plan->now.definition->json : NULL;
+
+	if (plan->now.stanza || !plan->node->has_config)
+		return;
+	if (!holder && plan->now.line && pnr_report_read(plan->node, &report, NULL) == 0)
+		holder = pnr_report_storage(report, plan->request->id);
+	plan->now.last_entry = json_object_get(pnr_json_get(holder, "entry"));
+}
+
+int pnr_plan_follow(struct pnr_plan *plan, struct pnr_error *err)
+{
+	bool ends_exception = pnr_request_has(plan->request, PNR_FLAG_FOLLOW);
+	int r = pnr_plan_read_definitions(plan, err);
+
+	if (r < 0 || (ends_exception && (r = check_following(plan, err)) < 0))
+		return r;
+	find_last_entry(plan);
+
+	PNR_AUTO(json)
+	json_object *settings =
+		pnr_definition_settings_for(plan->now.definition, ends_exception ? "" : SELF(plan));
+
+	r = check_still(
+		plan,
+		settings && !pnr_definition_notes(plan->now.definition, SELF(plan), PNR_LEFT_OUT),
+		err);
+	if (r < 0 || !settings || brings_settings(plan) ||
+	    pnr_equal(pnr_request_get(plan->request, PNR_FLAG_TYPE), "nfs"))
+		return r;
+
+	PNR_AUTO(json)
+	json_object *written = plan->now.line ? pnr_settings_of(&plan->now.share->storage) : NULL;
+	PNR_AUTO(json) json_object *differing = pnr_settings_differing(written, settings);
+
+	/* A line that agrees stays as it is spelled. */
+	plan->now.has_base = !written || differing;
+	return pnr_settings_read(settings, plan->request->id, &plan->now.base, err);
+}
+
+bool pnr_plan_changes_along(const struct pnr_plan *plan, const char *id)
+{
+	PNR_AUTO(json)
+	json_object *theirs = pnr_definition_settings_for(
+		pnr_definitions_find(&plan->now.definitions, id), SELF(plan));
+
+	if (plan->request->origin == PNR_BY_SET && pnr_json_get(plan->want.changes, "nconnect"))
+		return *id;
+	return pnr_equal(pnr_json_string(theirs, "nconnect"),
+			 PNR_FMT("%u", plan->want.storage.nconnect ?: 1));
+}
+
+static int note_add(struct pnr_definition *definition, void *data, struct pnr_error *err)
+{
+	const struct pnr_plan *plan = data;
+	PNR_AUTO(json) json_object *own = pnr_settings_of(&plan->want.storage);
+	json_object *settings = pnr_definition_settings(definition), *note = NULL;
+	bool has_settings =
+		pnr_request_has_settings(plan->request) ||
+		(plan->want.adopting && !pnr_request_has(plan->request, PNR_FLAG_FOLLOW));
+
+	(void)err;
+	/* A node that stands alone is the whole cluster. */
+	if (settings && has_settings && plan->node->members.count == 1)
+		pnr_definition_put_settings(definition, own);
+	else if (settings && has_settings)
+		note = pnr_settings_differing(own, settings);
+	else if (!pnr_request_has(plan->request, PNR_FLAG_FOLLOW))
+		note = json_object_get(pnr_definition_exception(definition, SELF(plan)));
+	pnr_definition_put_note(definition, SELF(plan), note);
+	return 0;
+}
+
+static int note_removal(struct pnr_definition *definition, void *data, struct pnr_error *err)
+{
+	const struct pnr_plan *plan = data;
+	const struct pnr_request *request = plan->request;
+	bool is_defined = pnr_definition_settings(definition);
+
+	(void)err;
+	if (!pnr_request_has(request, PNR_FLAG_THIS_NODE) &&
+	    (is_defined || plan->now.stanza || plan->now.line))
+		pnr_definition_put_removal(definition, request->absent_nodes ?: "");
+	else if (request->origin != PNR_BY_SYNC || !is_defined)
+		pnr_definition_put_note(definition, SELF(plan),
+					is_defined ? pnr_json_text(PNR_LEFT_OUT) : NULL);
+	return 0;
+}
+
+/* What a node has done for itself holds without quorum too, as it did before there was a cluster.
+ */
+static int define(struct pnr_plan *plan, struct pnr_error *err)
+{
+	struct pnr_error fault;
+	int r = pnr_definition_update(plan->ctx, plan->request->id,
+				      plan->removing ? note_removal : note_add, plan, &fault);
+
+	if (r >= 0)
+		return 0;
+	if (pnr_request_has(plan->request, PNR_FLAG_FOLLOW) && !plan->want.registering)
+		return pnr_pass_on(err, r, &fault);
+	pnr_plan_warn(plan, PNR_FMT("the cluster's definition does not have this change, and "
+				    "will override it: %s; %s",
+				    fault.cause, fault.remedy));
+	return 0;
+}
+
+static void describe(const struct pnr_definition *definition, struct pnr_text *text)
+{
+	PNR_JSON_MEMBERS(setting, pnr_definition_settings(definition))
+		pnr_text_printf(text, "%s: %s %s\n", definition->id, setting.key,
+				json_object_get_string(setting.val));
+	PNR_JSON_MEMBERS(node, pnr_json_get(definition->json, "nodes")) {
+		if (!pnr_definition_exception(definition, node.key))
+			pnr_text_printf(text, "%s on %s: %s\n", definition->id, node.key,
+					json_object_get_string(node.val));
+		PNR_JSON_MEMBERS(setting, node.val)
+			pnr_text_printf(text, "%s on %s: %s %s\n", definition->id, node.key,
+					setting.key, json_object_get_string(setting.val));
+	}
+}
+
+void pnr_plan_preview(struct pnr_plan *plan, const char *id, pnr_definition_change_fn *change,
+		      struct pnr_text *before, struct pnr_text *after)
+{
+	const struct pnr_definition *found = pnr_definitions_find(&plan->now.definitions, id);
+	struct pnr_definition copy = { 0 };
+
+	PNR_COPY(copy.id, id);
+	if (found && found->json)
+		json_object_deep_copy(found->json, &copy.json, NULL);
+	describe(&copy, before);
+	change(&copy, plan, NULL);
+	describe(&copy, after);
+	json_object_put(copy.json);
+}
+
+void pnr_step_define(struct pnr_plan *plan)
+{
+	static const struct pnr_action action = { "definition", define };
+	PNR_AUTO(text) struct pnr_text before = { 0 }, after = { 0 };
+	const char *id = plan->request->id;
+
+	if (plan->ctx->offline || (plan->now.definition && !plan->now.definition->json))
+		return;
+	pnr_plan_preview(plan, id, plan->removing ? note_removal : note_add, &before, &after);
+	if (!pnr_text_equal(&before, &after))
+		pnr_step_diff(pnr_plan_step(plan, &action, "update the cluster's definition", NULL),
+			      PNR_FMT(PNR_DEFINITION_PATH, id), &before, &after);
+}
+
+void pnr_plan_report_scope(const struct pnr_plan *plan, json_object *report)
+{
+	json_object *settings = pnr_definition_settings(plan->now.definition);
+	PNR_AUTO(json) json_object *own = pnr_settings_of(&plan->want.storage);
+	PNR_AUTO(json)
+	json_object *before = plan->now.line ? pnr_settings_of(&plan->now.share->storage) : NULL;
+	bool in_cluster = plan->node->members.count > 1 && plan->request->origin == PNR_BY_USER;
+
+	pnr_json_set(report, "exception",
+		     in_cluster && settings ? pnr_settings_describe(own, settings) : NULL);
+	pnr_json_set_bool(report, "this_node_only",
+			  in_cluster && !settings && before && !plan->want.adopting &&
+				  !json_object_equal(before, own));
+}

@@ -1,0 +1,20 @@
+/* What each node tells the cluster about its storages. docs/cluster.md has the format. */
+#pragma once
+
+#include "base/json.h"
+#include "node/node.h"
+
+/* An object with each node's report under its name. One that cannot be used is left out. */
+int pnr_reports_read(const struct pnr_node *node, json_object **ret, struct pnr_error *err);
+/* This node's alone, or NULL. */
+int pnr_report_read(const struct pnr_node *node, json_object **ret, struct pnr_error *err);
+
+/* A report without storages yet. */
+json_object *pnr_report_new(const struct pnr_ctx *ctx);
+int pnr_report_write(const struct pnr_node *node, json_object *report, struct pnr_error *err);
+
+/* What @report, which may be NULL, says about the storage @id. */
+static inline json_object *pnr_report_storage(json_object *report, const char *id)
+{
+	return pnr_json_get(pnr_json_get(report, "storages"), id);
+}

@@ -1,0 +1,269 @@
+#include "sync/list.h"
+
+#include "base/array.h"
+#include "base/cleanup.h"
+#include "cluster/report.h"
+#include "node/stanza.h"
+#include "sync/own-report.h"
+#include "sync/sync.h"
+
+struct listing {
+	struct pnr_sync_view view;
+	json_object *reports;
+	struct {
+		const char **items;
+		size_t count;
+		struct pnr_index known;
+	} ids;
+};
+
+static void pnr_drop_listing(struct listing *listing)
+{
+	free(listing->ids.items);
+	pnr_drop_index(&listing->ids.known);
+	json_object_put(listing->reports);
+	pnr_drop_sync_view(&listing->view);
+}
+
+/* This node's own part is never out of date. */
+static int read_listing(const struct pnr_ctx *ctx, bool as_reported, struct listing *listing,
+			struct pnr_error *err)
+{
+	const struct pnr_node *node = &listing->view.node;
+	int r = pnr_sync_view_read(ctx, &listing->view, err)
+			?: pnr_reports_read(node, &listing->reports, err);
+
+	if (r < 0 || as_reported)
+		return r;
+
+	json_object *stored = pnr_json_get(listing->reports, node->members.self);
+	json_object *own = pnr_own_report(&listing->view, stored);
+
+	pnr_json_set(listing->reports, node->members.self, own);
+	return 0;
+}
+
+static void add_id(struct listing *listing, const char *id)
+{
+	if (!pnr_id_is_valid(id) || pnr_index_get(&listing->ids.known, id))
+		return;
+
+	const char **slot = PNR_APPEND(&listing->ids);
+
+	listing->ids.known.failed |= !slot;
+	if (slot)
+		pnr_index_put(&listing->ids.known, *slot = id, id);
+}
+
+static int by_name(const void *a, const void *b)
+{
+	return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+static void find_ids(struct listing *listing)
+{
+	const struct pnr_node *node = &listing->view.node;
+
+	PNR_EACH(definition, &listing->view.definitions)
+		if (!pnr_json_bool(definition->json, "removed"))
+			add_id(listing, definition->id);
+	PNR_EACH(stanza, &node->config)
+		if (pnr_stanza_is_ours(stanza))
+			add_id(listing, stanza->id);
+	PNR_EACH(member, &node->members) {
+		json_object *report = pnr_json_get(listing->reports, member->name);
+
+		PNR_JSON_MEMBERS(storage, pnr_json_get(report, "storages"))
+			add_id(listing, storage.key);
+	}
+	if (listing->ids.count)
+		qsort(listing->ids.items, listing->ids.count, sizeof(char *), by_name);
+}
+
+/* A report is another program's word, so its texts are escaped like a server's. */
+static void copy_text(json_object *row, json_object *reported, const char *key)
+{
+	const char *text = pnr_json_string(reported, key);
+
+	pnr_json_set_string(row, key, *text ? text : NULL);
+}
+
+static void set_sync(json_object *row, const char *sync, const char *detail)
+{
+	pnr_json_set_string(row, "sync", sync);
+	pnr_json_set_string(row, "detail", detail);
+}
+
+static void copy_standing(json_object *row, json_object *reported)
+{
+	struct pnr_error error;
+
+	copy_text(row, reported, "sync");
+	copy_text(row, reported, "detail");
+	if (pnr_json_error(reported, "error", &error))
+		pnr_json_set_error(row, "error", &error);
+	PNR_JSON_EACH(vmid, pnr_json_get(reported, "guests_to_move"))
+		pnr_json_append(pnr_json_get(row, "guests_to_move"),
+				json_object_new_int64(json_object_get_int64(vmid)));
+}
+
+/* What no report says is not known, and is never taken for good or bad news. */
+static void judge_sync(const struct listing *listing, const char *id,
+		       const struct pnr_member *member, json_object *row)
+{
+	const struct pnr_definition *definition =
+		pnr_definitions_find(&listing->view.definitions, id);
+	json_object *report = pnr_json_get(listing->reports, member->name);
+	json_object *reported = pnr_report_storage(report, id);
+	bool has_dealt = pnr_json_int(reported, "revision") >= pnr_definition_revision(definition);
+
+	if (!pnr_json_get(reported, "settings") &&
+	    !pnr_stanza_applies_to(pnr_node_stanza(&listing->view.node, id), member->name))
+		set_sync(row, "not-used", NULL);
+	else if (pnr_definition_notes(definition, member->name, PNR_LEFT_OUT))
+		set_sync(row, PNR_LEFT_OUT, NULL);
+	else if (!member->online && !member->self)
+		set_sync(row, "offline", definition ? "it follows when it is back" : NULL);
+	else if (!report && !member->self)
+		set_sync(row, "unknown",
+			 "it has made no report: it may lack the package, or have release 0.1.0");
+	else if (!pnr_json_bool(report, "running") && !member->self)
+		set_sync(row, "unknown", PNR_SYNC_UNIT " does not run there");
+	else if (pnr_definition_settings(definition) && !has_dealt)
+		set_sync(row, "waiting", "it has not reported on the latest change yet");
+	else
+		copy_standing(row, reported);
+}
+
+static json_object *node_row(const struct listing *listing, const char *id,
+			     const struct pnr_member *member, json_object *settings)
+{
+	json_object *report = pnr_json_get(listing->reports, member->name);
+	json_object *reported = pnr_report_storage(report, id), *row = json_object_new_object();
+	json_object *own = pnr_json_get(reported, "settings");
+	json_object *exception = pnr_definition_exception(
+		pnr_definitions_find(&listing->view.definitions, id), member->name);
+	bool is_current = member->self || (member->online && pnr_json_bool(report, "running"));
+
+	pnr_json_set_string(row, "name", member->name);
+	pnr_json_set_bool(row, "local", member->self);
+	copy_text(row, is_current ? reported : NULL, "state");
+	copy_text(row, is_current ? reported : NULL, "cause");
+	pnr_json_set(row, "guests_to_move", json_object_new_array());
+	judge_sync(listing, id, member, row);
+	pnr_json_set(row, "differences", pnr_settings_describe(own, settings));
+	pnr_json_set(row, "exception", pnr_settings_describe(exception, settings));
+	return row;
+}
+
+static bool is_well(json_object *row, bool is_defined)
+{
+	const char *sync = pnr_json_string(row, "sync");
+
+	return pnr_list_has("not-used," PNR_LEFT_OUT, sync) ||
+	       (pnr_equal(pnr_json_string(row, "state"), "ok") &&
+		pnr_equal(sync, is_defined ? "applied" : ""));
+}
+
+/* Without a definition, the nodes are compared with this one, or else with the first. */
+static json_object *find_settings(const struct listing *listing, const char *id)
+{
+	const struct pnr_members *members = &listing->view.node.members;
+	json_object *found = NULL;
+	struct pnr_storage storage;
+
+	PNR_EACH(member, members) {
+		json_object *report = pnr_json_get(listing->reports, member->name);
+		json_object *own = pnr_json_get(pnr_report_storage(report, id), "settings");
+
+		if (own && (!found || member->self))
+			found = own;
+	}
+	return pnr_settings_read(found, id, &storage, NULL) == 0 ? pnr_settings_of(&storage) : NULL;
+}
+
+static json_object *storage_row(const struct listing *listing, const char *id)
+{
+	const struct pnr_definition *definition =
+		pnr_definitions_find(&listing->view.definitions, id);
+	json_object *defined = pnr_definition_settings(definition), *row = json_object_new_object();
+	json_object *settings = json_object_get(defined) ?: find_settings(listing, id);
+	json_object *nodes = json_object_new_array();
+	bool ok = !definition || definition->json;
+
+	pnr_json_set_string(row, "id", id);
+	pnr_json_set_string(row, "definition", pnr_definition_state(definition));
+	if (!ok)
+		pnr_json_set_error(row, "error", &definition->error);
+	pnr_json_set_bool(row, "registered",
+			  pnr_stanza_is_ours(pnr_node_stanza(&listing->view.node, id)));
+	PNR_EACH(member, &listing->view.node.members)
+		ok &= is_well(pnr_json_append(nodes, node_row(listing, id, member, settings)),
+			      defined);
+	pnr_json_set_bool(row, "ok", ok);
+	pnr_json_set(row, "settings", settings);
+	pnr_json_set(row, "nodes", nodes);
+	return row;
+}
+
+static json_object *member_rows(const struct listing *listing)
+{
+	json_object *rows = json_object_new_array();
+
+	PNR_EACH(member, &listing->view.node.members) {
+		json_object *row = pnr_json_append(rows, json_object_new_object());
+
+		pnr_json_set_string(row, "name", member->name);
+		pnr_json_set_bool(row, "online", member->online || member->self);
+		copy_text(row, pnr_json_get(listing->reports, member->name), "version");
+	}
+	return rows;
+}
+
+static int list(const struct pnr_ctx *ctx, const char *const ids[], size_t count, bool as_reported,
+		json_object **ret, struct pnr_error *err)
+{
+	PNR_AUTO(listing) struct listing listing = { 0 };
+	int r = read_listing(ctx, as_reported, &listing, err);
+
+	if (r < 0)
+		return r;
+	find_ids(&listing);
+	if (listing.ids.known.failed)
+		return pnr_fail_memory(err);
+	for (size_t i = 0; i < count; i++)
+		if (!pnr_index_get(&listing.ids.known, ids[i]))
+			return pnr_fail(err, ENOENT, PNR_E_NO_STORAGE,
+					PNR_FMT("cannot list '%.200s'", ids[i]),
+					PNR_FMT("the cluster has no such storage%s",
+						PNR_IS_IT(pnr_config_similar(
+							&listing.view.node.config, ids[i]))),
+					"'pve-nfs-rdma list' shows them all");
+
+	json_object *storages = json_object_new_array();
+	bool ok = true;
+
+	for (size_t i = 0; i < (count ?: listing.ids.count); i++) {
+		const char *id = count ? ids[i] : listing.ids.items[i];
+
+		ok &= pnr_json_bool(pnr_json_append(storages, storage_row(&listing, id)), "ok");
+	}
+	*ret = json_object_new_object();
+	pnr_json_set_bool(*ret, "ok", ok);
+	pnr_json_set_bool(*ret, "quorate", listing.view.node.pmxcfs.quorate);
+	pnr_json_set(*ret, "nodes", member_rows(&listing));
+	pnr_json_set(*ret, "storages", storages);
+	return 0;
+}
+
+int pnr_list_report(const struct pnr_ctx *ctx, const char *const ids[], size_t count,
+		    json_object **ret, struct pnr_error *err)
+{
+	return list(ctx, ids, count, ctx->offline, ret, err);
+}
+
+int pnr_list_as_reported(const struct pnr_ctx *ctx, const char *id, json_object **ret,
+			 struct pnr_error *err)
+{
+	return list(ctx, &id, 1, true, ret, err);
+}

@@ -1,0 +1,20 @@
+/* The cluster's storages on all of its nodes, from /etc/pve alone. docs/cluster.md has the results.
+ */
+#pragma once
+
+#include "base/ctx.h"
+#include "base/json.h"
+#include "change/request.h"
+
+/* For the storages @ids, or for all if @count is 0. */
+int pnr_list_report(const struct pnr_ctx *ctx, const char *const ids[], size_t count,
+		    json_object **ret, struct pnr_error *err);
+/* The same, but this node too is shown by its report, which it writes once its work is done. */
+int pnr_list_as_reported(const struct pnr_ctx *ctx, const char *id, json_object **ret,
+			 struct pnr_error *err);
+
+#define PNR_SET_WAIT_SECONDS 60
+
+/* Publishes a change, and waits up to @seconds for the nodes to say what they have made of it. */
+int pnr_set_report(const struct pnr_ctx *ctx, const struct pnr_request *request, unsigned seconds,
+		   json_object **ret, struct pnr_error *err);

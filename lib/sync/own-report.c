@@ -1,0 +1,89 @@
+#include "sync/own-report.h"
+
+#include "base/array.h"
+#include "base/cleanup.h"
+#include "cluster/report.h"
+#include "node/keeper-state.h"
+#include "sync/attempt.h"
+
+static void report_health(const struct pnr_share *share, const struct pnr_ctx *ctx,
+			  json_object *report)
+{
+	struct pnr_keeper_state keeper;
+
+	pnr_keeper_state_load(ctx, share->name, &keeper);
+	pnr_json_set(report, "settings", pnr_settings_of(&share->storage));
+	pnr_json_set_string(report, "state",
+			    keeper.is_current ? pnr_state_name(keeper.health.state) : "unknown");
+	pnr_json_set_string(report, "cause",
+			    keeper.is_current ? keeper.health.cause : "its keeper does not run");
+}
+
+/* The revision says which definition the node has dealt with, so it waits for the attempt. */
+static void report_standing(struct pnr_sync_view *view, const struct pnr_definition *definition,
+			    json_object *report)
+{
+	PNR_AUTO(standing) struct pnr_standing standing = { 0 };
+	struct pnr_error why = definition->error;
+	pnr_deadline due;
+
+	pnr_standing_find(view, definition, &standing);
+
+	bool failed =
+		why.code[0] ||
+		(standing.action && pnr_attempt_has_failed(view->node.ctx, definition, &why, &due));
+
+	if (!failed && !standing.sync)
+		return;
+	pnr_json_set_string(report, "sync", failed ? "failed" : standing.sync);
+	if (failed || !standing.action)
+		pnr_json_set_int(report, "revision", pnr_definition_revision(definition));
+	if (standing.detail.length)
+		pnr_json_set_string(report, "detail", standing.detail.data);
+	if (failed)
+		pnr_json_set_error(report, "error", &why);
+	if (standing.guests)
+		pnr_json_set(report, "guests_to_move", json_object_get(standing.guests));
+}
+
+static json_object *storage_in(json_object *report, const char *id)
+{
+	return pnr_report_storage(report, id)
+		       ?: pnr_json_set(pnr_json_get(report, "storages"), id,
+				       json_object_new_object());
+}
+
+/* Without a definition, this is the only copy of a stanza that is removed in Proxmox VE. */
+static void keep_entry(const struct pnr_sync_view *view, const struct pnr_share *share,
+		       json_object *last, json_object *report)
+{
+	json_object *entry = share->stanza ? pnr_entry_of(&view->node.config, share->name)
+					   : json_object_get(pnr_json_get(last, "entry"));
+
+	if (entry)
+		pnr_json_set(report, "entry", entry);
+}
+
+json_object *pnr_own_report(struct pnr_sync_view *view, json_object *last)
+{
+	json_object *report = pnr_report_new(view->node.ctx);
+
+	PNR_EACH(item, &view->node.shares) {
+		const struct pnr_share *share = *item;
+
+		if (share->kind != PNR_MANAGED || !share->line || !pnr_id_is_valid(share->name))
+			continue;
+		report_health(share, view->node.ctx, storage_in(report, share->name));
+		if (!pnr_definitions_find(&view->definitions, share->name))
+			keep_entry(view, share, pnr_report_storage(last, share->name),
+				   storage_in(report, share->name));
+	}
+	PNR_EACH(definition, &view->definitions) {
+		json_object *storage = storage_in(report, definition->id);
+
+		report_standing(view, definition, storage);
+		if (storage && !json_object_object_length(storage))
+			pnr_json_delete(pnr_json_get(report, "storages"), definition->id);
+	}
+	return report;
+}

@@ -1,0 +1,181 @@
+#include "sync/standing.h"
+
+#include "base/array.h"
+#include "base/cleanup.h"
+#include "node/dependents.h"
+#include "node/keeper-state.h"
+#include "node/live.h"
+#include "node/stanza.h"
+
+int pnr_sync_view_read(const struct pnr_ctx *ctx, struct pnr_sync_view *view, struct pnr_error *err)
+{
+	return pnr_node_read(ctx, PNR_READ_USUAL, &view->node, err)
+		       ?: pnr_node_check_config(&view->node, err)
+		       ?: pnr_definitions_read(&view->node, &view->definitions, err);
+}
+
+void pnr_drop_sync_view(struct pnr_sync_view *view)
+{
+	pnr_drop_definitions(&view->definitions);
+	pnr_drop_node(&view->node);
+}
+
+void pnr_drop_standing(struct pnr_standing *standing)
+{
+	pnr_drop_text(&standing->detail);
+	pnr_drop_text(&standing->together);
+	json_object_put(standing->guests);
+}
+
+static void require(struct pnr_standing *standing, enum pnr_sync_action action, const char *detail)
+{
+	standing->sync = "pending";
+	standing->action = action;
+	pnr_text_join(&standing->detail, "; ", detail);
+}
+
+static bool has_wrong_connections(const struct pnr_node *node, const struct pnr_share *share)
+{
+	unsigned wanted = share->storage.nconnect ?: 1;
+
+	return share->mount->connections != wanted &&
+	       pnr_live_connection_limit(node->ctx, &node->mounts, share->mount) !=
+		       PNR_LIMIT_OF_KERNEL;
+}
+
+static void find_live_differences(const struct pnr_node *node, const struct pnr_share *share,
+				  struct pnr_text *ret)
+{
+	/* A mount that had to fall back to TCP is what prefer-rdma allows. */
+	struct pnr_storage wanted =
+		share->storage.prefer_rdma
+			? pnr_storage_over(&share->storage, pnr_mount_transport(share->mount))
+			: share->storage;
+
+	pnr_live_differences(node->ctx, &wanted, share->mount, ret);
+	if (!ret->length && has_wrong_connections(node, share))
+		pnr_text_printf(ret, "the number of connections is %u, not %u",
+				share->mount->connections, share->storage.nconnect ?: 1);
+}
+
+static void add_guests(struct pnr_standing *standing, json_object *vmids)
+{
+	standing->guests = standing->guests ?: json_object_new_array();
+	PNR_JSON_EACH(vmid, vmids) {
+		bool is_listed = false;
+
+		PNR_JSON_EACH(listed, standing->guests)
+			is_listed |= json_object_equal(listed, vmid);
+		if (!is_listed)
+			pnr_json_append(standing->guests, json_object_get(vmid));
+	}
+	json_object_put(vmids);
+}
+
+/* Anything that may use @share keeps the standing's action from being taken. */
+static void check_idle(struct pnr_sync_view *view, const struct pnr_share *share,
+		       struct pnr_standing *standing)
+{
+	PNR_AUTO(activity) struct pnr_activity activity = { 0 };
+
+	view->knows_dependents =
+		view->knows_dependents || pnr_node_find_dependents(&view->node, NULL) == 0;
+	if (!view->knows_dependents || pnr_share_activity(&view->node, share, &activity, NULL) < 0)
+		return require(standing, PNR_SYNC_NOTHING, "the guests could not be read");
+	if (pnr_is_idle(&activity))
+		return;
+	require(standing, PNR_SYNC_NOTHING,
+		PNR_FMT("%s is in use by %s", share->name, pnr_activity_text(&activity)));
+	add_guests(standing, pnr_share_active_vmids(&view->node, share));
+}
+
+/* It is the keeper that mounts the share again. */
+static void join_remount(struct pnr_sync_view *view, const struct pnr_share *share,
+			 struct pnr_standing *standing)
+{
+	struct pnr_keeper_state keeper;
+
+	if (share->kind != PNR_MANAGED || !share->line)
+		return require(standing, PNR_SYNC_NOTHING,
+			       PNR_FMT("%s shares its connections, and is not managed by "
+				       "pve-nfs-rdma",
+				       share->name));
+	pnr_keeper_state_load(view->node.ctx, share->name, &keeper);
+	if (!keeper.is_current)
+		require(standing, PNR_SYNC_NOTHING,
+			PNR_FMT("the keeper of %s does not run", share->name));
+	check_idle(view, share, standing);
+	pnr_text_join(&standing->together, ",", share->name);
+}
+
+/* The kernel sets the number of connections when the first of the mounts that share them is made.
+ */
+static void compare_mount(struct pnr_sync_view *view, const struct pnr_share *share,
+			  struct pnr_standing *standing)
+{
+	PNR_AUTO(text) struct pnr_text differences = { 0 };
+
+	find_live_differences(&view->node, share, &differences);
+	if (!differences.length)
+		return;
+	require(standing, PNR_SYNC_REMOUNT, PNR_FMT("on the live mount %s", differences.data));
+	join_remount(view, share, standing);
+	if (!has_wrong_connections(&view->node, share))
+		return;
+	PNR_EACH(item, &view->node.shares) {
+		const struct pnr_share *other = *item;
+
+		if (other != share && pnr_mounts_share_client(share->mount, other->mount))
+			join_remount(view, other, standing);
+	}
+}
+
+static void compare_line(struct pnr_sync_view *view, const struct pnr_definition *definition,
+			 const struct pnr_share *share, struct pnr_standing *standing)
+{
+	PNR_AUTO(json) json_object *written = pnr_settings_of(&share->storage);
+	PNR_AUTO(json)
+	json_object *wanted = pnr_definition_settings_for(definition, view->node.members.self);
+	PNR_AUTO(json) json_object *differences = pnr_settings_describe(written, wanted);
+	struct pnr_keeper_state keeper;
+
+	standing->sync = "applied";
+	pnr_keeper_state_load(view->node.ctx, share->name, &keeper);
+	if (differences)
+		require(standing, PNR_SYNC_ADD,
+			PNR_FMT("in fstab %s", json_object_get_string(differences)));
+	else if (keeper.age < 0)
+		require(standing, PNR_SYNC_ADD, "its keeper has never run");
+	else if (share->mount && share->mount->nfs)
+		compare_mount(view, share, standing);
+}
+
+void pnr_standing_find(struct pnr_sync_view *view, const struct pnr_definition *definition,
+		       struct pnr_standing *ret)
+{
+	if (!definition)
+		return;
+
+	const char *self = view->node.members.self;
+	const struct pnr_stanza *stanza = pnr_node_stanza(&view->node, definition->id);
+	const struct pnr_share *share = pnr_node_managed(&view->node, definition->id);
+	bool is_used = pnr_stanza_is_ours(stanza) && pnr_stanza_is_used_on(stanza, self);
+	bool has_line = share && share->line;
+
+	/* A storage that is in Proxmox VE again has been added since its removal. */
+	if (pnr_definition_notes(definition, self, PNR_TO_CLEAN_UP) && !is_used) {
+		require(ret, PNR_SYNC_REMOVE, "it has been removed from the cluster");
+		if (has_line)
+			check_idle(view, share, ret);
+	} else if (!pnr_definition_settings(definition)) {
+		return;
+	} else if (pnr_definition_notes(definition, self, PNR_LEFT_OUT)) {
+		ret->sync = PNR_LEFT_OUT;
+	} else if (!is_used && !(has_line && share->use.registration == PNR_NEVER_REGISTERED)) {
+		ret->sync = "not-used";
+	} else if (has_line) {
+		compare_line(view, definition, share, ret);
+	} else {
+		require(ret, PNR_SYNC_ADD, "it has not been added yet");
+	}
+}

@@ -1,0 +1,37 @@
+/* How this node stands to the definition of a storage, and what it must do about that. */
+#pragma once
+
+#include "cluster/definition.h"
+
+enum pnr_sync_action {
+	PNR_SYNC_NOTHING,
+	PNR_SYNC_ADD,
+	PNR_SYNC_REMOUNT,
+	PNR_SYNC_REMOVE,
+};
+
+/* Start from { 0 }. */
+struct pnr_standing {
+	const char
+		*sync; /* "applied", "pending", "left-out", "not-used"; NULL without a definition */
+	enum pnr_sync_action action;
+	struct pnr_text detail;	  /* what is not as it should be */
+	struct pnr_text together; /* the IDs to remount at once, joined by commas */
+	json_object *guests;	  /* the VMIDs that keep them from that */
+};
+
+/* One look at the node and the cluster's definitions. Start from { 0 }, and do not move it. */
+struct pnr_sync_view {
+	struct pnr_node node;
+	struct pnr_definitions definitions;
+	bool knows_dependents;
+};
+
+int pnr_sync_view_read(const struct pnr_ctx *ctx, struct pnr_sync_view *view,
+		       struct pnr_error *err);
+void pnr_drop_sync_view(struct pnr_sync_view *view);
+
+/* Changes nothing, and touches no share. @definition may be NULL. */
+void pnr_standing_find(struct pnr_sync_view *view, const struct pnr_definition *definition,
+		       struct pnr_standing *ret);
+void pnr_drop_standing(struct pnr_standing *standing);

@@ -1,0 +1,161 @@
+#include "sync/sync.h"
+
+#include <sys/param.h>
+
+#include "base/array.h"
+#include "base/cleanup.h"
+#include "cluster/report.h"
+#include "host/systemd.h"
+#include "node/keeper-state.h"
+#include "sync/attempt.h"
+#include "sync/own-report.h"
+
+/* pmxcfs copies each write to every node, so after a burst there is one report in each period. */
+#define REPORT_PERIOD_MS 30000
+#define REPORT_BURST 6
+#define SYSTEMD_MS 5000
+/* Another node that has seen the same change is writing the same. */
+#define ENTRY_LOCK_MS 2000
+
+static bool is_starting(const struct pnr_sync_view *view, const char *id)
+{
+	const struct pnr_share *share = pnr_node_managed(&view->node, id);
+	struct pnr_keeper_state keeper;
+
+	pnr_keeper_state_load(view->node.ctx, id, &keeper);
+	return share && share->line && keeper.health.state == PNR_STARTING;
+}
+
+/* Once the boot has gone on, an idle share may be one whose guests are about to start. */
+static bool is_right_moment(const struct pnr_sync *sync, enum pnr_sync_action action)
+{
+	enum pnr_boot_phase phase = pnr_systemd_phase(pnr_deadline_in(SYSTEMD_MS));
+
+	return phase == PNR_BOOTED ||
+	       (phase == PNR_BOOTING && (sync->holds_boot || action != PNR_SYNC_REMOUNT));
+}
+
+/*
+ * Takes each action that is due, either the remounts or the others. Sets @waits if it has left
+ * one because a keeper is still mounting the share. Returns whether it took any.
+ */
+static bool act(const struct pnr_sync *sync, struct pnr_sync_view *view, bool remounts, bool *waits)
+{
+	bool has_acted = false;
+
+	PNR_EACH(definition, &view->definitions) {
+		PNR_AUTO(standing) struct pnr_standing standing = { 0 };
+		struct pnr_error why;
+		pnr_deadline due;
+
+		pnr_standing_find(view, definition, &standing);
+		if (!standing.action || remounts != (standing.action == PNR_SYNC_REMOUNT) ||
+		    (pnr_attempt_has_failed(sync->ctx, definition, &why, &due) &&
+		     !pnr_expired(due)))
+			continue;
+		if (sync->holds_boot && is_starting(view, definition->id)) {
+			*waits = true;
+		} else if (is_right_moment(sync, standing.action)) {
+			pnr_attempt(sync->ctx, definition, &standing);
+			has_acted = true;
+			/* A remount takes other storages along, so this view is out of date. */
+			if (remounts)
+				break;
+		}
+	}
+	return has_acted;
+}
+
+static int put_entry(struct pnr_definition *definition, void *data, struct pnr_error *err)
+{
+	PNR_AUTO(node) struct pnr_node node = { 0 };
+	int r = pnr_node_read(data, PNR_READ_USUAL, &node, err);
+
+	if (r == 0)
+		pnr_definition_put_entry(definition, &node.config);
+	return r;
+}
+
+static void keep_entries(const struct pnr_sync_view *view)
+{
+	struct pnr_ctx ctx = *view->node.ctx;
+
+	ctx.timeout_ms = ENTRY_LOCK_MS;
+	PNR_EACH(definition, &view->definitions) {
+		PNR_AUTO(json)
+		json_object *entry = pnr_entry_of(&view->node.config, definition->id);
+
+		if (entry && pnr_definition_settings(definition) &&
+		    !json_object_equal(entry, pnr_json_get(definition->json, "entry")))
+			pnr_definition_update(&ctx, definition->id, put_entry, &ctx, NULL);
+	}
+}
+
+/* Someone is waiting for these, and they come only from what an administrator does. */
+static bool is_urgent(json_object *report, json_object *last)
+{
+	static const char *const keys[] = { "revision", "settings", "entry" };
+
+	PNR_JSON_MEMBERS(storage, pnr_json_get(report, "storages"))
+		for (size_t i = 0; i < PNR_COUNT(keys); i++) {
+			json_object *value = pnr_json_get(storage.val, keys[i]);
+
+			if (value &&
+			    !json_object_equal(
+				    value,
+				    pnr_json_get(pnr_report_storage(last, storage.key), keys[i])))
+				return true;
+		}
+	return !pnr_json_bool(last, "running");
+}
+
+static int update_report(struct pnr_sync *sync, struct pnr_sync_view *view, struct pnr_error *err)
+{
+	PNR_AUTO(json) json_object *last = NULL;
+	int r = pnr_report_read(&view->node, &last, err);
+	PNR_AUTO(json) json_object *report = pnr_own_report(view, last);
+
+	if ((r < 0 && r != -EFBIG) || json_object_equal(report, last))
+		return r;
+	if (!is_urgent(report, last)) {
+		if (!pnr_expired(sync->report_debt - (REPORT_BURST - 1) * REPORT_PERIOD_MS))
+			return 0;
+		sync->report_debt = MAX(sync->report_debt, pnr_now()) + REPORT_PERIOD_MS;
+	}
+	return pnr_report_write(&view->node, report, err);
+}
+
+/* Every line is written before any share is remounted, since several may have to go together. */
+int pnr_sync_round(struct pnr_sync *sync, struct pnr_error *err)
+{
+	pnr_children_reap();
+	for (size_t pass = 0;; pass++) {
+		PNR_AUTO(sync_view) struct pnr_sync_view view = { 0 };
+		int r = pnr_sync_view_read(sync->ctx, &view, err);
+		bool waits = false;
+
+		if (r < 0)
+			return view.node.fstab.text.data && !view.node.pmxcfs.installed ? -ENOENT
+											: -EIO;
+		if (!view.node.pmxcfs.quorate)
+			return 0;
+		if (pass <= view.definitions.count &&
+		    (act(sync, &view, false, &waits) || (!waits && act(sync, &view, true, &waits))))
+			continue;
+		keep_entries(&view);
+		return update_report(sync, &view, err) < 0 ? -EIO : !waits;
+	}
+}
+
+int pnr_sync_stopped(const struct pnr_ctx *ctx, struct pnr_error *err)
+{
+	PNR_AUTO(node) struct pnr_node node = { 0 };
+	PNR_AUTO(json) json_object *report = NULL;
+	int r = pnr_node_read(ctx, PNR_READ_ALL, &node, err);
+
+	if (r < 0 || !node.has_config || !node.pmxcfs.quorate ||
+	    (r = pnr_report_read(&node, &report, err)) < 0 || !pnr_json_bool(report, "running"))
+		return r;
+	pnr_json_set_bool(report, "running", false);
+	return pnr_report_write(&node, report, err);
+}

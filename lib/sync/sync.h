@@ -1,0 +1,22 @@
+/* The work of pve-nfs-rdma-sync: follow the cluster's definitions, and report on this node. */
+#pragma once
+
+#include "base/ctx.h"
+#include "base/error.h"
+
+#define PNR_SYNC_UNIT "pve-nfs-rdma-sync.service"
+
+/* Start from { ctx }. */
+struct pnr_sync {
+	const struct pnr_ctx *ctx;
+	bool holds_boot;	  /* no guest starts before we let go */
+	pnr_deadline report_debt; /* when the reports so far will have been paid for */
+};
+
+/*
+ * One round. Returns 1 if the node has done what it can, and 0 if it waits for a keeper's first
+ * verdict or for quorum. Fails if /etc/pve cannot be used, with -ENOENT if there is none at all.
+ */
+int pnr_sync_round(struct pnr_sync *sync, struct pnr_error *err);
+/* Tells the cluster that this node's report is no longer kept up to date. */
+int pnr_sync_stopped(const struct pnr_ctx *ctx, struct pnr_error *err);
