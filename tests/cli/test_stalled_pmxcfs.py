@@ -40,8 +40,9 @@ def test_a_command_gives_up_and_names_pmxcfs(root, file, command):
 @pytest.mark.parametrize("flag", ["--root", "--file"])
 def test_the_stanza_tool_gives_up(root, command, flag):
     stall(root, CONFIG)
-    done = run("pve-nfs-rdma-stanza", *command, flag, root.path if flag == "--root" else root.config,
-               "--timeout=1", "--json", status=1, timeout=30)
+    place = root.path if flag == "--root" else root.config
+    done = run("pve-nfs-rdma-stanza", *command, flag, place, "--timeout=1", "--json", status=1,
+               timeout=30)
     assert done.json["error"]["code"] == "no-pmxcfs"
 
 

@@ -29,9 +29,10 @@ def settle(*nodes):
     """Returns once each node's service has begun a round, and ended it."""
     for node in nodes:
         # It takes the signal, which is bit 0, only between two rounds.
-        node.run(f"pid=$(systemctl show --value -p MainPID {SYNC}); [ $pid != 0 ]; for i in 1 2; do "
-                 "kill -HUP $pid; while grep -q '^ShdPnd.*[13579bdf]$' /proc/$pid/status; do "
-                 "sleep 0.02; done; done")
+        node.run(f"pid=$(systemctl show --value -p MainPID {SYNC}); [ $pid != 0 ]; "
+                 "for i in 1 2; do kill -HUP $pid; "
+                 "while grep -q '^ShdPnd.*[13579bdf]$' /proc/$pid/status; do sleep 0.02; done; "
+                 "done")
 
 
 def by_name(rows):
