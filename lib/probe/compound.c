@@ -1,5 +1,7 @@
 #include "probe/compound.h"
 
+#include "base/remedies.h"
+
 #include <inttypes.h>
 #include <sys/param.h>
 
@@ -100,10 +102,12 @@ static int run_session_step(struct pnr_nfs4 *nfs4, const struct pnr_compound *co
 	if (status <= 0)
 		return status;
 	if (pnr_access_after(status) == PNR_CLOSED)
-		return pnr_link_fail(nfs4->link, err, EACCES, PNR_E_EXPORT_CLOSED,
-				     PNR_FMT("the server refuses every call from %s",
-					     nfs4->link->endpoint.source),
-				     "on the server, allow that address in an export");
+		return pnr_link_fail(
+			nfs4->link, err, EACCES, PNR_E_EXPORT_CLOSED,
+			PNR_FMT("the server refuses every call from %s",
+				nfs4->link->endpoint.source),
+			PNR_FMT("on the server, add %s to the export's clients. " PNR_CLIENT_LISTS,
+				nfs4->link->endpoint.source));
 	return pnr_link_fail(nfs4->link, err, EPROTO, PNR_E_NO_SESSION,
 			     PNR_FMT("the server refused an NFSv4.%u session, with status %d",
 				     nfs4->minor, status),

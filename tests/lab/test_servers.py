@@ -78,6 +78,10 @@ def test_nfsd_with_names_for_owners_and_with_all_squash(lab):
     add_both(node, "rdma")
     write_through_an_outage(node, nas, lambda: nas.drop("everything"), nas.heal)
 
+    assert "by names" in doctor(node, "named")["root-access"]["seen"]
+    node.run(f"{OTHER_DOMAIN}; nfsidmap -c")
+    assert doctor(node, "named")["root-access"]["seen"] == "root may write"
+
     nas.run("chown -R 0 /export/mapped")
     status = node.status("mapped")
     assert (status["state"], status["fault"]) == ("degraded", "root-squashed")
@@ -104,6 +108,9 @@ def test_nfsv3_without_lockd_and_a_node_without_a_verbs_provider(lab):
     nas.wait_until("! ls -A /export/vm | grep -e '^.nfs' -e '^.pve-nfs-rdma-'")
 
     nas.export("/export/new")
+    error = node.pnr("add", "new", "192.0.2.1:/export/new", "--port", 20050, "--ignore-probe",
+                     "--timeout", 3, "--json", status=1).json["error"]
+    assert error["what"].startswith("cannot mount"), error
     node.run("rm /etc/libibverbs.d/rxe.driver")
     added = node.pnr("add", "new", "192.0.2.1:/export/new")
     assert "failed on this node" in added.err and "NFS 4.2" in added.out
