@@ -75,6 +75,20 @@ groups:
           summary: "{{ $labels.storage }} sees RDMA errors on {{ $labels.instance }}"
           description: "Run 'pve-nfs-rdma doctor {{ $labels.storage }}' there, under load."
 
+      - alert: NfsRdmaSlow
+        # The few calls of an idle storage say little, so it takes one call a second.
+        expr: >-
+          (rate(pve_nfs_rdma_read_node_seconds_total[5m])
+          + rate(pve_nfs_rdma_read_server_seconds_total[5m])
+          + rate(pve_nfs_rdma_write_node_seconds_total[5m])
+          + rate(pve_nfs_rdma_write_server_seconds_total[5m]))
+          / (rate(pve_nfs_rdma_reads_total[5m]) + rate(pve_nfs_rdma_writes_total[5m]) >= 1) > 0.02
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "I/O on {{ $labels.storage }} takes over 20 ms on {{ $labels.instance }}"
+          description: "Run 'pve-nfs-rdma status --watch {{ $labels.storage }}' there."
+
       - alert: NfsRdmaAlmostFull
         expr: pve_nfs_rdma_available_bytes / pve_nfs_rdma_size_bytes < 0.1
         for: 15m

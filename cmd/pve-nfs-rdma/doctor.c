@@ -4,6 +4,7 @@
 
 #include "cmd/cli/terminal.h"
 #include "cmd/pve-nfs-rdma/all-nodes/repeat.h"
+#include "cmd/pve-nfs-rdma/bug-report.h"
 #include "cmd/pve-nfs-rdma/commands.h"
 
 static bool is_in(json_object *check, const char *state)
@@ -77,21 +78,32 @@ static int run(struct cli_call *call)
 {
 	PNR_AUTO(json) json_object *report = NULL;
 	const char *target = call->argument_count ? call->arguments[0] : NULL;
+	const char *archive = cli_value(call, "report");
 	struct pnr_error err;
 
+	if (archive && cli_value(call, "all-nodes"))
+		return cli_usage_error(call, "--report describes one node, so run it on each");
 	if (cli_value(call, "all-nodes"))
 		return cli_on_all_nodes(call, print_text);
 	if (cli_value(call, "nodes"))
 		return cli_usage_error(call, "--nodes needs --all-nodes");
-	if (pnr_doctor_report(call->ctx, target, &report, &err) < 0)
+	if (pnr_doctor_report(call->ctx, target, &report, &err) < 0 ||
+	    (archive && bug_report_write(call->ctx, archive, report, &err) < 0))
 		return cli_fail(call, &err);
 	cli_print(call, report, print_text);
+	fflush(stdout);
+	if (archive)
+		pnr_log(call->ctx, LOG_INFO,
+			"wrote %s; it holds this node's names and addresses, so read it before you "
+			"send it",
+			archive);
 	return pnr_json_bool(report, "ok") ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
 static const struct cli_option options[] = {
 	{ "all-nodes", NULL, "check every member of the cluster" },
 	{ "nodes", "LIST", "with --all-nodes, only these" },
+	{ "report", "FILE", "also write an archive (.tar.gz) to attach to a bug report" },
 	{ "root", "DIR", "check the files under DIR, and touch no server, mount or systemd" },
 	{ 0 },
 };
@@ -103,6 +115,7 @@ const struct cli_command cmd_doctor = {
 	.details = "Nothing is changed. A mount point or SERVER:/EXPORT may be named too.\n"
 		   "The exit status is 1 if a check failed; warnings leave it 0.",
 	.options = options,
+	.never_abbreviated = "report",
 	.max_arguments = 1,
 	.example = "fast",
 	.run = run,

@@ -104,6 +104,16 @@ static const struct metric {
 	{ "timeouts_total", counter, "timeouts", "Operations that ran into a major timeout." },
 	{ "read_bytes_total", counter, "bytes_read", "Data read from the server." },
 	{ "written_bytes_total", counter, "bytes_written", "Data written to the server." },
+	{ "reads_total", counter, "reads", "READ calls that have ended." },
+	{ "writes_total", counter, "writes", "WRITE calls that have ended." },
+	{ "read_node_seconds_total", counter, "read_node_milliseconds",
+	  "Time that reads have waited on this node.", true },
+	{ "read_server_seconds_total", counter, "read_server_milliseconds",
+	  "Time that reads have waited for the network and the server.", true },
+	{ "write_node_seconds_total", counter, "write_node_milliseconds",
+	  "Time that writes have waited on this node.", true },
+	{ "write_server_seconds_total", counter, "write_server_milliseconds",
+	  "Time that writes have waited for the network and the server.", true },
 };
 
 static void begin_family(struct pnr_text *text, const char *name, const char *help)

@@ -180,6 +180,14 @@ It answers in time with any number of hung mounts, and fails unless all is well.
 *--all-nodes*, *--nodes* _LIST_
 	Ask every member of the cluster, or only those listed.
 
+*--watch*
+	Show each storage's IOPS, throughput and latency, from the kernel's counters, until Ctrl-C.
+	The latency is split into waiting on this node and waiting for the server. With JSON, each
+	sample is one line.
+
+*--interval* _SECONDS_, *--count* _N_
+	With *--watch*, the time between two samples (2 by default), and how many to take.
+
 *--output* _FILE_
 	With the format _prometheus_, replace _FILE_ atomically.
 
@@ -195,6 +203,10 @@ Warnings alone do not make it fail.
 
 *--all-nodes*, *--nodes* _LIST_
 	Check every member of the cluster, or only those listed.
+
+*--report* _FILE_
+	Also write a gzipped tar archive for a bug report, with versions, adapters, the findings, the
+	files of pve-nfs-rdma and its recent log. It has no other fstab lines and no passwords.
 
 *--root* _DIR_
 	Check only the files under _DIR_.

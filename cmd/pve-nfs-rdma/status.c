@@ -9,6 +9,7 @@
 #include "cmd/pve-nfs-rdma/commands.h"
 #include "cmd/pve-nfs-rdma/nagios.h"
 #include "cmd/pve-nfs-rdma/prometheus.h"
+#include "cmd/pve-nfs-rdma/watch.h"
 
 static enum cli_colour colour_of(const char *state)
 {
@@ -33,8 +34,8 @@ static void print_storages(json_object *storages)
 {
 	struct cli_table table = { 0 };
 
-	cli_table_heading(&table,
-			  "ID,STATE,TRANSPORT,VERSION,>CONNECTIONS,ADAPTER,>USED,>SIZE,DRIFT");
+	cli_table_heading(
+		&table, "ID,STATE,TRANSPORT,VERSION,>CONNECTIONS,ADAPTER,>USED,>SIZE,DRIFT,SOURCE");
 	PNR_JSON_EACH(storage, storages) {
 		const char *state = pnr_json_string(storage, "state");
 		int64_t size = pnr_json_int(storage, "size_bytes");
@@ -47,6 +48,7 @@ static void print_storages(json_object *storages)
 			       size ? CLI_SIZE(pnr_json_int(storage, "used_bytes")) : "");
 		cli_table_cell(&table, CLI_PLAIN, size ? CLI_SIZE(size) : "");
 		cli_table_cell(&table, drifts ? CLI_YELLOW : CLI_PLAIN, drifts ? "yes" : "no");
+		cli_table_cell(&table, CLI_PLAIN, pnr_json_string(storage, "source"));
 	}
 	cli_table_finish(&table);
 }
@@ -77,7 +79,6 @@ static void print_details(json_object *storage)
 		if (since)
 			strftime(when, sizeof(when), "%F %T %Z", localtime(&since));
 		print_detail("since:", when);
-		print_detail("source:", pnr_json_string(storage, "source"));
 		print_detail("route:", pnr_json_string(storage, "route"));
 		print_detail("identity:", pnr_json_string(storage, "identity"));
 		print_detail("held by:", pnr_json_string(storage, "held_by"));
@@ -147,6 +148,11 @@ static const char *find_conflict(const struct cli_call *call)
 		return "--all-nodes prints text or JSON; monitor each node by itself";
 	if (cli_value(call, "nodes") && !cli_value(call, "all-nodes"))
 		return "--nodes needs --all-nodes";
+	if (!cli_value(call, "watch") && (cli_value(call, "interval") || cli_value(call, "count")))
+		return "--interval and --count need --watch";
+	if (cli_value(call, "watch") &&
+	    (cli_value(call, "all-nodes") || !pnr_list_has("text,json", call->format)))
+		return "--watch shows this node, as text or as JSON";
 	return NULL;
 }
 
@@ -157,6 +163,8 @@ static int run(struct cli_call *call)
 
 	if (find_conflict(call))
 		return cli_usage_error(call, find_conflict(call));
+	if (cli_value(call, "watch"))
+		return status_watch(call);
 	if (cli_value(call, "all-nodes"))
 		return cli_on_all_nodes(call, print_text);
 	if (pnr_status_report(call->ctx, (const char *const *)call->arguments, call->argument_count,
@@ -172,6 +180,9 @@ static int run(struct cli_call *call)
 }
 
 static const struct cli_option options[] = {
+	{ "watch", NULL, "show IOPS, throughput and latency, again and again" },
+	{ "interval", "SECONDS", "with --watch, the time between two tables (2)" },
+	{ "count", "N", "with --watch, stop after this many tables" },
 	{ "all-nodes", NULL, "ask every member of the cluster" },
 	{ "nodes", "LIST", "with --all-nodes, only these" },
 	{ "output", "FILE", "with the format prometheus, replace FILE atomically" },

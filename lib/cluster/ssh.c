@@ -23,7 +23,7 @@ int pnr_ssh_start(const struct pnr_ctx *ctx, const struct pnr_member *member,
 		PNR_FMT("-oConnectTimeout=%u", howmany(ctx->timeout_ms ?: CONNECT_MS, 1000)),
 		PNR_FMT("-oServerAliveInterval=%u",
 			howmany(ctx->timeout_ms ?: SILENCE_MS, 1000 * UNANSWERED_PINGS)),
-		"-oServerAliveCountMax=" PNR_STRINGIFY(UNANSWERED_PINGS),
+		PNR_FMT("-oServerAliveCountMax=%d", UNANSWERED_PINGS),
 		PNR_FMT("-oHostKeyAlias=%s", member->name),
 	};
 	size_t count = 0;

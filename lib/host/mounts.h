@@ -10,12 +10,20 @@
 
 #define PNR_MOUNTS_MAX_SIZE (256 << 20)
 
+/* The READ or WRITE calls that have ended, and the sums of their times. */
+struct pnr_io_counters {
+	uint64_t calls;
+	uint64_t milliseconds;	      /* from the call's start on this node to its end */
+	uint64_t server_milliseconds; /* of those, from sending it to its reply */
+};
+
 /* From mountstats. The connections' counters are summed, and shared by all mounts of a client. */
 struct pnr_mount_counters {
 	uint64_t connects, sends, receives, bad_xids;
 	uint64_t marshal_failures, bad_replies, recycled_mrs, orphaned_mrs; /* RDMA only */
 	uint64_t operations, transmissions, timeouts;			    /* of this mount */
 	uint64_t bytes_read, bytes_written; /* that this mount exchanged with the server */
+	struct pnr_io_counters reads, writes;
 };
 
 struct pnr_mount {

@@ -1,6 +1,7 @@
 /* /proc/self/mountstats, the only place where the kernel tells each connection's transport. */
 #include <ctype.h>
 #include <libmount.h>
+#include <sys/param.h>
 
 #include "base/cleanup.h"
 #include "host/mounts.h"
@@ -27,7 +28,9 @@ enum {
 enum {
 	OPERATIONS,
 	TRANSMISSIONS,
-	TIMEOUTS
+	TIMEOUTS,
+	ROUND_TRIP_MS = 6,
+	EXECUTE_MS
 };
 
 /* Columns that the line lacks read as 0. */
@@ -62,6 +65,13 @@ static void add_connection(struct pnr_mount *mount, const char *text)
 	counters->orphaned_mrs += columns[ORPHANED_MRS];
 }
 
+static void add_io(struct pnr_io_counters *io, const uint64_t columns[MAX_COLUMNS])
+{
+	io->calls += columns[OPERATIONS];
+	io->milliseconds += columns[EXECUTE_MS];
+	io->server_milliseconds += MIN(columns[ROUND_TRIP_MS], columns[EXECUTE_MS]);
+}
+
 static void read_detail(struct pnr_mount *mount, const char *text)
 {
 	const char *colon = strchr(text, ':');
@@ -82,6 +92,10 @@ static void read_detail(struct pnr_mount *mount, const char *text)
 		mount->counters.operations += columns[OPERATIONS];
 		mount->counters.transmissions += columns[TRANSMISSIONS];
 		mount->counters.timeouts += columns[TIMEOUTS];
+		if (pnr_after(text, "READ:") || pnr_after(text, "READ_PLUS:"))
+			add_io(&mount->counters.reads, columns);
+		else if (pnr_after(text, "WRITE:"))
+			add_io(&mount->counters.writes, columns);
 	}
 }
 

@@ -19,6 +19,14 @@ static void set_number(json_object *report, const char *key, bool known, uint64_
 	pnr_json_set(report, key, known ? json_object_new_uint64(number) : NULL);
 }
 
+static void set_io(json_object *report, const char *kind, const struct pnr_io_counters *io)
+{
+	set_number(report, PNR_FMT("%ss", kind), true, io->calls);
+	set_number(report, PNR_FMT("%s_node_milliseconds", kind), true,
+		   io->milliseconds - io->server_milliseconds);
+	set_number(report, PNR_FMT("%s_server_milliseconds", kind), true, io->server_milliseconds);
+}
+
 static json_object *counters_of(const struct pnr_mount_counters *counters)
 {
 	json_object *report = json_object_new_object();
@@ -38,6 +46,8 @@ static json_object *counters_of(const struct pnr_mount_counters *counters)
 	SET(bytes_read);
 	SET(bytes_written);
 #undef SET
+	set_io(report, "read", &counters->reads);
+	set_io(report, "write", &counters->writes);
 	return report;
 }
 

@@ -7,7 +7,9 @@ import pytest
 from support.programs import TOP, execute, run
 
 COUNTERS = ("connects sends receives bad_xids marshal_failures bad_replies recycled_mrs "
-            "orphaned_mrs operations transmissions timeouts bytes_read bytes_written").split()
+            "orphaned_mrs operations transmissions timeouts bytes_read bytes_written reads writes "
+            "read_node_milliseconds read_server_milliseconds write_node_milliseconds "
+            "write_server_milliseconds").split()
 FAST = {
     "id": "fast", "state": "ok", "transport": "rdma", "wanted_transport": "rdma",
     "source": "192.0.2.1:/export/vm", "path": "/mnt/pve/fast", "version": "4.2", "connections": 4,

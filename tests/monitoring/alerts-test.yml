@@ -79,3 +79,30 @@ tests:
           - {labels: '{alertname="NfsRdmaKeeperStopped",storage="fast"}', value: 1}
           - {labels: '{alertname="NfsRdmaAlmostFull",storage="fast"}', value: 1}
           - {labels: '{alertname="NfsRdmaMetricsOld"}', value: 1}
+
+  - name: slow I/O alerts, unless there is hardly any
+    interval: 1m
+    input_series:
+      - {series: 'pve_nfs_rdma_reads_total{storage="slow"}', values: 0+300x30}
+      - {series: 'pve_nfs_rdma_read_node_seconds_total{storage="slow"}', values: 0+4x30}
+      - {series: 'pve_nfs_rdma_read_server_seconds_total{storage="slow"}', values: 0+4x30}
+      - {series: 'pve_nfs_rdma_writes_total{storage="slow"}', values: 0+300x30}
+      - {series: 'pve_nfs_rdma_write_node_seconds_total{storage="slow"}', values: 0+4x30}
+      - {series: 'pve_nfs_rdma_write_server_seconds_total{storage="slow"}', values: 0+4x30}
+      - {series: 'pve_nfs_rdma_reads_total{storage="quick"}', values: 0+300x30}
+      - {series: 'pve_nfs_rdma_read_node_seconds_total{storage="quick"}', values: 0+1x30}
+      - {series: 'pve_nfs_rdma_read_server_seconds_total{storage="quick"}', values: 0+1x30}
+      - {series: 'pve_nfs_rdma_writes_total{storage="quick"}', values: 0+300x30}
+      - {series: 'pve_nfs_rdma_write_node_seconds_total{storage="quick"}', values: 0+1x30}
+      - {series: 'pve_nfs_rdma_write_server_seconds_total{storage="quick"}', values: 0+1x30}
+      - {series: 'pve_nfs_rdma_reads_total{storage="idle"}', values: 0+3x30}
+      - {series: 'pve_nfs_rdma_read_node_seconds_total{storage="idle"}', values: 0+4x30}
+      - {series: 'pve_nfs_rdma_read_server_seconds_total{storage="idle"}', values: 0+4x30}
+      - {series: 'pve_nfs_rdma_writes_total{storage="idle"}', values: 0+3x30}
+      - {series: 'pve_nfs_rdma_write_node_seconds_total{storage="idle"}', values: 0+4x30}
+      - {series: 'pve_nfs_rdma_write_server_seconds_total{storage="idle"}', values: 0+4x30}
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 30m
+        exp_samples:
+          - {labels: '{alertname="NfsRdmaSlow",storage="slow"}', value: 1}
