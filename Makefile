@@ -29,7 +29,7 @@ link = $(CC) $(CFLAGS) $(LDFLAGS) -o $@ $(filter %.o,$^) $(filter %.a,$^) $(LDLI
 fill = sed $(foreach v,VERSION SBINDIR LIBDIR LIBEXECDIR INCLUDEDIR DATADIR,-e 's|@$v@|$($v)|g') \
 	$1 | install -D -m 644 /dev/stdin $(DESTDIR)$2
 
-.PHONY: all install clean FORCE
+.PHONY: all install uninstall clean FORCE
 .DELETE_ON_ERROR:
 all:
 
@@ -49,6 +49,17 @@ $(BUILD)/config.h: FORCE
 	@printf '#define PNR_%s "%s"\n' \
 		$(foreach v,VERSION SBINDIR LIBEXECDIR DATADIR,$v '$($v)') >$@.$$$$; \
 		if cmp -s $@.$$$$ $@; then rm $@.$$$$; else mv $@.$$$$ $@; fi
+
+# What to delete is learnt by installing once more, and the package's scripts stop what runs.
+uninstall:
+	rm -rf $(BUILD)/installed
+	$(MAKE) -s install DESTDIR=$(abspath $(BUILD))/installed
+	DPKG_ROOT='$(DESTDIR)' sh debian/pve-nfs-rdma.prerm remove
+	DPKG_ROOT='$(DESTDIR)' LIBEXECDIR='$(LIBEXECDIR)' sh debian/pve-nfs-rdma.postrm purge
+	find $(BUILD)/installed ! -type d -printf '$(DESTDIR)/%P\0' | xargs -0 rm -f
+	find $(BUILD)/installed -depth -type d -path '*/installed/*pve-nfs-rdma*' \
+		-printf '$(DESTDIR)/%P\0' | xargs -0 rmdir --ignore-fail-on-non-empty 2>/dev/null || true
+	rm -rf $(BUILD)/installed
 
 clean:
 	rm -rf $(BUILD)

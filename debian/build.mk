@@ -2,7 +2,7 @@ DEB_SUITES := bookworm trixie
 DEB_SUITE = $(shell . /etc/os-release && echo "$$VERSION_CODENAME")
 DEB_WORK = $(BUILD)/deb/work-$(DEB_SUITE)
 
-.PHONY: deb deb-here test-bookworm
+.PHONY: deb deb-here apt-repository test-bookworm
 
 # For both releases, each in a chroot of the lab's image.
 deb: $(DEB_SUITES:%=deb-%)
@@ -20,6 +20,11 @@ deb-here:
 	mv $(DEB_WORK)/*-dbgsym_*.deb $(BUILD)/deb/$(DEB_SUITE)/debug
 	mv $(DEB_WORK)/*.deb $(BUILD)/deb/$(DEB_SUITE)
 	rm -rf $(DEB_WORK)
+
+APT_REPOSITORY ?= $(BUILD)/apt
+apt-repository:
+	@mkdir -p $(BUILD)/deb
+	@debian/make-repository $(BUILD)/deb '$(APT_REPOSITORY)' '$(KEY)'
 
 test-bookworm: deb-bookworm
 	LAB_SUITE=bookworm LAB_INSTALL=deb $(PYTEST) tests/lab/test_add.py tests/lab/test_boot.py \

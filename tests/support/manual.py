@@ -1,4 +1,4 @@
-"""What the programs say of themselves in --help."""
+"""What the programs say of themselves in --help, and what the manual says."""
 import functools
 import re
 
@@ -14,3 +14,21 @@ def flags_by_command(program):
     return {command: set(re.findall(r"^  (?:-., )?(--[\w-]+)",
                                     run(program, *command.split(), "--help").out, re.M))
             for command in re.findall(r"^  ([a-z-]+)", listing, re.M) or [""]}
+
+
+def anchors(page):
+    text = re.sub(r"```.*?```", "", page.read_text(), flags=re.S)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-")
+            for heading in re.findall(r"^#+ (.*)", text, re.M)}
+
+
+def broken_links(folder):
+    """Of README.md and docs/ in that directory."""
+    def works(page, link):
+        name, _, anchor = link.partition("#")
+        target = page.parent / name if name else page
+        return target.exists() and (not anchor or anchor in anchors(target))
+
+    return [f"{page.name}: {link}" for page in (folder / "README.md", *folder.glob("docs/*.md"))
+            for link in re.findall(r"\]\((?!https?:)([^)]+)\)", page.read_text())
+            if not works(page, link)]

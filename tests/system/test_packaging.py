@@ -4,6 +4,7 @@ import os
 import pytest
 
 from support.lab import SUITE
+from support.manual import broken_links
 from support.packages import built_packages
 from support.programs import TOP, execute, run
 
@@ -36,11 +37,26 @@ def test_the_package_has_its_release_its_files_and_what_a_node_lacks(packages):
     assert [file for file in FILES if file not in contents] == []
 
 
+def test_every_link_of_the_installed_manual_works(packages, tmp_path):
+    execute(["dpkg-deb", "--extract", packages["pve-nfs-rdma"], tmp_path])
+    manual = tmp_path / "usr/share/doc/pve-nfs-rdma"
+    assert (manual / "README.md").exists() and broken_links(manual) == []
+
+
 def test_make_install_from_a_clone_needs_nothing_of_the_checkout(tmp_path):
     clone, prefix, root = tmp_path / "clone", tmp_path / "usr", tmp_path / "root"
     execute(["git", "-c", "safe.directory=*", "clone", "--quiet", f"file://{TOP}", clone])
     execute(["make", "-C", clone, "-j2", "CFLAGS=-O0", f"PREFIX={prefix}", "install"], timeout=900,
             env={"PATH": os.defpath})
+    spare = tmp_path / "spare"
+    (spare / str(prefix)[1:] / "sbin").mkdir(parents=True)
+    (spare / str(prefix)[1:] / "sbin/other").touch()
+    for target in ("install", "uninstall"):
+        execute(["make", "-C", clone, "CFLAGS=-O0", f"PREFIX={prefix}", f"DESTDIR={spare}", target],
+                timeout=900, env={"PATH": f"{os.defpath}:/usr/sbin"})
+    assert [path.name for path in spare.rglob("*")
+            if not path.is_dir() or "pve-nfs-rdma" in path.name] == ["other"]
+
     execute(["rm", "-rf", clone])
     assert [file for file in FILES if not (prefix / file).exists()] == []
 
