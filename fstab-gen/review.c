@@ -48,7 +48,7 @@ bool pnr_fstab_review_encoding(const struct pnr_text *text, struct pnr_fstab_rev
 	}
 	if (pnr_after(start, BOM))
 		line_error(review, 1, "bom",
-			   "the file starts with a byte order mark, which spoils its first line",
+			   "the file starts with a byte order mark, which breaks its first line",
 			   "save it as UTF-8 without one");
 	if (memmem(start, text->length, "\r\n", 2))
 		pnr_fstab_review_add(

@@ -58,7 +58,7 @@ static int apply(const struct pnr_fstab *fstab, const struct splice *splice,
 
 static int check_writable(const struct pnr_storage *storage, size_t length, struct pnr_error *err)
 {
-	const char *remedy = "export the folder under a plain name";
+	const char *remedy = "export the directory under a plain name";
 	size_t export_length = strlen(storage->export);
 
 	if (length > LINE_LIMIT)

@@ -19,7 +19,7 @@ static int fail_unmounted(const struct pnr_ctx *ctx, int errnum, struct pnr_erro
 	if (ctx->offline && errnum != ENOTCONN)
 		return pnr_fail(err, ENOENT, PNR_E_NO_PMXCFS,
 				PNR_FMT("cannot use %s" FOLDER, ctx->root),
-				"there is no such folder",
+				"there is no such directory",
 				"create it, or leave storage.cfg alone ('add --no-register')");
 	return pnr_fail(err, ENOTCONN, PNR_E_NO_PMXCFS, "cannot use " FOLDER,
 			errnum == ENOTCONN

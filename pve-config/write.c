@@ -122,8 +122,8 @@ int pnr_cluster_lock_await(const struct pnr_cluster_lock *lock, struct pnr_error
 
 	while (access(PNR_PATH(lock->ctx, LOCK, lock->name), F_OK) == 0) {
 		if (pnr_expired(deadline))
-			return fail_locked(lock, "if nothing else works there, remove that folder",
-					   err);
+			return fail_locked(
+				lock, "if nothing else works there, remove that directory", err);
 		pnr_sleep_until(MIN(deadline, pnr_deadline_in(LONGEST_PAUSE_MS)));
 	}
 	return 0;

@@ -27,6 +27,7 @@ void cli_print_error(FILE *stream, const struct pnr_error *err)
 	fprintf(stream, " %s\n  cause: %s\n", err->what, err->cause);
 	if (err->remedy[0])
 		fprintf(stream, "  fix:   %s\n", err->remedy);
+	fprintf(stream, "  code:  %s\n", err->code);
 }
 
 void cli_log(void *verbose, int priority, const char *message)

@@ -18,7 +18,7 @@ const struct cli_option cli_common_options[] = {
 	{ "output-format", "FORMAT", "text (the default) or json" },
 	{ "json", NULL, "short for --output-format json" },
 	{ "timeout", "SECONDS", "how long to wait for an answer" },
-	{ "verbose", NULL, "show each step, and the commands that it equals", 'v' },
+	{ "verbose", NULL, "show each step, and the equivalent shell commands", 'v' },
 	{ "help", NULL, "show this help", 'h' },
 	{ "version", NULL, "show the version of this program" },
 	{ 0 },

@@ -70,7 +70,8 @@ static int generate(const struct cli_call *call)
 	pnr_ordering_format(storage.id, &ordering);
 	warn_of_options(call, &entry);
 	if (dropped.length)
-		pnr_log(call->ctx, LOG_WARNING, "left out, since the keeper does the mounting: %s",
+		pnr_log(call->ctx, LOG_WARNING,
+			"these options are left out, because the keeper mounts the share: %s",
 			dropped.data);
 	pnr_json_set_string(result, "id", storage.id);
 	pnr_json_set_lines(result, "entry", pnr_text_string(&entry));

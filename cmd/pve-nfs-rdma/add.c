@@ -80,7 +80,7 @@ static const struct cli_option options[] = {
 	{ "export", "/EXPORT", "with --server, the directory on the server" },
 	{ "all-nodes", NULL, "prepare every node of the cluster, then add it to Proxmox VE" },
 	{ "require-all", NULL, "with --all-nodes, fail if a node would be left out" },
-	{ "root", "DIR", "edit the files under DIR; touch no server, mount or systemd" },
+	{ "root", "DIR", "only edit the files under DIR, for example in a system image" },
 	{ 0 },
 };
 
@@ -93,17 +93,18 @@ static const struct cli_hint hints[] = {
 	{ "rdma", "RDMA is the default, and --transport chooses another" },
 	{ "hard,soft,noatime,rsize,wsize,timeo,retrans,sec,read-only",
 	  "mount options go in --options, as in '--options noatime,rsize=1048576'" },
-	{ "force,f,yes,y", "add never asks, and each refusal names the way past it" },
+	{ "force,f,yes,y",
+	  "add never asks for confirmation; if it refuses, its error names the flag to give" },
 	{ 0 },
 };
 
 const struct cli_command cmd_add = {
 	.name = "add",
 	.arguments = "ID [SERVER:/EXPORT]",
-	.summary = "Probe, write, mount, verify and register a storage; safe to repeat",
-	.details = "The source may be left out where the node has the storage already. A setting "
-		   "that\n"
-		   "is left out stays as it is, and an empty value deletes one from the stanza.",
+	.summary = "Mount a share and add it to Proxmox VE as a storage; safe to repeat",
+	.details = "If this node already has the storage, you can leave out the source. A setting "
+		   "that you\nleave out stays as it is. An empty value deletes the setting from "
+		   "storage.cfg.",
 	.options = options,
 	.hints = hints,
 	.never_abbreviated = "server,shared,follow,require-all",

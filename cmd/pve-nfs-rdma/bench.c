@@ -64,12 +64,14 @@ static int run(struct cli_call *call)
 static const struct cli_option options[] = {
 	{ "profile", "NAME", "quick (the default, a minute), vm (9 minutes) or matrix (5)" },
 	{ "compare", NULL, "run over RDMA, TCP, and TCP with nconnect" },
-	{ "nconnect", "N", "of a temporary mount; with --compare, of the third (default 8)" },
+	{ "nconnect", "N",
+	  "connections of a temporary mount; with --compare, of the third one (default 8)" },
 	BENCH_COMMON_OPTIONS,
-	{ "guest-iops", "N", "what one guest needs (default: a mostly idle one)" },
+	{ "guest-iops", "N", "the IOPS that one guest needs (default: a mostly idle guest)" },
 	{ "baseline", "OLD.json",
 	  "show the change since a saved result, and fail on a regression" },
-	{ "tolerance", "PERCENT", "the loss that is not yet a regression (default " TOLERANCE ")" },
+	{ "tolerance", "PERCENT",
+	  "how much slower a result may be than the baseline (default " TOLERANCE ")" },
 	{ "load", "FILE.json", "show a saved result instead of measuring" },
 	{ 0 },
 };
@@ -78,9 +80,9 @@ const struct cli_command cmd_bench = {
 	.name = "bench",
 	.arguments = "TARGET",
 	.summary = "Measure and grade a share with fio",
-	.details = "TARGET is a storage's ID, a folder on an NFS share, or SERVER:/EXPORT, which "
-		   "gets\n"
-		   "a temporary mount. The files go into a scratch folder, which is removed again.",
+	.details = "TARGET is a storage's ID, a directory on an NFS share, or SERVER:/EXPORT, "
+		   "which gets\na temporary mount. The files go into a scratch directory, which is "
+		   "removed again.",
 	.options = options,
 	.max_arguments = 1,
 	.example = "fast --profile vm --report fast.html",

@@ -74,10 +74,9 @@ static void print_warnings(json_object *result, const char *prefix)
 	PNR_JSON_EACH(name, pnr_json_get(result, "unprepared_nodes"))
 		pnr_text_join(&names, ", ", json_object_get_string(name));
 	if (names.length)
-		warn(PNR_FMT(
-			"this has not prepared %s; the storage is inactive on a node until add "
-			"has run there, as 'pve-nfs-rdma add %s --all-nodes' does",
-			names.data, id));
+		warn(PNR_FMT("the storage stays inactive on %s until it is added there too; run "
+			     "'pve-nfs-rdma add %s --all-nodes'",
+			     names.data, id));
 	if (pnr_json_get(result, "exception"))
 		warn(PNR_FMT(
 			"this node differs from the cluster on purpose (%s); 'pve-nfs-rdma add "
@@ -92,10 +91,13 @@ static void print_warnings(json_object *result, const char *prefix)
 static const char *verdict(json_object *result)
 {
 	if (!pnr_json_bool(result, "changed"))
-		return pnr_json_get(result, "storage") ? "unchanged"
-						       : "unchanged, as it is not here";
+		return pnr_json_get(result, "storage")
+			       ? "unchanged"
+			       : "unchanged, because this node does not have it";
 	if (pnr_json_bool(result, "dry_run"))
-		return "would change";
+		return pnr_json_bool(result, "added") ? "would add" : "would change";
+	if (pnr_json_bool(result, "added"))
+		return "added";
 	return pnr_json_get(result, "storage") ? "changed" : "removed";
 }
 

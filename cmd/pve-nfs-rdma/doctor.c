@@ -101,17 +101,17 @@ static int run(struct cli_call *call)
 }
 
 static const struct cli_option options[] = {
-	{ "all-nodes", NULL, "check every member of the cluster" },
-	{ "nodes", "LIST", "with --all-nodes, only these" },
+	{ "all-nodes", NULL, "check every node of the cluster" },
+	{ "nodes", "LIST", "with --all-nodes, use only these nodes" },
 	{ "report", "FILE", "also write an archive (.tar.gz) to attach to a bug report" },
-	{ "root", "DIR", "check the files under DIR, and touch no server, mount or systemd" },
+	{ "root", "DIR", "only check the files under DIR" },
 	{ 0 },
 };
 
 const struct cli_command cmd_doctor = {
 	.name = "doctor",
 	.arguments = "[ID|SERVER]",
-	.summary = "Check node, fabric, server and configuration, and say what to mend",
+	.summary = "Check the node, network, server and configuration, and say what to fix",
 	.details = "Nothing is changed. A mount point or SERVER:/EXPORT may be named too.\n"
 		   "The exit status is 1 if a check failed; warnings leave it 0.",
 	.options = options,

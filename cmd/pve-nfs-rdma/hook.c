@@ -48,7 +48,7 @@ static int run(struct cli_call *call)
 static const struct cli_option options[] = {
 	{ "wait", "SECONDS", "how long a guest's start waits for its storages (120)" },
 	{ "all-nodes", NULL, "do it on every node of the cluster" },
-	{ "nodes", "LIST", "with --all-nodes, only these" },
+	{ "nodes", "LIST", "with --all-nodes, use only these nodes" },
 	{ "root", "DIR", "write under DIR" },
 	{ 0 },
 };

@@ -39,9 +39,9 @@ word _nfs_ may come first.
 ## add ID [SERVER:/EXPORT]
 
 Probes the server, writes the fstab line and its ordering, mounts, verifies the transport and the
-data path, starts the keeper, and registers the storage. It is safe to repeat. The source may be
+data path, starts the keeper, and adds the storage to Proxmox VE. It is safe to repeat. The source may be
 left out where the node has the storage already, and a setting that is left out stays as it is. A
-changed mount is made anew if the share is idle, and is otherwise reported as pending.
+changed mount is mounted again if the share is idle, and is otherwise reported as pending.
 
 *--dry-run*
 	Show the steps, and change nothing.
@@ -86,7 +86,7 @@ changed mount is made anew if the share is idle, and is otherwise reported as pe
 
 *--content* _LIST_, *--nodes* _LIST_, *--content-dirs* _LIST_
 	What the storage holds (_images,rootdir_ by default), for which nodes (all), and in which
-	folders. These and the following keys of the stanza take the values of *pvesm*(1), and an
+	directories. These and the following keys of the stanza take the values of *pvesm*(1), and an
 	empty value deletes one.
 
 *--format* _FORMAT_, *--preallocation* _MODE_
@@ -105,10 +105,10 @@ changed mount is made anew if the share is idle, and is otherwise reported as pe
 	Whether every node sees the same files; 1 by default.
 
 *--no-register*
-	Write no stanza: for images, and nodes yet to join a cluster.
+	Do not add the storage to Proxmox VE: for images, and nodes yet to join a cluster.
 
 *--accept-share*
-	Accept a share that lacks the storage's mark, and mark it.
+	Accept a share that lacks the storage's marker directory, and create that.
 
 *--accept-mapped-root*
 	Use a share that maps root to another user, even for containers in subvolumes, which need
@@ -178,7 +178,7 @@ It answers in time with any number of hung mounts, and fails unless all is well.
 *--output-format* also takes _prometheus_ and _nagios_.
 
 *--all-nodes*, *--nodes* _LIST_
-	Ask every member of the cluster, or only those listed.
+	Ask every node of the cluster, or only those listed.
 
 *--watch*
 	Show each storage's IOPS, throughput and latency, from the kernel's counters, until Ctrl-C.
@@ -196,13 +196,13 @@ It answers in time with any number of hung mounts, and fails unless all is well.
 
 ## doctor [ID|SERVER]
 
-Checks the node, the fabric, the server and the configuration, hand-made ones too, and gives the
+Checks the node, the network, the server and the configuration, hand-made ones too, and gives the
 remedy for each fault. A mount point or _SERVER:/EXPORT_ may be named too. It changes nothing;
 to try a lock, it makes an empty file on the share for a moment.
 Warnings alone do not make it fail.
 
 *--all-nodes*, *--nodes* _LIST_
-	Check every member of the cluster, or only those listed.
+	Check every node of the cluster, or only those listed.
 
 *--report* _FILE_
 	Also write a gzipped tar archive for a bug report, with versions, adapters, the findings, the
@@ -213,7 +213,7 @@ Warnings alone do not make it fail.
 
 ## bench TARGET
 
-Measures and grades a share with *fio*(1), in a scratch folder. _TARGET_ is a storage's ID, a folder
+Measures and grades a share with *fio*(1), in a scratch directory. _TARGET_ is a storage's ID, a directory
 on an NFS share, or _SERVER:/EXPORT_, which gets a temporary mount.
 
 Beside the general grade, it says how a result compares with what RDMA and flash should give: about
@@ -288,7 +288,7 @@ _/etc/vzdump.conf_ still names it.
 	The limit; 120 by default.
 
 *--all-nodes*, *--nodes* _LIST_
-	Act on every member of the cluster, or only on those listed.
+	Act on every node of the cluster, or only on those listed.
 
 *--root* _DIR_
 	Write under _DIR_.

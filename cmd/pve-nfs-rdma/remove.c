@@ -24,22 +24,22 @@ static int run(struct cli_call *call)
 
 static const struct cli_option options[] = {
 	{ "dry-run", NULL, "show the steps, and change nothing" },
-	{ "all-nodes", NULL, "remove it from every member of the cluster, and then the stanza" },
-	{ "this-node", NULL, "remove it from this node, and keep the stanza" },
-	{ "root", "DIR", "edit the files under DIR; touch no server, mount or systemd" },
+	{ "all-nodes", NULL, "remove the storage from every node, and then from Proxmox VE" },
+	{ "this-node", NULL, "remove the storage from this node only, and keep it in Proxmox VE" },
+	{ "root", "DIR", "only edit the files under DIR, for example in a system image" },
 	{ 0 },
 };
 
 const struct cli_command cmd_remove = {
 	.name = "remove",
 	.arguments = "ID",
-	.summary = "Undo add; never deletes data",
+	.summary = "Remove a storage; the data on the server stays",
 	.details = "In a cluster, give --all-nodes or --this-node.",
 	.options = options,
 	.hints =
 		(const struct cli_hint[]){
-			{ "force,f,yes,y",
-			  "remove never asks, and never takes a storage that is in use" },
+			{ "force,f,yes,y", "remove never asks for confirmation, and never removes "
+					   "a storage that is in use" },
 			{ "nodes,node", "run it with --this-node on each of those nodes" },
 			{ 0 },
 		},

@@ -91,10 +91,9 @@ static int run(struct cli_call *call)
 const struct cli_command cmd_shim = {
 	.name = "shim",
 	.arguments = "enable|disable|status",
-	.summary = "Put our pvesm ahead of Proxmox's in root's PATH",
-	.details =
-		"It answers 'pvesm scan nfs' itself, and passes all else on. No file of Proxmox's "
-		"is\nchanged, and the web interface does not use it.",
+	.summary = "Let 'pvesm scan nfs' list RDMA exports, through a wrapper in root's PATH",
+	.details = "The wrapper passes every other command on to the real pvesm. It changes no "
+		   "file of\nProxmox VE, and the web interface does not use it.",
 	.options =
 		(const struct cli_option[]){
 			{ "root", "DIR", "act on the files under DIR" },

@@ -180,20 +180,20 @@ static int run(struct cli_call *call)
 }
 
 static const struct cli_option options[] = {
-	{ "watch", NULL, "show IOPS, throughput and latency, again and again" },
+	{ "watch", NULL, "show IOPS, throughput and latency until Ctrl-C" },
 	{ "interval", "SECONDS", "with --watch, the time between two tables (2)" },
 	{ "count", "N", "with --watch, stop after this many tables" },
-	{ "all-nodes", NULL, "ask every member of the cluster" },
-	{ "nodes", "LIST", "with --all-nodes, only these" },
+	{ "all-nodes", NULL, "show every node of the cluster" },
+	{ "nodes", "LIST", "with --all-nodes, use only these nodes" },
 	{ "output", "FILE", "with the format prometheus, replace FILE atomically" },
-	{ "root", "DIR", "compare only the files under DIR" },
+	{ "root", "DIR", "only check the files under DIR" },
 	{ 0 },
 };
 
 const struct cli_command cmd_status = {
 	.name = "status",
 	.arguments = "[ID...]",
-	.summary = "Show the wanted, written and live state of each storage",
+	.summary = "Show whether each storage on this node works, and what to do if not",
 	.details =
 		"The exit status is 1 unless all is well. --output-format also takes prometheus\n"
 		"and nagios.",

@@ -55,7 +55,7 @@ static int run(struct cli_call *call)
 }
 
 static const struct cli_option options[] = {
-	{ "apply", NULL, "give the value to every node, as the command set would" },
+	{ "apply", NULL, "set the best value on every node" },
 	BENCH_COMMON_OPTIONS,
 	{ 0 },
 };
@@ -65,8 +65,8 @@ const struct cli_command cmd_tune = {
 	.arguments = "TARGET",
 	.summary = "Measure which nconnect is best",
 	.details = "It tries 1, 2, 4, 8 and 16 connections on temporary mounts, in about three "
-		   "minutes.\n"
-		   "TARGET is a storage's ID, a folder on an NFS share, or SERVER:/EXPORT.",
+		   "minutes.\nTARGET is a storage's ID, a directory on an NFS share, or "
+		   "SERVER:/EXPORT.",
 	.options = options,
 	.min_arguments = 1,
 	.max_arguments = 1,

@@ -25,7 +25,8 @@ static int refuse_foreign(const struct pnr_config *config, const char *id, struc
 		if (pnr_equal(stanza->id, id))
 			return pnr_fail(
 				err, ENOTSUP, PNR_E_UNKNOWN_TYPE, PNR_FMT("cannot remove '%s'", id),
-				PNR_FMT("line %u is no storage of Proxmox VE's own", stanza->line),
+				PNR_FMT("line %u is not a storage type of Proxmox VE itself",
+					stanza->line),
 				"use 'pvesm remove' on a node with its plugin, or an editor");
 	return 0;
 }
@@ -142,7 +143,7 @@ const struct cli_command cmd_set = {
 		(const struct cli_option[]){
 			{ "type", "dir|nfs",
 			  "the type of a new stanza (dir), or one to convert to" },
-			{ "delete", "KEY", "take this key out; may be repeated", .repeats = true },
+			{ "delete", "KEY", "delete this key; may be repeated", .repeats = true },
 			{ "dry-run", NULL, "show the change, and write nothing" },
 			TARGET_OPTIONS,
 			{ 0 },
@@ -156,8 +157,8 @@ const struct cli_command cmd_set = {
 const struct cli_command cmd_remove = {
 	.name = "remove",
 	.arguments = "ID",
-	.summary = "Take a stanza out, even a broken one",
-	.details = "Guests, permissions and pools that refer to it are not looked at.",
+	.summary = "Remove a stanza, even a broken one",
+	.details = "Guests, permissions and pools that refer to it are not checked.",
 	.options =
 		(const struct cli_option[]){
 			{ "dry-run", NULL, "show the change, and write nothing" },

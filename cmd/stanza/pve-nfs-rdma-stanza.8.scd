@@ -58,7 +58,7 @@ lost or broken.
 	Work on this file.
 
 *--root* _DIR_
-	Work on the storage.cfg under this folder.
+	Work on the storage.cfg under this directory.
 
 *--pve-version* _VERSION_
 	Assume this version of libpve-storage-perl, such as 8.3.8. The default is the installed

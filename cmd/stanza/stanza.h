@@ -9,7 +9,7 @@ extern const struct cli_command cmd_list, cmd_show, cmd_set, cmd_remove, cmd_che
 // clang-format off
 #define TARGET_OPTIONS \
 	{ "file", "FILE", "work on this file, not on " PNR_CONFIG_PATH }, \
-	{ "root", "DIR", "work on the storage.cfg under this folder" }, \
+	{ "root", "DIR", "work on the storage.cfg under this directory" }, \
 	{ "pve-version", "VERSION", "assume this libpve-storage-perl, such as 8.3.8" }
 // clang-format on
 

@@ -28,7 +28,8 @@ int pnr_signals_check(const struct pnr_signals *signals, struct pnr_error *err)
 		sigaction(interruptions[i], NULL, &handling);
 		if (sigismember(&pending, interruptions[i]) && handling.sa_handler != SIG_IGN &&
 		    !sigismember(&signals->before, interruptions[i]))
-			return pnr_fail(err, EINTR, PNR_E_INTERRUPTED, "stopped half way",
+			return pnr_fail(err, EINTR, PNR_E_INTERRUPTED,
+					"the command was stopped, and has undone its steps",
 					"a signal arrived", "run the same command again");
 	}
 	return 0;

@@ -145,7 +145,7 @@ int pnr_storage_set_source(struct pnr_storage *storage, const char *source, stru
 
 int pnr_storage_set_path(struct pnr_storage *storage, const char *path, struct pnr_error *err)
 {
-	const char *remedy = "choose a folder such as /mnt/pve/ID";
+	const char *remedy = "choose a directory such as /mnt/pve/ID";
 
 	if (!PNR_COPY(storage->path, path))
 		return pnr_refuse(err, "a mount point", path,

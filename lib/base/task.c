@@ -100,7 +100,7 @@ int pnr_task_wait(struct pnr_task *task, pnr_deadline deadline, struct pnr_error
 
 	memcpy(task->data, task->page->data, task->size);
 	if (status == -ETIMEDOUT)
-		return pnr_fail(err, ETIME, PNR_E_TIMEOUT, "gave up waiting",
+		return pnr_fail(err, ETIME, PNR_E_TIMEOUT, "the wait timed out",
 				"there was no answer in time",
 				"check the server, or raise --timeout");
 	if (status != 0)

@@ -27,7 +27,7 @@ static const struct {
 	{ "exceeds-link", "the link cannot carry this much, so a cache answered" },
 	{ "unconfirmed", "the mount's counters do not confirm that the data reached the network" },
 	{ "other-traffic", "something else used the mount at the same time" },
-	{ "slow-tail", "one request in twenty took over " SLOW_P95 ", which guests will feel" },
+	{ "slow-tail", "one request in twenty took over " SLOW_P95 ", which slows guests down" },
 };
 
 static json_object *new_member(json_object *object, const char *key)

@@ -185,7 +185,7 @@ static int measure_all(struct session *session, struct pnr_error *err)
 		r = pnr_scratch_make(run->ctx, PNR_PRIVATE_MOUNT, run->request.size,
 				     &session->scratch, err);
 	if (r == 0)
-		r = run_step(session, "laying out the files", &layout, 0, &unused, err);
+		r = run_step(session, "creating the test files", &layout, 0, &unused, err);
 	for (unsigned round = 0; round < rounds; round++)
 		for (size_t position = 0; r == 0 && position < count; position++)
 			r = measure_setup(session,
@@ -205,7 +205,7 @@ static void clear_up(struct session *session)
 	     pnr_private_mount_replace(&session->private_mount, &run->setups.items[0], &err) < 0) ||
 	    pnr_scratch_remove(run->ctx, &session->scratch, &err) < 0)
 		pnr_log(run->ctx, LOG_WARNING,
-			"the folder %s is left on the share (%s); the next run removes it",
+			"the directory %s is left on the share (%s); the next run removes it",
 			session->scratch.name, err.cause);
 }
 

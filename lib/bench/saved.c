@@ -244,7 +244,7 @@ int pnr_baseline_compare(json_object *result, json_object *baseline, unsigned to
 	pnr_json_set_bool(summary, "too_noisy", warn_of_noise(result, baseline));
 	if (!failed.length && !failed.failed)
 		return 0;
-	return pnr_fail(err, ERANGE, PNR_E_REGRESSION, "the share falls short of the baseline",
+	return pnr_fail(err, ERANGE, PNR_E_REGRESSION, "the share is slower than the baseline",
 			pnr_text_string(&failed),
 			"run 'pve-nfs-rdma doctor', and look for other load on the server");
 }

@@ -43,7 +43,7 @@ static int find_storage(const struct pnr_node *node, const char *id, char path[P
 	if (node->pmxcfs.installed && !node->has_config)
 		return pnr_node_check_config(node, err);
 	return pnr_fail(err, ENOENT, PNR_E_NO_SUCH_STORAGE, PNR_FMT("cannot measure '%.200s'", id),
-			stanza ? "that storage has no folder"
+			stanza ? "that storage has no directory"
 			       : PNR_FMT("this node has no such storage%s",
 					 PNR_IS_IT(pnr_config_similar(&node->config, id))),
 			"give a storage's ID, a path with a slash in it, or SERVER:/EXPORT");
@@ -58,7 +58,7 @@ static int resolve_folder(void *path, struct pnr_error *err)
 		return pnr_fail_errno(err, errno, PNR_FMT("cannot measure %s", (char *)path));
 	if (!S_ISDIR(status.st_mode))
 		return pnr_fail(err, ENOTDIR, PNR_E_NOT_NFS, PNR_FMT("cannot measure %s", resolved),
-				"it is not a folder", "give a folder on an NFS share");
+				"it is not a directory", "give a directory on an NFS share");
 	pnr_copy(path, PATH_MAX, resolved);
 	return 0;
 }

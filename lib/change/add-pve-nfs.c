@@ -26,7 +26,7 @@ static int check_request(const struct pnr_plan *plan, struct pnr_error *err)
 	if (plan->now.stanza && !pnr_stanza_says(plan->now.stanza, "path", plan->want.storage.path))
 		return pnr_fail(
 			err, EINVAL, PNR_E_ID_IN_USE, WHAT(plan),
-			"the storage lies in a folder of its mount, which that type cannot do",
+			"the storage lies in a directory of its mount, which that type cannot do",
 			"keep --type dir");
 	if (pnr_stanza_is(plan->now.stanza, "nfs") &&
 	    (!pnr_stanza_says(plan->now.stanza, "server", plan->want.storage.server) ||
@@ -76,11 +76,12 @@ static bool would_conflict(const struct pnr_plan *plan, const struct pnr_storage
 
 static int refuse_conflict(const struct pnr_plan *plan, const char *conflict, struct pnr_error *err)
 {
-	return pnr_fail(err, EPROTO, PNR_E_CAPTURED, WHAT(plan),
-			PNR_FMT("%s uses that server over the other transport, and whichever is "
-				"mounted first decides for both",
-				conflict),
-			"use --type dir, which is immune, or another --nfs-version");
+	return pnr_fail(
+		err, EPROTO, PNR_E_CAPTURED, WHAT(plan),
+		PNR_FMT("%s uses that server over the other transport, and whichever is "
+			"mounted first decides for both",
+			conflict),
+		"use --type dir, which does not have this problem, or another --nfs-version");
 }
 
 /* The trial finds the conflicts that are mounted now, by any address. These may win the next boot.

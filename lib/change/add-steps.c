@@ -15,7 +15,9 @@ static void plan_files(struct pnr_plan *plan)
 	changed |= pnr_step_fstab(plan);
 	changed |= pnr_step_units(plan);
 	if (!plan->ctx->offline && (changed || !plan->now.ordering_is_loaded))
-		pnr_step_reload(plan, changed ? NULL : "systemd has not loaded the ordering");
+		pnr_step_reload(plan, changed ? NULL
+					      : "systemd has not loaded the drop-in that makes "
+						"guests wait for the mount");
 }
 
 static void plan_share(struct pnr_plan *plan, bool will_mount)

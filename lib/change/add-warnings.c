@@ -13,14 +13,13 @@ static void warn_of_pending(struct pnr_plan *plan)
 		return;
 	if (!pnr_is_idle(&plan->now.activity))
 		pnr_plan_warn(plan,
-			      PNR_FMT("pending, as the share is in use (%s): move or stop %s, then "
-				      "run '%s' or reboot",
+			      PNR_FMT("the change is pending, because the share is in use (%s); "
+				      "move or stop %s, then run '%s' or reboot",
 				      differences, pnr_activity_text(&plan->now.activity), add));
 	else
-		pnr_plan_warn(plan,
-			      PNR_FMT("pending, as adopting leaves the live mount alone (%s): "
-				      "afterwards run '%s' or reboot",
-				      differences, add));
+		pnr_plan_warn(plan, PNR_FMT("the change is pending, because adopting does not "
+					    "touch the live mount (%s); run '%s' later, or reboot",
+					    differences, add));
 }
 
 static void warn_of_automount(struct pnr_plan *plan)

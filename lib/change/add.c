@@ -102,9 +102,8 @@ static bool others_are_prepared(struct pnr_plan *plan)
 	if (unprepared.length)
 		pnr_plan_warn(
 			plan,
-			PNR_FMT("the stanza stays as it is until every node is prepared, and %s: "
-				"run "
-				"'pve-nfs-rdma add %s --adopt' there, or here with --all-nodes",
+			PNR_FMT("storage.cfg stays as it is until every node is prepared, and %s: "
+				"run 'pve-nfs-rdma add %s --adopt' there, or here with --all-nodes",
 				unprepared.data, plan->want.storage.id));
 	return !unprepared.length;
 }
@@ -212,6 +211,10 @@ json_object *pnr_add_result(struct pnr_plan *plan)
 	pnr_add_describe_mount(plan->ctx, storage->path, report);
 	warn_of_connections(plan);
 	pnr_plan_report_scope(plan, result);
+	pnr_json_set_bool(result, "added",
+			  plan->request->origin != PNR_BY_SET && !plan->want.adopting &&
+				  !(plan->want.kind == PNR_MANAGED ? (const void *)plan->now.line
+								   : plan->now.stanza));
 	pnr_json_set_bool(result, "pending", pending);
 	pnr_json_set(result, "guests_to_move",
 		     pending ? pnr_share_active_vmids(plan->node, plan->now.share)

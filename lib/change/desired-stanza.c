@@ -72,8 +72,8 @@ static int check_newcomer(const struct pnr_plan *plan, const struct pnr_stanza *
 			 pnr_path_within(pnr_stanza_get(present, "path"), plan->want.storage.path)))
 		return 0;
 	return pnr_fail(err, EEXIST, PNR_E_ID_IN_USE,
-			PNR_FMT("cannot register the storage '%s'", plan->want.storage.id),
-			"someone else has just registered another storage under that ID",
+			PNR_FMT("cannot add the storage '%s' to Proxmox VE", plan->want.storage.id),
+			"someone else has just added another storage with that ID",
 			"choose another ID");
 }
 

@@ -155,8 +155,8 @@ int pnr_resolve_storage(struct pnr_plan *plan, struct pnr_error *err)
 	if (r < 0)
 		return r;
 	if (dropped.length)
-		pnr_plan_warn(plan, PNR_FMT("dropped %s from the options: the keeper does the "
-					    "mounting and the retrying",
+		pnr_plan_warn(plan, PNR_FMT("dropped %s from the options: the keeper mounts the "
+					    "share, and retries by itself",
 					    dropped.data));
 	if (plan->want.storage.server[0])
 		return pnr_validate_stanza_flags(plan->request, plan->node->config.version, err);

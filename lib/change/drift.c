@@ -29,7 +29,7 @@ static void compare_stanzas(struct pnr_plan *plan)
 		       !pnr_path_within(pnr_stanza_get(stanza, "path"), share->storage.path)))
 		return note(plan, "storage.cfg has another storage of that ID");
 	if (stanza && !pnr_stanza_is_ours(stanza))
-		return note(plan, "the stanza is not guarded yet");
+		return note(plan, "its entry in storage.cfg does not use the guard link yet");
 	if (!stanza)
 		return;
 	if (pnr_storage_is_read_only(&share->storage) &&

@@ -153,7 +153,7 @@ static void undo(struct pnr_plan *plan)
 {
 	struct pnr_error fault;
 
-	pnr_log(plan->ctx, LOG_INFO, "undo what was done");
+	pnr_log(plan->ctx, LOG_INFO, "undo the steps so far");
 	for (size_t i = plan->steps.begun; i-- > 0;) {
 		const struct pnr_action *action = plan->steps.items[i].action;
 

@@ -41,10 +41,10 @@ static int check_request(struct pnr_plan *plan, struct pnr_error *err)
 		return pnr_fail(
 			err, EPERM, PNR_E_NOT_OURS, WHAT(plan),
 			pnr_stanza_is(plan->now.stanza, "dir")
-				? "its stanza does not have our guard"
+				? "it is not managed by pve-nfs-rdma"
 				: PNR_FMT("it is of Proxmox VE's own type %s",
 					  plan->now.stanza->type),
-			PNR_FMT("run 'pvesm remove %s'; or keep the stanza with --this-node",
+			PNR_FMT("run 'pvesm remove %s'; or keep it in Proxmox VE with --this-node",
 				plan->request->id));
 	return plan->now.stanza ? pnr_pmxcfs_check_writable(plan->ctx, err) : 0;
 }
@@ -145,7 +145,7 @@ static int check_holders(struct pnr_plan *plan, struct pnr_error *err)
 		return 0;
 	if (!pnr_is_idle(&plan->now.activity))
 		return refuse_in_use(plan,
-				     PNR_FMT("%s is held by %s", plan->want.storage.path,
+				     PNR_FMT("%s is in use by %s", plan->want.storage.path,
 					     pnr_activity_text(&plan->now.activity)),
 				     "stop or unmount that, then run the same command again", err);
 	if (!plan->now.mount->nfs)

@@ -82,11 +82,12 @@ bool pnr_step_mount_point(struct pnr_plan *plan)
 	if (plan->removing && plan->now.underlying.exists)
 		pnr_plan_step(plan, &removing, PNR_FMT("remove the mount point %s", path), NULL);
 	else if (!plan->removing && !plan->now.underlying.exists)
-		pnr_plan_step(plan, &making, PNR_FMT("make the mount point %s", path),
+		pnr_plan_step(plan, &making, PNR_FMT("create the mount point %s", path),
 			      "the mount point is missing");
 	else if (!plan->removing && plan->now.underlying.writable && !plan->ctx->offline)
-		pnr_plan_step(plan, &making, PNR_FMT("make the bare %s immutable", path),
-			      "the bare mount point is writable");
+		pnr_plan_step(plan, &making,
+			      PNR_FMT("write-protect the empty mount point %s", path),
+			      "the empty mount point is not write-protected");
 	else
 		return false;
 	return true;
@@ -245,7 +246,7 @@ bool pnr_step_link(struct pnr_plan *plan)
 	if (plan->removing && plan->now.link != PNR_GUARD_MISSING)
 		pnr_plan_step(plan, &removing, PNR_FMT("remove the guard link %s", link), NULL);
 	else if (!plan->removing && (will_mount || !is_fine))
-		pnr_plan_step(plan, &placing, PNR_FMT("place the guard link %s", link),
+		pnr_plan_step(plan, &placing, PNR_FMT("create the guard link %s", link),
 			      "the guard link is missing or wrong");
 	else
 		return false;

@@ -215,7 +215,8 @@ void pnr_step_folders(struct pnr_plan *plan)
 {
 	static const struct pnr_action action = { "folders", make_folders };
 
-	pnr_plan_step(plan, &action, PNR_FMT("see to the folders %s", plan->want.folders.data),
+	pnr_plan_step(plan, &action,
+		      PNR_FMT("create the missing directories among %s", plan->want.folders.data),
 		      NULL);
 }
 
@@ -223,7 +224,7 @@ void pnr_step_mark(struct pnr_plan *plan)
 {
 	static const struct pnr_action action = { "mark", pnr_marker_make, pnr_marker_undo };
 
-	pnr_plan_step(plan, &action, "mark the share", NULL);
+	pnr_plan_step(plan, &action, "create the marker directory", NULL);
 }
 
 /* A dead server is no reason to keep a storage. */
@@ -246,5 +247,5 @@ void pnr_step_unmark(struct pnr_plan *plan)
 {
 	static const struct pnr_action action = { "unmark", unmark, mark_again };
 
-	pnr_plan_step(plan, &action, "take the mark off the share, if the server answers", NULL);
+	pnr_plan_step(plan, &action, "remove the marker directory, if the server answers", NULL);
 }

@@ -111,7 +111,8 @@ bool pnr_step_register(struct pnr_plan *plan)
 	PNR_EACH(inner, &plan->now.share->dependents.storages)
 		list_changed(plan, (*inner)->id, &before, &after);
 	pnr_step_diff(pnr_plan_step(plan, &action,
-				    plan->now.stanza ? "change the stanza" : "register the stanza",
+				    plan->now.stanza ? "change the storage in Proxmox VE"
+						     : "add the storage to Proxmox VE",
 				    NULL),
 		      PNR_CONFIG_PATH, &before, &after);
 	return true;
@@ -148,6 +149,6 @@ void pnr_step_unregister(struct pnr_plan *plan)
 	PNR_AUTO(text) struct pnr_text before = { 0 };
 
 	pnr_config_stanza_text(&plan->node->config, plan->want.storage.id, &before);
-	pnr_step_diff(pnr_plan_step(plan, &action, "remove the stanza", NULL), PNR_CONFIG_PATH,
-		      &before, &(struct pnr_text){ 0 });
+	pnr_step_diff(pnr_plan_step(plan, &action, "remove the storage from Proxmox VE", NULL),
+		      PNR_CONFIG_PATH, &before, &(struct pnr_text){ 0 });
 }

@@ -59,12 +59,15 @@ static bool step_own_ordering(struct pnr_plan *plan)
 	format_ordering(plan, &wanted);
 	if (pnr_text_equal(&wanted, &plan->now.ordering))
 		return false;
-	pnr_step_diff(pnr_plan_step(plan, &action,
-				    plan->removing ? "remove the mount's ordering"
-						   : "order the mount before the guests",
-				    plan->now.ordering.length ? "the mount's ordering was edited"
-							      : "the mount's ordering is missing"),
-		      plan->want.ordering_file, &plan->now.ordering, &wanted);
+	pnr_step_diff(
+		pnr_plan_step(
+			plan, &action,
+			plan->removing ? "remove the drop-in that makes guests wait for the mount"
+				       : "make guests wait for the mount at boot",
+			plan->now.ordering.length
+				? "the drop-in that makes guests wait for the mount was edited"
+				: "the drop-in that makes guests wait for the mount is missing"),
+		plan->want.ordering_file, &plan->now.ordering, &wanted);
 	return true;
 }
 

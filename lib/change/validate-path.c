@@ -33,8 +33,8 @@ static int check_system_folders(const struct pnr_plan *plan, struct pnr_error *e
 	     (folder = strsep(&rest, ","));)
 		if (pnr_path_within(folder, path) ||
 		    (pnr_list_has(SYSTEM_TREES, folder) && pnr_path_within(path, folder)))
-			return refuse(plan, PNR_FMT("the node needs its %s", folder), ANOTHER_PATH,
-				      err);
+			return refuse(plan, PNR_FMT("the node itself needs %s", folder),
+				      ANOTHER_PATH, err);
 	return 0;
 }
 

@@ -63,11 +63,11 @@ int pnr_refuse_disk_folder(const struct pnr_plan *plan, const struct pnr_stanza 
 		PNR_FMT("the storage '%s' keeps guest disks in %s, and Proxmox VE would see "
 			"each disk twice and could delete it as unused",
 			other->id, PNR_SOURCE(&plan->want.storage)),
-		pnr_stanza_is_ours(other) ? "use another export, or a folder inside it"
-					  : PNR_FMT("use another export or a folder inside it, or "
-						    "convert that storage "
-						    "with 'pve-nfs-rdma add %s --adopt'",
-						    other->id));
+		pnr_stanza_is_ours(other)
+			? "use another export, or a directory inside it"
+			: PNR_FMT("use another export or a directory inside it, or convert that "
+				  "storage with 'pve-nfs-rdma add %s --adopt'",
+				  other->id));
 }
 
 static int check_disk_folders(const struct pnr_plan *plan, struct pnr_error *err)

@@ -43,7 +43,7 @@ int pnr_remotes_for(const struct pnr_members *members, const char *nodes,
 	}
 	if (!ret->count)
 		return pnr_fail(err, EINVAL, PNR_E_USAGE, PNR_FMT("cannot run on '%s'", nodes),
-				"the cluster has no such member", "'pvecm nodes' lists the names");
+				"the cluster has no such node", "'pvecm nodes' lists the names");
 	return 0;
 }
 
@@ -128,7 +128,7 @@ static int start(const struct pnr_ctx *ctx, struct pnr_remote_command *remote, i
 	if (member->self)
 		return pnr_program_start_on(ctx, &remote->program, argv, input, &remote->error);
 	if (!member->online || !member->address[0])
-		return note_absence(remote, PNR_E_NODE_OFFLINE, "it is offline", "bring it back");
+		return note_absence(remote, PNR_E_NODE_OFFLINE, "it is offline", "start that node");
 	return pnr_ssh_start(ctx, member, argv, input, &remote->program, &remote->error);
 }
 

@@ -109,10 +109,10 @@ void pnr_check_root_access(const struct check_context *context)
 	else if (writes)
 		report_owners(context);
 	else
-		pnr_check_skip(context,
-			       geteuid() != 0
-				       ? "only root can ask this"
-				       : "root is let in, but only a write could tell as whom");
+		pnr_check_skip(context, geteuid() != 0
+						? "this check needs root"
+						: "root has access, but only a write could show "
+						  "whether it is mapped to another user");
 }
 
 static bool backups_have_tmpdir(const struct pnr_ctx *ctx)
@@ -149,10 +149,10 @@ void pnr_check_container_backups(const struct check_context *context)
 			       PNR_FMT("user %d cannot enter %s, so backups of unprivileged "
 				       "containers fail",
 				       CONTAINER_ROOT, folder),
-			       "run 'chmod o+x' on it and on the folders above it, or set "
+			       "run 'chmod o+x' on it and on the directories above it, or set "
 			       "'tmpdir: /var/tmp' in /etc/vzdump.conf");
 	else if (r < 0)
-		pnr_check_skip(context, r == -EPERM   ? "only root can ask this"
+		pnr_check_skip(context, r == -EPERM   ? "this check needs root"
 					: r == -ETIME ? "the mount did not answer in time"
 						      : PNR_FMT("cannot ask: %s", strerror(-r)));
 	else

@@ -52,12 +52,12 @@ static void check_own_ordering(const struct check_context *context, const char *
 
 	if (rival)
 		pnr_check_fail(context,
-			       PNR_FMT("%s also mounts on %s, behind the keeper's back",
-				       rival->file, rival->entry.path),
+			       PNR_FMT("%s also mounts on %s, without the keeper", rival->file,
+				       rival->entry.path),
 			       PNR_FMT("run '%s'", PNR_ADD_COMMAND(context->share->known)));
 	else if (unit_sets(context->ctx, unit, "Wants", PNR_FMT(PNR_KEEPER_UNIT, id)) &&
 		 unit_sets(context->ctx, unit, "Before", GUESTS))
-		pnr_check_pass(context, "the guests wait for the keeper and the mount");
+		pnr_check_pass(context, "guests wait for the mount at boot");
 	else
 		pnr_check_fail(context,
 			       PNR_FMT(PNR_ORDERING_PATH " is gone or changed, so the guests do "

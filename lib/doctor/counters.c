@@ -5,7 +5,7 @@
 
 #define SHORTEST_WINDOW_MS 1000
 
-#define LOSS "the fabric drops packets: compare MTU and flow control on node, switch and server"
+#define LOSS "the network drops packets: compare MTU and flow control on node, switch and server"
 #define STARVED "the adapter runs out of buffers: look for CPUs that are overloaded"
 #define DAMAGE "the link is faulty: replace the cable or the transceiver"
 

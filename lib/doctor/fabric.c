@@ -104,7 +104,7 @@ void pnr_check_interface(const struct check_context *context)
 	if (pnr_equal(below.kind, "bridge"))
 		pnr_check_warn(context,
 			       PNR_FMT("the address is on the bridge %s; RDMA bypasses bridges, "
-				       "which not every adapter copes with",
+				       "and not every adapter works with one",
 				       name),
 			       "move it to a port of its own, or to a VLAN directly on that port");
 	else if (pnr_equal(below.kind, "bond") && !pnr_equal(below.bond_mode, "active-backup") &&
@@ -195,8 +195,9 @@ static void judge_priority(const struct check_context *context, const char *phys
 				lossless,
 				possible == 1U << used ? PNR_FMT("priority %d", used) : "another"),
 			PNR_FMT("run 'dcb app %s dev %s dscp-prio %d:%d; mkdir -p " TOS_FOLDER
-				"; echo %d >" TOS_FILE "', mount again, and repeat that at each "
-				"boot with the adapter's name of the day",
+				"; echo %d >" TOS_FILE
+				"', mount again, and repeat that at each boot with the name that "
+				"the adapter has then",
 				flow->dscp_priorities[dscp] ? "replace" : "add", physical, dscp,
 				lossless, port->adapter, tos, port->adapter, port->number));
 	else if (marking.tos < 0)
@@ -205,7 +206,7 @@ static void judge_priority(const struct check_context *context, const char *phys
 						physical, lossless, port->adapter));
 	else
 		pnr_check_skip(context, PNR_FMT("%s has PFC on priority %d, but its driver does "
-						"not tell the priority for type of service %d",
+						"not report the priority for type of service %d",
 						physical, lossless, marking.tos));
 }
 
@@ -221,11 +222,12 @@ void pnr_judge_flow_control(const struct check_context *context, const char *phy
 			       PNR_FMT("%s has neither PFC nor pause frames, so congestion drops "
 				       "packets",
 				       physical),
-			       PNR_FMT("unless the fabric relies on ECN, run 'ethtool -A %s rx on "
+			       PNR_FMT("unless the network relies on ECN, run 'ethtool -A %s rx on "
 				       "tx on', and set the switch alike",
 				       physical));
 	else
-		pnr_check_skip(context, PNR_FMT("the driver of %s does not tell", physical));
+		pnr_check_skip(context, PNR_FMT("the driver of %s does not report its flow control",
+						physical));
 }
 
 void pnr_check_flow_control(const struct check_context *context)

@@ -160,7 +160,7 @@ void pnr_check_options(const struct check_context *context)
 					  finding->harm == PNR_CORRUPTS_GUEST_DISKS));
 	}
 	if (!found)
-		pnr_check_pass(context, "none is known to do harm");
+		pnr_check_pass(context, "no mount option is known to do harm");
 }
 
 static const char *guard_remedy(const struct pnr_share *share, const struct pnr_stanza *stanza,
@@ -188,18 +188,19 @@ static void check_guard_of(const struct check_context *context, const struct pnr
 	if (!guard && !share)
 		pnr_check_warn(context, seen,
 			       PNR_FMT("run 'pvesm set %s --is_mountpoint MOUNT-POINT'; or, if "
-				       "that is a local folder, 'pvesm set %s --shared 0'",
+				       "that is a local directory, 'pvesm set %s --shared 0'",
 				       stanza->id, stanza->id));
 	else if (!guard)
 		pnr_check_fail(context, seen, guard_remedy(share, stanza, remedy));
 	else if (pnr_stanza_guard_id(stanza) && (!guardian || !guardian->line))
-		pnr_check_fail(context,
-			       "the cluster has this storage, but this node's fstab has not",
-			       guardian && strstr(guardian->use.add_flags, "--adopt")
-				       ? PNR_FMT("run '%s'", PNR_ADD_COMMAND(guardian))
-				       : PNR_FMT("on a node that has it, run 'pve-nfs-rdma add %s "
-						 "--all-nodes'",
-						 pnr_stanza_guard_id(stanza)));
+		pnr_check_fail(
+			context,
+			"the cluster has this storage, but this node's fstab has no line for it",
+			guardian && strstr(guardian->use.add_flags, "--adopt")
+				? PNR_FMT("run '%s'", PNR_ADD_COMMAND(guardian))
+				: PNR_FMT("on a node that has it, run 'pve-nfs-rdma add %s "
+					  "--all-nodes'",
+					  pnr_stanza_guard_id(stanza)));
 	else if (share && share->kind == PNR_MANAGED && pnr_share_must_guard(share, stanza))
 		pnr_check_warn(context,
 			       PNR_FMT("the storage '%s' lacks the guard link, so it hangs Proxmox "
@@ -253,5 +254,5 @@ void pnr_check_drift(const struct check_context *context)
 		pnr_check_pass(context, PNR_FMT("this node differs from the cluster on purpose: %s",
 						pnr_json_string(drift.definition, "exception")));
 	else
-		pnr_check_pass(context, "the node's files are as add would write them");
+		pnr_check_pass(context, "the node's files are as add writes them");
 }

@@ -152,7 +152,7 @@ static const char *harm_of(const struct setting *setting, const struct doctor_sh
 	    pnr_list_has("nconnect,rsize,wsize,timeo,retrans,actimeo,acdirmax,port,vers,nfsvers,"
 			 "mountproto,mountvers,xprtsec,local_lock,acregmin,acregmax,acdirmin",
 			 setting->name))
-		return "changes the mount behind fstab's back";
+		return "changes the mount, though fstab does not show it";
 	return NULL;
 }
 
@@ -174,5 +174,5 @@ void pnr_check_nfsmount_conf(const struct check_context *context)
 				setting->place));
 	}
 	if (!found)
-		pnr_check_pass(context, "nothing there changes this mount for the worse");
+		pnr_check_pass(context, "nothing in that file harms this mount");
 }

@@ -182,8 +182,8 @@ void pnr_check_providers(const struct check_context *context)
 	else
 		pnr_check_unknown(
 			context,
-			"no provider of libibverbs takes this node's adapters, so servers cannot "
-			"be checked; mounts need none",
+			"no provider of libibverbs supports this node's adapters, so servers "
+			"cannot be checked; mounts need none",
 			"run 'modprobe ib_uverbs' and 'apt reinstall ibverbs-providers', or "
 			"install the provider that belongs to a vendor's driver");
 }

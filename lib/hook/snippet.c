@@ -58,8 +58,7 @@ static int compare(const struct job *job, int folder, struct pnr_error *err)
 			    O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
 	if (fd < 0 || pnr_fd_read(fd, 4096, &found) < 0 ||
 	    !pnr_after(pnr_text_string(&found), HEADING))
-		return refuse(job, PNR_E_FILE_IN_USE,
-			      "something that we did not write has that name",
+		return refuse(job, PNR_E_FILE_IN_USE, "another file already has that name",
 			      "rename or delete it", err);
 	return pnr_equal(found.data, job->script) && (status.st_mode & 0777) == 0755;
 }
@@ -108,7 +107,7 @@ static int change_in_child(void *data, struct pnr_error *err)
 		return refuse(job, PNR_E_NOT_A_FOLDER,
 			      "a symbolic link or a file is in its way, and links inside a storage "
 			      "are never followed",
-			      "make it a real folder", err);
+			      "make it a real directory", err);
 
 	int r = folder < 0 ? fail_write(job, folder, err) : compare(job, folder, err);
 
@@ -134,7 +133,8 @@ static int check_stanza(const struct pnr_config *config, const char *id, bool in
 					PNR_IS_IT(pnr_config_similar(config, id))),
 				"see 'pvesm status'");
 	if (!pnr_stanza_get(stanza, "path"))
-		return pnr_fail(err, ENOTDIR, PNR_E_NO_SNIPPETS, what, "that storage has no folder",
+		return pnr_fail(err, ENOTDIR, PNR_E_NO_SNIPPETS, what,
+				"that storage has no directory",
 				"choose a directory storage, such as 'local'");
 
 	const char *content = pnr_stanza_get(stanza, "content") ?: "none";
@@ -156,8 +156,8 @@ static void locate(const struct pnr_node *node, const struct pnr_stanza *stanza,
 
 	if (holder && holder->nfs && job->script)
 		pnr_log(ctx, LOG_WARNING,
-			"while '%s' is away, the hook is too, and cannot wait for it; a local "
-			"storage suits it better",
+			"while '%s' is down, the hook on it cannot run; a local storage is a "
+			"better place",
 			stanza->id);
 	if (!ctx->offline)
 		PNR_COPY(job->mount_point, pnr_stanza_mount_point(stanza) ?: "");

@@ -171,7 +171,7 @@ static int unmount_in_child(void *data, struct pnr_error *err)
 		r = mnt_context_get_syscall_errno(context);
 	if (r == EBUSY)
 		return pnr_fail(err, EBUSY, PNR_E_BUSY, PNR_FMT("cannot unmount %s", path),
-				"something still holds it",
+				"something still uses it",
 				"stop what uses the share, then run the same command again");
 	return pnr_fail_errno(err, r, PNR_FMT("cannot unmount %s", path));
 }

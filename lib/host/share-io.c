@@ -95,7 +95,7 @@ int pnr_share_try_io(const char *path, pnr_deadline deadline, struct pnr_error *
 		return r;
 	if (trial.size)
 		return pnr_fail(err, ETIME, PNR_E_LARGE_FRAMES_DROPPED, what,
-				PNR_FMT("small calls pass, but a write of %zu KiB hangs",
+				PNR_FMT("small requests work, but a write of %zu KiB hangs",
 					trial.size / 1024),
 				"give every switch port and the server the MTU of this node, or "
 				"raise --timeout if the server is only slow");

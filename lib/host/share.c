@@ -225,7 +225,7 @@ static int make_in_child(void *data, struct pnr_error *err)
 			return pnr_fail(err, ENOTDIR, PNR_E_NOT_A_FOLDER, what,
 					"a symbolic link or a file is in its way, and links from "
 					"a server are never followed",
-					"make it a real folder on the server");
+					"make it a real directory on the server");
 		if (fd < 0)
 			return pnr_fail_errno(err, fd, what);
 	}

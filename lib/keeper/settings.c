@@ -28,7 +28,8 @@ static int read_line(void *data, struct pnr_error *err)
 	if (r < 0)
 		return r;
 	if (!share)
-		return pnr_fail(err, ENOENT, PNR_E_NO_STORAGE, PNR_FMT("cannot keep '%s'", id),
+		return pnr_fail(err, ENOENT, PNR_E_NO_STORAGE,
+				PNR_FMT("cannot watch the storage '%s'", id),
 				"fstab has no line for it", "run 'pve-nfs-rdma add'");
 	order->storage = share->storage;
 	return share->error.code[0] ? pnr_pass_on(err, EINVAL, &share->error) : 0;

@@ -190,7 +190,7 @@ static struct pnr_health judge_identity(const struct pnr_check *check, const cha
 	if ((found->error == EIO || found->error == ETIMEDOUT) &&
 	    pnr_options_are_soft(share->mount->options))
 		return pnr_health_unexplained(share, PNR_FAULT_HUNG,
-					      "the soft mount has given up on the server");
+					      "the soft mount has timed out");
 	if (found->error)
 		return pnr_health_of(PNR_FAULT_ERROR,
 				     PNR_FMT("the share answers: %s", strerror(found->error)),

@@ -63,7 +63,7 @@ static int confirm(const struct pnr_ctx *ctx, const struct pnr_storage *storage,
 	}
 	pnr_unmount(ctx, storage->path, pnr_deadline_in(PNR_UNMOUNT_MS), NULL);
 	return pnr_fail(err, EPROTO, PNR_E_CAPTURED, what,
-			PNR_FMT("the kernel merged it into a %s connection of an earlier mount",
+			PNR_FMT("the kernel silently reused the %s connection of an earlier mount",
 				pnr_transport_name(pnr_mount_transport(mount))),
 			"unmount the server's other shares, or choose another --nfs-version");
 }

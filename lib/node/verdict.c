@@ -22,7 +22,7 @@ static struct pnr_health judge_delay(const struct pnr_share_verdict *verdict)
 	if (delay == PNR_NOT_ASKED || (is_watched && delay != PNR_STALLED))
 		return pnr_health_of(PNR_FAULT_UNCHECKED,
 				     PNR_FMT("the check timed out after %s, and it is not known "
-					     "yet whether the server is away or only slow",
+					     "yet whether the server is down or only slow",
 					     waited),
 				     "run the same command again, or raise --timeout", "");
 	return pnr_health_unexplained(verdict->share, PNR_FAULT_HUNG,

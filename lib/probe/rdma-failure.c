@@ -39,7 +39,7 @@ static const struct failure {
 	  "check the port, or switch RDMA on in the NFS service: on Linux, rdma=y and "
 	  "rdma-port=20049 under [nfsd] in /etc/nfs.conf" },
 	{ PNR_RDMA_CONNECT, REJECTED_STALE, ECONNREFUSED, PNR_E_RDMA_STALE,
-	  "the server took the request for part of an earlier connection",
+	  "the server mistook the request for part of an earlier connection",
 	  "run the same command again" },
 	{ PNR_RDMA_CONNECT, REJECTED_UNKNOWN_GID, ECONNREFUSED, PNR_E_UNKNOWN_GID,
 	  "the server's adapter does not have that address among its GIDs",
@@ -140,9 +140,10 @@ int pnr_rdma_explain(const struct pnr_link *link, enum pnr_rdma_step step, int s
 	if (status == -ETIME || status == -ETIMEDOUT)
 		return explain_timeout(link, step, err);
 	if (step == PNR_RDMA_ROUTE && link->fabric == PNR_INFINIBAND)
-		return pnr_link_fail(link, err, EHOSTUNREACH, PNR_E_NO_PATH,
-				     "the address is known, but the fabric gave no path to it",
-				     CHECK_SUBNET);
+		return pnr_link_fail(
+			link, err, EHOSTUNREACH, PNR_E_NO_PATH,
+			"the address is known, but the RDMA network gave no path to it",
+			CHECK_SUBNET);
 	for (const struct failure *row = failures; row < failures + PNR_COUNT(failures); row++)
 		if (row->step == step && (row->status == status || row->status == ANY_STATUS))
 			return pnr_link_fail(link, err, row->errnum, row->code, row->cause,

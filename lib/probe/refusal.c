@@ -117,7 +117,7 @@ static int refuse_unknown(const struct pnr_refusal *refusal, const struct pnr_fi
 	const char *nearest = nearest_export(refusal, findings);
 	const char *scan =
 		PNR_FMT("'pve-nfs-rdma scan %s' lists the exports", refusal->storage->server);
-	const char *absent = "the server has no such export or folder";
+	const char *absent = "the server has no such export or directory";
 	/* To NFSv4, what is closed is not there. */
 	const char *cause = refusal->listing->answered
 				    ? absent
@@ -204,7 +204,7 @@ int pnr_refusal_explain(const struct pnr_refusal *refusal, struct pnr_error *err
 			      err);
 	case PNR_NOT_A_FOLDER:
 		return refuse_missing(refusal, "that path leads to a file or a symbolic link",
-				      "give the real path of a folder", err);
+				      "give the real path of a directory", err);
 	case PNR_REFERRAL:
 		return refuse(
 			refusal, EREMOTE, PNR_E_REFERRAL,

@@ -129,7 +129,7 @@ static json_object *describe_truncations(const struct pnr_survey *survey, unsign
 	     PNR_FMT("the list was cut short at the limit of %d exports or %d MiB of names",
 		     PNR_MAX_EXPORTS, PNR_MAX_NAME_BYTES >> 20));
 	note(notes, truncations & PNR_TRUNCATED_ENTRIES,
-	     PNR_FMT("the search was cut short at the limit of %d folder entries",
+	     PNR_FMT("the search was cut short at the limit of %d directory entries",
 		     PNR_WALK_MAX_ENTRIES));
 	note(notes, truncations & PNR_TRUNCATED_DEPTH,
 	     PNR_FMT("the search was cut short at the limit of %d levels", PNR_WALK_MAX_DEPTH));

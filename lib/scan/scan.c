@@ -134,7 +134,7 @@ int pnr_scan_report(const struct pnr_ctx *ctx, const char *const servers[], size
 {
 	if (ctx->offline)
 		return pnr_fail(err, EINVAL, PNR_E_USAGE, "cannot scan",
-				"a context with a root folder touches no server", "");
+				"a context with a root directory contacts no server", "");
 	if (count < 1 || count > PNR_SCAN_MAX_SERVERS)
 		return pnr_fail(err, EINVAL, PNR_E_USAGE, PNR_FMT("cannot scan %zu servers", count),
 				PNR_FMT("one scan takes from 1 to %d", PNR_SCAN_MAX_SERVERS),

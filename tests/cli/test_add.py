@@ -232,7 +232,7 @@ def test_hidden_files_are_reported_and_kept(root):
 
 def test_in_a_cluster(root):
     root.join_cluster()
-    assert "not prepared pve2" in root.pnr("add", "fast", SOURCE).err
+    assert "stays inactive on pve2" in root.pnr("add", "fast", SOURCE).err
     assert "--this-node" in refusal(root, "remove", "fast", status=2)["remedy"]
     root.pnr("remove", "fast", "--this-node")
     assert root.fstab.read_bytes() == FSTAB and "dir: fast" in root.config.read_text()

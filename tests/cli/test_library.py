@@ -43,7 +43,7 @@ def test_the_manual_s_example_builds_through_pkg_config_and_works(tmp_path):
     execute(["cc", "-std=c99", "-pedantic", "-Wall", "-Werror", "-o", tmp_path / "example", "-xc",
              "-", *flags], input=source.encode())
     example = ["env", f"LD_LIBRARY_PATH={stage}/usr/lib", tmp_path / "example", "fast"]
-    assert "register the stanza" in execute([*example, "nas:/vm", root.path]).out
+    assert "add the storage to Proxmox VE" in execute([*example, "nas:/vm", root.path]).out
     assert "\tcontent images,iso\n" in root.config.read_text()
     assert "SERVER:/EXPORT" in execute([*example, "nas", root.path], status=1).err
 

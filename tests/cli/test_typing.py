@@ -72,7 +72,7 @@ def test_other_forms_mean_the_same(tmp_path, typed, meant):
     (f"add {PLAIN} --path --dry-run", "'--path DIR'"),
     (f"add {PLAIN} \u2013dry-run", "long dash"),
     ("add", f"'pve-nfs-rdma add {PLAIN}"),
-    ("remove fast --force", "never takes a storage that is in use"),
+    ("remove fast --force", "never removes a storage that is in use"),
     ("doctor --nodes pve1 fast pve2", "joined by commas"),
     ("status --version 4.1", "cannot choose an NFS version"),
     ("shim enabel", "is it 'enable'?"),

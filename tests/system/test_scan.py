@@ -215,7 +215,7 @@ def test_a_probe_takes_the_highest_version_and_names_the_others():
 def test_without_mountd_a_closed_export_is_one_of_two_causes():
     with NfsServer(EXPORTS, rpcbind=False):
         assert probe("127.0.0.1:/tank/closed")["error"]["cause"] == (
-            "the server has no such export or folder, or hides it from this node's address "
+            "the server has no such export or directory, or hides it from this node's address "
             "127.0.0.1")
 
 

@@ -254,7 +254,7 @@ static int check_request(const struct cluster_add *cluster_add, struct pnr_error
 		r = pnr_storage_set_source(&storage, request->source, err);
 	if (r == 0 && pnr_equal(pnr_request_get(request, PNR_FLAG_TYPE), "nfs"))
 		return pnr_fail(err, EINVAL, PNR_E_USAGE, "cannot use --all-nodes with --type nfs",
-				"that type leaves nothing to prepare on the other nodes",
+				"with that type, Proxmox VE itself mounts the share on every node",
 				"leave --all-nodes out");
 	if (r == 0 && !pnr_request_has(request, PNR_FLAG_NO_REGISTER))
 		r = pnr_pmxcfs_check_writable(cluster_add->ctx, err);

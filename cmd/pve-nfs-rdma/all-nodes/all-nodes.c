@@ -6,7 +6,7 @@ int pnr_all_nodes_observe(const struct pnr_ctx *ctx, struct pnr_node *node, stru
 {
 	if (ctx->offline)
 		return pnr_fail(err, EINVAL, PNR_E_USAGE, "cannot use --all-nodes with --root",
-				"--root touches nothing but the files under its folder",
+				"--root touches nothing but the files under its directory",
 				"leave one of them out");
 	return pnr_node_read(ctx, PNR_READ_USUAL, node, err) ?: pnr_node_check_config(node, err);
 }

@@ -41,12 +41,13 @@ static int compare_views(struct cluster_add *cluster_add, const char *sentinel,
 		if (!cluster_add->adds.items[i].failed &&
 		    (command->failed ||
 		     !pnr_text_equal(&command->program.output, &leader->program.output)))
-			return pnr_fail(
-				err, ENOMEDIUM, PNR_E_WRONG_SHARE,
-				PNR_FMT("%s does not see the files that %s sees",
-					command->member->name, leader->member->name),
-				command->failed ? command->error.cause : "the folders differ",
-				"see that the source means the same server and export on both");
+			return pnr_fail(err, ENOMEDIUM, PNR_E_WRONG_SHARE,
+					PNR_FMT("%s does not see the files that %s sees",
+						command->member->name, leader->member->name),
+					command->failed ? command->error.cause
+							: "the directories differ",
+					"check that the source leads to the same server and export "
+					"on both nodes");
 	}
 	return 0;
 }
@@ -58,7 +59,7 @@ int prove_same_files(struct cluster_add *cluster_add, struct pnr_error *err)
 	const char *sentinel =
 		PNR_FMT(".pve-nfs-rdma.witness-%08x%08x", arc4random(), arc4random());
 
-	pnr_log(cluster_add->ctx, LOG_INFO, "prove that they see the same files");
+	pnr_log(cluster_add->ctx, LOG_INFO, "check that all nodes see the same files");
 	if (pnr_json_bool(prepared_storage(cluster_add, cluster_add->leader), "read_only"))
 		return compare_views(cluster_add, ".", err);
 	begin_command(cluster_add, cluster_add->leader, "mkdir", "--", sentinel);

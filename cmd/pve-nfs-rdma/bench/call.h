@@ -7,12 +7,12 @@
 /* clang-format off */
 #define BENCH_COMMON_OPTIONS \
 	{ "jobs", "LIST", "run only these jobs, joined by commas" }, \
-	{ "runtime", "SECONDS", "of each job" }, \
-	{ "size", "SIZE", "of all files together, such as 64G" }, \
-	{ "repeat", "N", "runs of each job, which show the noise" }, \
+	{ "runtime", "SECONDS", "how long each job runs" }, \
+	{ "size", "SIZE", "the size of all test files together, such as 64G" }, \
+	{ "repeat", "N", "how often each job runs; repeated runs show the noise" }, \
 	{ "options", "LIST", "options for temporary mounts, joined by commas" }, \
-	{ "transport", "NAME", "of temporary mounts: rdma, prefer-rdma or tcp" }, \
-	{ "server-memory", "SIZE", "tells whether the files fit in the server's cache" }, \
+	{ "transport", "NAME", "the transport of temporary mounts: rdma, prefer-rdma or tcp" }, \
+	{ "server-memory", "SIZE", "the server's memory, to tell whether the files fit in its cache" }, \
 	{ "force", NULL, "run even if guests use the share" }, \
 	{ "save", "FILE.json", "also write the result as JSON" }, \
 	{ "report", "FILE.html", "also write a page with charts" }
