@@ -25,7 +25,7 @@ static void compare_stanzas(struct pnr_plan *plan)
 	const struct pnr_stanza *stanza = share->stanza;
 	char buffer[PATH_MAX];
 
-	if (stanza && (stanza->broken || !pnr_list_has("dir,nfs", stanza->type) ||
+	if (stanza && (stanza->broken || share->use.id_is_taken ||
 		       !pnr_path_within(pnr_stanza_get(stanza, "path"), share->storage.path)))
 		return note(plan, "storage.cfg has another storage of that ID");
 	if (stanza && !pnr_stanza_is_ours(stanza))
@@ -132,6 +132,8 @@ void pnr_drift_find(struct pnr_node *node, const struct pnr_definitions *definit
 	else if (definition && definition->error.code[0])
 		PNR_COPY(ret->command, PNR_FMT("rm " PNR_DEFINITION_PATH " && pve-nfs-rdma set %s",
 					       share->name, share->name));
+	else if (share->use.id_is_taken)
+		PNR_COPY(ret->command, PNR_REMOVE_COMMAND(share));
 	else if (pnr_json_length(ret->texts))
 		PNR_COPY(ret->command, PNR_ADD_COMMAND(share));
 }

@@ -117,6 +117,10 @@ static int check_references(struct pnr_plan *plan, struct pnr_error *err)
 	if (jobs->length)
 		return refuse_in_use(plan, PNR_FMT("these refer to it: %s", jobs->data),
 				     "give them another storage or directory", err);
+	if (dependents->folders.length)
+		return refuse_in_use(plan,
+				     PNR_FMT("these lead to it: %s", dependents->folders.data),
+				     "put a real directory in the place of each link", err);
 	if (dependents->lines.length)
 		return refuse_in_use(plan, PNR_FMT("these need it: %s", dependents->lines.data),
 				     "unmount them, and delete those lines", err);

@@ -226,6 +226,19 @@ void pnr_check_guard(const struct check_context *context)
 		    pnr_stanza_is(stanza, "dir") && (pnr_doctor_share(doctor, share) || selected))
 			check_guard_of(&of_stanza, stanza, share);
 	}
+	PNR_EACH(share, &doctor->shares) {
+		struct check_context of_share = *context;
+
+		of_share.subject = share->name;
+		if (share->known && share->known->dependents.folders.length)
+			pnr_check_warn(
+				&of_share,
+				PNR_FMT("these lead to the share past its guard, so they hang "
+					"Proxmox VE in an outage: %s",
+					share->known->dependents.folders.data),
+				"put a real directory in the place of each link, and allow "
+				"that content on the share's own storage");
+	}
 }
 
 void pnr_check_registration(const struct check_context *context)

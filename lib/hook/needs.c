@@ -3,6 +3,7 @@
 #include "base/cleanup.h"
 #include "hook/await.h"
 #include "node/dependents.h"
+#include "node/stanza.h"
 
 static void need(struct pnr_text *ids, const struct pnr_share *share)
 {
@@ -46,7 +47,12 @@ int pnr_needs_of_backup(const struct pnr_ctx *ctx, const char *id, const char *p
 
 	if (r < 0)
 		return r;
-	need(ids, pnr_node_stanza(&node, id) ? pnr_node_share_of(&node, id, "backup")
-					     : pnr_node_share_under(&node, path));
+
+	const struct pnr_stanza *stanza = pnr_node_stanza(&node, id);
+
+	if (!stanza)
+		need(ids, pnr_node_share_under(&node, path));
+	else if (pnr_stanza_is_used_on(stanza, node.members.self))
+		need(ids, pnr_node_share_of(&node, id, "backup"));
 	return ids->failed ? pnr_fail_memory(err) : 0;
 }

@@ -117,6 +117,25 @@ static void add_line(const struct pnr_node *node, const struct pnr_fstab_entry *
 			      PNR_FMT("line %u of fstab, for %s", entry->line.number, entry->path));
 }
 
+/* As when /var/lib/vz/dump is a link into a share. A share on that very directory can just go. */
+static void add_folders(const struct pnr_node *node, const struct pnr_stanza *stanza)
+{
+	const char *path = pnr_stanza_get(stanza, "path");
+	char *rest = PNR_FMT("%s", pnr_stanza_get(stanza, "content") ?: "");
+
+	if (!path || !pnr_stanza_is_used_on(stanza, node->members.self) ||
+	    pnr_node_share_of(node, stanza->id, NULL))
+		return;
+	for (const char *type; (type = strsep(&rest, ","));) {
+		struct pnr_share *share = pnr_node_share_of(node, stanza->id, type);
+
+		if (share && !pnr_path_within(share->storage.path, path))
+			pnr_text_join(
+				&share->dependents.folders, ", ",
+				PNR_FMT("the %s directory of the storage '%s'", type, stanza->id));
+	}
+}
+
 int pnr_node_find_dependents(struct pnr_node *node, struct pnr_error *err)
 {
 	PNR_AUTO(references) struct pnr_references references = { 0 };
@@ -131,6 +150,8 @@ int pnr_node_find_dependents(struct pnr_node *node, struct pnr_error *err)
 			return pnr_fail_memory(err);
 	PNR_EACH(reference, &references)
 		add_job(node, reference);
+	PNR_EACH(stanza, &node->config)
+		add_folders(node, stanza);
 	PNR_EACH(entry, &node->fstab.entries)
 		add_line(node, entry);
 	return 0;

@@ -95,11 +95,17 @@ struct pnr_health pnr_health_needs_remount(const struct pnr_share *share, enum p
 
 struct pnr_health pnr_registration_health(const struct pnr_share *share)
 {
-	const char *remove = PNR_FMT("pve-nfs-rdma remove %s --this-node", share->name);
+	const char *remove = PNR_REMOVE_COMMAND(share);
 	const char *enable = PNR_FMT("pvesm set %s --disable 0", share->name);
 
 	switch (share->use.registration) {
 	case PNR_REMOVED:
+		if (share->use.id_is_taken)
+			return pnr_health_of(
+				PNR_FAULT_NOT_IN_USE,
+				"the storage has been removed in Proxmox VE, and another "
+				"storage has its ID",
+				PNR_FMT("to finish that on this node, run '%s'", remove), remove);
 		return pnr_health_of(PNR_FAULT_NOT_IN_USE,
 				     "the storage has been removed in Proxmox VE",
 				     PNR_FMT("to finish that on this node, run '%s'; or add it "
@@ -263,12 +269,6 @@ static struct pnr_health find_warning(const struct pnr_check *check)
 	const struct pnr_share_check *found = &check->job.found;
 	const struct pnr_share *share = check->job.share;
 
-	if (is_written(share) && found->available < found->size / 100 * NEARLY_FULL_PERCENT)
-		return pnr_health_of(
-			PNR_FAULT_NEARLY_FULL,
-			PNR_FMT("the share is nearly full: less than %d%% of its space is left",
-				NEARLY_FULL_PERCENT),
-			MAKE_ROOM, "");
 	if (has_lost_marker(check))
 		return pnr_health_of(PNR_FAULT_MARKER_MISSING,
 				     "the marker directory is gone, so the share will be refused "
@@ -276,6 +276,12 @@ static struct pnr_health find_warning(const struct pnr_check *check)
 				     PNR_FMT("if this is the right share, run '%s --accept-share'",
 					     PNR_ADD_COMMAND(share)),
 				     PNR_FMT("%s --accept-share", PNR_ADD_COMMAND(share)));
+	if (is_written(share) && found->available < found->size / 100 * NEARLY_FULL_PERCENT)
+		return pnr_health_of(
+			PNR_FAULT_NEARLY_FULL,
+			PNR_FMT("the share is nearly full: less than %d%% of its space is left",
+				NEARLY_FULL_PERCENT),
+			MAKE_ROOM, "");
 	return HEALTHY;
 }
 

@@ -31,6 +31,7 @@ struct pnr_use {
 	char base[PNR_BASE_SIZE];
 	char folders[4096]; /* of every storage on it: relative, and joined by commas */
 	char add_flags[32]; /* see PNR_ADD_COMMAND() */
+	bool id_is_taken;   /* by a storage of Proxmox VE that lies elsewhere */
 	bool holds_guests;
 	bool needs_writing; /* for guest disks or backups */
 };
@@ -52,7 +53,8 @@ struct pnr_dependents {
 	struct pnr_text
 		jobs; /* backups and directory mappings that name a path or another storage */
 	struct pnr_text jobs_by_id;
-	struct pnr_text lines; /* of fstab, that mount something from it or beneath it */
+	struct pnr_text folders; /* of storages that lie elsewhere, and lead here through a link */
+	struct pnr_text lines;	 /* of fstab, that mount something from it or beneath it */
 };
 
 struct pnr_share {
@@ -78,6 +80,7 @@ bool pnr_registration_has_ended(enum pnr_registration registration);
 /* The add that brings @share in order, until the end of the enclosing block. */
 #define PNR_ADD_COMMAND(share) pnr_share_add_command(share, (char[1024]){ 0 })
 const char *pnr_share_add_command(const struct pnr_share *share, char buffer[1024]);
+#define PNR_REMOVE_COMMAND(share) PNR_FMT("pve-nfs-rdma remove %s --this-node", (share)->name)
 /* Whether @own, or another storage on @share, has any of the comma-separated content @types. */
 bool pnr_share_holds(const struct pnr_share *share, const struct pnr_stanza *own,
 		     const char *types);

@@ -232,17 +232,26 @@ static bool place_storage(struct pnr_node *node, const struct pnr_stanza *stanza
 	return slot;
 }
 
+static bool is_another_storage(const struct pnr_share *share, const struct pnr_stanza *stanza)
+{
+	return stanza && !stanza->broken && !pnr_stanza_is_ours(stanza) &&
+	       (!pnr_list_has("dir,nfs", stanza->type) ||
+		!pnr_path_within(pnr_stanza_get(stanza, "path"), share->storage.path));
+}
+
 /* Without quorum, /etc/pve may be out of date, so only good news counts. */
 static enum pnr_registration registration_of(const struct pnr_node *node,
 					     const struct pnr_share *share)
 {
-	if (pnr_stanza_is_used_on(share->stanza, node->members.self))
+	const struct pnr_stanza *stanza = share->use.id_is_taken ? NULL : share->stanza;
+
+	if (pnr_stanza_is_used_on(stanza, node->members.self))
 		return PNR_REGISTERED;
-	if (!node->has_config || !node->pmxcfs.quorate || (share->stanza && share->stanza->broken))
+	if (!node->has_config || !node->pmxcfs.quorate || (stanza && stanza->broken))
 		return PNR_REGISTRATION_UNKNOWN;
-	if (share->stanza)
-		return pnr_stanza_applies_to(share->stanza, node->members.self) ? PNR_DISABLED
-										: PNR_OTHER_NODES;
+	if (stanza)
+		return pnr_stanza_applies_to(stanza, node->members.self) ? PNR_DISABLED
+									 : PNR_OTHER_NODES;
 	return pnr_guard_was_registered(node->ctx, share->storage.id) ? PNR_REMOVED
 								      : PNR_NEVER_REGISTERED;
 }
@@ -267,10 +276,12 @@ static void complete(const struct pnr_node *node, struct pnr_share *share)
 {
 	const char *path = pnr_stanza_get(share->stanza, "path");
 
-	if (share->kind == PNR_MANAGED)
+	if (share->kind == PNR_MANAGED) {
+		share->use.id_is_taken = is_another_storage(share, share->stanza);
 		share->use.registration = registration_of(node, share);
-	else if (share->stanza)
+	} else if (share->stanza) {
 		share->name = share->stanza->id;
+	}
 	PNR_COPY(share->use.add_flags, add_flags_for(node, share));
 	if (path && pnr_path_within(path, share->storage.path))
 		PNR_COPY(share->use.base, path + strlen(share->storage.path));
@@ -332,6 +343,7 @@ void pnr_node_drop_shares(struct pnr_node *node)
 		free(dependents->guests.items);
 		pnr_drop_text(&dependents->jobs);
 		pnr_drop_text(&dependents->jobs_by_id);
+		pnr_drop_text(&dependents->folders);
 		pnr_drop_text(&dependents->lines);
 		free(*share);
 	}

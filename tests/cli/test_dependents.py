@@ -127,3 +127,17 @@ def test_storages_inside_get_the_guard_link_and_the_boot_waits_for_their_disks(r
                if f"is_mountpoint {GUARD}" in stanza]
     assert guarded == ["media", "vms"]
     assert root.pnr("status", "--json", status=1).json["storages"][0]["drift"] == []
+
+
+@pytest.mark.parametrize("folder, content", [("dump", "backup"), ("template/cache", "vztmpl")])
+def test_a_directory_of_another_storage_that_is_a_link_into_the_share(root, folder, content):
+    def guard_warnings():
+        checks = root.pnr("doctor", "media", "--json", status=None).json["checks"]
+        return [check["seen"] for check in checks
+                if check["id"] == "guard" and check["state"] == "warning"]
+
+    assert not waits_at_boot(root) and not objection(root) and not guard_warnings()
+    (root.path / "var/lib/vz" / folder).symlink_to(f"{MEDIA}/elsewhere")
+    words = f"the {content} directory of the storage 'local'"
+    assert words in objection(root)
+    assert words in "".join(guard_warnings())

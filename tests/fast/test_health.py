@@ -97,6 +97,10 @@ def test_a_marker_that_is_deleted_under_guests_only_warns(node, export):
     (export.directory / MARKER).rmdir()
     all_agree(node, "fast", "ok", "marker-missing", "answer")
 
+    # A share may be nearly full for months, and the next boot would be the first to tell.
+    export.mounts[-1].space = lambda: (100 * GIB, 9 * GIB)
+    all_agree(node, "fast", "ok", "marker-missing", "answer")
+
 
 def test_a_storage_in_a_subdirectory_of_its_mount_is_healthy(lab, node, export):
     (export.directory / "pve/images").mkdir(parents=True)

@@ -100,3 +100,31 @@ def test_without_a_boot_wait_a_healthy_share_still_comes_before_the_guests(node,
     export.heal()
     node.wait_for_boot()
     assert FAST in node.read("/var/log/mounts-at-guests-start")
+
+
+def test_an_id_that_has_gone_to_another_storage_counts_as_removed(lab, node, export):
+    node.add("fast", export)
+    node.run("pvesm remove fast")
+    with open(lab.etc_pve / "storage.cfg", "a") as config:
+        config.write("lvmthin: fast\n\tthinpool data\n\tvgname nvme\n\tcontent images\n\n")
+    (lab.etc_pve / "nodes/pve1/qemu-server/100.conf").write_text(
+        "onboot: 1\nscsi0: fast:vm-100-disk-0\n")
+
+    status, _ = all_agree(node, "fast", "degraded", "not-in-use", "registration")
+    assert status["registration"] == "removed" and "another storage" in status["cause"]
+    assert "add fast" not in node.pnr("doctor", "fast", status=None).out
+
+    boot_without_the_server(node, export)
+    node.wait_for_boot(40)
+    node.run(status["next_command"])
+    assert "fast" not in node.read("/etc/fstab")
+    assert "lvmthin: fast" in node.read("/etc/pve/storage.cfg")
+
+
+def test_a_backup_does_not_wait_for_a_storage_that_is_no_longer_used(node, export):
+    hook = "STOREID=fast /usr/libexec/pve-nfs-rdma/hook --wait 0 job-init"
+    node.add("fast", export, "--content", "backup")
+    node.run(f"systemctl stop pve-nfs-rdma@fast; umount {FAST}")
+    assert "unmounted" in node.run(hook, status=1).err
+    node.run("pvesm set fast --disable 1")
+    node.run(hook)
