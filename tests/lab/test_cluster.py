@@ -1,5 +1,4 @@
 """Two nodes: --all-nodes, and taking over storage that guests are using."""
-import json
 
 SOURCE = "192.0.2.1:/export/vm"
 FAST = "/mnt/pve/fast"
@@ -36,7 +35,7 @@ def test_all_nodes(cluster):
                    status=1).json["error"]
     assert old["code"] == "pve-too-old" and "pve2" in old["what"]
 
-    pve2.run("mv /usr/sbin/pve-nfs-rdma /root")
+    pve2.run("systemctl stop pve-nfs-rdma-sync; mv /usr/sbin/pve-nfs-rdma /root")
     first = pve1.pnr("add", "fast", f"192.0.2.1:{odd}", "--all-nodes", "--options", "noatime",
                      "--json")
     assert rows(first)["pve2"]["code"] == "not-installed"
@@ -52,11 +51,9 @@ def test_all_nodes(cluster):
         assert result["storages"][0]["transport"] == "rdma"
         assert result["storages"][0]["source"] == f"192.0.2.1:{odd}"
 
-    members = json.loads(pve1.read("/run/pve-members"))
-    offline = {**members, "nodelist": {**members["nodelist"], "pve2": {"id": 2, "online": 0}}}
-    pve1.write("/run/pve-members", json.dumps(offline))
+    cluster.announce(offline=[pve2])
     assert "offline" in pve1.pnr("status", "--all-nodes", status=1).out
-    pve1.write("/run/pve-members", json.dumps(members))
+    cluster.announce()
 
     assert "--all-nodes" in pve1.pnr("remove", "fast", status=2).err
     pve1.pnr("remove", "fast", "--all-nodes")
@@ -76,7 +73,7 @@ def test_adopting_under_a_writer(cluster):
 
     assert "--adopt" in pve1.pnr("add", "hand", SOURCE, status=1).err
     alone = pve1.pnr("add", "hand", "--adopt").err
-    assert "bg" in alone and "until pve2 is prepared" in alone
+    assert "bg" in alone and "pve2 is not prepared" in alone
     assert "is_mountpoint" not in stanzas(pve1)
     pve2.pnr("add", "hand", "--adopt")
     assert "\tis_mountpoint /var/lib/pve-nfs-rdma/hand\n" in stanzas(pve1)

@@ -86,7 +86,7 @@ def test_the_life_of_the_package(package, bare_cluster, tmp_path):
 
     absent = {"id": "fast", "state": "absent"}
     assert any(provision(controller, nodes, package, absent, "--diff", tasks=[
-        {"raw": """sed -i 's/"nodelist": {/&"pve3": {"online": 0},/' /run/pve-members""",
+        {"raw": """sed -i 's/"nodelist": {/&"pve3": {"online": 0},/' /etc/pve/local/.members""",
          "changed_when": False},
         {"pve_nfs_rdma.cluster.storage": absent, "register": "found",
          "failed_when": "found.changed or 'pve3: ' not in found.msg"}]).values())

@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 
 from support.programs import BUILD, TOP, execute
-from support.qemu import HOSTS, Guest, Network
+from support.qemu import HOSTS, MACHINE, Guest, Network
 
 CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "pve-nfs-rdma"
 RECIPE = TOP / "tests/lab/image"
@@ -44,7 +44,7 @@ def image_folder(suite):
 def booted_disks(image, scratch):
     """The folder with each guest's disk and its snapshot "booted". Hold the lab's lock."""
     qemu = execute(["qemu-system-x86_64", "--version"]).out.split()[3]
-    folder = image / f"booted-{qemu}"
+    folder = image / f"booted-{qemu}-{hashlib.sha256(MACHINE.encode()).hexdigest()[:8]}"
     if folder.exists():
         return folder
     network = Network()

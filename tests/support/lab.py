@@ -1,5 +1,6 @@
 """The lab as tests see it: a server, one or two stand-ins for Proxmox nodes, and faults."""
 import contextlib
+import functools
 import json
 import os
 import shlex
@@ -11,7 +12,7 @@ from pathlib import Path
 from support.image import booted_disks, image_folder, locked, staged_product
 from support.packages import built_packages
 from support.programs import TOP, execute
-from support.qemu import Guest, Network
+from support.qemu import Guest, Network, together
 
 SUITE = os.environ.get("LAB_SUITE", "trixie")
 INSTALL = os.environ.get("LAB_INSTALL", "make")
@@ -87,6 +88,8 @@ class Lab:
         self.nas = Server("nas", image, folder, network)
         self.pve1 = Node("pve1", image, folder, network)
         self.pve2 = Node("pve2", image, folder, network)
+        self.nodes = self.pve1, self.pve2
+        self.etc_pve = self.pve1.etc_pve
         self._booted = booted_disks(image, folder)
         self._product = product
         self._saved = set()
@@ -109,28 +112,41 @@ class Lab:
             guest.power_on(snapshot if (guest.name, snapshot) in self._saved else "booted")
         for guest in (self.nas, *nodes):
             guest.wait_for_login()
-        for node in nodes:
+
+        def prepare(node):
             if (node.name, snapshot) not in self._saved:
                 self._install(node, product)
                 node.save(snapshot)
                 self._saved.add((node.name, snapshot))
 
+        together(*(functools.partial(prepare, node) for node in nodes))
+
     def form_cluster(self):
-        """Shares /etc/pve. Uncached NFSv3 keeps mkdir and rename atomic, as pmxcfs does."""
-        nodes = (self.pve1, self.pve2)
-        self.nas.export("/srv/pmxcfs")
+        """Shares /etc/pve between both nodes. This machine has it as `etc_pve`."""
         host_key = self.pve1.read("/etc/ssh/ssh_host_ed25519_key.pub")
-        members = {node.name: {"id": number, "online": 1, "ip": node.address}
-                   for number, node in enumerate(nodes, 1)}
-        for node in nodes:
-            node.run("join-cluster", input=json.dumps({
-                "nodename": node.name, "version": 1, "nodelist": members,
-                "cluster": {"name": "lab", "version": 1, "nodes": 2, "quorate": 1}}).encode())
-            node.write(f"/etc/pve/nodes/{node.name}/ssh_known_hosts", f"{node.name} {host_key}")
+        for node in self.nodes:
+            own = self.etc_pve / "nodes" / node.name
+            own.mkdir(parents=True)
+            (own / "ssh_known_hosts").write_text(f"{node.name} {host_key}")
+        self.announce()
+        for node in self.nodes:
+            node.run("join-cluster")
+
+    def announce(self, offline=()):
+        """Writes each node's .members, which lists these nodes as offline."""
+        listed = {node.name: {"id": number, "online": int(node not in offline), "ip": node.address}
+                  for number, node in enumerate(self.nodes, 1)}
+        for node in self.nodes:
+            draft = self.etc_pve / "nodes" / node.name / ".members.new"
+            draft.write_text(json.dumps({
+                "nodename": node.name, "version": 1, "nodelist": listed,
+                "cluster": {"name": "lab", "version": 1, "nodes": 2, "quorate": 1}}))
+            draft.rename(draft.with_name(".members"))
 
     def stop(self):
         for guest in (self.pve2, self.pve1, self.nas):
             guest.power_off()
+        shutil.rmtree(self.etc_pve, ignore_errors=True)
 
 
 def product_folder(image, scratch):
@@ -162,6 +178,17 @@ def open_lab(announce=lambda stage: None):
         yield lab
 
 
+def fill_caches():
+    """The guests boot while the product is compiled."""
+    image = image_folder(SUITE)
+
+    def boot():
+        with locked("lab"):
+            booted_disks(image, Path(scratch))
+
+    with tempfile.TemporaryDirectory(prefix="lab-") as scratch:
+        together(boot, lambda: product_folder(image, Path(scratch)))
+
+
 if __name__ == "__main__":
-    with open_lab(print):  # fills the caches
-        pass
+    fill_caches()

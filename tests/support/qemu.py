@@ -5,12 +5,18 @@ import shlex
 import socket
 import subprocess
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 from support.programs import execute
 
 HOSTS = {"nas": 1, "pve1": 11, "pve2": 12}  # the last part of each guest's addresses
 FAULTS = {"everything": "", "rdma": "udp dport 4791", "jumbo": "meta length gt 1500"}
 SSH_FAILED = 255
+# A snapshot fits only the machine on which it was taken.
+MACHINE = ("-machine q35 -accel tcg -m 1024 -nodefaults -display none -device virtio-rng-pci "
+           "-device virtio-net-pci,netdev=ssh,addr=5,mac=52:54:00:00:00:{host:02x} "
+           "-device virtio-net-pci,netdev=wire,addr=6,mac=52:54:00:00:01:{host:02x} "
+           "-device virtio-9p-pci,fsdev=etc-pve,addr=7,mount_tag=etc-pve")
 
 
 def wait_for(condition, seconds, what="the condition"):
@@ -20,6 +26,12 @@ def wait_for(condition, seconds, what="the condition"):
         assert time.monotonic() < deadline, f"{what} did not come within {seconds} s"
         time.sleep(0.25)
     return value
+
+
+def together(*functions):
+    """Calls them side by side, and returns their results. A guest can use only one core."""
+    with ThreadPoolExecutor() as pool:
+        return list(pool.map(lambda function: function(), functions))
 
 
 def free_port():
@@ -62,6 +74,7 @@ class Guest:
         self.image = image
         self.folder = folder
         self.disk = folder / f"{name}.qcow2"
+        self.etc_pve = folder / "etc-pve"  # the same for all guests
         self.key = image / "key"
         self.port = None
         self._network = network
@@ -75,20 +88,20 @@ class Guest:
         host = HOSTS[self.name]
         self.port = free_port()
         self._file("qmp").unlink(missing_ok=True)
+        self.etc_pve.mkdir(exist_ok=True)
         wire, fds = self._network.plug(self.name)
         options = (self.image / "kernel-options").read_text().strip()
         argv = [
-            "setpriv", "--pdeathsig", "KILL", "qemu-system-x86_64", "-machine", "q35",
-            "-accel", "tcg", "-m", "1024", "-nodefaults", "-display", "none",
+            "setpriv", "--pdeathsig", "KILL", "qemu-system-x86_64",
+            *MACHINE.format(host=host).split(),
             "-serial", f"file:{self._file('log')}",
             "-qmp", f"unix:{self._file('qmp')},server=on,wait=off",
             "-kernel", self.image / "vmlinuz", "-initrd", self.image / "initrd",
             "-append", f"{options} systemd.hostname={self.name} systemd.setenv=LAB_HOST={host}",
-            "-drive", f"file={self.disk},if=virtio,cache=unsafe", "-device", "virtio-rng-pci",
+            "-drive", f"file={self.disk},if=virtio,cache=unsafe",
+            "-fsdev", f"local,id=etc-pve,path={self.etc_pve},security_model=none",
             "-netdev", f"user,id=ssh,restrict=on,ipv6=off,hostfwd=tcp:127.0.0.1:{self.port}-:22",
-            "-device", f"virtio-net-pci,netdev=ssh,addr=5,mac=52:54:00:00:00:{host:02x}",
             *wire,
-            "-device", f"virtio-net-pci,netdev=wire,addr=6,mac=52:54:00:00:01:{host:02x}",
             *(["-loadvm", snapshot] if snapshot else []),
         ]
         with open(self._file("err"), "w") as errors:
