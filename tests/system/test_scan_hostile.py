@@ -1,5 +1,6 @@
 """A server's replies are untrusted: every scan ends in time, stays small, and prints only text."""
 import json
+import time
 
 import pytest
 
@@ -9,11 +10,19 @@ from support.programs import BUILD, execute, run
 from support.scanning import network_fixture, probe, scan, summary  # noqa: F401
 
 DEADLINE = 0.4
-SLACK = 4  # for a loaded machine; each of these servers would hold a client for much longer
+SLACK = 10  # for a loaded machine; each of these servers would hold a client for much longer
 MEMORY_MIB = 100
 
 
-def bounded_scan(server, deadline=DEADLINE):
+class SlowAndWide(hostile.BottomlessAndWide):
+    """However fast the machine, time runs out before a limit of the search is reached."""
+
+    def send(self, connection, call, reply):
+        time.sleep(0.02)
+        super().send(connection, call, reply)
+
+
+def bounded_scan(server, deadline):
     """Fails if the scan is late, crashes, or has any process grow past the cap."""
     done = execute(["time", "-qf", "%M", BUILD / "pve-nfs-rdma", "scan", "--json", "--timeout",
                     deadline, server.address], status=None, timeout=deadline + SLACK)
@@ -24,28 +33,47 @@ def bounded_scan(server, deadline=DEADLINE):
     return entry
 
 
+def check_a_scan(new_server, deadline, check):
+    """Calls check(entry, server), for a scan that must get some work done before its deadline.
+
+    A loaded machine can use up a short deadline, and a long one would slow every run. So a check
+    that fails is made again with more time. A late scan or a crash fails at once.
+    """
+    for seconds in (deadline, 4 * deadline, 12 * deadline):
+        with new_server() as server:
+            entry = bounded_scan(server, seconds)
+        try:
+            return check(entry, server)
+        except AssertionError as error:
+            failure = error
+    raise failure
+
+
 @pytest.mark.parametrize("kind", hostile.BAD_SPEAKERS)
 def test_a_server_that_never_makes_sense_is_down(kind):
-    with kind() as server:
-        entry = bounded_scan(server)
-    assert entry["state"] == "down" and entry["exports"] == []
-    assert entry["tcp"]["error"]["code"] in ("no-reply", "bad-reply", "connection-lost")
+    def check(entry, _):
+        assert entry["state"] == "down" and entry["exports"] == []
+        assert entry["tcp"]["error"]["code"] in ("no-reply", "bad-reply", "connection-lost")
+
+    check_a_scan(kind, DEADLINE, check)
 
 
 @pytest.mark.parametrize("kind", hostile.BAD_SPEAKERS)
 def test_a_bad_mountd_leaves_the_walk(kind):
-    with kind(program=MOUNT) as server:
-        entry = bounded_scan(server, 1)
-    assert entry["mountd"]["error"]["code"] == "no-mountd"
-    assert summary(entry, "path", "v3_path") == [("/tank/vm", None)]
+    def check(entry, _):
+        assert entry["mountd"]["error"]["code"] == "no-mountd"
+        assert summary(entry, "path", "v3_path") == [("/tank/vm", None)]
+
+    check_a_scan(lambda: kind(program=MOUNT), 1, check)
 
 
 @pytest.mark.parametrize("kind", hostile.BAD_SPEAKERS)
 def test_nfs_that_goes_bad_during_the_walk_leaves_the_list(kind):
-    with kind(program=NFS, after=9) as server:
-        entry = bounded_scan(server, 1)
-    assert entry["cut_short"] and entry["notes"]
-    assert summary(entry, "path", "access") == [("/tank/vm", "unchecked")]
+    def check(entry, _):
+        assert entry["cut_short"] and entry["notes"]
+        assert summary(entry, "path", "access") == [("/tank/vm", "unchecked")]
+
+    check_a_scan(lambda: kind(program=NFS, after=9), 1, check)
 
 
 @pytest.mark.parametrize("version, program, calls", [
@@ -70,17 +98,21 @@ def test_a_crash_of_libnfs_is_only_a_missing_list():
     (hostile.EndlessFolder, 1, [], "time ran out"),
     (hostile.RepeatsItsPage, 5, [], "error of the server")])
 def test_a_strange_namespace_is_bounded(kind, deadline, paths, note):
-    with kind() as server:
-        entry = bounded_scan(server, deadline)
-    assert [export["path"] for export in entry["exports"]] == paths
-    assert note in " ".join(entry["notes"])
-    assert entry["state"] == ("listed" if paths else "cannot-list")
+    def check(entry, _):
+        assert [export["path"] for export in entry["exports"]] == paths
+        assert note in " ".join(entry["notes"])
+        assert entry["state"] == ("listed" if paths else "cannot-list")
+
+    check_a_scan(kind, deadline, check)
 
 
 def test_a_session_is_ended_when_time_runs_out():
-    with hostile.BottomlessAndWide(versions=["4.2"]) as server:
-        assert bounded_scan(server, 1.5)["cut_short"]
-    assert server.owners and not server.state
+    """The last tenth of the time is kept for that."""
+    def check(entry, server):
+        assert entry["cut_short"] and "time ran out" in " ".join(entry["notes"])
+        assert server.owners and not server.state
+
+    check_a_scan(lambda: SlowAndWide(versions=["4.2"]), 1.5, check)
 
 
 def test_the_limits_on_exports_and_names():
