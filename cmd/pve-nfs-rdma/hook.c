@@ -7,8 +7,9 @@
 static void print_installed(json_object *result)
 {
 	const char *volume = pnr_json_string(result, "volume");
+	const char *verb = pnr_json_bool(result, "dry_run") ? "would write" : "wrote";
 
-	printf("%s %s\n", pnr_json_bool(result, "changed") ? "wrote" : "unchanged:",
+	printf("%s %s\n", pnr_json_bool(result, "changed") ? verb : "unchanged:",
 	       pnr_json_string(result, "file"));
 	printf("For a VM, run:    qm set VMID --hookscript %s\n", volume);
 	printf("For backups, add: 'script: " PNR_LIBEXECDIR "/hook' to /etc/vzdump.conf\n");
@@ -16,8 +17,9 @@ static void print_installed(json_object *result)
 
 static void print_removed(json_object *result)
 {
-	printf("%s %s\n",
-	       pnr_json_bool(result, "changed") ? "removed" : "unchanged, as there is no",
+	const char *verb = pnr_json_bool(result, "dry_run") ? "would remove" : "removed";
+
+	printf("%s %s\n", pnr_json_bool(result, "changed") ? verb : "unchanged, as there is no",
 	       pnr_json_string(result, "file"));
 }
 
@@ -27,6 +29,7 @@ static int run(struct cli_call *call)
 	const char *storage = call->argument_count > 1 ? call->arguments[1] : "local";
 	unsigned wait = PNR_HOOK_DEFAULT_WAIT;
 	bool removing = pnr_equal(call->arguments[0], "remove");
+	bool dry_run = cli_value(call, "dry-run");
 	void (*print_text)(json_object * result) = removing ? print_removed : print_installed;
 	struct pnr_error err;
 
@@ -38,8 +41,8 @@ static int run(struct cli_call *call)
 		return cli_on_all_nodes(call, print_text);
 	if (cli_value(call, "nodes"))
 		return cli_usage_error(call, "--nodes needs --all-nodes");
-	if ((removing ? pnr_snippet_remove(call->ctx, storage, &result, &err)
-		      : pnr_snippet_install(call->ctx, storage, wait, &result, &err)) < 0)
+	if ((removing ? pnr_snippet_remove(call->ctx, storage, dry_run, &result, &err)
+		      : pnr_snippet_install(call->ctx, storage, wait, dry_run, &result, &err)) < 0)
 		return cli_fail(call, &err);
 	cli_print(call, result, print_text);
 	return EXIT_SUCCESS;
@@ -49,6 +52,7 @@ static const struct cli_option options[] = {
 	{ "wait", "SECONDS", "how long a guest's start waits for its storages (120)" },
 	{ "all-nodes", NULL, "do it on every node of the cluster" },
 	{ "nodes", "LIST", "with --all-nodes, use only these nodes" },
+	{ "dry-run", NULL, "say whether the snippet would change, and change nothing" },
 	{ "root", "DIR", "write under DIR" },
 	{ 0 },
 };

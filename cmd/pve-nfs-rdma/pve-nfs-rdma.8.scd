@@ -287,6 +287,9 @@ _/etc/vzdump.conf_ still names it.
 *--wait* _SECONDS_
 	The limit; 120 by default.
 
+*--dry-run*
+	Say whether the snippet would change, and change nothing.
+
 *--all-nodes*, *--nodes* _LIST_
 	Act on every node of the cluster, or only on those listed.
 

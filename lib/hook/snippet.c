@@ -30,7 +30,7 @@ struct job {
 	char folder[PATH_MAX];
 	char mount_point[PATH_MAX]; /* that must be mounted first, or "" */
 	const char *file, *script;  /* @script is NULL to remove the file */
-	bool changed;
+	bool dry_run, changed;
 };
 
 static int fail_write(const struct job *job, int errnum, struct pnr_error *err)
@@ -98,11 +98,14 @@ static int change_in_child(void *data, struct pnr_error *err)
 			      "see 'pvesm status', or choose a local storage", err);
 
 	PNR_AUTO(close) int base = open(job->base, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	bool creates = job->script && !job->dry_run;
 	PNR_AUTO(close)
-	int folder = base < 0 ? -errno : pnr_share_open_folder(base, job->folder, job->script);
+	int folder = base < 0 ? -errno : pnr_share_open_folder(base, job->folder, creates);
 
-	if (folder == -ENOENT && !job->script)
+	if (folder == -ENOENT && !creates) {
+		job->changed = job->script;
 		return 0;
+	}
 	if (folder == -ENOTDIR)
 		return refuse(job, PNR_E_NOT_A_FOLDER,
 			      "a symbolic link or a file is in its way, and links inside a storage "
@@ -113,7 +116,9 @@ static int change_in_child(void *data, struct pnr_error *err)
 
 	if (r != 0)
 		return r < 0 ? r : 0;
-	if (job->script)
+	if (job->dry_run)
+		r = job->script || faccessat(folder, PNR_SNIPPET_NAME, F_OK, 0) == 0 ? 0 : -errno;
+	else if (job->script)
 		r = put(job, folder);
 	else if (unlinkat(folder, PNR_SNIPPET_NAME, 0) < 0)
 		r = -errno;
@@ -201,11 +206,11 @@ static int check_backups(const struct pnr_ctx *ctx, const struct job *job, struc
 	return 0;
 }
 
-static int change(const struct pnr_ctx *ctx, const char *storage, const char *script,
+static int change(const struct pnr_ctx *ctx, const char *storage, const char *script, bool dry_run,
 		  json_object **ret, struct pnr_error *err)
 {
 	PNR_AUTO(node) struct pnr_node node = { 0 };
-	struct job job = { .script = script };
+	struct job job = { .script = script, .dry_run = dry_run };
 	char folder[PATH_MAX];
 	int r = pnr_node_read(ctx, PNR_READ_ALL, &node, err) ?: pnr_node_check_config(&node, err);
 	const struct pnr_stanza *stanza = pnr_node_stanza(&node, storage);
@@ -226,23 +231,24 @@ static int change(const struct pnr_ctx *ctx, const char *storage, const char *sc
 	*ret = json_object_new_object();
 	pnr_json_set_bool(*ret, "ok", true);
 	pnr_json_set_bool(*ret, "changed", job.changed);
+	pnr_json_set_bool(*ret, "dry_run", dry_run);
 	pnr_json_set_string(*ret, "volume", PNR_FMT("%s:snippets/" PNR_SNIPPET_NAME, storage));
 	pnr_json_set_string(*ret, "file", job.file);
 	return 0;
 }
 
 int pnr_snippet_install(const struct pnr_ctx *ctx, const char *storage, unsigned wait_seconds,
-			json_object **ret, struct pnr_error *err)
+			bool dry_run, json_object **ret, struct pnr_error *err)
 {
-	int r = change(ctx, storage, PNR_FMT(SCRIPT, wait_seconds), ret, err);
+	int r = change(ctx, storage, PNR_FMT(SCRIPT, wait_seconds), dry_run, ret, err);
 
 	if (r == 0)
 		pnr_json_set_int(*ret, "wait", wait_seconds);
 	return r;
 }
 
-int pnr_snippet_remove(const struct pnr_ctx *ctx, const char *storage, json_object **ret,
-		       struct pnr_error *err)
+int pnr_snippet_remove(const struct pnr_ctx *ctx, const char *storage, bool dry_run,
+		       json_object **ret, struct pnr_error *err)
 {
-	return change(ctx, storage, NULL, ret, err);
+	return change(ctx, storage, NULL, dry_run, ret, err);
 }

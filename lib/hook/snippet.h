@@ -6,9 +6,9 @@
 
 #define PNR_SNIPPET_NAME "pve-nfs-rdma-hook"
 
-/* Gives {ok, changed, volume, file, wait}. A file of that name that is not ours is left alone. */
+/* Gives {ok, changed, dry_run, volume, file, wait}. Someone else's file is left alone. */
 int pnr_snippet_install(const struct pnr_ctx *ctx, const char *storage, unsigned wait_seconds,
-			json_object **ret, struct pnr_error *err);
+			bool dry_run, json_object **ret, struct pnr_error *err);
 /* Gives the same without wait. Refuses while a guest or vzdump.conf names the snippet. */
-int pnr_snippet_remove(const struct pnr_ctx *ctx, const char *storage, json_object **ret,
-		       struct pnr_error *err);
+int pnr_snippet_remove(const struct pnr_ctx *ctx, const char *storage, bool dry_run,
+		       json_object **ret, struct pnr_error *err);

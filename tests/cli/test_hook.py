@@ -31,7 +31,7 @@ def test_installing_is_safe_to_repeat(tree):
     file = tree.root / "var/lib/vz/snippets" / NAME
     assert install(tree, umask=0o077).json == {
         "ok": True, "changed": True, "volume": f"local:snippets/{NAME}",
-        "file": f"/var/lib/vz/snippets/{NAME}", "wait": 120}
+        "file": f"/var/lib/vz/snippets/{NAME}", "wait": 120, "dry_run": False}
     assert file.stat().st_mode & 0o777 == 0o755
     assert not install(tree).json["changed"]
     assert install(tree, "--wait", "7").json["changed"] and "--wait 7 " in file.read_text()
@@ -42,6 +42,17 @@ def test_installing_is_safe_to_repeat(tree):
 def remove(tree, *arguments, **more):
     return run("pve-nfs-rdma", "hook", "remove", "--root", tree.root, "--json", *arguments,
                **more).json
+
+
+def test_a_dry_run_predicts_and_changes_nothing(tree):
+    file = tree.root / "var/lib/vz/snippets" / NAME
+    assert install(tree, "--dry-run").json["changed"] and not remove(tree, "--dry-run")["changed"]
+    assert not file.parent.exists()
+    file.parent.mkdir()
+    assert install(tree, "--dry-run").json["changed"] and not remove(tree, "--dry-run")["changed"]
+    assert install(tree).json["changed"] and not install(tree, "--dry-run").json["changed"]
+    assert install(tree, "--dry-run", "--wait", "7").json["changed"]
+    assert remove(tree, "--dry-run")["changed"] and "--wait 120 " in file.read_text()
 
 
 def test_removing_is_safe_to_repeat_and_takes_only_our_file(tree):
