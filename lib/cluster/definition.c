@@ -5,6 +5,7 @@
 
 #include "base/array.h"
 #include "base/cleanup.h"
+#include "cluster/parse.h"
 #include "node/stanza.h"
 #include "pve-config/access.h"
 #include "pve-config/folder.h"
@@ -77,10 +78,11 @@ static int check(struct pnr_definition *definition, json_object *json)
 
 void pnr_definition_parse(const struct pnr_text *text, struct pnr_definition *definition)
 {
-	PNR_AUTO(json) json_object *json = pnr_json_parse(text);
+	PNR_AUTO(text) struct pnr_text why = { 0 };
+	PNR_AUTO(json) json_object *json = pnr_cluster_parse(text, &why);
 
 	if (!json)
-		damaged(definition, text->length ? "it is not a JSON object" : "it is empty");
+		damaged(definition, pnr_text_string(&why));
 	else if (check(definition, json) == 0)
 		definition->json = PNR_TAKE(json);
 }

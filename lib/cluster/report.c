@@ -2,6 +2,7 @@
 
 #include "base/array.h"
 #include "base/cleanup.h"
+#include "cluster/parse.h"
 #include "config.h"
 #include "pve-config/access.h"
 #include "pve-config/folder.h"
@@ -10,13 +11,18 @@
 #define FORMAT 1
 #define NODES PNR_PMXCFS_FOLDER "/nodes"
 #define FILE_NAME "/pve-nfs-rdma.json"
-#define OWN_PATH(node) PNR_FMT(NODES "/%s" FILE_NAME, (node)->members.self)
+#define OWN_PATH(node) PNR_FMT(PNR_REPORT_PATH, (node)->members.self)
 
-static json_object *parse(const struct pnr_text *text)
+static json_object *parse(const struct pnr_text *text, struct pnr_text *why)
 {
-	PNR_AUTO(json) json_object *report = pnr_json_parse(text);
+	PNR_AUTO(json) json_object *report = pnr_cluster_parse(text, why);
+	int64_t format = pnr_json_int(report, "format");
 
-	return pnr_json_int(report, "format") == FORMAT ? PNR_TAKE(report) : NULL;
+	if (report && format != FORMAT)
+		pnr_text_printf(why, "%s",
+				format > FORMAT ? "a newer release of pve-nfs-rdma has written it"
+						: "it has no format number");
+	return format == FORMAT ? PNR_TAKE(report) : NULL;
 }
 
 int pnr_reports_read(const struct pnr_node *node, json_object **ret, struct pnr_error *err)
@@ -27,17 +33,22 @@ int pnr_reports_read(const struct pnr_node *node, json_object **ret, struct pnr_
 	if (r < 0)
 		return r;
 	*ret = json_object_new_object();
-	PNR_EACH(file, &files)
-		pnr_json_set(*ret, file->name, parse(&file->text));
+	PNR_EACH(file, &files) {
+		PNR_AUTO(text) struct pnr_text why = { 0 };
+		json_object *report = file->error ? NULL : parse(&file->text, &why);
+
+		pnr_json_set(*ret, file->name,
+			     report ?: pnr_json_text(why.data ?: strerror(-file->error)));
+	}
 	return 0;
 }
 
 int pnr_report_read(const struct pnr_node *node, json_object **ret, struct pnr_error *err)
 {
-	PNR_AUTO(text) struct pnr_text text = { 0 };
+	PNR_AUTO(text) struct pnr_text text = { 0 }, why = { 0 };
 	int r = pnr_pmxcfs_read(node->ctx, OWN_PATH(node), &text, err);
 
-	*ret = parse(&text);
+	*ret = parse(&text, &why);
 	return r < 0 ? r : 0;
 }
 

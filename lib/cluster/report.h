@@ -4,7 +4,9 @@
 #include "base/json.h"
 #include "node/node.h"
 
-/* An object with each node's report under its name. One that cannot be used is left out. */
+#define PNR_REPORT_PATH "/etc/pve/nodes/%s/pve-nfs-rdma.json"
+
+/* An object with each node's report under its name. For an unusable one, a string says why. */
 int pnr_reports_read(const struct pnr_node *node, json_object **ret, struct pnr_error *err);
 /* This node's alone, or NULL. */
 int pnr_report_read(const struct pnr_node *node, json_object **ret, struct pnr_error *err);

@@ -127,6 +127,10 @@ static void judge_sync(const struct listing *listing, const char *id,
 	else if (!report && !member->self)
 		set_sync(row, "unknown",
 			 "it has made no report: it may lack the package, or have release 0.1.0");
+	else if (json_object_is_type(report, json_type_string) && !member->self)
+		set_sync(row, "unknown",
+			 PNR_FMT("cannot use " PNR_REPORT_PATH ": %s", member->name,
+				 json_object_get_string(report)));
 	else if (!pnr_json_bool(report, "running") && !member->self)
 		set_sync(row, "unknown", PNR_SYNC_UNIT " does not run there");
 	else if (pnr_definition_settings(definition) && !has_dealt)
