@@ -21,6 +21,13 @@ _pve_nfs_rdma_our_ids() {
 		"$(_pve_nfs_rdma_given --root)/etc/fstab" 2>/dev/null
 }
 
+# The cluster may have storages that this node does not use.
+_pve_nfs_rdma_cluster_ids() {
+	_pve_nfs_rdma_our_ids
+	find "$(_pve_nfs_rdma_given --root)/etc/pve/pve-nfs-rdma" -name '*.json' -printf '%f\n' \
+		2>/dev/null | sed -n 's/^\([[:alnum:]._-]*\)\.json$/\1/p'
+}
+
 _pve_nfs_rdma_all_ids() {
 	sed -n 's/^[[:alpha:]]*:[[:space:]]*\([[:alnum:]._-]*\)[[:space:]]*$/\1/p' \
 		"$(_pve_nfs_rdma_given --file || echo "$(_pve_nfs_rdma_given --root)/etc/pve/storage.cfg")" \
@@ -49,6 +56,8 @@ _pve_nfs_rdma_argument() {
 		_pve_nfs_rdma_offer_paths -d
 	elif [[ $1 == *TARGET* || $1 == *STORAGE* || ($1 == *ID* && $program == *-stanza) ]]; then
 		_pve_nfs_rdma_offer -W "$(_pve_nfs_rdma_all_ids)"
+	elif [[ ${COMP_WORDS[1]} =~ ^(add|list|set)$ ]]; then
+		_pve_nfs_rdma_offer -W "$(_pve_nfs_rdma_cluster_ids)"
 	elif [[ $1 == *ID* ]]; then
 		_pve_nfs_rdma_offer -W "$(_pve_nfs_rdma_our_ids)"
 	fi

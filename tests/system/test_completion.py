@@ -71,6 +71,10 @@ def test_offers_storages_and_values(shell, tmp_path):
         "nas:/a /a nfs hard,x-pve-nfs-rdma.id=fast 0 0\nnas:/b /b nfs x-pve-nfs-rdma.id=slow\n"
         "#nas:/c /c nfs x-pve-nfs-rdma.id=gone\n")
     (tmp_path / "etc/pve/storage.cfg").write_text("dir: fast\n\tpath /a\n\nlvm: thin\n")
+    (tmp_path / "etc/pve/pve-nfs-rdma").mkdir()
+    for name in ("fast", "far"):
+        (tmp_path / f"etc/pve/pve-nfs-rdma/{name}.json").touch()
+    assert shell.offers(f"pve-nfs-rdma list --root {tmp_path} ") == {"far", "fast", "slow"}
     assert shell.offers(f"pve-nfs-rdma remove --root {tmp_path} ") == {"fast", "slow"}
     assert shell.offers(f"pve-nfs-rdma-stanza show --root {tmp_path} ") == {"fast", "thin"}
     assert shell.offers("pve-nfs-rdma-stanza set --type ") == {"dir", "nfs"}
