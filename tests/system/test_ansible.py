@@ -1,11 +1,10 @@
 """Real playbooks under both ends of the supported Ansible versions, through to the files."""
-import json
 import re
 
 import pytest
 import yaml
 
-from support.playbooks import INSTALLATIONS, Controller
+from support.playbooks import INSTALLATIONS, Controller, task
 from support.programs import TOP, run
 
 FSTAB = "//nas/share /mnt/smb cifs username=me,password=hunter2 0 0\n"
@@ -30,20 +29,6 @@ def root(tmp_path):
     (tmp_path / "root/etc/pve").mkdir(parents=True)
     (tmp_path / "root/etc/fstab").write_text(FSTAB)
     return tmp_path / "root"
-
-
-def task(module, name, arguments, **more):
-    return {f"pve_nfs_rdma.cluster.{module}": arguments, "register": name, **more}
-
-
-def results_of(controller, tasks, *flags):
-    """The play's output, and what each task registered."""
-    file = controller.folder / "results.json"
-    names = ", ".join(f"'{each['register']}': {each['register']}" for each in tasks)
-    save = {"copy": {"content": "{{ {%s} | to_json }}" % names, "dest": str(file)},
-            "check_mode": False, "diff": False}
-    done = controller.play(HERE, {"tasks": [*tasks, save]}, *flags)
-    return done, json.loads(file.read_text())
 
 
 def test_every_argument_reaches_the_files(controller, root):
@@ -82,7 +67,7 @@ def test_every_argument_reaches_the_files(controller, root):
 def test_check_mode_predicts_and_diffs_keep_secrets(controller, root):
     present = {"id": "fast", "source": "nas:/vm", "root": str(root)}
     absent = {**present, "state": "absent"}
-    done, results = results_of(controller, [
+    done, results = controller.results_of(HERE, [
         task("storage", "add_check", present, check_mode=True),
         task("storage", "add", present),
         task("storage", "again_check", present, check_mode=True),
@@ -102,14 +87,16 @@ def test_check_mode_predicts_and_diffs_keep_secrets(controller, root):
 def test_only_check_mode_works_without_the_package(controller, root):
     controller.environment["PATH"] = "/usr/bin"
     storage = {"id": "fast", "source": "nas:/vm", "root": str(root)}
-    _, results = results_of(controller, [
+    _, results = controller.results_of(HERE, [
         task("storage", "add", storage),
         task("storage", "remove", {**storage, "state": "absent"}),
         task("status_info", "status", {}),
+        task("list_info", "list", {}),
         task("scan_info", "scan", {"servers": ["127.0.0.1"]}),
         task("storage", "real", storage, check_mode=False, ignore_errors=True)], "--check")
     assert [name for name, result in results.items() if result["changed"]] == ["add"]
-    assert results["status"]["storages"] == results["scan"]["servers"] == []
+    assert results["status"]["storages"] == results["list"]["storages"] == []
+    assert results["scan"]["servers"] == []
     assert "not installed" in results["real"]["msg"]
 
 
@@ -134,10 +121,10 @@ def test_the_module_the_role_and_the_program_have_the_same_arguments():
 
     source = (TOP / "ansible/plugins/modules/storage.py").read_text()
     documented = {"timeout", *yaml.safe_load(source.split('"""')[1])["options"]}
-    flags = {flag.replace("-", "_") for command in ("add", "remove") for flag in
+    flags = {flag.replace("-", "_") for command in ("add", "set", "remove") for flag in
              re.findall(r"^  (?:-o, )?--([\w-]+)", run("pve-nfs-rdma", command, "-h").out, re.M)}
     assert documented - {"id", "source", "state"} == flags - {
-        "dry_run", "all_nodes", "json", "output_format", "version",
+        "dry_run", "json", "output_format", "version",
         "server", "export", "shared"}  # the last three are there for the habits of pvesm
     assert documented == set(load("tasks/storages.yml")[0]["pve_nfs_rdma.cluster.storage"])
     assert documented == set(load("meta/argument_specs.yml")["argument_specs"]["main"]["options"]

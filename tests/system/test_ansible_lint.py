@@ -4,11 +4,11 @@ from pathlib import Path
 import pytest
 
 from support.playbooks import INSTALLATIONS, Controller, ansible_playbook
-from support.programs import execute, run
+from support.programs import TOP, execute, run
 
 TOOLS = Path("/usr/lib/python3/dist-packages/ansible_test")
 VALIDATOR = "_util/controller/sanity/validate-modules/validate.py"
-MODULES = ("scan_info", "status_info", "storage")
+MODULES = sorted(file.stem for file in (TOP / "ansible/plugins/modules").glob("*.py"))
 
 
 @pytest.fixture

@@ -2,7 +2,7 @@
 """Calls pve-nfs-rdma through its JSON interface."""
 
 import json
-from typing import Any
+from typing import Any, Callable
 
 from ansible.module_utils.basic import AnsibleModule
 
@@ -53,8 +53,16 @@ class Program:
         return [f"{flag(name)}={as_text(self.module.params[name])}"
                 for name in names if self.module.params[name] is not None]
 
-    def call(self, command: str, flags: list[str], arguments: list[str]) -> dict[str, Any]:
-        """Returns the program's result, or fails the task with its error."""
+    def switches(self, *names: str) -> list[str]:
+        """The same for arguments that are true or false, and whose flags take no value."""
+        return [flag(name) for name in names if self.module.params[name]]
+
+    def call(self, command: str, flags: list[str], arguments: list[str],
+             may_fail: Callable[[dict[str, Any]], bool] = lambda node: False) -> dict[str, Any]:
+        """
+        Returns the program's result, or fails the task with its error. The error of a node for
+        which may_fail() holds is only a warning.
+        """
         status, output, errors = self.module.run_command(
             [self.path, command, "--json", *self.flags("timeout"), *flags, "--", *arguments],
             expand_user_and_vars=False)
@@ -66,7 +74,10 @@ class Program:
         for part in (result, *(node.get("result") or {} for node in nodes)):
             for warning in part.pop("warnings", []):
                 self.module.warn(warning)
-        failures = [describe(part) for part in (result, *nodes) if part.get("error")]
+        failures = [describe(result)] if result.get("error") else []
+        for node in (node for node in nodes if node.get("error")):
+            report = self.module.warn if may_fail(node) else failures.append
+            report(describe(node))
         if failures:
             self.module.fail_json(msg="\n".join(failures), rc=status, **result)
         return result

@@ -8,6 +8,7 @@ version_added: 0.1.0
 author: The pve-nfs-rdma developers (!UNKNOWN)
 description:
   - Runs C(pve-nfs-rdma add) or C(pve-nfs-rdma remove). It is safe on all nodes at once.
+  - With I(all_nodes), one host manages the storage's definition for the whole cluster.
   - A setting that is left out stays as it is, and an empty list or dictionary clears it.
   - Check mode asks the server, but changes nothing. Diffs hold only this storage's own lines.
 extends_documentation_fragment: pve_nfs_rdma.cluster.common
@@ -107,6 +108,25 @@ options:
     description: Take over a hand-made fstab line and stanza, or convert an C(nfs) storage.
     type: bool
     default: false
+  all_nodes:
+    description:
+      - Manage the cluster's definition from this host. A new storage gets C(add --all-nodes), and
+        one that exists gets C(set). A node that is left out gives a warning, and follows later.
+    type: bool
+    default: false
+  require_all:
+    description: With I(all_nodes), fail before any change if a node would be left out.
+    type: bool
+    default: false
+  wait:
+    description: With I(all_nodes), seconds to wait for the nodes to apply a change; 60 by default.
+    type: int
+  follow:
+    description:
+      - Give this node the cluster's source and mount settings, and end its exception.
+        With I(all_nodes), do so on every node. It excludes I(source) and the mount settings.
+    type: bool
+    default: false
   this_node:
     description: With I(state=absent), leave the stanza and the other nodes alone.
     type: bool
@@ -126,6 +146,14 @@ EXAMPLES = r"""
     prune_backups:
       keep-last: 3
 
+- name: Define it once for the whole cluster
+  pve_nfs_rdma.cluster.storage:
+    id: fast
+    source: 192.0.2.1:/export/vm
+    nconnect: 8
+    all_nodes: true
+  run_once: true
+
 - name: Remove it from the cluster
   pve_nfs_rdma.cluster.storage:
     id: fast
@@ -135,20 +163,25 @@ EXAMPLES = r"""
 RETURN = r"""
 steps:
   description: What was done, or would be, each with its C(action) and C(description).
-  returned: unless the storage is removed from all members
+  returned: unless the storage is added to all nodes or removed from all
   type: list
   elements: dict
 nodes:
-  description: The result on each member.
-  returned: when the storage is removed from all members
+  description: The result on each node. After C(set), these are the rows that C(list) has.
+  returned: with I(all_nodes), and when the storage is removed from all nodes
   type: list
   elements: dict
+left_out:
+  description: The nodes that could not be reached, or lack the package.
+  returned: whenever I(nodes) is
+  type: list
+  elements: str
 storage:
   description: The storage, with its C(source), C(path), C(version) and C(live_transport).
   returned: when I(state=present) and the package is installed
   type: dict
 pending:
-  description: Whether a change is written, but waits until the share is idle.
+  description: Whether a change is written, but waits until the share is idle on some node.
   returned: when I(state=present) and the package is installed
   type: bool
 guests_to_move:
@@ -163,8 +196,9 @@ from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
 from ansible_collections.pve_nfs_rdma.cluster.plugins.module_utils.program import (
-    COMMON_ARGUMENTS, Program, flag)
+    COMMON_ARGUMENTS, Program)
 
+# Each is the flag of the same name, for add and for set.
 SETTINGS = {
     "path": {"type": "str"},
     "options": {"type": "list", "elements": "str"},
@@ -186,12 +220,14 @@ SETTINGS = {
     "bwlimit": {"type": "dict"},
     "type": {"type": "str", "choices": ["dir", "nfs"]},
 }
-ADD_SWITCHES = ("no_register", "accept_share", "accept_mapped_root", "ignore_probe", "adopt")
+SET_SWITCHES = ("accept_share", "accept_mapped_root", "ignore_probe")
+ADD_SWITCHES = (*SET_SWITCHES, "no_register", "adopt", "follow", "all_nodes", "require_all")
 ARGUMENTS = {
     "id": {"type": "str", "required": True},
     "state": {"type": "str", "choices": ["present", "absent"], "default": "present"},
     "source": {"type": "str"},
     "root": {"type": "path"},
+    "wait": {"type": "int"},
     **SETTINGS,
     **{name: {"type": "bool", "default": False} for name in (*ADD_SWITCHES, "this_node")},
     **COMMON_ARGUMENTS,
@@ -204,16 +240,82 @@ def guess(params: dict[str, Any]) -> dict[str, Any]:
     return {"changed": params["state"] == "present" or present, "steps": []}
 
 
-def apply(program: Program, params: dict[str, Any], dry_run: bool) -> dict[str, Any]:
-    flags = program.flags("root") + (["--dry-run"] if dry_run else [])
-    if params["state"] == "present":
-        flags += program.flags(*SETTINGS) + [flag(name) for name in ADD_SWITCHES if params[name]]
-        return program.call("add", flags, [params["id"], *filter(None, [params["source"]])])
-    if params["this_node"]:
-        flags.append("--this-node")
-    elif not params["root"]:
-        flags.append("--all-nodes")
-    return program.call("remove", flags, [params["id"]])
+def check_arguments(module: AnsibleModule) -> None:
+    params = module.params
+    if params["all_nodes"] and (params["this_node"] or params["root"]):
+        module.fail_json(msg="all_nodes excludes this_node and root; leave one of them out")
+    if not params["all_nodes"] and (params["require_all"] or params["wait"] is not None):
+        module.fail_json(msg="require_all and wait need all_nodes")
+
+
+def common_flags(program: Program) -> list[str]:
+    return program.flags("root") + (["--dry-run"] if program.module.check_mode else [])
+
+
+def id_and_source(params: dict[str, Any]) -> list[str]:
+    return [params["id"], *filter(None, [params["source"]])]
+
+
+def add(program: Program, params: dict[str, Any]) -> dict[str, Any]:
+    """Where a node's error matters, add --all-nodes has an error of its own."""
+    flags = common_flags(program) + program.flags(*SETTINGS) + program.switches(*ADD_SWITCHES)
+    result = program.call("add", flags, id_and_source(params), may_fail=lambda node: True)
+    if params["all_nodes"]:
+        results = [node["result"] for node in result["nodes"] if not node.get("error")]
+        result["storage"] = results[0]["storage"]
+        result["pending"] = any(each["pending"] for each in results)
+        result["guests_to_move"] = [vmid for each in results for vmid in each["guests_to_move"]]
+    return result
+
+
+def change(program: Program, params: dict[str, Any], listed: dict[str, Any]) -> dict[str, Any]:
+    """Runs set. `listed` is the storage's row in list."""
+    module = program.module
+    silent = [node for node in listed["nodes"] if node["sync"] in ("offline", "unknown")]
+    for node in silent:
+        if params["require_all"]:
+            module.fail_json(msg=f"require_all is set, but {standing(node)}", nodes=listed["nodes"])
+        module.warn(f"{params['id']}: {standing(node)}")
+    # A storage with a definition is of the type dir already, and set takes no type.
+    names = [name for name in SETTINGS if (name, params[name]) != ("type", "dir")]
+    flags = common_flags(program) + program.flags(*names, "wait") + program.switches(*SET_SWITCHES)
+    result = program.call("set", flags, id_and_source(params), lambda node: module.check_mode)
+    for node in result["nodes"]:
+        if node["sync"] == "waiting":
+            module.warn(f"{params['id']}: {standing(node)}")
+    result["left_out"] = [node["name"] for node in silent]
+    result["pending"] = any(node["sync"] == "pending" for node in result["nodes"])
+    result["guests_to_move"] = [vmid for node in result["nodes"] for vmid in node["guests_to_move"]]
+    return result
+
+
+def standing(node: dict[str, Any]) -> str:
+    return f"{node['name']} is {node['sync']}" + (f" ({node['detail']})" if node["detail"] else "")
+
+
+def define(program: Program, params: dict[str, Any]) -> dict[str, Any]:
+    """set needs no SSH and keeps the nodes' exceptions, so it is preferred to add."""
+    listed = next((storage for storage in program.call("list", [], [])["storages"]
+                   if storage["id"] == params["id"] and storage["registered"]), None)
+    if not listed or params["follow"] or params["no_register"]:
+        return add(program, params)
+    if listed["definition"] == "removed" or (listed["definition"] == "none" and params["adopt"]):
+        return add(program, params)
+    return change(program, params, listed)
+
+
+def remove(program: Program, params: dict[str, Any]) -> dict[str, Any]:
+    if params["this_node"] or params["root"]:
+        return program.call("remove", common_flags(program) + program.switches("this_node"),
+                            [params["id"]])
+
+    def may_fail(node: dict[str, Any]) -> bool:
+        """A node may lack the package only because the play has not reached it."""
+        return params["all_nodes"] or node["error"]["code"] == "not-installed"
+
+    if params["require_all"]:
+        program.call("remove", ["--all-nodes", "--dry-run"], [params["id"]])
+    return program.call("remove", [*common_flags(program), "--all-nodes"], [params["id"]], may_fail)
 
 
 def diffs(result: dict[str, Any], place: str = "") -> list[dict[str, str]]:
@@ -227,10 +329,16 @@ def diffs(result: dict[str, Any], place: str = "") -> list[dict[str, str]]:
 
 def main() -> None:
     module = AnsibleModule(argument_spec=ARGUMENTS, supports_check_mode=True)
+    check_arguments(module)
     program = Program(module)
     if not program.path:
         module.exit_json(**guess(module.params))
-    result = apply(program, module.params, module.check_mode)
+    if module.params["state"] == "absent":
+        result = remove(program, module.params)
+    elif module.params["all_nodes"]:
+        result = define(program, module.params)
+    else:
+        result = add(program, module.params)
     module.exit_json(diff=diffs(result), **result)
 
 

@@ -9,6 +9,35 @@ argument_specs:
           - If it is empty, the package comes from the node's APT sources.
         type: str
         default: ""
+      pve_nfs_rdma_leader:
+        description: The host that applies the items with C(all_nodes); the play's first by default.
+        type: str
+      pve_nfs_rdma_metrics:
+        description: Whether the timer writes metrics for node_exporter. Unset, it stays as it is.
+        type: bool
+      pve_nfs_rdma_shim:
+        description: Whether root's C(pvesm) is the shim. Unset, it stays as it is.
+        type: bool
+      pve_nfs_rdma_guest_hook:
+        description: Whether the node has the snippet for guests. Unset, it stays as it is.
+        type: bool
+      pve_nfs_rdma_guest_hook_storage:
+        description: The storage that holds the snippet. Its content must include C(snippets).
+        type: str
+        default: local
+      pve_nfs_rdma_guest_hook_wait:
+        description: Seconds for which a guest's start waits for its storages; 120 by default.
+        type: int
+      pve_nfs_rdma_backup_hook:
+        description: Whether C(/etc/vzdump.conf) names the hook. Unset, it stays as it is.
+        type: bool
+      pve_nfs_rdma_notify:
+        description:
+          - The example programs to link into C(notify.d); the links to other examples go.
+          - Unset, they stay as they are.
+        type: list
+        elements: str
+        choices: [mail-root, start-guests, webhook]
       pve_nfs_rdma_storages:
         description: Each item holds the arguments of M(pve_nfs_rdma.cluster.storage).
         type: list
@@ -40,6 +69,10 @@ argument_specs:
           accept_mapped_root: {type: bool, description: As in the module.}
           ignore_probe: {type: bool, description: As in the module.}
           adopt: {type: bool, description: As in the module.}
+          all_nodes: {type: bool, description: As in the module.}
+          require_all: {type: bool, description: As in the module.}
+          wait: {type: int, description: As in the module.}
+          follow: {type: bool, description: As in the module.}
           this_node: {type: bool, description: As in the module.}
           root: {type: str, description: As in the module.}
           timeout: {type: float, description: As in the module.}

@@ -10,3 +10,6 @@
 
 - name: Apply the storages
   ansible.builtin.import_tasks: storages.yml
+
+- name: Switch the metrics, the hooks and the shim
+  ansible.builtin.import_tasks: extras.yml

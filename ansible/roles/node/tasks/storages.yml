@@ -26,9 +26,14 @@
     accept_mapped_root: "{{ storage.accept_mapped_root | default(omit) }}"
     ignore_probe: "{{ storage.ignore_probe | default(omit) }}"
     adopt: "{{ storage.adopt | default(omit) }}"
+    all_nodes: "{{ storage.all_nodes | default(omit) }}"
+    require_all: "{{ storage.require_all | default(omit) }}"
+    wait: "{{ storage.wait | default(omit) }}"
+    follow: "{{ storage.follow | default(omit) }}"
     this_node: "{{ storage.this_node | default(omit) }}"
     root: "{{ storage.root | default(omit) }}"
     timeout: "{{ storage.timeout | default(omit) }}"
+  when: not storage.all_nodes | default(false) | bool or inventory_hostname == pve_nfs_rdma_leader
   loop: "{{ pve_nfs_rdma_storages }}"
   loop_control:
     loop_var: storage
