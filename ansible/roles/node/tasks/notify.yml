@@ -14,8 +14,8 @@
   loop: [mail-root, start-guests, webhook]
   register: pve_nfs_rdma_notifiers
 
-# A file of the administrator's own stays, whatever its name.
-- name: Link the chosen examples, and unlink the others
+# A file of the administrator's own stays, whatever its name. A link has no mode.
+- name: Link the chosen examples, and unlink the others  # noqa: risky-file-permissions
   vars:
     example: /usr/share/pve-nfs-rdma/notify/{{ notifier.item }}
     wanted: "{{ notifier.item in pve_nfs_rdma_notify }}"
