@@ -1,11 +1,10 @@
 #include "probe/compound.h"
 
-#include "base/remedies.h"
-
 #include <inttypes.h>
 #include <sys/param.h>
 
 #include "base/cleanup.h"
+#include "base/remedies.h"
 
 #define COMPOUND_PROCEDURE 1
 #define WANTED_OPERATIONS 48
