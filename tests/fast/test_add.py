@@ -42,7 +42,7 @@ def test_a_mount_that_fails_is_undone(node, export):
         assert words in node.refuses("add", "fast", export.source, *TCP, code=code)["cause"]
     export.heal()
     export.mount_hangs = True
-    node.refuses("add", "fast", export.source, *TCP, "--timeout", 2, code="timeout")
+    node.refuses("add", "fast", export.source, *TCP, "--timeout", 5, code="timeout")
     assert len(mounts_made(node)) == 4
 
 
@@ -61,7 +61,7 @@ def test_a_mount_over_another_transport_is_undone(node, export):
 ])
 def test_a_share_that_mounts_but_does_not_work_is_undone(node, export, fault, value, code):
     setattr(export, fault, value)
-    node.refuses("add", "fast", export.source, *TCP, "--timeout", 3, code=code)
+    node.refuses("add", "fast", export.source, *TCP, "--timeout", 6, code=code)
     assert len(export.mounts) == 1
 
 

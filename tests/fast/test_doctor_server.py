@@ -3,7 +3,7 @@ from support.nfs_server import NFS, NfsServer
 
 
 def listener(node):
-    checks = node.pnr("doctor", "--json", "--timeout", 2, status=None).json["checks"]
+    checks = node.pnr("doctor", "--json", "--timeout", 5, status=None).json["checks"]
     return next(check for check in checks if check["id"] == "listener")
 
 

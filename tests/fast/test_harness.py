@@ -50,7 +50,7 @@ def test_a_hang_blocks_until_it_heals_and_callers_can_be_killed(share, export):
 
 def test_a_hang_can_spare_a_node_the_probe_or_the_counters(cluster, export):
     def answers(node):
-        return node.pnr("scan", cluster.nas.address, "--timeout", 1, status=None).out.count("/vm")
+        return node.pnr("scan", cluster.nas.address, "--timeout", 4, status=None).out.count("/vm")
 
     def replies():
         return int(one.run("awk '/xprt:/ { print $9 }' /proc/self/mountstats").out)

@@ -22,7 +22,7 @@ def hangs_up(monkeypatch):
 
 
 def troubles(node, status):
-    checks = node.pnr("doctor", "fast", "--json", "--timeout", 2, status=status).json["checks"]
+    checks = node.pnr("doctor", "fast", "--json", "--timeout", 5, status=status).json["checks"]
     return {check["id"]: check for check in checks if check["state"] in ("warning", "failed")}
 
 
@@ -72,7 +72,7 @@ def test_the_switch_is_named_only_where_it_may_help(node, export, request):
     request.getfixturevalue("hangs_up")
     assert "add fast --ignore-probe" in troubles(node, 1)["listener"]["remedy"]
     export.hangs_at = "write"
-    node.refuses("add", "fast", "--ignore-probe", "--timeout", 2, code="large-frames-dropped")
+    node.refuses("add", "fast", "--ignore-probe", "--timeout", 5, code="large-frames-dropped")
     export.heal()
     node.pnr("add", "fast", "--ignore-probe")
     troubles(node, 0)

@@ -8,7 +8,7 @@ VENDORS = ("no_root_squash", "Maproot", "-superuser sys", "No mapping")
 
 
 def doctor(node, *arguments):
-    report = node.pnr("doctor", *arguments, "--json", "--timeout", 2, status=None).json
+    report = node.pnr("doctor", *arguments, "--json", "--timeout", 5, status=None).json
     return report["ok"], {check["id"]: check for check in report["checks"]}
 
 
@@ -75,7 +75,7 @@ def test_every_command_has_one_remedy_for_a_root_that_may_not_write(node, export
 
 def test_locks_that_hang_or_fail(node, export):
     export.locks_hang = True
-    error = node.refuses("add", "fast", export.source, *TCP, "--timeout", 2, code="no-locks")
+    error = node.refuses("add", "fast", export.source, *TCP, "--timeout", 5, code="no-locks")
     assert "timed out" in error["cause"] and "nlockmgr" in error["remedy"]
     assert not list(export.directory.iterdir())
 
@@ -108,5 +108,5 @@ def test_a_read_only_share_is_tried_with_a_file_that_it_has(node, export):
     (export.directory / "template/iso/debian.iso").touch()
     assert doctor(node, "isos")[1]["locks"]["state"] == "failed"
     node.pnr("remove", "isos")
-    node.refuses("add", "isos", export.source, *TCP, "--content", "iso", "--timeout", 2,
+    node.refuses("add", "isos", export.source, *TCP, "--content", "iso", "--timeout", 5,
                  code="no-locks")

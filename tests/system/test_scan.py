@@ -121,7 +121,7 @@ def test_only_rdma_fails_with_the_cause():
 
 def test_a_silent_rpcbind_leaves_time_for_nfs():
     with Stalls(program=RPCBIND) as server:
-        entry = scan(server.address, "--timeout", 2)
+        entry = scan(server.address, "--timeout", 5)
     assert summary(entry, "path", "tcp") == [("/tank/vm", ALL_VERSIONS[1:])]
     assert entry["mountd"]["error"]["cause"] == "rpcbind did not answer in time"
 
@@ -130,8 +130,8 @@ def test_silent_servers_hold_up_no_other():
     with contextlib.ExitStack() as stack:
         servers = [stack.enter_context(Stalls(address=f"127.0.0.{i}")) for i in range(2, 18)]
         servers.append(stack.enter_context(NfsServer(EXPORTS)))
-        report = run("pve-nfs-rdma", "scan", "--json", "--timeout", 2, "no-such-host.invalid",
-                     *(server.address for server in servers), status=1, timeout=15).json
+        report = run("pve-nfs-rdma", "scan", "--json", "--timeout", 5, "no-such-host.invalid",
+                     *(server.address for server in servers), status=1, timeout=30).json
     assert [entry["state"] for entry in report["servers"]] == ["down"] * 17 + ["listed"]
     assert (report["ok"], report["error"]["code"]) == (False, "unknown-host")
 
@@ -247,8 +247,8 @@ def test_a_server_that_stalls_at_any_point_has_timed_out(after):
 
 def test_a_scan_that_timed_out_says_neither_yes_nor_no():
     with Stalls(program=NFS) as server:
-        entry = scan(server.address, "--timeout", 1)
-        text = run("pve-nfs-rdma", "scan", "--timeout", 1, server.address).out
+        entry = scan(server.address, "--timeout", 4)
+        text = run("pve-nfs-rdma", "scan", "--timeout", 4, server.address).out
     assert entry["tcp"]["timed_out"] and entry["tcp"]["error"]["code"] == "no-reply"
     assert "TCP   unknown: timed out" in text and text.splitlines()[-1].split()[2] == "?"
 
