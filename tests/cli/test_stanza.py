@@ -188,4 +188,5 @@ def test_text_output_escapes_what_the_file_holds():
 def test_a_missing_file_or_folder_is_not_taken_for_an_empty_one(tmp_path):
     assert "No such file" in run("pve-nfs-rdma-stanza", "check", "--file", tmp_path / "x",
                                  status=1).err
-    assert "no such directory" in run("pve-nfs-rdma-stanza", "list", "--root", tmp_path, status=1).err
+    assert "no such directory" in run("pve-nfs-rdma-stanza", "list", "--root", tmp_path,
+                                      status=1).err
