@@ -9,6 +9,13 @@ argument_specs:
           - If it is empty, the package comes from the node's APT sources.
         type: str
         default: ""
+      pve_nfs_rdma_repository:
+        description: The URL of a repository that C(make apt-repository) has made.
+        type: str
+        default: ""
+      pve_nfs_rdma_repository_key:
+        description: The file on the controller with that repository's public key.
+        type: path
       pve_nfs_rdma_leader:
         description: The host that applies the items with C(all_nodes); the play's first by default.
         type: str

@@ -1,8 +1,15 @@
 ---
+- name: Add the repository
+  ansible.builtin.include_tasks: repository.yml
+  when: pve_nfs_rdma_repository | length > 0
+
+# In check mode, APT does not know the packages of a repository that has not been added.
 - name: Install the package from APT
   ansible.builtin.apt:
     name: pve-nfs-rdma
-  when: pve_nfs_rdma_packages | length == 0
+  when:
+    - pve_nfs_rdma_packages | length == 0
+    - not (ansible_check_mode and pve_nfs_rdma_sources.changed | default(false))
 
 - name: Install the package from a file
   ansible.builtin.include_tasks: package-file.yml
