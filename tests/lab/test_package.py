@@ -3,9 +3,10 @@ import concurrent.futures
 
 import pytest
 
-from support.lab import SUITE
+from support.lab import SUITE, archive
 from support.packages import built_packages, released_package
 from support.playbooks import Controller
+from support.repository import make_repository
 
 FAST = {"id": "fast", "source": "192.0.2.1:/export/vm", "nconnect": 2}
 KEEPER_PID = "systemctl show --value --property MainPID pve-nfs-rdma@fast"
@@ -40,8 +41,10 @@ def provision(controller, nodes, package, storage, *flags, tasks=()):
         "ansible_ssh_private_key_file": str(node.key),
         "ansible_ssh_common_args": "-F none -o StrictHostKeyChecking=no "
                                    "-o UserKnownHostsFile=/dev/null"} for node in nodes}
-    variables = {"pve_nfs_rdma_packages": str(package.parents[1]),
-                 "pve_nfs_rdma_storages": [storage]}
+    hosts["pve1"]["pve_nfs_rdma_packages"] = str(package.parents[1])
+    hosts["pve2"] |= {"pve_nfs_rdma_repository": "file:/srv/apt", "pve_nfs_rdma_repository_key":
+                      str(controller.folder / "apt/pve-nfs-rdma.asc")}
+    variables = {"pve_nfs_rdma_storages": [storage]}
     return controller.play(hosts, {"roles": ["pve_nfs_rdma.cluster.node"], "vars": variables,
                                    "tasks": list(tasks)}, *flags).changed
 
@@ -80,7 +83,10 @@ def check_concurrent_stanzas(nodes):
 def test_the_life_of_the_package(package, bare_cluster, tmp_path):
     nodes = (bare_cluster.pve1, bare_cluster.pve2)
     controller = Controller(tmp_path)
+    nodes[1].run("mkdir /srv/apt; tar -C /srv/apt -x",
+                 input=archive(make_repository(tmp_path / "apt")))
     check_provisioning(controller, nodes, package)
+    assert "file:/srv/apt" in nodes[1].run("apt-cache policy pve-nfs-rdma").out
     check_concurrent_stanzas(nodes)
     nodes[0].run("touch /mnt/pve/fast/written")
 
