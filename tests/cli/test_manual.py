@@ -1,4 +1,4 @@
-"""The manual agrees with the programs. tests/lab/test_manual.py runs its examples."""
+"""The manual agrees with the programs. tests/fast/test_manual.py runs its examples."""
 import re
 import shlex
 

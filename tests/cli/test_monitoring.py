@@ -97,3 +97,13 @@ def test_nagios_names_the_worst_first_and_keeps_text_out_of_the_data():
 
 def test_nagios_does_not_call_a_node_without_storages_well():
     assert "UNKNOWN" in formatted("nagios", status=3)
+
+
+def test_prometheus_can_read_every_query_of_the_dashboard(tmp_path):
+    panels = json.loads((TOP / "monitoring/dashboard.json").read_text())["panels"]
+    rules = [{"record": f"panel_{panel['id']}_{target['refId']}",
+              "expr": target["expr"].replace("$__rate_interval", "1m")}
+             for panel in panels for target in panel["targets"]]
+    (tmp_path / "rules.yml").write_text(json.dumps({"groups": [{"name": "all", "rules": rules}]}))
+    assert f"{len(rules)} rules" in execute(["promtool", "check", "rules", "--lint-fatal",
+                                             tmp_path / "rules.yml"]).out
