@@ -10,6 +10,7 @@
 #include "host/systemd.h"
 #include "keeper/keeper.h"
 
+#define GUARD_UNIT "pve-nfs-rdma-guard@%s.service"
 #define NOTIFIER_POLL_MS 200
 #define SYSTEMD_MS 5000
 /* Until the keeper is ready there is no watchdog, so each step renews the time to start instead. */
@@ -119,11 +120,17 @@ static int keep(const struct pnr_ctx *ctx, const char *id)
 	}
 }
 
-/* Only a unit has that variable. Without it, the link is wanted back whatever the keeper does. */
+/*
+ * Only the keeper's unit has that variable. Without it, the link is wanted back whatever the keeper
+ * does, unless a pattern such as 'pve-nfs-rdma*' has restarted the guard's unit too.
+ */
 static bool is_about_to_restart(const char *id)
 {
-	return getenv("SERVICE_RESULT") &&
-	       !pnr_systemd_has_stop_job(PNR_FMT(PNR_KEEPER_UNIT, id), pnr_deadline_in(SYSTEMD_MS));
+	pnr_deadline deadline = pnr_deadline_in(SYSTEMD_MS);
+
+	if (getenv("SERVICE_RESULT"))
+		return !pnr_systemd_has_job(PNR_FMT(PNR_KEEPER_UNIT, id), "stop", deadline);
+	return pnr_systemd_has_job(PNR_FMT(GUARD_UNIT, id), "restart", deadline);
 }
 
 int main(int argc, char **argv)

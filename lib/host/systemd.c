@@ -218,7 +218,7 @@ int pnr_systemd_state(const char *unit, pnr_deadline deadline, struct pnr_unit_s
 	return r < 0 ? fail(&connection, r, PNR_FMT("cannot ask about %s", unit), err) : 0;
 }
 
-bool pnr_systemd_has_stop_job(const char *unit, pnr_deadline deadline)
+bool pnr_systemd_has_job(const char *unit, const char *wanted, pnr_deadline deadline)
 {
 	PNR_AUTO(connection) struct connection connection = { deadline };
 	const char *path, *type;
@@ -228,7 +228,7 @@ bool pnr_systemd_has_stop_job(const char *unit, pnr_deadline deadline)
 	return get_property(&connection, unit, "Job", "(uo)") >= 0 &&
 	       sd_bus_message_read(connection.reply, "(uo)", &job, &path) > 0 && job &&
 	       ask(&connection, PNR_FMT("%s", path), SERVICE ".Job", "JobType", "s") >= 0 &&
-	       sd_bus_message_read(connection.reply, "s", &type) > 0 && pnr_equal(type, "stop");
+	       sd_bus_message_read(connection.reply, "s", &type) > 0 && pnr_equal(type, wanted);
 }
 
 static int get_time(struct connection *connection, const char *unit, const char *name,

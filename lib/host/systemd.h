@@ -29,8 +29,8 @@ struct pnr_unit_state {
 int pnr_systemd_state(const char *unit, pnr_deadline deadline, struct pnr_unit_state *ret,
 		      struct pnr_error *err);
 
-/* Whether @unit has been told to stop, rather than to restart. False if systemd does not say. */
-bool pnr_systemd_has_stop_job(const char *unit, pnr_deadline deadline);
+/* Whether @unit has a job of that type, such as "stop". False if systemd does not say. */
+bool pnr_systemd_has_job(const char *unit, const char *wanted, pnr_deadline deadline);
 
 /* The latest of each event in this boot, in microseconds since it began. 0 means never. */
 struct pnr_unit_times {

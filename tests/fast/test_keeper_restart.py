@@ -60,6 +60,7 @@ def test_no_crash_or_restart_puts_the_link_back_but_a_stop_does(node, export):
     with arrivals_of_the_link(node) as arrivals:
         for script in ("kill -KILL $pid", "ulimit -c 0; kill -SEGV $pid", "kill -TERM $pid",
                        "kill -INT $pid", f"systemctl restart {UNIT}",
+                       "systemctl restart 'pve-nfs-rdma*'",
                        f"systemctl daemon-reexec; systemctl try-restart {UNIT}"):
             replace_keeper(node, script)
             assert arrivals() == 0, script
