@@ -17,7 +17,11 @@ TESTS = Path(__file__).resolve().parent
 YIELDING = ["nice", "-n", "5"]
 IDLE = ["chrt", "--idle", "0"]
 MAKE = ["make", "-s", "WERROR=1"]
-PYTEST = [sys.executable, "-m", "pytest", "--durations=10"]
+PYTEST = [sys.executable, "-m", "pytest"]
+HOST_PROCESSES = 3  # The fast tier mostly waits.
+# The lab's test of an upgrade needs this package, and would leave the guests idle to build it.
+BUILD_RELEASE = ("from support import lab, packages; "
+                 "packages.released_package('0.1.0', lab.SUITE)")
 COUNT = re.compile(r"(\d+) passed, (\d+) failed\n")  # from conftest.py
 
 
@@ -64,13 +68,22 @@ class Run:
 
 def lab(run):
     if run.step("image", [*YIELDING, sys.executable, "-m", "support.lab"]):
-        run.step("lab", [*PYTEST, "-v", "tests/lab"])
+        run.step("lab", [*PYTEST, "-v", "--durations=10", "tests/lab"])
+
+
+def host_steps():
+    """Long ones come first, so that none is left to run alone. Size is a fair guess at length."""
+    folders = {file.parent.name for file in TESTS.glob("*/test_*.py")} - {"lab", "fast"}
+    fast = sorted(TESTS.glob("fast/test_*.py"), key=lambda file: -file.stat().st_size)
+    for path in (*sorted(folders), *(f"fast/{file.name}" for file in fast)):
+        yield path, [*YIELDING, *PYTEST, "-q", f"tests/{path}"]
+    yield "first release", [*YIELDING, sys.executable, "-c", BUILD_RELEASE]
 
 
 def host(run):
-    folders = {f"tests/{file.parent.name}" for file in TESTS.glob("*/test_*.py")} - {"tests/lab"}
     if run.step("build", [*YIELDING, *MAKE, "-j2", "test-programs"]):
-        run.step("host", [*YIELDING, *PYTEST, "-q", *sorted(folders)])
+        with ThreadPoolExecutor(HOST_PROCESSES) as pool:
+            list(pool.map(lambda step: run.step(*step), host_steps()))
 
 
 def lint_and_fuzz(run):

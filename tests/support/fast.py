@@ -15,6 +15,7 @@ from support.fast_calls import Listener, answer_program, read_to_end
 from support.fast_nas import ADDRESSES, Nas, mount_table
 from support.fast_pve import EtcPve, Pvesm, Sshd, ssh
 from support.fast_root import make_files
+from support.image import locked
 from support.lab import archive
 from support.network import private_network
 from support.packages import RELEASES, export_commit
@@ -373,8 +374,9 @@ def installed_product():
 def released_product(version):
     """The same of a release. It is built once from its commit, and kept."""
     folder = BUILD / "releases" / version
-    if not folder.exists():
-        with tempfile.TemporaryDirectory(prefix="release-", dir=BUILD) as name:
+    with locked(f"release-{version}"), \
+            tempfile.TemporaryDirectory(prefix="release-", dir=BUILD) as name:
+        if not folder.exists():
             source = Path(name)
             export_commit(RELEASES[version], source)
             execute(["make", "-s", "-j2", "-C", source, f"DESTDIR={source}/installed", "install"],
