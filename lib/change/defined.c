@@ -38,7 +38,9 @@ int pnr_plan_read_removal(struct pnr_plan *plan, struct pnr_error *err)
 	return pnr_plan_read_definitions(plan, err)
 		       ?: check_still(plan,
 				      pnr_definition_notes(plan->now.definition, SELF(plan),
-							   PNR_TO_CLEAN_UP),
+							   PNR_TO_CLEAN_UP) ||
+					      pnr_definition_has_moved(plan->now.definition,
+								       plan->node),
 				      err);
 }
 
@@ -147,6 +149,10 @@ static int note_add(struct pnr_definition *definition, void *data, struct pnr_er
 	else if (!pnr_request_has(plan->request, PNR_FLAG_FOLLOW))
 		note = json_object_get(pnr_definition_exception(definition, SELF(plan)));
 	pnr_definition_put_note(definition, SELF(plan), note);
+	/* A node that has missed a removal would take its old share for the new storage. */
+	if (!settings && plan->want.registering && plan->want.kind == PNR_MANAGED &&
+	    pnr_definition_awaits_clean_up(definition))
+		pnr_definition_put_settings(definition, own);
 	return 0;
 }
 

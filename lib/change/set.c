@@ -13,6 +13,13 @@
 #define SELF(plan) ((plan)->node->members.self)
 #define WHAT(plan) PNR_FMT("cannot change the storage '%s'", (plan)->request->id)
 
+/* What a node still has or reports of such a storage must not bring it back. */
+static bool is_removed(const struct pnr_plan *plan, const char *id)
+{
+	return pnr_definition_awaits_clean_up(pnr_definitions_find(&plan->now.definitions, id)) &&
+	       !pnr_stanza_is_ours(pnr_node_stanza(plan->node, id));
+}
+
 static json_object *reported_settings(const struct pnr_plan *plan, const char *name, const char *id)
 {
 	json_object *report = pnr_report_storage(pnr_json_get(plan->now.reports, name), id);
@@ -30,6 +37,8 @@ static json_object *cluster_settings(const struct pnr_plan *plan, const char *id
 	json_object *settings = json_object_get(
 		pnr_definition_settings(pnr_definitions_find(&plan->now.definitions, id)));
 
+	if (!settings && is_removed(plan, id))
+		return NULL;
 	if (!settings && share && share->line && !share->error.code[0])
 		settings = pnr_settings_of(&share->storage);
 	PNR_EACH(member, &plan->node->members)

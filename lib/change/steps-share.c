@@ -72,27 +72,6 @@ static int refuse_folders_of_others(const struct pnr_plan *plan, const char *pat
 	return 0;
 }
 
-/*
- * A storage that is being adopted has no marker yet, but its live mount shows the right data. And
- * as the nodes follow a set one by one, a copy with the marker would let guests see two versions.
- */
-static int compare_with_live(const struct pnr_plan *plan, struct pnr_error *err)
-{
-	bool moves_guests = plan->request->origin == PNR_BY_SET && plan->request->source &&
-			    plan->now.share->dependents.guests.count;
-
-	if (!(plan->want.adopting || moves_guests) || !plan->now.mount ||
-	    pnr_request_has(plan->request, PNR_FLAG_ACCEPT_SHARE) ||
-	    pnr_sentinel_shows(plan, TRIAL_PATH, plan->want.storage.path, pnr_plan_base(plan)) != 0)
-		return 0;
-	return pnr_fail(
-		err, ENOMEDIUM, PNR_E_WRONG_SHARE,
-		PNR_FMT("cannot use %s for the storage '%s'", PNR_SOURCE(&plan->want.storage),
-			plan->want.storage.id),
-		PNR_FMT("it does not show the files that %s shows", plan->now.mount->source),
-		"check the server and the export, or leave the source out");
-}
-
 static int verify_at(struct pnr_plan *plan, const char *path, struct pnr_error *err)
 {
 	struct pnr_share_check check;
@@ -181,7 +160,7 @@ static int try_elsewhere(struct pnr_plan *plan, struct pnr_error *err)
 	if (r == 0)
 		r = verify_at(plan, TRIAL_PATH, err);
 	if (r == 0)
-		r = compare_with_live(plan, err);
+		r = pnr_validate_source(plan, TRIAL_PATH, err);
 	if (r == 0 && pnr_request_has(plan->request, PNR_FLAG_ACCEPT_SHARE) &&
 	    !pnr_storage_is_read_only(&plan->want.storage))
 		r = pnr_marker_make_at(plan, TRIAL_PATH, err);

@@ -19,6 +19,10 @@ bool pnr_shares_disk_folder(const struct pnr_plan *plan, const struct pnr_stanza
 int pnr_refuse_disk_folder(const struct pnr_plan *plan, const struct pnr_stanza *other,
 			   struct pnr_error *err);
 
+/* validate-source.c */
+/* Refuses a source, mounted at @path, that must show the files of the live mount and does not. */
+int pnr_validate_source(const struct pnr_plan *plan, const char *path, struct pnr_error *err);
+
 /* validate-rights.c */
 /* Refuses content that needs locks or owners which the share, mounted at @path, does not give. */
 int pnr_validate_rights(struct pnr_plan *plan, const char *path, struct pnr_error *err);

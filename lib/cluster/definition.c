@@ -5,6 +5,7 @@
 
 #include "base/array.h"
 #include "base/cleanup.h"
+#include "base/path.h"
 #include "cluster/parse.h"
 #include "node/stanza.h"
 #include "pve-config/access.h"
@@ -165,6 +166,28 @@ bool pnr_definition_notes(const struct pnr_definition *definition, const char *n
 			  const char *note)
 {
 	return pnr_equal(pnr_json_string(member(definition, "nodes"), name), note);
+}
+
+bool pnr_definition_awaits_clean_up(const struct pnr_definition *definition)
+{
+	PNR_JSON_MEMBERS(node, member(definition, "nodes"))
+		if (pnr_definition_notes(definition, node.key, PNR_TO_CLEAN_UP))
+			return true;
+	return false;
+}
+
+/* The stanza must agree, so that a slip in the definition alone takes no storage away. */
+bool pnr_definition_has_moved(const struct pnr_definition *definition, const struct pnr_node *node)
+{
+	if (!pnr_definition_settings(definition))
+		return false;
+
+	const struct pnr_share *share = pnr_node_managed(node, definition->id);
+	const struct pnr_stanza *stanza = pnr_node_stanza(node, definition->id);
+	const char *path = pnr_stanza_is_ours(stanza) ? pnr_stanza_get(stanza, "path") : NULL;
+
+	return share && share->line && path && !pnr_path_within(path, share->line->path) &&
+	       pnr_path_within(path, pnr_json_string(pnr_definition_settings(definition), "path"));
 }
 
 int64_t pnr_definition_revision(const struct pnr_definition *definition)

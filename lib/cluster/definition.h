@@ -47,6 +47,10 @@ json_object *pnr_definition_settings_for(const struct pnr_definition *definition
 /* Whether that node has the @note PNR_LEFT_OUT or PNR_TO_CLEAN_UP. */
 bool pnr_definition_notes(const struct pnr_definition *definition, const char *name,
 			  const char *note);
+/* Whether any node has yet to clean up after a removal. */
+bool pnr_definition_awaits_clean_up(const struct pnr_definition *definition);
+/* Whether @node's line is of an earlier storage of that ID, which had another mount point. */
+bool pnr_definition_has_moved(const struct pnr_definition *definition, const struct pnr_node *node);
 /* It grows with each change that the nodes must follow. 0 if there is none. */
 int64_t pnr_definition_revision(const struct pnr_definition *definition);
 

@@ -115,10 +115,14 @@ static void judge_sync(const struct listing *listing, const char *id,
 		pnr_definitions_find(&listing->view.definitions, id);
 	json_object *report = pnr_json_get(listing->reports, member->name);
 	json_object *reported = pnr_report_storage(report, id);
-	bool has_dealt = pnr_json_int(reported, "revision") >= pnr_definition_revision(definition);
+	const struct pnr_stanza *stanza = pnr_node_stanza(&listing->view.node, id);
+	/* A change of the stanza alone makes no new revision. */
+	bool has_dealt =
+		pnr_json_int(reported, "revision") >= pnr_definition_revision(definition) &&
+		!(pnr_equal(pnr_json_string(reported, "sync"), "not-used") &&
+		  pnr_stanza_is_ours(stanza) && pnr_stanza_is_used_on(stanza, member->name));
 
-	if (!pnr_json_get(reported, "settings") &&
-	    !pnr_stanza_applies_to(pnr_node_stanza(&listing->view.node, id), member->name))
+	if (!pnr_json_get(reported, "settings") && !pnr_stanza_applies_to(stanza, member->name))
 		set_sync(row, "not-used", NULL);
 	else if (pnr_definition_notes(definition, member->name, PNR_LEFT_OUT))
 		set_sync(row, PNR_LEFT_OUT, NULL);

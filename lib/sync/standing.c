@@ -163,7 +163,8 @@ void pnr_standing_find(struct pnr_sync_view *view, const struct pnr_definition *
 	bool has_line = share && share->line;
 
 	/* A storage that is in Proxmox VE again has been added since its removal. */
-	if (pnr_definition_notes(definition, self, PNR_TO_CLEAN_UP) && !is_used) {
+	if ((pnr_definition_notes(definition, self, PNR_TO_CLEAN_UP) && !is_used) ||
+	    pnr_definition_has_moved(definition, &view->node)) {
 		require(ret, PNR_SYNC_REMOVE, "it has been removed from the cluster");
 		if (has_line)
 			check_idle(view, share, ret);
@@ -172,7 +173,11 @@ void pnr_standing_find(struct pnr_sync_view *view, const struct pnr_definition *
 	} else if (pnr_definition_notes(definition, self, PNR_LEFT_OUT)) {
 		ret->sync = PNR_LEFT_OUT;
 	} else if (!is_used && !(has_line && share->use.registration == PNR_NEVER_REGISTERED)) {
-		ret->sync = "not-used";
+		/* It may be put to use at any moment, and it shares its connections meanwhile. */
+		if (has_line && (!stanza || pnr_stanza_is_ours(stanza)))
+			compare_line(view, definition, share, ret);
+		if (!ret->detail.length)
+			ret->sync = "not-used";
 	} else if (has_line) {
 		compare_line(view, definition, share, ret);
 	} else {
