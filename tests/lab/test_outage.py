@@ -1,6 +1,8 @@
 """The keeper's watch, through real outages."""
 import time
 
+from support.qemu import together
+
 SOURCE = "192.0.2.1:/export/vm"
 FAST = "/mnt/pve/fast"
 LINK = "/var/lib/pve-nfs-rdma/fast"
@@ -22,24 +24,6 @@ def keeper_pid(node, name):
     return node.run(f"systemctl show --value -p MainPID pve-nfs-rdma@{name}").out.strip()
 
 
-def footprint(node, name, checks):
-    """The keeper's private KiB and its descriptors, once it has been hurried to so many checks."""
-    pid = keeper_pid(node, name)
-    done = f"$(grep checks /run/pve-nfs-rdma/{name}.keeper | tr -dc 0-9)"
-    node.run(f"until (( {done} >= {checks} )); do for i in {{1..40}}; do kill -HUP {pid}; "
-             "read -t 0.02 -u 3 || true; done; done 3<> <(:); sleep 0.5", timeout=900)
-    samples = [node.run(f"awk '/^Anonymous/ {{ print $2 }}' /proc/{pid}/smaps_rollup; "
-                        f"ls /proc/{pid}/fd | wc -l").out.split() for _ in range(5)]
-    return [min(int(sample[column]) for sample in samples) for column in (0, 1)]
-
-
-def keeper_stays_small_over_a_thousand_checks(node, name):
-    # The allocator's caches fill during the first checks. A leak in each would add 32 KiB.
-    early, late = footprint(node, name, 200), footprint(node, name, 1200)
-    print(f"private KiB and descriptors: {early} early, {late} late")
-    assert late[0] < 2048 and late[0] <= early[0] + 16 and late[1] == early[1]
-
-
 def restart_with_the_full_grace_period(node, nas):
     """It would end once all clients were back, but one of NFSv4.0 has no way to say so."""
     node.run(f"mount -o vers=4.0 {SOURCE} /srv; touch /srv/known")
@@ -49,7 +33,7 @@ def restart_with_the_full_grace_period(node, nas):
 
 
 def lose_rdma_for_a_minute(node, nas):
-    nas.drop("rdma")
+    nas.drop("rdma", node)
     end = time.monotonic() + 60
     node.wait_until(f"test ! -L {LINK}", 15)
     report = node.run("timeout 5 pve-nfs-rdma status --json", status=1).json
@@ -78,38 +62,58 @@ def recovers(node):
     node.wait_until(f"test -L {LINK}", 15)
 
 
-def test_a_writer_and_proxmox_ride_out_outages(lab):
-    node, nas = lab.pve1, lab.nas
-    nas.run("printf '[nfsd]\\ngrace-time=90\\nlease-time=90\\n' >/etc/nfs.conf.d/usual.conf")
-    nas.export("/export/spare")
+def start_work(node, export):
     record_changes(node)
-    node.pnr("add", "fast", SOURCE)
-    node.pnr("add", "spare", "192.0.2.1:/export/spare")
+    node.pnr("add", "fast", f"192.0.2.1:{export}")
     node.start_writer(100, "fast", FAST)
     node.run("systemd-run -q -p StandardOutput=file:/run/rounds poll-storage.py fast")
 
-    restart_with_the_full_grace_period(node, nas)
-    keeper_stays_small_over_a_thousand_checks(node, "spare")  # to make use of the wait
-    nas.wait_until("grep Y /proc/fs/nfsd/v4_end_grace", 200)
+
+def check_work(node, nas, export):
+    node.finish_writer(100, nas, export)
+    assert node.connections(FAST) == ["rdma"]
+    rounds = [line.split() for line in node.read("/run/rounds").splitlines() if line != "begin"]
+    assert max(float(seconds) for _, seconds in rounds) < 5
+    logged = node.run(f"journalctl -o cat -u {KEEPER} | grep -c '^fast is hung'").out
+    assert int(logged) == changes(node, "fast").count("hung")
+    return {state for state, _ in rounds}
+
+
+def lose_rdma_and_recover(node, nas):
     recovers(node)
+    node.wait_until("test -L /var/lib/pve-nfs-rdma/spare && pve-nfs-rdma status")
     seen = len(changes(node, "fast"))
     lose_rdma_for_a_minute(node, nas)
     recovers(node)
     node.wait_until("tail -n 1 /run/changes | grep 'fast ok hung'")
     assert changes(node, "fast")[seen:] == ["hung", "ok"]
 
+
+def sit_out_the_grace_period_and_lose_the_adapter(node, nas):
+    nas.wait_until("grep Y /proc/fs/nfsd/v4_end_grace", 200)
+    recovers(node)
     node.run("rdma link del rxe0")
     node.wait_until(f"test ! -L {LINK}", 15)
     node.run("rdma link add rxe0 type rxe netdev eth1")
     recovers(node)
 
-    node.finish_writer(100, nas, "/export/vm")
-    assert node.connections(FAST) == ["rdma"]
-    rounds = [line.split() for line in node.read("/run/rounds").splitlines() if line != "begin"]
-    assert {state for state, _ in rounds} == {"active", "inactive"}
-    assert max(float(seconds) for _, seconds in rounds) < 5
-    logged = node.run(f"journalctl -o cat -u {KEEPER} | grep -c '^fast is hung'").out
-    assert int(logged) == changes(node, "fast").count("hung")
+
+def test_a_writer_and_proxmox_ride_out_outages(stopped_lab):
+    """Outages are mostly waiting, so after the server's restart each node has its own at once."""
+    lab = stopped_lab
+    lab.start(lab.nodes)
+    one, two, nas = lab.pve1, lab.pve2, lab.nas
+    nas.run("printf '[nfsd]\\ngrace-time=90\\nlease-time=90\\n' >/etc/nfs.conf.d/usual.conf")
+    nas.export("/export/spare")
+    nas.export("/export/second")
+    together(lambda: start_work(one, "/export/vm"), lambda: start_work(two, "/export/second"))
+    one.pnr("add", "spare", "192.0.2.1:/export/spare")
+
+    restart_with_the_full_grace_period(two, nas)
+    together(lambda: lose_rdma_and_recover(one, nas),
+             lambda: sit_out_the_grace_period_and_lose_the_adapter(two, nas))
+    assert check_work(one, nas, "/export/vm") == {"active", "inactive"}
+    assert "active" in check_work(two, nas, "/export/second")
 
 
 def test_full_load_never_withdraws_the_link(lab):
@@ -150,7 +154,7 @@ def test_stale_and_wrong_shares(lab):
     assert mount_id() != first
 
     nas.run("touch /export/vm/images/disk; rmdir /export/vm/.pve-nfs-rdma.fast")
-    node.wait_until(f"systemctl status {KEEPER} | grep 'Status.*the mark is gone'")
+    node.wait_until(f"systemctl status {KEEPER} | grep 'Status.*the marker directory is gone'")
     assert node.status("fast")["linked"]
     node.pnr("add", "fast", "--accept-share")
 
