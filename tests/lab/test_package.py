@@ -12,6 +12,7 @@ FAST = {"id": "fast", "source": "192.0.2.1:/export/vm", "nconnect": 2}
 KEEPER_PID = "systemctl show --value --property MainPID pve-nfs-rdma@fast"
 GUARD = "/var/lib/pve-nfs-rdma/fast"
 GENERATOR = "/run/systemd/system-generators/systemd-fstab-generator"
+REPORT = "/etc/pve/local/pve-nfs-rdma.json"
 # Other people's lines. Short-lived attributes make a share block soon after its server has gone.
 # The line beneath a share stays unmounted: see the limit in docs/boot-and-outages.md.
 OTHER_LINES = """\
@@ -105,6 +106,12 @@ def install(node, package):
     node.run("cat >/run/package.deb; dpkg -i /run/package.deb", input=package.read_bytes())
 
 
+def users_files(node):
+    """Each file that an administrator keeps, with its inode and the time of its last change."""
+    return node.run("find /etc/fstab /etc/pve /etc/systemd/system -not -type d "
+                    "-not -name pve-nfs-rdma.json -printf '%p %i %C@\\n' | sort").out
+
+
 def units_and_mounts(node):
     """What systemd has made of fstab, and the mounts with their IDs."""
     return node.run("grep -rl '^SourcePath=/etc/fstab' /run/systemd/generator | sort; "
@@ -137,12 +144,16 @@ def begin_outage_on_the_first_release(nas, node, first_release):
 def check_upgrade(node, package):
     keeper = node.run(KEEPER_PID).out.strip()
     node.run(f"test ! -L {GENERATOR}")
+    before = users_files(node)
     install(node, package)
     node.wait_until(f"pid=$({KEEPER_PID}); [ $pid != 0 ] && [ $pid != {keeper} ] && "
                     "systemctl show --property StatusText pve-nfs-rdma@fast | grep 'is hung'")
     assert node.run("systemctl is-active pve-nfs-rdma@paused", status=3).out == "inactive\n"
     node.run("test -L /usr/local/sbin/pvesm")
     assert node.status("fast")["state"] == "hung"
+    node.wait_until(f"systemctl is-active pve-nfs-rdma-sync && grep hung {REPORT}")
+    node.run("systemctl is-active pve-nfs-rdma-guard@fast")
+    assert users_files(node) == before
 
 
 def check_another_storage_comes_and_goes(node):
@@ -154,9 +165,12 @@ def check_another_storage_comes_and_goes(node):
 
 
 def check_purge(node):
+    before = users_files(node)
     assert "stay mounted" in node.run("dpkg --purge pve-nfs-rdma").err
     node.run(f"test -L {GUARD}; test ! -L /usr/local/sbin/pvesm")
-    node.run("systemctl is-active pve-nfs-rdma@fast", status=3)
+    assert node.run("systemctl list-units --no-legend 'pve-nfs-rdma*.service'").out == ""
+    node.run(f"test -e {REPORT} || pgrep -f '^/usr/libexec/pve-nfs-rdma/(sync|keeper)'", status=1)
+    assert users_files(node) == before
     assert node.run("find /run/systemd /usr/lib/tmpfiles.d /usr/libexec -path '*/system-generators'"
                     " -o -path '/usr/*pve-nfs-rdma*'").out == ""
 
@@ -187,7 +201,8 @@ def test_systemd_and_a_guest_survive_an_upgrade_in_an_outage(package, first_rele
     assert units_and_mounts(node) == before
     install(node, package)
     node.wait_until("systemctl is-active pve-nfs-rdma@fast && "
-                    "systemctl is-active pve-nfs-rdma@paused")
+                    "systemctl is-active pve-nfs-rdma@paused && "
+                    "systemctl is-active pve-nfs-rdma-sync")
     node.wait_for_writer()
     node.finish_writer(100, nas, "/export/vm/fast")
     assert units_and_mounts(node) == before

@@ -9,9 +9,11 @@ from support.packages import built_packages
 from support.programs import TOP, execute, run
 
 PROGRAMS = ("sbin/pve-nfs-rdma", "sbin/pve-nfs-rdma-fstab", "sbin/pve-nfs-rdma-stanza",
-            *(f"libexec/pve-nfs-rdma/{name}" for name in ("keeper", "hook", "pvesm", "generator")))
+            *(f"libexec/pve-nfs-rdma/{name}"
+              for name in ("keeper", "sync", "hook", "pvesm", "generator")))
 FILES = (*PROGRAMS, "lib/modules-load.d/pve-nfs-rdma.conf", "share/man/man8/pve-nfs-rdma.8",
          "lib/tmpfiles.d/pve-nfs-rdma.conf", "lib/systemd/system/pve-nfs-rdma-guard@.service",
+         "lib/systemd/system/pve-nfs-rdma-sync.service",
          "share/bash-completion/completions/pve-nfs-rdma-stanza",
          "share/zsh/vendor-completions/_pve-nfs-rdma", "lib/systemd/system/pve-nfs-rdma@.service")
 
