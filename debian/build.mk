@@ -28,4 +28,5 @@ apt-repository:
 
 test-bookworm: deb-bookworm
 	LAB_SUITE=bookworm LAB_INSTALL=deb $(PYTEST) tests/lab/test_add.py tests/lab/test_boot.py \
+		tests/lab/test_failover.py::test_a_silent_cut_moves_every_storage_and_keeps_the_locks \
 		tests/lab/test_package.py::test_systemd_and_a_guest_survive_an_upgrade_in_an_outage

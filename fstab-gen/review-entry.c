@@ -6,6 +6,7 @@
 #include "base/array.h"
 #include "base/cleanup.h"
 #include "fstab-gen/entry.h"
+#include "base/standby.h"
 
 #define SMALL_TRANSFER 65536
 #define SHORT_TIMEO 100	       /* tenths of a second */
@@ -232,6 +233,9 @@ void pnr_fstab_review_entry(const struct pnr_fstab_entry *entry, struct pnr_fsta
 		report(&subject, entry->id, "bad-entry", err.cause, err.remedy);
 		return;
 	}
+	if (pnr_storage_check_standby(&subject.storage, &err) < 0)
+		report(&subject, true, "unsafe-standby", PNR_FMT("%s: %s", err.what, err.cause),
+		       err.remedy);
 	review_safety(&subject);
 	if (!subject.storage.without_guest_disks)
 		review_guest_disks(&subject);

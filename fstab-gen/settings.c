@@ -2,6 +2,7 @@
 
 #include <stdint.h>
 
+#include "base/standby.h"
 #include "fstab-gen/fstab.h"
 
 #define BOOT_WAIT_MAX 86400
@@ -86,6 +87,17 @@ static void write_boot_wait(const struct pnr_storage *storage, struct pnr_text *
 		pnr_text_printf(options, "," PNR_FSTAB_PREFIX "guest-disks=no");
 }
 
+/* A comma would end the option. */
+static void write_standby(const struct pnr_storage *storage, struct pnr_text *options)
+{
+	char *list = PNR_FMT("%s", storage->standby);
+
+	for (char *comma; (comma = strchr(list, ','));)
+		*comma = '+';
+	if (*list)
+		pnr_text_printf(options, "," PNR_FSTAB_PREFIX "standby=%s", list);
+}
+
 static void get_path(const struct pnr_storage *storage, struct pnr_text *value)
 {
 	pnr_text_printf(value, "%s", storage->path);
@@ -130,6 +142,11 @@ static void get_version(const struct pnr_storage *storage, struct pnr_text *valu
 static void get_nconnect(const struct pnr_storage *storage, struct pnr_text *value)
 {
 	pnr_text_printf(value, "%u", storage->nconnect ?: 1);
+}
+
+static void get_standby(const struct pnr_storage *storage, struct pnr_text *value)
+{
+	pnr_text_printf(value, "%s", storage->standby);
 }
 
 const struct pnr_mount_setting pnr_mount_settings[] = {

@@ -22,12 +22,28 @@ groups:
           description: "Run 'pve-nfs-rdma status {{ $labels.storage }}' there."
 
       - alert: NfsRdmaStorageAtRisk
-        expr: pve_nfs_rdma_fault{fault=~"same-directory|marker-missing|guard-stuck"} == 1
+        expr: pve_nfs_rdma_fault{fault=~"same-directory|marker-missing|guard-stuck|standby-lost|delegations"} == 1
         for: 5m
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.storage }} on {{ $labels.instance }}: {{ $labels.fault }}"
           description: "Run 'pve-nfs-rdma status {{ $labels.storage }}' there."
+
+      - alert: NfsRdmaNoStandby
+        expr: pve_nfs_rdma_standbys_ready == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.storage }} has no standby to move to on {{ $labels.instance }}"
+          description: "Run 'pve-nfs-rdma status {{ $labels.storage }}' there."
+
+      - alert: NfsRdmaKeepsMoving
+        # A failure and the return from it are two moves, and so is planned work.
+        expr: increase(pve_nfs_rdma_moves_total[1h]) > 4
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.storage }} keeps changing its address on {{ $labels.instance }}"
+          description: "Run 'journalctl -u pve-nfs-rdma@{{ $labels.storage }}' there."
 
       - alert: NfsRdmaOnTcp
         expr: >-

@@ -1,5 +1,6 @@
 /* pve-nfs-rdma-fstab: the fstab half alone, offline. It changes no file. */
 #include "base/array.h"
+#include "base/standby.h"
 #include "cmd/fstab/check.h"
 #include "fstab-gen/entry.h"
 #include "fstab-gen/ordering.h"
@@ -37,7 +38,7 @@ static int describe_storage(const struct cli_call *call, struct pnr_storage *sto
 		pnr_log(call->ctx, LOG_WARNING, "%s", warnings.data);
 	if (storage->version == PNR_NFS_ANY)
 		storage->version = PNR_NFS_4_2;
-	return r;
+	return r ?: pnr_storage_check_standby(storage, err);
 }
 
 static void warn_of_options(const struct cli_call *call, const struct pnr_text *line)

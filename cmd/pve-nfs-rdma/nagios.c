@@ -29,6 +29,8 @@ static const char *trouble_of(json_object *storage)
 		return "nearly full";
 	if (fault == PNR_FAULT_MARKER_MISSING)
 		return "without its marker";
+	if (fault == PNR_FAULT_STANDBY_LOST)
+		return "short of a standby";
 	return pnr_json_length(pnr_json_get(storage, "drift")) ? "drifting" : NULL;
 }
 

@@ -1,7 +1,10 @@
 #include "cmd/pve-nfs-rdma/nodes.h"
 
+#include <inttypes.h>
+
 #include "base/cleanup.h"
 #include "cmd/cli/terminal.h"
+#include "cmd/pve-nfs-rdma/addresses.h"
 
 static void add_note(struct pnr_text *notes, const char *label, const char *text)
 {
@@ -22,6 +25,10 @@ static void add_row(struct cli_table *table, json_object *node)
 	const char *state = pnr_json_string(node, "state"), *sync = pnr_json_string(node, "sync");
 	PNR_AUTO(text) struct pnr_text notes = { 0 };
 
+	PNR_JSON_EACH(item, pnr_json_get(node, "addresses"))
+		pnr_text_join(&notes, ", ", ADDRESS_TEXT(item));
+	if (pnr_json_int(node, "moves"))
+		add_note(&notes, "moves: ", PNR_FMT("%" PRId64, pnr_json_int(node, "moves")));
 	add_note(&notes, "", pnr_json_string(node, "cause"));
 	add_note(&notes, "", pnr_json_string(node, "detail"));
 	add_note(&notes, "on purpose, ", pnr_json_string(node, "exception"));

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/array.h"
+#include "node/failover-state.h"
 #include "node/health.h"
 
 #define PREFIX "pve_nfs_rdma_"
@@ -45,6 +46,19 @@ static bool in_definition(json_object *storage, const char *key, int64_t *ret)
 
 	*ret = *pnr_json_string(definition, key) != '\0';
 	return pnr_equal(pnr_json_string(definition, "state"), "active");
+}
+
+static bool ready_standbys(json_object *storage, const char *key, int64_t *ret)
+{
+	*ret = 0;
+	PNR_JSON_EACH(item, pnr_json_get(storage, key))
+		*ret += pnr_equal(pnr_json_string(item, "state"), PNR_ADDRESS_READY);
+	return pnr_json_length(pnr_json_get(storage, key));
+}
+
+static bool move_time(json_object *storage, const char *key, int64_t *ret)
+{
+	return number(pnr_json_get(storage, "last_move"), key, ret);
 }
 
 static bool is_running(json_object *storage, const char *key, int64_t *ret)
@@ -114,6 +128,12 @@ static const struct metric {
 	  "Time that writes have waited on this node.", true },
 	{ "write_server_seconds_total", counter, "write_server_milliseconds",
 	  "Time that writes have waited for the network and the server.", true },
+	{ "standbys_ready", ready_standbys, "addresses",
+	  "Addresses that the mount could move to now." },
+	{ "moves_total", number, "moves", "Moves of the connections between addresses." },
+	{ "last_move_timestamp_seconds", move_time, "time", "When the last move ended." },
+	{ "last_move_duration_seconds", move_time, "milliseconds",
+	  "How long it took, from the start of the silence if there was one.", true },
 };
 
 static void begin_family(struct pnr_text *text, const char *name, const char *help)
@@ -182,6 +202,21 @@ static void put_faults(struct pnr_text *text, json_object *storages)
 	}
 }
 
+static void put_addresses(struct pnr_text *text, json_object *storages)
+{
+	static const char *const labels[] = { "address", "adapter", "state" };
+
+	begin_family(text, "address", "1 for each address of a storage with standbys, in labels.");
+	PNR_JSON_EACH(storage, storages) {
+		PNR_JSON_EACH(item, pnr_json_get(storage, "addresses")) {
+			begin_sample(text, "address", storage);
+			for (size_t i = 0; i < PNR_COUNT(labels); i++)
+				put_label(text, ',', labels[i], pnr_json_string(item, labels[i]));
+			pnr_text_printf(text, "} 1\n");
+		}
+	}
+}
+
 static void put_metric(struct pnr_text *text, const struct metric *metric, json_object *storages)
 {
 	int64_t value;
@@ -210,4 +245,5 @@ void status_format_prometheus(json_object *status, struct pnr_text *text)
 	put_faults(text, storages);
 	for (size_t i = 0; i < PNR_COUNT(metrics); i++)
 		put_metric(text, &metrics[i], storages);
+	put_addresses(text, storages);
 }

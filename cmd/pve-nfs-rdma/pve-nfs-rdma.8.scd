@@ -41,7 +41,8 @@ word _nfs_ may come first.
 Probes the server, writes the fstab line and its ordering, mounts, verifies the transport and the
 data path, starts the keeper, and adds the storage to Proxmox VE. It is safe to repeat. The source may be
 left out where the node has the storage already, and a setting that is left out stays as it is. A
-changed mount is mounted again if the share is idle, and is otherwise reported as pending.
+changed mount is mounted again if the share is idle, and is otherwise reported as pending. If only
+the address has changed, a busy share is moved to it live, provided that this is proven safe.
 
 *--dry-run*
 	Show the steps, and change nothing.
@@ -77,6 +78,11 @@ changed mount is mounted again if the share is idle, and is otherwise reported a
 
 *--port* _PORT_
 	The server's port; 20049 for RDMA.
+
+*--standby* _LIST_
+	Up to three more IPv4 addresses of the same server. The keeper moves the live mount to one
+	of them when the address in use fails. Each is proven first. It needs NFS 4.1 or 4.2 over
+	RDMA, and a server that grants no delegations. An empty value removes them.
 
 *--transport* rdma|prefer-rdma|tcp
 	With _rdma_, the default, a mount that is not on RDMA is a failure.
@@ -135,8 +141,8 @@ busy share once its guests have left, or at its next boot. It fails if a node ha
 *--wait* _SECONDS_
 	How long to wait for the nodes' answers; 60 by default.
 
-*--nconnect* _N_
-	This also changes every storage that shares the same connections.
+*--nconnect* _N_, *--standby* _LIST_
+	These also change every storage that shares the same connections.
 
 *--options*, *--nfs-version*, *--port*, *--transport*, *--boot-wait*, *--path*
 	As for *add*. The path cannot change.
@@ -193,6 +199,21 @@ It answers in time with any number of hung mounts, and fails unless all is well.
 
 *--root* _DIR_
 	Compare only the files under _DIR_.
+
+## switch ID ADDRESS
+
+Moves a storage to another of its addresses with guests running, as for planned work on a switch.
+Storages that share its connections move with it. The keeper proves the address first, and stays
+there until that path fails or the share is mounted again. With _auto_ for the address, it chooses
+by itself again.
+
+*--restarted*
+	Move although the server cannot be told from a copy of it, because it has restarted and only
+	this address came back. Make sure that it is the same server, and that its delegations are
+	still off: otherwise guests get I/O errors.
+
+*--all-nodes*, *--nodes* _LIST_
+	Do it on every node of the storage, or only on those listed.
 
 ## doctor [ID|SERVER]
 

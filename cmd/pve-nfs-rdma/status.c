@@ -10,6 +10,7 @@
 #include "cmd/pve-nfs-rdma/nagios.h"
 #include "cmd/pve-nfs-rdma/prometheus.h"
 #include "cmd/pve-nfs-rdma/watch.h"
+#include "cmd/pve-nfs-rdma/addresses.h"
 
 static enum cli_colour colour_of(const char *state)
 {
@@ -70,7 +71,8 @@ static void print_details(json_object *storage)
 	char when[64] = "";
 
 	if (!pnr_json_get(storage, "cause") && !*exception &&
-	    !pnr_json_get(storage, "next_command"))
+	    !pnr_json_get(storage, "next_command") &&
+	    !pnr_json_length(pnr_json_get(storage, "addresses")))
 		return;
 	printf("\n%s is %s\n", pnr_json_string(storage, "id"), state);
 	print_detail(pnr_equal(state, "ok") ? "note:" : "cause:",
@@ -83,6 +85,7 @@ static void print_details(json_object *storage)
 		print_detail("identity:", pnr_json_string(storage, "identity"));
 		print_detail("held by:", pnr_json_string(storage, "held_by"));
 	}
+	addresses_print(storage);
 	PNR_JSON_EACH(drift, pnr_json_get(storage, "drift"))
 		print_detail("drift:", json_object_get_string(drift));
 	print_detail("cluster:", *exception ? PNR_FMT("on purpose, %s", exception) : NULL);

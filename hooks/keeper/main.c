@@ -3,12 +3,14 @@
 #include <signal.h>
 #include <sys/param.h>
 #include <sysexits.h>
+#include <time.h>
 
 #include "base/cleanup.h"
 #include "hooks/keeper/notifier.h"
 #include "hooks/keeper/supervisor.h"
 #include "host/systemd.h"
 #include "keeper/keeper.h"
+#include "node/failover-state.h"
 
 #define GUARD_UNIT "pve-nfs-rdma-guard@%s.service"
 #define NOTIFIER_POLL_MS 200
@@ -23,6 +25,8 @@ struct service {
 	struct pnr_health logged;
 	bool status_is_due;
 	enum pnr_state notified;
+	int64_t moves; /* that have been told of */
+	time_t began;
 };
 
 static int fail(const struct pnr_ctx *ctx, const struct pnr_error *err, int status)
@@ -57,16 +61,47 @@ static void report_readiness(struct service *service)
 		service->ready = supervisor_tell("READY=1");
 }
 
-/* What comes right while the boot is waiting for it is no news. */
+/* Puts a move that has been made since the last call into words. */
+static bool find_move(struct service *service, char text[256])
+{
+	const struct pnr_keeper *keeper = &service->keeper;
+	int64_t told = service->moves;
+
+	if (!keeper->share.storage.standby[0])
+		return false;
+
+	PNR_AUTO(json) json_object *report = json_object_new_object();
+
+	pnr_failover_describe(keeper->ctx, &keeper->share.storage, NULL, report);
+	if (!pnr_json_get(report, "moves"))
+		return false;
+	service->moves = pnr_json_int(report, "moves");
+	pnr_move_text(pnr_json_get(report, "last_move"), text);
+	return service->moves > told &&
+	       pnr_json_int(pnr_json_get(report, "last_move"), "time") >= service->began;
+}
+
+/* What comes right while the boot is waiting for it is no news. A move always is. */
 static void queue_notification(struct service *service)
 {
-	const struct pnr_health *health = &service->keeper.state.health;
+	struct pnr_health health = service->keeper.state.health;
+	char move[256];
 
-	if (!service->ready || health->state == service->notified)
+	if (!service->ready || health.state == PNR_STARTING)
 		return;
-	if (service->notified != PNR_STARTING || health->state != PNR_OK)
-		notifier_add(&service->notifier, health, service->notified);
-	service->notified = health->state;
+
+	bool has_moved = find_move(service, move);
+
+	if (has_moved) {
+		pnr_log(service->keeper.ctx, LOG_NOTICE, "%s has %s", service->keeper.share.name,
+			move);
+		PNR_COPY(health.cause,
+			 PNR_FMT("it has %s%s%s", move, health.cause[0] ? "; " : "", health.cause));
+	}
+	if (has_moved || (health.state != service->notified &&
+			  (service->notified != PNR_STARTING || health.state != PNR_OK)))
+		notifier_add(&service->notifier, &health, service->notified);
+	service->notified = health.state;
 }
 
 /* SIGHUP asks for a check at once. */
@@ -104,6 +139,7 @@ static int keep(const struct pnr_ctx *ctx, const char *id)
 	service.keeper.holds_boot = phase == PNR_BOOTING || phase == PNR_PHASE_UNKNOWN;
 	service.notifier.ctx = ctx;
 	service.notifier.id = id;
+	service.began = time(NULL);
 	/* An outage that the last keeper has reported is no news. */
 	service.notified = service.keeper.state.health.state;
 	for (report_readiness(&service);;) {
@@ -148,6 +184,8 @@ int main(int argc, char **argv)
 	if (pnr_ctx_new(NULL, &ctx) < 0)
 		return EX_OSERR;
 	pnr_ctx_set_log(ctx, supervisor_log, NULL);
+	/* This runs both before a keeper starts and after it has ended, however that was. */
+	pnr_keeper_sweep_fences(ctx);
 	if (!restoring)
 		return keep(ctx, argv[1]);
 	if (is_about_to_restart(argv[2]))

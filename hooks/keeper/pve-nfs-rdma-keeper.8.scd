@@ -28,6 +28,17 @@ If that fails too, it logs an error, and *pve-nfs-rdma status* says that the lin
 Neither a busy systemd nor a stalled _/etc/pve_ stops the keeper. If it gets stuck all the same,
 systemd's watchdog restarts it within 30 seconds.
 
+# STANDBYS
+
+For a storage with standbys, the keeper mounts through the first address that answers. It then calls
+each address four times a second, and proves the standbys every 30 seconds, for which it writes to a
+small file on the share. When the address in use is silent and a standby is proven, it moves the
+connections there. It goes back after the mounted address has answered for three minutes, and waits
+longer each time that this address fails again.
+
+During a move, five routing rules with the preferences 1 and 2 and the protocol 249 stop new RDMA
+connections to the dead address. They are removed when the move ends, and when the keeper does.
+
 # STOPPING AND RESTARTING
 
 *systemctl stop* leaves the mount and puts the guard link back, so an outage can then hang
@@ -40,8 +51,8 @@ link back when a keeper fails for good, or is stopped between a crash and its re
 # OPTIONS
 
 *--restore-link*
-	Only put the guard link back. When the keeper's own unit runs this, it acts only if that
-	unit is being stopped.
+	Only remove such routing rules, and put the guard link back. When the keeper's own unit runs
+	this, it puts the link back only if that unit is being stopped.
 
 # EXIT STATUS
 
@@ -64,9 +75,15 @@ _/run/pve-nfs-rdma/ID.keeper_
 	The keeper's state. When it is more than 20 seconds old, *pve-nfs-rdma status* calls the
 	keeper stuck.
 
+_/run/pve-nfs-rdma/ID.failover_
+	The state of each address, and the moves.
+
+_.pve-nfs-rdma-proof.NODE_
+	The file in the top directory of the share that the proofs write to.
+
 _/etc/pve-nfs-rdma/notify.d/_
-	Each executable here runs on a change of state, for at most 30 seconds, with the arguments
-	ID, new state, old state and cause.
+	Each executable here runs on a change of state and after a move, for at most 30 seconds, with
+	the arguments ID, new state, old state and cause.
 
 # SEE ALSO
 

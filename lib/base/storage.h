@@ -9,6 +9,7 @@
 #define PNR_MOUNT_POINT_MAX 248
 #define PNR_OPTIONS_MAX 1023
 #define PNR_NCONNECT_MAX 16
+#define PNR_STANDBY_MAX 3
 
 #define PNR_RDMA_PORT 20049
 #define PNR_TCP_PORT 2049
@@ -52,6 +53,8 @@ struct pnr_storage {
 	unsigned boot_wait;	  /* seconds */
 	bool without_guest_disks; /* @boot_wait is 0 for that reason, and not by choice */
 	bool ignore_probe;	  /* the kernel mounts this share although our probe may fail */
+	/* Further IPv4 addresses of the server, joined by commas: see base/standby.h. */
+	char standby[PNR_STANDBY_MAX * sizeof("255.255.255.255")];
 	/* The mount options that have no field above, joined by commas: "noatime,ro". */
 	char options[PNR_OPTIONS_MAX + 1];
 };

@@ -62,6 +62,15 @@ bool pnr_parse_number(const char *string, unsigned min, unsigned max, unsigned *
 	return true;
 }
 
+uint64_t pnr_hash(const void *bytes, size_t length)
+{
+	uint64_t hash = 0xcbf29ce484222325;
+
+	for (const unsigned char *next = bytes; length--; next++)
+		hash = (hash ^ *next) * 0x100000001b3;
+	return hash;
+}
+
 size_t pnr_edit_distance(const char *a, const char *b)
 {
 	size_t row[256] = { 0 };

@@ -3,6 +3,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 #include <string.h>
 
 #define PNR_PRINTF(position) __attribute__((format(printf, position, (position) + 1)))
@@ -32,6 +33,8 @@ const char *pnr_after(const char *string, const char *prefix);
 bool pnr_list_has(const char *list, const char *word);
 /* Reads decimal digits and nothing else. False if the number is not within @min..@max. */
 bool pnr_parse_number(const char *string, unsigned min, unsigned max, unsigned *ret);
+/* FNV-1a, which must stay: names of clients are made from it. It resists no attacker. */
+uint64_t pnr_hash(const void *bytes, size_t length);
 /* The typing slips between two strings, for "did you mean". Looks at 255 bytes of each. */
 size_t pnr_edit_distance(const char *a, const char *b);
 /* @candidate if @typed may be a slip for it, and a likelier one than for @best; else @best. */

@@ -80,14 +80,27 @@ static int refuse(int errnum, const struct pnr_error *fault, struct pnr_error *e
 		PNR_FMT("%s; or give --ignore-probe to let the kernel try", fault->remedy));
 }
 
+/* While the storage runs on a standby, its first address may be dead. */
+static struct pnr_storage on_address_in_use(const struct pnr_plan *plan,
+					    const struct pnr_storage *storage)
+{
+	const struct pnr_mount *mount = plan->now.mount;
+	struct pnr_storage moved = *storage;
+
+	if (mount && storage->standby[0] && pnr_list_has(storage->standby, mount->address))
+		PNR_COPY(moved.server, mount->address);
+	return moved;
+}
+
 static int probe_over(void *data, const struct pnr_storage *asked, struct pnr_error *err)
 {
 	struct pnr_plan *plan = data;
 	struct pnr_storage storage = *asked;
 	struct pnr_probed_share share;
 	struct pnr_error fault;
+	struct pnr_storage asked_at = on_address_in_use(plan, asked);
 	int probed = pnr_probe_share(
-		plan->ctx, &storage,
+		plan->ctx, &asked_at,
 		pnr_ctx_deadline(plan->ctx, pnr_probe_ms(plan->ctx, storage.transport, PROBE_MS)),
 		&share, &fault);
 

@@ -4,6 +4,7 @@
 #include "change/validate.h"
 #include "node/live.h"
 #include "node/stanza.h"
+#include "change/standby.h"
 
 /* The ordering precedes the fstab line, so that no boot finds the line alone. */
 static void plan_files(struct pnr_plan *plan)
@@ -31,6 +32,8 @@ static void plan_share(struct pnr_plan *plan, bool will_mount)
 
 	if (will_mount || (plan->want.mount_action == PNR_LEAVE && (unfinished || unproved)))
 		pnr_step_verify(plan);
+	if (will_mount)
+		pnr_step_standbys(plan);
 	if (pnr_storage_is_read_only(&plan->want.storage))
 		return;
 	if (pnr_request_has(plan->request, PNR_FLAG_ACCEPT_SHARE) &&
@@ -50,9 +53,12 @@ void pnr_add_steps(struct pnr_plan *plan)
 
 	if (plan->want.mount_action == PNR_POSTPONE && pnr_fstab_changes(plan))
 		pnr_step_trial(plan);
+	if (plan->want.mount_action == PNR_LEAVE)
+		pnr_step_standbys(plan);
 	if (will_mount && plan->now.keeper.running)
 		pnr_step_stop_keeper(plan);
 	plan_files(plan);
+	pnr_step_move(plan);
 	if (plan->want.mount_action == PNR_REMOUNT)
 		pnr_step_unmount(plan);
 	if (will_mount)

@@ -2,6 +2,7 @@
 #include "base/cleanup.h"
 #include "change/add.h"
 #include "node/stanza.h"
+#include "change/standby.h"
 
 static void warn_of_pending(struct pnr_plan *plan)
 {
@@ -9,7 +10,7 @@ static void warn_of_pending(struct pnr_plan *plan)
 	const char *add = PNR_FMT("pve-nfs-rdma add %s%s", plan->want.storage.id,
 				  plan->want.registering ? "" : " --no-register");
 
-	if (plan->want.mount_action != PNR_POSTPONE)
+	if (plan->want.moves_live || plan->want.mount_action != PNR_POSTPONE)
 		return;
 	if (!pnr_is_idle(&plan->now.activity))
 		pnr_plan_warn(plan,
@@ -99,6 +100,7 @@ static void warn_of_dependents(struct pnr_plan *plan)
 void pnr_add_warnings(struct pnr_plan *plan)
 {
 	warn_of_pending(plan);
+	pnr_warn_of_standbys(plan);
 	warn_of_automount(plan);
 	warn_of_hidden_files(plan);
 	warn_of_scope(plan);

@@ -14,6 +14,7 @@
 #include "node/live.h"
 #include "node/stanza.h"
 #include "pve-config/pmxcfs.h"
+#include "change/standby.h"
 
 static int check_node(struct pnr_plan *plan, struct pnr_error *err)
 {
@@ -121,6 +122,7 @@ static int plan_steps(struct pnr_plan *plan, struct pnr_error *err)
 
 	if (r < 0)
 		return r;
+	pnr_plan_consider_move(plan);
 	pnr_add_steps(plan);
 	pnr_add_warnings(plan);
 	if (plan->want.adopting && plan->node->members.count > 1)
@@ -199,7 +201,7 @@ json_object *pnr_add_result(struct pnr_plan *plan)
 	const struct pnr_storage *storage = &plan->want.storage;
 	json_object *result = pnr_plan_report(plan);
 	json_object *report = pnr_json_set(result, "storage", json_object_new_object());
-	bool pending = plan->want.mount_action == PNR_POSTPONE;
+	bool pending = !plan->want.moves_live && plan->want.mount_action == PNR_POSTPONE;
 
 	pnr_json_set_string(report, "id", storage->id);
 	pnr_json_set_string(report, "type", pnr_plan_type(plan));
@@ -239,6 +241,7 @@ int pnr_add_report(const struct pnr_ctx *ctx, const struct pnr_request *request,
 		/* Ask the server. Its answer can change the stanza, and so what must be refused. */
 		pnr_add_probe,
 		pnr_resolve_nconnect,
+		pnr_resolve_standby,
 		pnr_resolve_stanza,
 		pnr_validate_settings,
 		pnr_validate_line,

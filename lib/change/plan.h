@@ -70,11 +70,12 @@ struct pnr_desired {
 	struct pnr_text folders;
 	bool adopting, registering;
 	enum pnr_mount_action mount_action;
+	bool moves_live;	     /* to the new address, which ends the postponing */
 	struct pnr_text differences; /* of the live mount */
 
 	/* Only for set. */
 	json_object *changes;	  /* to the definition's settings */
-	struct pnr_text together; /* other storages whose nconnect changes too, joined by commas */
+	struct pnr_text together; /* other storages that must change alike, joined by commas */
 	bool needs_trial;
 };
 

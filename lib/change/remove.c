@@ -9,6 +9,7 @@
 #include "node/stanza.h"
 #include "node/state-file.h"
 #include "pve-config/pmxcfs.h"
+#include "change/standby.h"
 
 #define WHAT(plan) PNR_FMT("cannot remove the storage '%s'", (plan)->request->id)
 
@@ -169,6 +170,7 @@ static int plan_steps(struct pnr_plan *plan, struct pnr_error *err)
 	(void)err;
 	if (plan->now.keeper.running)
 		pnr_step_stop_keeper(plan);
+	pnr_step_remove_proof(plan);
 	if (plan->now.mount && plan->now.link == PNR_GUARD_IN_PLACE && plan->node->has_config &&
 	    !pnr_request_has(plan->request, PNR_FLAG_THIS_NODE))
 		pnr_step_unmark(plan);

@@ -154,6 +154,20 @@ static int ask_server(struct pnr_plan *plan, struct pnr_error *err)
 				      : 0;
 }
 
+/* Storages that share connections have these settings in common. */
+#define SHARED_SETTINGS "nconnect,standby"
+
+static bool must_follow(const struct pnr_plan *plan, const struct pnr_storage *other)
+{
+	PNR_AUTO(json) json_object *theirs = pnr_settings_of(other);
+
+	PNR_JSON_MEMBERS(change, plan->want.changes)
+		if (pnr_list_has(SHARED_SETTINGS, change.key) &&
+		    !json_object_equal(change.val, pnr_json_get(theirs, change.key)))
+			return true;
+	return false;
+}
+
 static void consider_neighbour(struct pnr_plan *plan, const char *id)
 {
 	PNR_AUTO(json) json_object *settings = cluster_settings(plan, id);
@@ -161,14 +175,16 @@ static void consider_neighbour(struct pnr_plan *plan, const char *id)
 
 	if (settings && !pnr_list_has(plan->want.together.data, id) &&
 	    pnr_settings_read(settings, id, &other, NULL) == 0 &&
-	    pnr_plan_shares_client(plan, &other) &&
-	    (other.nconnect ?: 1) != (plan->want.storage.nconnect ?: 1))
+	    pnr_plan_shares_client(plan, &other) && must_follow(plan, &other))
 		pnr_text_join(&plan->want.together, ",", id);
 }
 
 static int find_neighbours(struct pnr_plan *plan, struct pnr_error *err)
 {
-	if (!pnr_json_get(plan->want.changes, "nconnect"))
+	bool counts = pnr_json_get(plan->want.changes, "nconnect");
+	bool lists = pnr_json_get(plan->want.changes, "standby");
+
+	if (!counts && !lists)
 		return 0;
 	PNR_EACH(definition, &plan->now.definitions)
 		consider_neighbour(plan, definition->id);
@@ -179,7 +195,10 @@ static int find_neighbours(struct pnr_plan *plan, struct pnr_error *err)
 			consider_neighbour(plan, storage.key);
 	if (plan->want.together.length)
 		pnr_log(plan->ctx, LOG_WARNING,
-			"nconnect also changes for the storages that share these connections: %s",
+			"%s for the storages that share these connections: %s",
+			counts && lists ? "nconnect and standby also change"
+			: counts	? "nconnect also changes"
+					: "standby also changes",
 			plan->want.together.data);
 	return plan->want.together.failed ? pnr_fail_memory(err) : 0;
 }
@@ -220,7 +239,7 @@ static int edit(struct pnr_definition *definition, void *data, struct pnr_error 
 
 	PNR_JSON_MEMBERS(change, plan->want.changes)
 		if (pnr_equal(definition->id, plan->request->id) ||
-		    pnr_equal(change.key, "nconnect"))
+		    pnr_list_has(SHARED_SETTINGS, change.key))
 			pnr_json_set(changes, change.key, json_object_get(change.val));
 	if (!pnr_definition_settings(definition)) {
 		if (pnr_definition_settings(

@@ -9,6 +9,7 @@
 #include "node/live.h"
 #include "node/stanza.h"
 #include "node/state-file.h"
+#include "change/standby.h"
 
 #define TRIAL_PATH PNR_RUNTIME_FOLDER "/.trial"
 #define UNMARK_MS 2000
@@ -161,6 +162,8 @@ static int try_elsewhere(struct pnr_plan *plan, struct pnr_error *err)
 		r = verify_at(plan, TRIAL_PATH, err);
 	if (r == 0)
 		r = pnr_validate_source(plan, TRIAL_PATH, err);
+	if (r == 0)
+		r = pnr_plan_prove_standbys(plan, TRIAL_PATH, err);
 	if (r == 0 && pnr_request_has(plan->request, PNR_FLAG_ACCEPT_SHARE) &&
 	    !pnr_storage_is_read_only(&plan->want.storage))
 		r = pnr_marker_make_at(plan, TRIAL_PATH, err);

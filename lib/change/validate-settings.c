@@ -2,6 +2,7 @@
 #include "base/array.h"
 #include "base/cleanup.h"
 #include "base/path.h"
+#include "base/standby.h"
 #include "change/defined.h"
 #include "change/steps.h"
 #include "change/validate.h"
@@ -26,7 +27,11 @@ static int check_options(const struct pnr_plan *plan, struct pnr_error *err)
 		return pnr_fail(err, EROFS, PNR_E_READ_ONLY, WHAT(plan),
 				"the share is read-only, but guest disks and backups need writing",
 				"export and mount it with rw, or give --content iso,vztmpl");
-	return 0;
+	if (plan->want.storage.standby[0] && plan->want.kind == PNR_PVE_NFS)
+		return pnr_fail(err, EINVAL, PNR_E_CANNOT_MOVE, WHAT(plan),
+				"a storage of the type nfs has no keeper, which would move it",
+				"leave out --type nfs, or give --standby ''");
+	return pnr_storage_check_standby(&plan->want.storage, err);
 }
 
 static int check_volume_chain(const struct pnr_plan *plan, struct pnr_error *err)

@@ -69,6 +69,8 @@ pnr_check_fn pnr_check_ordering, pnr_check_keeper, pnr_check_last_boot;
 /* mount.c */
 pnr_check_fn pnr_check_mounted, pnr_check_transport, pnr_check_nconnect, pnr_check_answer,
 	pnr_check_hidden_files;
+/* failover.c */
+pnr_check_fn pnr_check_fatal_routes, pnr_check_standby_ports, pnr_check_standbys;
 /* access.c */
 pnr_check_fn pnr_check_locks, pnr_check_root_access, pnr_check_container_backups;
 /* counters.c */

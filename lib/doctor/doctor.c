@@ -41,6 +41,8 @@ static const struct check {
 	{ "interface", pnr_check_interface, SERVER, RDMA, "gid" },
 	{ "mtu", pnr_check_mtu, SERVER, RDMA, "gid" },
 	{ "flow-control", pnr_check_flow_control, SERVER, RDMA | LIVE, "gid" },
+	{ "fatal-routes", pnr_check_fatal_routes, SHARE, RDMA },
+	{ "standby-ports", pnr_check_standby_ports, MOUNT_POINT, RDMA },
 
 	{ "listener", pnr_check_listener, SERVER, LIVE, "providers,route,link" },
 	{ "version", pnr_check_version, SHARE, LIVE, "listener" },
@@ -60,6 +62,7 @@ static const struct check {
 	{ "locks", pnr_check_locks, MOUNT_POINT, LIVE, "answer" },
 	{ "root-access", pnr_check_root_access, SHARE, LIVE, "answer" },
 	{ "container-backups", pnr_check_container_backups, MOUNT_POINT, LIVE, "answer" },
+	{ "standbys", pnr_check_standbys, MOUNT_POINT, RDMA },
 	{ "hidden-files", pnr_check_hidden_files, MOUNT_POINT },
 	{ "drift", pnr_check_drift, MOUNT_POINT, LIVE },
 	{ "port-errors", pnr_check_port_errors, SERVER, RDMA, "gid" },

@@ -111,8 +111,11 @@ void pnr_check_answer(const struct check_context *context)
 	const struct pnr_health *health = &verdict->health;
 
 	switch (health->fault) {
-	/* The last four have checks of their own. */
+	/* All but the first have checks of their own. */
 	case PNR_FAULT_NONE:
+	case PNR_FAULT_NO_STANDBY:
+	case PNR_FAULT_STANDBY_LOST:
+	case PNR_FAULT_DELEGATIONS:
 	case PNR_FAULT_READ_ONLY:
 	case PNR_FAULT_ROOT_SQUASHED:
 	case PNR_FAULT_FEW_CONNECTIONS:

@@ -57,6 +57,12 @@ static bool choose_shares(struct doctor_state *doctor)
 			.mount = known->mount && known->mount->nfs ? known->mount : NULL,
 		};
 		PNR_COPY(share->name, known->name);
+		/* On a standby, the way to the first address is no longer the way of the data. */
+		if (share->mount && known->storage.standby[0] &&
+		    pnr_list_has(known->storage.standby, share->mount->address)) {
+			PNR_COPY(share->storage.server, share->mount->address);
+			share->storage.standby[0] = '\0';
+		}
 	}
 	doctor->verdicts = calloc(doctor->shares.count + 1, sizeof(*doctor->verdicts));
 	return doctor->verdicts;

@@ -35,15 +35,6 @@ static const struct {
 	{ "", PNR_E_MOUNT_FAILED, "run 'pve-nfs-rdma doctor SERVER'" },
 };
 
-static uint64_t fnv1a(const char *string)
-{
-	uint64_t hash = 0xcbf29ce484222325;
-
-	for (; *string; string++)
-		hash = (hash ^ (unsigned char)*string) * 0x100000001b3;
-	return hash;
-}
-
 void pnr_client_identity(const struct pnr_storage *storage, const char *host, const char *address,
 			 char ret[PNR_IDENTITY_SIZE])
 {
@@ -52,7 +43,7 @@ void pnr_client_identity(const struct pnr_storage *storage, const char *host, co
 
 	if (!pnr_copy(ret, PNR_IDENTITY_SIZE, name))
 		pnr_format(ret, PNR_IDENTITY_SIZE, "%.*s-%016" PRIx64,
-			   PNR_IDENTITY_SIZE - HASH_DIGITS - 2, name, fnv1a(name));
+			   PNR_IDENTITY_SIZE - HASH_DIGITS - 2, name, pnr_hash(name, strlen(name)));
 }
 
 static void pnr_drop_context(struct libmnt_context **context)

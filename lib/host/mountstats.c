@@ -96,6 +96,10 @@ static void read_detail(struct pnr_mount *mount, const char *text)
 			add_io(&mount->counters.reads, columns);
 		else if (pnr_after(text, "WRITE:"))
 			add_io(&mount->counters.writes, columns);
+		if (pnr_after(text, "DELEGRETURN:"))
+			mount->counters.delegation_returns = columns[OPERATIONS];
+		if (pnr_after(text, "LOCKT:"))
+			mount->counters.lock_tests = columns[OPERATIONS];
 	}
 }
 

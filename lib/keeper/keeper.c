@@ -6,10 +6,12 @@
 #include "host/systemd.h"
 #include "host/underlying-dir.h"
 #include "node/lock.h"
+#include "node/failover-state.h"
 
 /* systemd makes this file at the start of a shutdown. It is there in early boot too. */
 #define NO_LOGIN "/run/nologin"
 #define STUCK "; its guard link is stuck, so Proxmox VE may hang on it: "
+#define NOT_MOVED "; it is not moved, as "
 
 /* After a crash or an upgrade, the share is as it was until a check says otherwise. */
 static void resume(struct pnr_keeper *keeper)
@@ -46,6 +48,7 @@ int pnr_keeper_open(const struct pnr_ctx *ctx, const char *id, struct pnr_keeper
 
 void pnr_drop_keeper(struct pnr_keeper *keeper)
 {
+	pnr_keeper_stop_mover(keeper);
 	pnr_drop_check(&keeper->check);
 	pnr_drop_task(&keeper->reader);
 	pnr_drop_task(&keeper->ping.task);
@@ -95,8 +98,22 @@ static void update_link(struct pnr_keeper *keeper, struct pnr_health *health)
 					fault.remedy, "");
 }
 
+static void explain_no_move(const struct pnr_keeper *keeper, struct pnr_health *health)
+{
+	struct pnr_health standbys = pnr_failover_health(keeper->ctx, &keeper->share);
+	char *old_words = strstr(health->cause, NOT_MOVED) ?: strstr(health->cause, STUCK);
+
+	if (old_words)
+		*old_words = '\0';
+	if (standbys.fault == PNR_FAULT_NO_STANDBY)
+		PNR_COPY(health->cause,
+			 PNR_FMT("%.300s" NOT_MOVED "%s", health->cause, standbys.cause));
+}
+
 static void record(struct pnr_keeper *keeper, struct pnr_health *health)
 {
+	if (health->state == PNR_HUNG)
+		explain_no_move(keeper, health);
 	if (health->fault != PNR_FAULT_UNCHECKED)
 		update_link(keeper, health);
 	if (health->state != keeper->state.health.state)
@@ -179,11 +196,15 @@ static pnr_deadline work(struct pnr_keeper *keeper)
 		return pnr_deadline_in(PNR_KEEPER_PAUSE_MS);
 	}
 	keeper->share.mount = pnr_mounts_at(&mounts, keeper->share.storage.path);
+	/* After a crash in the middle of a move, every moment counts. */
+	if (!keeper->state.checks)
+		pnr_keeper_follow_standbys(keeper);
 
 	pnr_deadline due = keeper->share.mount && !pnr_keeper_job_runs(&keeper->mounting)
 				   ? step_mounted(keeper, &mounts)
 				   : step_unmounted(keeper);
 
+	pnr_keeper_follow_standbys(keeper);
 	keeper->share.mount = NULL;
 	return due;
 }

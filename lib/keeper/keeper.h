@@ -51,7 +51,7 @@ struct pnr_keeper {
 
 	struct pnr_check check;
 	pnr_deadline thorough_due;
-	struct pnr_keeper_job ping, mounting, release;
+	struct pnr_keeper_job ping, mounting, release, mover;
 
 	bool is_fresh;		    /* mounted by us, and not yet shown to Proxmox VE */
 	pnr_deadline failing_since; /* 0 unless the last attempt to mount has failed */
@@ -72,6 +72,8 @@ void pnr_drop_keeper(struct pnr_keeper *keeper);
 bool pnr_keeper_could_not_check(const struct pnr_health *health);
 /* For when the keeper of @id has been stopped on purpose: puts the guard link back. */
 int pnr_keeper_stopped(const struct pnr_ctx *ctx, const char *id, struct pnr_error *err);
+/* Removes the routing rules of any move whose keeper has ended. */
+void pnr_keeper_sweep_fences(const struct pnr_ctx *ctx);
 
 /* The rest is between the files of this folder. */
 
@@ -89,6 +91,11 @@ bool pnr_keeper_job_runs(const struct pnr_keeper_job *job);
 /* One NULL call, on a connection of its own. It waits, so it is for use in a job. */
 int pnr_keeper_ping(const struct pnr_ctx *ctx, const struct pnr_storage *storage,
 		    struct pnr_endpoint *ret, struct pnr_error *err);
+
+/* failover.c */
+/* Starts, checks or stops the mover, as the storage's standbys and its mount require. */
+void pnr_keeper_follow_standbys(struct pnr_keeper *keeper);
+void pnr_keeper_stop_mover(struct pnr_keeper *keeper);
 
 /* mount.c and watch.c. These two return false while there is no new verdict in @ret. */
 bool pnr_keeper_mount(struct pnr_keeper *keeper, struct pnr_health *ret);

@@ -3,6 +3,7 @@
 
 #include "base/cleanup.h"
 #include "base/file.h"
+#include "base/standby.h"
 #include "host/module.h"
 #include "host/systemd.h"
 #include "host/underlying-dir.h"
@@ -43,6 +44,28 @@ static bool is_time_to_force(const struct pnr_keeper *keeper, const struct pnr_e
 							  : FORCED_PERIOD_MS));
 }
 
+/* Fails as the first address did. */
+static int ping_each(const struct pnr_ctx *ctx, const struct pnr_storage *storage,
+		     struct pnr_endpoint *ret, struct pnr_error *err)
+{
+	struct pnr_address_list list = pnr_storage_addresses(storage);
+	struct pnr_storage one = *storage;
+	int first = 0;
+
+	if (!storage->standby[0] || pnr_storage_check_standby(storage, NULL) < 0)
+		return pnr_keeper_ping(ctx, storage, ret, err);
+	for (size_t i = 0; i < list.count; i++) {
+		PNR_COPY(one.server, list.items[i]);
+
+		int r = pnr_keeper_ping(ctx, &one, ret, i ? NULL : err);
+
+		if (r == 0)
+			return 0;
+		first = first ?: r;
+	}
+	return first;
+}
+
 static int mount_over(void *data, const struct pnr_storage *storage, struct pnr_error *err)
 {
 	struct pnr_keeper_order *order = data;
@@ -53,7 +76,7 @@ static int mount_over(void *data, const struct pnr_storage *storage, struct pnr_
 
 	if (r < 0)
 		return r;
-	r = pnr_keeper_ping(&ctx, storage, &endpoint, &fault);
+	r = ping_each(&ctx, storage, &endpoint, &fault);
 	if (r == 0)
 		return mount_at(&ctx, storage, endpoint.address, err);
 	if (pnr_probe_is_ignored(storage, &fault))

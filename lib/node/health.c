@@ -8,6 +8,7 @@
 #include "base/escape.h"
 #include "base/remedies.h"
 #include "host/module.h"
+#include "node/failover-state.h"
 #include "node/live.h"
 
 /* A share is full with less than the smaller of these left. */
@@ -297,5 +298,11 @@ struct pnr_health pnr_health_judge(const struct pnr_mounts *mounts, const struct
 		health = pnr_registration_health(check->job.share);
 	if (health.fault == PNR_FAULT_NONE)
 		health = judge_settings(mounts, check);
-	return health.fault == PNR_FAULT_NONE ? find_warning(check) : health;
+	if (health.fault != PNR_FAULT_NONE)
+		return health;
+
+	struct pnr_health warning = find_warning(check);
+
+	health = pnr_failover_health(check->job.ctx, check->job.share);
+	return health.state == PNR_OK && warning.fault != PNR_FAULT_NONE ? warning : health;
 }

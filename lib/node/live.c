@@ -1,5 +1,6 @@
 #include "node/live.h"
 
+#include <libmount.h>
 #include <sys/utsname.h>
 
 #include "base/array.h"
@@ -10,6 +11,7 @@
 #include "node/state-file.h"
 #include "probe/address.h"
 #include "probe/probe.h"
+#include "base/standby.h"
 
 /* Proxmox VE's status daemon holds a share for up to 2 s at each of its rounds. */
 #define BUSY_TIMEOUT_MS 4000
@@ -28,7 +30,18 @@ static void save_state_file(const struct pnr_ctx *ctx, const struct pnr_storage 
 	pnr_json_set_string(saved, "options", storage->options);
 	pnr_json_set_int(saved, "nconnect", storage->nconnect);
 	pnr_json_set_string(saved, "identity", identity);
+	if (storage->standby[0])
+		pnr_json_set_string(saved, "standby", storage->standby);
 	pnr_state_file_save(ctx, storage->id, PNR_MOUNT_STATE, saved);
+}
+
+/* A move changes the address among a mount's options, and nothing else. */
+static bool are_same_options(const char *a, const char *b)
+{
+	PNR_AUTO(free) char *first = strdup(a), *second = strdup(b);
+
+	return first && second && mnt_optstr_remove_option(&first, "addr") >= 0 &&
+	       mnt_optstr_remove_option(&second, "addr") >= 0 && pnr_equal(first, second);
 }
 
 /* NULL for a mount that someone else made. */
@@ -37,7 +50,7 @@ static json_object *load_state_file(const struct pnr_ctx *ctx, const char *id,
 {
 	PNR_AUTO(json) json_object *saved = pnr_state_file_load(ctx, id, PNR_MOUNT_STATE);
 	bool matches = pnr_equal(pnr_json_string(saved, "kernel_source"), mount->source) &&
-		       pnr_equal(pnr_json_string(saved, "kernel_options"), mount->options);
+		       are_same_options(pnr_json_string(saved, "kernel_options"), mount->options);
 
 	return matches ? PNR_TAKE(saved) : NULL;
 }
@@ -85,22 +98,24 @@ int pnr_live_mount(const struct pnr_ctx *ctx, const struct pnr_storage *storage,
 {
 	pnr_deadline deadline = pnr_ctx_deadline(ctx, PNR_MOUNT_MS);
 	char identity[PNR_IDENTITY_SIZE];
+	bool on_standby = pnr_list_has(storage->standby, address) && *address;
+	struct pnr_storage by_address = *storage;
 	struct utsname host;
 
 	uname(&host);
-	pnr_client_identity(storage, host.nodename, address, identity);
+	PNR_COPY(by_address.server, address);
+	/* Under another identity, a node that has booted onto a standby would wait for its locks.
+	 */
+	pnr_client_identity(storage, host.nodename, on_standby ? storage->server : address,
+			    identity);
 	if (plain)
 		PNR_COPY(identity, host.nodename);
 
-	int r = pnr_mount_as(ctx, storage, identity, deadline, err);
+	int r = pnr_mount_as(ctx, on_standby ? &by_address : storage, identity, deadline, err);
 
 	/* mount.nfs gives up at a name's first address that has no RDMA. */
-	if (r < 0 && !plain && !pnr_server_is_address(storage->server) && !pnr_expired(deadline)) {
-		struct pnr_storage by_address = *storage;
-
-		PNR_COPY(by_address.server, address);
+	if (r < 0 && !plain && !pnr_server_is_address(storage->server) && !pnr_expired(deadline))
 		r = pnr_mount_as(ctx, &by_address, identity, deadline, err);
-	}
 	return r < 0 ? r : confirm(ctx, storage, identity, err);
 }
 
@@ -189,7 +204,7 @@ static void compare_connection(const struct pnr_storage *storage, const struct p
 			pnr_nfs_version_name(storage->version));
 	/* A name may stand for other addresses each time, which is no reason to remount. */
 	if (pnr_server_is_address(storage->server) &&
-	    !pnr_same_host(mount->address, storage->server))
+	    !pnr_storage_has_address(storage, mount->address))
 		compare(ret, "the address", mount->address, storage->server);
 }
 
@@ -259,6 +274,7 @@ int pnr_live_read(const struct pnr_ctx *ctx, const char *id, const struct pnr_mo
 	if (saved) {
 		PNR_COPY(storage.options, pnr_json_string(saved, "options"));
 		storage.nconnect = pnr_json_int(saved, "nconnect");
+		pnr_storage_set_standby(&storage, pnr_json_string(saved, "standby"), NULL);
 	}
 	/* A captured mount still shows the port that it asked for. */
 	if (storage.transport == PNR_TCP && storage.port == PNR_RDMA_PORT)

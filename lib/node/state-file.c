@@ -1,11 +1,13 @@
 #include "node/state-file.h"
 
+#include <fcntl.h>
 #include <sys/stat.h>
 #include <time.h>
 
 #include "base/cleanup.h"
 #include "base/file.h"
 #include "base/path.h"
+#include "base/array.h"
 
 #define STATE_FILE_PATH PNR_RUNTIME_FOLDER "/%s.%s"
 #define MAX_STATE_FILE_SIZE (1 << 16)
@@ -38,9 +40,26 @@ int64_t pnr_state_file_age(const struct pnr_ctx *ctx, const char *id, const char
 	return llabs(time(NULL) - status.st_mtime);
 }
 
+void pnr_state_file_remove(const struct pnr_ctx *ctx, const char *id, const char *kind)
+{
+	unlink(PNR_LPATH(ctx, STATE_FILE_PATH, id, kind));
+}
+
 void pnr_state_files_remove(const struct pnr_ctx *ctx, const char *id)
 {
-	unlink(PNR_LPATH(ctx, STATE_FILE_PATH, id, PNR_MOUNT_STATE));
-	unlink(PNR_LPATH(ctx, STATE_FILE_PATH, id, PNR_KEEPER_STATE));
-	unlink(PNR_LPATH(ctx, STATE_FILE_PATH, id, PNR_SYNC_STATE));
+	static const char *const kinds[] = { PNR_MOUNT_STATE, PNR_KEEPER_STATE, PNR_SYNC_STATE,
+					     PNR_FAILOVER_STATE, PNR_SWITCH_STATE };
+
+	for (size_t i = 0; i < PNR_COUNT(kinds); i++)
+		pnr_state_file_remove(ctx, id, kinds[i]);
+}
+
+int pnr_runtime_lock_open(const char *name)
+{
+	int r = pnr_make_folders(PNR_RUNTIME_FOLDER);
+	int fd = r < 0 ? -1
+		       : open(PNR_FMT(PNR_RUNTIME_FOLDER "/.%s", name),
+			      O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+
+	return r < 0 ? r : fd < 0 ? -errno : fd;
 }

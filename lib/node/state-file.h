@@ -6,9 +6,11 @@
 
 #define PNR_RUNTIME_FOLDER "/run/pve-nfs-rdma"
 
-#define PNR_MOUNT_STATE "mount"	  /* how the share was mounted */
-#define PNR_KEEPER_STATE "keeper" /* what the keeper last saw */
-#define PNR_SYNC_STATE "sync"	  /* why it could not follow its definition */
+#define PNR_MOUNT_STATE "mount"	      /* how the share was mounted */
+#define PNR_KEEPER_STATE "keeper"     /* what the keeper last saw */
+#define PNR_SYNC_STATE "sync"	      /* why it could not follow its definition */
+#define PNR_FAILOVER_STATE "failover" /* what its addresses are doing */
+#define PNR_SWITCH_STATE "switch"     /* a request to move it */
 
 /* NULL if there is none. */
 json_object *pnr_state_file_load(const struct pnr_ctx *ctx, const char *id, const char *kind);
@@ -16,4 +18,8 @@ void pnr_state_file_save(const struct pnr_ctx *ctx, const char *id, const char *
 			 json_object *state);
 /* The seconds since it was saved, or -1. */
 int64_t pnr_state_file_age(const struct pnr_ctx *ctx, const char *id, const char *kind);
+void pnr_state_file_remove(const struct pnr_ctx *ctx, const char *id, const char *kind);
 void pnr_state_files_remove(const struct pnr_ctx *ctx, const char *id);
+
+/* Opens a file for flock(), which only root can take. Returns a descriptor or a negative errno. */
+int pnr_runtime_lock_open(const char *name);

@@ -113,19 +113,28 @@ static int run_session_step(struct pnr_nfs4 *nfs4, const struct pnr_compound *co
 			     "read the server's log, or choose another NFS version");
 }
 
-/* From the rest of the reply to EXCHANGE_ID, in which a server need not name itself. */
-static bool names_netapp(struct pnr_xdr in)
+static uint64_t hash_opaque(struct pnr_xdr *in)
+{
+	struct pnr_xdr bytes = pnr_xdr_opaque(in, PNR_REPLY_MAX);
+
+	return pnr_hash(bytes.next, bytes.left);
+}
+
+/* From the rest of the reply to EXCHANGE_ID, in which a server need not name its maker. */
+static void read_server(struct pnr_nfs4 *nfs4, struct pnr_xdr in)
 {
 	char domain[64];
 
 	pnr_xdr_u32(&in);	   /* flags */
 	if (pnr_xdr_u32(&in) != 0) /* state protection, which we did not ask for */
-		return false;
-	pnr_xdr_u64(&in); /* the server's owner, in two parts, and its scope */
-	pnr_xdr_opaque(&in, PNR_REPLY_MAX);
-	pnr_xdr_opaque(&in, PNR_REPLY_MAX);
-	return pnr_xdr_bool(&in) && pnr_xdr_string(&in, domain, sizeof(domain)) &&
-	       pnr_equal(domain, "netapp.com");
+		return;
+	nfs4->minor_owner = pnr_xdr_u64(&in);
+
+	uint64_t major_owner = hash_opaque(&in), scope = hash_opaque(&in);
+
+	nfs4->owner = pnr_hash((uint64_t[]){ major_owner, scope }, 2 * sizeof(uint64_t));
+	nfs4->ontap = pnr_xdr_bool(&in) && pnr_xdr_string(&in, domain, sizeof(domain)) &&
+		      pnr_equal(domain, "netapp.com");
 }
 
 static int exchange_id(struct pnr_nfs4 *nfs4, struct pnr_error *err)
@@ -148,7 +157,7 @@ static int exchange_id(struct pnr_nfs4 *nfs4, struct pnr_error *err)
 	nfs4->client = pnr_xdr_u64(&in);
 	nfs4->sequence = pnr_xdr_u32(&in);
 	nfs4->has_client = !in.bad;
-	nfs4->ontap = names_netapp(in);
+	read_server(nfs4, in);
 	return in.bad ? pnr_link_fail_garbled(nfs4->link, err) : 0;
 }
 

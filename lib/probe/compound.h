@@ -5,12 +5,15 @@
 
 enum pnr_operation {
 	PNR_OP_ACCESS = 3,
+	PNR_OP_COMMIT = 5,
 	PNR_OP_GETATTR = 9,
+	PNR_OP_GETFH = 10,
 	PNR_OP_LOOKUP = 15,
 	PNR_OP_PUTFH = 22,
 	PNR_OP_PUTROOTFH = 24,
 	PNR_OP_READDIR = 26,
 	PNR_OP_SETATTR = 34,
+	PNR_OP_WRITE = 38,
 	PNR_OP_EXCHANGE_ID = 42,
 	PNR_OP_CREATE_SESSION = 43,
 	PNR_OP_DESTROY_SESSION = 44,
@@ -24,7 +27,8 @@ struct pnr_nfs4 {
 	unsigned minor;
 	unsigned max_operations; /* in one compound, beside SEQUENCE */
 	bool has_client, has_session;
-	bool ontap; /* known only with a session */
+	bool ontap;		     /* known only with a session */
+	uint64_t owner, minor_owner; /* likewise; the first is a hash, and covers the scope too */
 	uint64_t client;
 	unsigned char session[16];
 	uint32_t sequence;

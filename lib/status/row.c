@@ -8,6 +8,7 @@
 #include "node/dependents.h"
 #include "node/live.h"
 #include "node/stanza.h"
+#include "node/failover-state.h"
 
 static void set_text(json_object *report, const char *key, const char *text)
 {
@@ -179,6 +180,7 @@ json_object *pnr_row_report(struct pnr_node *node, const struct pnr_definitions 
 	pnr_json_set_bool(report, "registered", pnr_stanza_is_ours(share->stanza));
 	set_text(report, "keeper", drift.keeper);
 	pnr_mount_report(node->ctx, share->mount, report);
+	pnr_failover_describe(node->ctx, &share->storage, share->mount, report);
 	report_check(verdict, report);
 	pnr_json_set(report, "drift", json_object_get(drift.texts));
 	pnr_json_set(report, "definition", json_object_get(drift.definition));

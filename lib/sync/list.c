@@ -143,6 +143,21 @@ static void judge_sync(const struct listing *listing, const char *id,
 		copy_standing(row, reported);
 }
 
+static void copy_addresses(json_object *row, json_object *reported)
+{
+	json_object *addresses = pnr_json_set(row, "addresses", json_object_new_array());
+
+	PNR_JSON_EACH(item, pnr_json_get(reported, "addresses")) {
+		json_object *copy = pnr_json_append(addresses, json_object_new_object());
+
+		copy_text(copy, item, "address");
+		copy_text(copy, item, "adapter");
+		copy_text(copy, item, "state");
+		pnr_json_set_bool(copy, "in_use", pnr_json_bool(item, "in_use"));
+	}
+	pnr_json_set_int(row, "moves", pnr_json_int(reported, "moves"));
+}
+
 static json_object *node_row(const struct listing *listing, const char *id,
 			     const struct pnr_member *member, json_object *settings)
 {
@@ -157,6 +172,7 @@ static json_object *node_row(const struct listing *listing, const char *id,
 	pnr_json_set_bool(row, "local", member->self);
 	copy_text(row, is_current ? reported : NULL, "state");
 	copy_text(row, is_current ? reported : NULL, "cause");
+	copy_addresses(row, is_current ? reported : NULL);
 	pnr_json_set(row, "guests_to_move", json_object_new_array());
 	judge_sync(listing, id, member, row);
 	pnr_json_set(row, "differences", pnr_settings_describe(own, settings));

@@ -3,6 +3,7 @@
 #include "base/array.h"
 #include "base/cleanup.h"
 #include "cluster/report.h"
+#include "node/failover-state.h"
 #include "node/keeper-state.h"
 #include "sync/attempt.h"
 
@@ -17,6 +18,8 @@ static void report_health(const struct pnr_share *share, const struct pnr_ctx *c
 			    keeper.is_current ? pnr_state_name(keeper.health.state) : "unknown");
 	pnr_json_set_string(report, "cause",
 			    keeper.is_current ? keeper.health.cause : "its keeper does not run");
+	if (share->storage.standby[0])
+		pnr_failover_describe(ctx, &share->storage, share->mount, report);
 }
 
 /* The revision says which definition the node has dealt with, so it waits for the attempt. */

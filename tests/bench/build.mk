@@ -7,3 +7,4 @@ bench: all
 
 bench-lab:
 	$(BENCH) tests/bench/lab_scan.py
+	$(BENCH) tests/bench/lab_failover.py

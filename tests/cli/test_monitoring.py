@@ -17,6 +17,10 @@ FAST = {
     "linked": True, "keeper": "running", "size_bytes": 2**60 + 1, "used_bytes": 1000,
     "available_bytes": 3000, "check_milliseconds": 12, "since": 1700000000,
     "last_success": 1700000090, "drift": [],
+    "addresses": [{"address": "192.0.2.1", "adapter": "mlx5_0", "state": "active"},
+                  {"address": "198.51.100.1", "adapter": "mlx5_1", "state": "ready"},
+                  {"address": "203.0.113.1", "adapter": None, "state": "down"}],
+    "moves": 2, "last_move": {"time": 1700000050, "milliseconds": 2345},
     "counters": {name: number for number, name in enumerate(COUNTERS, 1)},
 }
 LOST = {
@@ -77,6 +81,7 @@ def test_the_dashboards_queries_parse(tmp_path):
     ({"fault": "busy"}, 0, "OK - 1 storage is ok"),
     ({"fault": "nearly-full"}, 1, "WARNING - fast is nearly full"),
     ({"fault": "marker-missing"}, 1, "WARNING - fast is without its marker"),
+    ({"fault": "standby-lost"}, 1, "WARNING - fast is short of a standby"),
     ({"state": "degraded"}, 1, "WARNING - fast is degraded"),
     *[({"state": state}, 2, f"CRITICAL - fast is {state}")
       for state in ("unmounted", "hung", "stale", "wrong-export")],

@@ -106,3 +106,17 @@ tests:
         eval_time: 30m
         exp_samples:
           - {labels: '{alertname="NfsRdmaSlow",storage="slow"}', value: 1}
+
+  - name: lost redundancy and flapping alert, and one failure with its return does not
+    interval: 1m
+    input_series:
+      - {series: 'pve_nfs_rdma_standbys_ready{storage="alone"}', values: 1x20 0x10}
+      - {series: 'pve_nfs_rdma_moves_total{storage="flapping"}', values: 0+0.2x30}
+      - {series: 'pve_nfs_rdma_standbys_ready{storage="once"}', values: 1x10 0x3 1x17}
+      - {series: 'pve_nfs_rdma_moves_total{storage="once"}', values: 0x10 1x6 2x14}
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 30m
+        exp_samples:
+          - {labels: '{alertname="NfsRdmaNoStandby",storage="alone"}', value: 1}
+          - {labels: '{alertname="NfsRdmaKeepsMoving",storage="flapping"}', value: 1}

@@ -197,3 +197,28 @@ def test_fewer_connections_than_asked_for(node, kernel, word):
 def test_hidden_files_name_their_disk(node):
     node.write("mnt/pve/fast/dump/backup.vma", "data")
     doctor(node).expect_first("hidden-files", "warning", "rpool/ROOT/pve-1")
+
+
+def doctor_after(node, commands):
+    script = NETWORK.replace("shift 2", f"{commands}; shift 2")
+    return Report(execute(["unshare", "--net", "sh", "-ec", script, "sh", "ens1", 9000,
+                           BUILD / "pve-nfs-rdma", "doctor", "--root", node.root, "--json"], None))
+
+
+@pytest.mark.parametrize("command, seen", [
+    ("route add blackhole 192.0.0.0/21", "blackhole route for 192.0.0.0/21"),
+    ("route add prohibit default", "prohibit route for 0.0.0.0/0"),
+    ("rule add pref 40000 to 192.0.2.0/25 blackhole", "blackhole rule for 192.0.2.0/25"),
+])
+def test_a_route_that_would_fail_a_hard_mount_once_the_link_is_down(node, command, seen):
+    doctor_after(node, f"ip {command}").expect_first("fatal-routes", "warning", seen)
+
+
+def test_routes_that_a_hard_mount_waits_out_or_never_meets(node):
+    doctor_after(node, "ip route add unreachable default; ip route add blackhole 192.0.2.128/25; "
+                 "ip rule add from 198.51.100.7 prohibit").expect_nothing()
+
+
+def test_a_standby_behind_the_same_port(node):
+    node.share(options=f"{OPTIONS},x-pve-nfs-rdma.standby=192.0.2.2")
+    assert "both reached through mlx5_0 port 1" in doctor(node)["standby-ports"]["seen"]

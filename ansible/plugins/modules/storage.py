@@ -41,6 +41,12 @@ options:
   nconnect:
     description: The number of connections, from 1 to 16.
     type: int
+  standby:
+    description:
+      - Up to three more IPv4 addresses of the same server, to which the keeper moves the mount
+        when a path fails. The server must grant no delegations.
+    type: list
+    elements: str
   port:
     description: The server's port; 20049 for RDMA.
     type: int
@@ -204,6 +210,7 @@ SETTINGS = {
     "options": {"type": "list", "elements": "str"},
     "nfs_version": {"type": "str", "choices": ["3", "4.0", "4.1", "4.2"]},
     "nconnect": {"type": "int"},
+    "standby": {"type": "list", "elements": "str"},
     "port": {"type": "int"},
     "transport": {"type": "str", "choices": ["rdma", "prefer-rdma", "tcp"]},
     "boot_wait": {"type": "int"},

@@ -36,8 +36,9 @@ static void repeat_command(const struct cli_call *call, struct pnr_remote_comman
 static const char *scope(const struct cli_call *call, const struct pnr_node *node)
 {
 	const struct pnr_stanza *stanza =
-		call->argument_count == 1 ? pnr_config_find(&node->config, call->arguments[0])
-					  : NULL;
+		call->argument_count == 1 || pnr_equal(call->command->name, "switch")
+			? pnr_config_find(&node->config, call->arguments[0])
+			: NULL;
 
 	if (cli_value(call, "nodes") || !stanza)
 		return cli_value(call, "nodes");

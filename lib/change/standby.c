@@ -1,0 +1,190 @@
+#include "change/standby.h"
+
+#include "base/array.h"
+#include "base/cleanup.h"
+#include "base/standby.h"
+#include "change/validate.h"
+#include "failover/once.h"
+#include "failover/proof.h"
+#include "node/live.h"
+
+static bool is_neighbour(const struct pnr_plan *plan, const struct pnr_share *other)
+{
+	return other->kind == PNR_MANAGED && other->line &&
+	       pnr_plan_shares_client(plan, &other->storage);
+}
+
+int pnr_resolve_standby(struct pnr_plan *plan, struct pnr_error *err)
+{
+	struct pnr_storage *storage = &plan->want.storage;
+
+	(void)err;
+	if (plan->now.line || plan->now.has_base || plan->want.kind != PNR_MANAGED ||
+	    pnr_request_has(plan->request, PNR_FLAG_STANDBY) ||
+	    pnr_storage_check_movable(storage, NULL) < 0)
+		return 0;
+	PNR_EACH(other, &plan->node->shares) {
+		if (storage->standby[0] || !is_neighbour(plan, *other) ||
+		    !(*other)->storage.standby[0])
+			continue;
+		PNR_COPY(storage->standby, (*other)->storage.standby);
+		pnr_log(plan->ctx, LOG_WARNING,
+			"using --standby %s, as the storage '%s' does: they share connections",
+			storage->standby, (*other)->name);
+	}
+	return 0;
+}
+
+void pnr_warn_of_standbys(struct pnr_plan *plan)
+{
+	const struct pnr_storage *storage = &plan->want.storage;
+
+	PNR_EACH(other, &plan->node->shares)
+		if (is_neighbour(plan, *other) && plan->request->origin == PNR_BY_USER &&
+		    !pnr_equal((*other)->storage.standby, storage->standby))
+			pnr_plan_warn(
+				plan,
+				PNR_FMT("the storage '%s' shares its connections with this one, so "
+					"both can move only to a standby that both have; "
+					"'pve-nfs-rdma set %s --standby %s' gives it to all",
+					(*other)->name, storage->id,
+					storage->standby[0] ? storage->standby
+							    : (*other)->storage.standby));
+}
+
+static bool must_prove(const struct pnr_plan *plan)
+{
+	const struct pnr_storage *want = &plan->want.storage;
+	const struct pnr_storage *now = plan->now.line ? &plan->now.share->storage : NULL;
+
+	if (!want->standby[0] || plan->ctx->offline)
+		return false;
+	return !now || !pnr_equal(now->standby, want->standby) ||
+	       !pnr_equal(PNR_SOURCE(now), PNR_SOURCE(want)) || now->version != want->version ||
+	       pnr_storage_port(now) != pnr_storage_port(want);
+}
+
+int pnr_plan_prove_standbys(struct pnr_plan *plan, const char *path, struct pnr_error *err)
+{
+	struct pnr_storage storage = plan->want.storage;
+	struct pnr_error warning = { 0 }, fault;
+
+	if (!must_prove(plan))
+		return 0;
+	if (!pnr_equal(storage.path, path))
+		PNR_COPY(storage.id, "");
+	PNR_COPY(storage.path, path);
+
+	int r = pnr_standbys_prove(plan->ctx, &storage, &warning, &fault);
+
+	if (r < 0)
+		return pnr_reword(
+			err, -r, &fault, fault.what, fault.cause,
+			PNR_FMT("%s; or do without failover, with --standby ''", fault.remedy));
+	if (warning.code[0])
+		pnr_plan_warn(plan, PNR_FMT("there is no failover yet: %s; %s", warning.cause,
+					    warning.remedy));
+	return 0;
+}
+
+static int prove(struct pnr_plan *plan, struct pnr_error *err)
+{
+	return pnr_plan_prove_standbys(plan, plan->want.storage.path, err);
+}
+
+void pnr_step_standbys(struct pnr_plan *plan)
+{
+	static const struct pnr_action action = { "standbys", prove };
+
+	if (must_prove(plan))
+		pnr_plan_step(plan, &action,
+			      PNR_FMT("prove that %s can stand by", plan->want.storage.standby),
+			      NULL);
+}
+
+static bool differs_only_in_address(const struct pnr_plan *plan)
+{
+	PNR_AUTO(text) struct pnr_text differences = { 0 };
+	const struct pnr_mount *mount = plan->now.mount;
+	struct pnr_storage unmoved = plan->want.storage;
+
+	if (!mount || !mount->nfs || pnr_storage_has_address(&unmoved, mount->address) ||
+	    pnr_storage_set_server(&unmoved, mount->address, NULL) < 0)
+		return false;
+	pnr_live_differences(plan->ctx, &unmoved, mount, &differences);
+	return !differences.length;
+}
+
+static void warn_of_no_move(struct pnr_plan *plan, const struct pnr_error *fault)
+{
+	pnr_plan_warn(plan,
+		      PNR_FMT("the live mount stays on %s, as a move is not proven safe: %s%s%s",
+			      plan->now.mount->address, fault->cause, fault->remedy[0] ? "; " : "",
+			      fault->remedy));
+}
+
+void pnr_plan_consider_move(struct pnr_plan *plan)
+{
+	const struct pnr_storage *storage = &plan->want.storage;
+	struct pnr_error fault;
+
+	if (plan->want.mount_action != PNR_POSTPONE || plan->want.adopting ||
+	    pnr_is_idle(&plan->now.activity) || pnr_storage_check_movable(storage, NULL) < 0 ||
+	    !differs_only_in_address(plan))
+		return;
+	if (pnr_request_has(plan->request, PNR_FLAG_DRY_RUN))
+		pnr_plan_warn(plan, "a real run moves the live mount to the new address if it can "
+				    "prove that safe, for which it has to write to the share");
+	else if (pnr_move_prove(plan->ctx, storage, &fault) < 0)
+		warn_of_no_move(plan, &fault);
+	else
+		plan->want.moves_live = true;
+}
+
+/* The new line is right whether or not the mount follows now, so a failure leaves it pending. */
+static int move(struct pnr_plan *plan, struct pnr_error *err)
+{
+	struct pnr_error fault;
+
+	(void)err;
+	plan->want.moves_live = pnr_move_live(plan->ctx, &plan->want.storage, &fault) == 0;
+	if (!plan->want.moves_live)
+		warn_of_no_move(plan, &fault);
+	return 0;
+}
+
+static int move_back(struct pnr_plan *plan, struct pnr_error *err)
+{
+	struct pnr_storage before = plan->want.storage;
+
+	PNR_COPY(before.server, plan->now.mount->address);
+	return plan->want.moves_live ? pnr_move_live(plan->ctx, &before, err) : 0;
+}
+
+void pnr_step_move(struct pnr_plan *plan)
+{
+	static const struct pnr_action action = { "move", move, move_back };
+
+	if (plan->want.moves_live)
+		pnr_plan_step(plan, &action,
+			      PNR_FMT("move the live connections from %s to %s",
+				      plan->now.mount->address, plan->want.storage.server),
+			      NULL);
+}
+
+static int remove_proof(struct pnr_plan *plan, struct pnr_error *err)
+{
+	(void)err;
+	pnr_proof_file_remove(plan->want.storage.path);
+	return 0;
+}
+
+void pnr_step_remove_proof(struct pnr_plan *plan)
+{
+	static const struct pnr_action action = { "remove-proof", remove_proof };
+
+	if (plan->want.storage.standby[0] && plan->now.mount)
+		pnr_plan_step(plan, &action,
+			      "remove the file that proves the standbys, if the server answers",
+			      NULL);
+}

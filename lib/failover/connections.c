@@ -1,0 +1,177 @@
+#include "failover/connections.h"
+
+#include <arpa/inet.h>
+#include <fcntl.h>
+#include <glob.h>
+#include <sys/sysmacros.h>
+
+#include "base/array.h"
+#include "base/cleanup.h"
+#include "base/file.h"
+#include "base/path.h"
+
+/* A write that waits for a connection's lock can miss its release, so it is made again. */
+#define WRITE_MS 1000
+#define NEWER_KERNEL "boot Linux 6.5 or later"
+
+static int refuse(const struct pnr_mount *mount, const char *cause, const char *remedy,
+		  struct pnr_error *err)
+{
+	return pnr_fail(err, ENOTSUP, PNR_E_CANNOT_MOVE,
+			PNR_FMT("cannot move the connections of %s", mount->path), cause, remedy);
+}
+
+/* It reads nothing else of a connection: on some kernels, that crashes for those of callbacks. */
+static void read_switch(const char *folder, struct pnr_connections *ret)
+{
+	glob_t files = { 0 };
+
+	ret->count = 0;
+	glob(PNR_FMT("%s/xprt-*-rdma/dstaddr", folder), 0, NULL, &files);
+	for (size_t i = 0; i < files.gl_pathc && ret->count < PNR_COUNT(ret->items); i++) {
+		struct pnr_connection *connection = &ret->items[ret->count];
+		struct in_addr parsed;
+		char text[INET6_ADDRSTRLEN];
+
+		ret->count += PNR_COPY(connection->file, files.gl_pathv[i]) &&
+			      pnr_file_read_line(connection->file, text, sizeof(text)) == 0 &&
+			      inet_pton(AF_INET, text, &parsed) == 1 &&
+			      PNR_COPY(connection->address, text);
+	}
+	globfree(&files);
+}
+
+static bool serves_rdma(const struct pnr_ctx *ctx)
+{
+	PNR_AUTO(text) struct pnr_text ports = { 0 };
+
+	pnr_file_read(PNR_PATH(ctx, "/proc/fs/nfsd/portlist"), 1 << 16, &ports);
+	return strstr(pnr_text_string(&ports), "rdma");
+}
+
+static bool reaches(const struct pnr_connections *connections, const char *address)
+{
+	PNR_EACH(connection, connections)
+		if (pnr_equal(connection->address, address))
+			return true;
+	return false;
+}
+
+/* Before Linux 6.5, nothing leads from a mount to its connections but their address. */
+static int search(const struct pnr_ctx *ctx, const struct pnr_mount *mount,
+		  struct pnr_connections *ret, struct pnr_error *err)
+{
+	struct pnr_connections candidate;
+	glob_t folders = { 0 };
+	unsigned matches = 0;
+
+	if (serves_rdma(ctx))
+		return refuse(
+			mount,
+			"this node serves NFS over RDMA too, and its kernel does not tell the "
+			"two kinds of connection apart",
+			NEWER_KERNEL, err);
+	glob(PNR_PATH(ctx, "/sys/kernel/sunrpc/xprt-switches/switch-*"), 0, NULL, &folders);
+	for (size_t i = 0; i < folders.gl_pathc; i++) {
+		read_switch(folders.gl_pathv[i], &candidate);
+		if (reaches(&candidate, mount->address) && !matches++)
+			*ret = candidate;
+	}
+	globfree(&folders);
+	if (matches > 1)
+		return refuse(mount,
+			      PNR_FMT("other connections lead to %s too, and this kernel does not "
+				      "tell whose they are",
+				      mount->address),
+			      "mount that address with one NFS version only, or " NEWER_KERNEL,
+			      err);
+	return 0;
+}
+
+int pnr_connections_read(const struct pnr_ctx *ctx, const struct pnr_mount *mount,
+			 struct pnr_connections *ret, struct pnr_error *err)
+{
+	const char *client = PNR_LPATH(ctx, "/sys/fs/nfs/%u:%u/nfs_client", major(mount->device),
+				       minor(mount->device));
+	int r = 0;
+
+	ret->count = 0;
+	if (access(client, F_OK) == 0)
+		read_switch(PNR_FMT("%s/switch*", client), ret);
+	else
+		r = search(ctx, mount, ret, err);
+	if (r == 0 && (!ret->count || ret->count != mount->connections))
+		r = refuse(mount,
+			   PNR_FMT("sysfs shows %zu of its %u connections as RDMA over IPv4",
+				   ret->count, mount->connections),
+			   NEWER_KERNEL, err);
+	if (r < 0)
+		ret->count = 0;
+	return r;
+}
+
+/*
+ * The kernel accepts any text here, and anything but an IPv4 address ruins the mount for good. It
+ * also drops the last byte unseen, so the line feed is needed.
+ */
+static int write_in_child(void *data, struct pnr_error *err)
+{
+	const struct pnr_move_order *order = data;
+	const char *what = PNR_FMT("cannot write %s", order->connection.file);
+	PNR_AUTO(close) int fd = open(order->connection.file, O_RDWR | O_CLOEXEC);
+	char present[INET6_ADDRSTRLEN] = "";
+	struct in_addr target;
+
+	if (fd < 0 || read(fd, present, sizeof(present) - 1) < 0)
+		return pnr_fail_errno(err, errno, what);
+	if (inet_pton(AF_INET, order->target, &target) != 1)
+		return pnr_fail_errno(err, EINVAL, what);
+	/* Its name may have gone to another connection since it was listed. */
+	if (!pnr_equal(present, PNR_FMT("%s\n", order->connection.address)))
+		return 0;
+
+	const char *line = PNR_FMT("%s\n", inet_ntoa(target));
+
+	return pwrite(fd, line, strlen(line), 0) < 0 ? pnr_fail_errno(err, errno, what) : 0;
+}
+
+static int step_writer(struct pnr_move_writer *writer, const struct pnr_move_order *order,
+		       struct pnr_error *err)
+{
+	int r = writer->task.page ? pnr_task_wait(&writer->task, pnr_now(), err) : 0;
+
+	if (r == -ETIME && !pnr_expired(writer->deadline))
+		return 0;
+	pnr_drop_task(&writer->task);
+	if (r < 0 && r != -ETIME)
+		return r;
+	writer->order = *order;
+	writer->deadline = pnr_deadline_in(WRITE_MS);
+	return pnr_task_start(&writer->task, write_in_child, &writer->order, sizeof(writer->order),
+			      err);
+}
+
+int pnr_move_step(struct pnr_move *move, const struct pnr_ctx *ctx, const struct pnr_mount *mount,
+		  struct pnr_error *err)
+{
+	struct pnr_connections connections;
+	int r = pnr_connections_read(ctx, mount, &connections, err);
+	bool is_done = true;
+
+	for (size_t i = 0; r == 0 && i < connections.count; i++) {
+		if (pnr_equal(connections.items[i].address, move->target))
+			continue;
+		is_done = false;
+		r = step_writer(&move->writers[i],
+				&(struct pnr_move_order){ connections.items[i], move->target },
+				err);
+	}
+	return r < 0 ? r : is_done;
+}
+
+void pnr_drop_move(struct pnr_move *move)
+{
+	for (size_t i = 0; i < PNR_COUNT(move->writers); i++)
+		pnr_drop_task(&move->writers[i].task);
+	move->target[0] = '\0';
+}

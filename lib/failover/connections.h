@@ -1,0 +1,35 @@
+/* The kernel's connections of one mount, as sysfs shows them, and pointing them elsewhere. */
+#pragma once
+
+#include "base/task.h"
+#include "host/mounts.h"
+
+struct pnr_connections {
+	struct pnr_connection {
+		char file[512]; /* its "dstaddr" */
+		char address[INET_ADDRSTRLEN];
+	} items[PNR_NCONNECT_MAX];
+	size_t count;
+};
+
+/* Fails with the code "cannot-move" unless it is certain which connections are those of @mount. */
+int pnr_connections_read(const struct pnr_ctx *ctx, const struct pnr_mount *mount,
+			 struct pnr_connections *ret, struct pnr_error *err);
+
+/* Set the target, leave the rest zero, and do not move it. */
+struct pnr_move {
+	char target[INET_ADDRSTRLEN];
+	struct pnr_move_writer {
+		struct pnr_task task;
+		pnr_deadline deadline;
+		struct pnr_move_order {
+			struct pnr_connection connection;
+			const char *target;
+		} order;
+	} writers[PNR_NCONNECT_MAX];
+};
+
+/* Never waits. Returns 1 once every connection points at the target, and 0 until then. */
+int pnr_move_step(struct pnr_move *move, const struct pnr_ctx *ctx, const struct pnr_mount *mount,
+		  struct pnr_error *err);
+void pnr_drop_move(struct pnr_move *move);

@@ -1,0 +1,149 @@
+#include "failover/decide.h"
+
+#include <sys/param.h>
+
+#include "base/array.h"
+
+/* A path that carries the kernel's replies is not dead, whatever our own connection says. */
+#define KERNEL_QUIET_MS 500
+/* A target must have answered this long into the silence: else the server itself may be gone. */
+#define OUTLIVED_MS 600
+/* After an outage of every path, the one in use gets this long to come back too. */
+#define SETTLE_MS 6000
+#define PROOF_FRESH_MS 1500
+#define PROOF_RETRY_MS 5000
+
+#define FIRST_RETURN_MS (3 * 60 * 1000)
+#define LONGEST_RETURN_MS (60 * 60 * 1000)
+/* A path that has lasted this long after the return has not been flapping. */
+#define FORGIVEN_MS (60 * 60 * 1000)
+
+int64_t pnr_return_ms(int64_t last_return_ms, int64_t ms_since_last_failure)
+{
+	if (!last_return_ms || ms_since_last_failure > last_return_ms + FORGIVEN_MS)
+		return FIRST_RETURN_MS;
+	return MIN(2 * last_return_ms, LONGEST_RETURN_MS);
+}
+
+int pnr_path_in_use(const struct pnr_situation *situation)
+{
+	int found = PNR_NO_PATH;
+
+	for (int i = 0; i < (int)situation->count; i++) {
+		if (situation->items[i].connections && found != PNR_NO_PATH)
+			return PNR_NO_PATH;
+		if (situation->items[i].connections)
+			found = i;
+	}
+	return found;
+}
+
+static const struct pnr_server_path *find_dead(const struct pnr_situation *situation)
+{
+	PNR_EACH(path, situation)
+		if (path->connections && path->reach == PNR_SILENT)
+			return path;
+	return NULL;
+}
+
+static bool is_open(const struct pnr_situation *situation, int target)
+{
+	return target != PNR_NO_PATH && situation->items[target].is_allowed &&
+	       situation->items[target].reach == PNR_ANSWERS;
+}
+
+static bool is_freshly_proven(const struct pnr_situation *situation, int target)
+{
+	const struct pnr_server_path *path = &situation->items[target];
+
+	return path->proven == PNR_PROVEN && situation->now - path->proven_at <= PROOF_FRESH_MS;
+}
+
+static bool can_rescue(const struct pnr_situation *situation, int target,
+		       const struct pnr_server_path *dead)
+{
+	const struct pnr_server_path *path = &situation->items[target];
+
+	if (!is_open(situation, target) ||
+	    (path->proven == PNR_PROOF_FAILED && situation->now - path->proven_at < PROOF_RETRY_MS))
+		return false;
+	if (situation->requested != PNR_NO_PATH)
+		return target == situation->requested;
+	return !dead || (path->answered_at - dead->since >= OUTLIVED_MS &&
+			 (path->since <= dead->since || situation->now - path->since >= SETTLE_MS));
+}
+
+/* Higher is better. Among equals, the order of the list counts. */
+static int rank(const struct pnr_situation *situation, int target)
+{
+	const struct pnr_server_path *path = &situation->items[target];
+
+	return 4 * (path->proven != PNR_PROOF_FAILED) + 2 * (path->connections > 0) +
+	       (target == situation->preferred);
+}
+
+/* The address in use cannot be asked: it is @dead, or there are several. */
+static struct pnr_decision rescue(const struct pnr_situation *situation,
+				  const struct pnr_server_path *dead)
+{
+	int target = PNR_NO_PATH;
+
+	for (int i = 0; i < (int)situation->count; i++)
+		if (can_rescue(situation, i, dead) &&
+		    (target == PNR_NO_PATH || rank(situation, i) > rank(situation, target)))
+			target = i;
+	if (target == PNR_NO_PATH)
+		return (struct pnr_decision){ PNR_STAY, PNR_NO_PATH };
+	/* A fence also keeps the dead path from returning, so a likely refusal gets none. */
+	return (struct pnr_decision){ is_freshly_proven(situation, target) ? PNR_MOVE
+									   : PNR_PROVE_BLIND,
+				      target,
+				      target == situation->requested ? PNR_ON_REQUEST
+				      : dead			     ? PNR_FOR_FAILURE
+								     : PNR_TO_FINISH,
+				      dead && situation->items[target].proven != PNR_PROOF_FAILED };
+}
+
+static struct pnr_decision find_wish(const struct pnr_situation *situation)
+{
+	int preferred = situation->preferred;
+
+	if (situation->requested != PNR_NO_PATH)
+		return (struct pnr_decision){ PNR_MOVE, situation->requested, PNR_ON_REQUEST };
+	if (situation->only_safe != PNR_NO_PATH)
+		return (struct pnr_decision){ PNR_MOVE, situation->only_safe, PNR_FOR_DELEGATIONS };
+	if (!situation->is_pinned && preferred != PNR_NO_PATH &&
+	    situation->now - MAX(situation->items[preferred].since, situation->moved_at) >=
+		    situation->return_ms)
+		return (struct pnr_decision){ PNR_MOVE, preferred, PNR_TO_RETURN };
+	return (struct pnr_decision){ PNR_STAY, PNR_NO_PATH };
+}
+
+static struct pnr_decision plan(const struct pnr_situation *situation, int in_use)
+{
+	struct pnr_decision wish = find_wish(situation);
+	bool is_possible = wish.target != in_use && is_open(situation, wish.target) &&
+			   situation->items[wish.target].proven != PNR_PROOF_FAILED;
+
+	if (is_possible && is_freshly_proven(situation, wish.target))
+		return wish;
+	return (struct pnr_decision){ is_possible || situation->now >= situation->proof_due
+					      ? PNR_PROVE_ALL
+					      : PNR_STAY,
+				      PNR_NO_PATH };
+}
+
+struct pnr_decision pnr_decide(const struct pnr_situation *situation)
+{
+	const struct pnr_server_path *dead = find_dead(situation);
+	int in_use = pnr_path_in_use(situation);
+	bool is_split = false;
+
+	PNR_EACH(path, situation)
+		is_split |= path->connections && in_use == PNR_NO_PATH;
+	if (is_split || (dead && situation->now - situation->heard_at >= KERNEL_QUIET_MS))
+		return rescue(situation, dead);
+	if (in_use != PNR_NO_PATH && situation->items[in_use].reach == PNR_ANSWERS)
+		return plan(situation, in_use);
+	return (struct pnr_decision){ PNR_STAY, PNR_NO_PATH };
+}

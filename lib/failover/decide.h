@@ -1,0 +1,74 @@
+/* When to move a mount's connections, and where. This reads nothing and changes nothing. */
+#pragma once
+
+#include <netinet/in.h>
+#include <stddef.h>
+
+#include "base/deadline.h"
+
+#define PNR_PATHS_MAX 8
+#define PNR_NO_PATH (-1)
+
+enum pnr_reach {
+	PNR_REACH_UNKNOWN,
+	PNR_ANSWERS,
+	PNR_SLOW,   /* the server's adapter has taken a call, so the path works */
+	PNR_SILENT, /* it has not, or no connection can be made */
+};
+
+enum pnr_proven {
+	PNR_UNPROVEN,
+	PNR_PROVEN,
+	PNR_PROOF_FAILED,
+};
+
+/* The way to one address of the server. */
+struct pnr_server_path {
+	char address[INET_ADDRSTRLEN];
+	bool is_allowed;      /* every mount on the connections may use it */
+	unsigned connections; /* of the kernel's, that point at it */
+	enum pnr_reach reach;
+	pnr_deadline since; /* when it began to answer, or else when it last did */
+	pnr_deadline answered_at;
+	enum pnr_proven proven;
+	pnr_deadline proven_at; /* when the last proof ended, either way */
+};
+
+struct pnr_situation {
+	struct pnr_server_path items[PNR_PATHS_MAX];
+	size_t count;
+	pnr_deadline now;
+	pnr_deadline heard_at; /* when the kernel was last seen to get a reply */
+	pnr_deadline moved_at, proof_due;
+	int64_t return_ms; /* for which the preferred path must have answered */
+
+	/* Each is an index, or PNR_NO_PATH. */
+	int preferred;
+	int requested; /* by 'switch' */
+	int only_safe; /* the mounted address, while there are delegations */
+	bool is_pinned;
+};
+
+struct pnr_decision {
+	enum {
+		PNR_STAY,
+		PNR_PROVE_ALL,	 /* against the address in use */
+		PNR_PROVE_BLIND, /* the target alone, against what that address last showed */
+		PNR_MOVE,
+	} action;
+	int target;
+	enum pnr_move_reason {
+		PNR_FOR_FAILURE,
+		PNR_TO_FINISH, /* a move that was interrupted */
+		PNR_ON_REQUEST,
+		PNR_FOR_DELEGATIONS,
+		PNR_TO_RETURN,
+	} reason;
+	bool fences; /* the silent paths that have connections */
+};
+
+struct pnr_decision pnr_decide(const struct pnr_situation *situation);
+/* The path that has all connections, or PNR_NO_PATH. */
+int pnr_path_in_use(const struct pnr_situation *situation);
+/* The wait before going back after a failure. It grows while failures follow each other. */
+int64_t pnr_return_ms(int64_t last_return_ms, int64_t ms_since_last_failure);

@@ -1,0 +1,183 @@
+/* What the mover knows about the addresses. */
+#include "base/array.h"
+#include "base/cleanup.h"
+#include "base/standby.h"
+#include "failover/mover.h"
+
+#define GROUP_PERIOD_MS 2000
+/* An answer that is this late may be the start of a silence. */
+#define LATE_MS 600
+
+int pnr_mover_find(const struct pnr_mover *mover, const char *address)
+{
+	for (int i = 0; *address && i < (int)mover->situation.count; i++)
+		if (pnr_equal(mover->situation.items[i].address, address))
+			return i;
+	return PNR_NO_PATH;
+}
+
+int pnr_mover_allows(const struct pnr_mover *mover, const char *address, struct pnr_error *err)
+{
+	int r = pnr_group_allows(mover->group, address, err);
+
+	return r == 0 && mover->obstacle.code[0] ? pnr_pass_on(err, ENOTSUP, &mover->obstacle) : r;
+}
+
+/* A path keeps its place for as long as it is wanted, as its watch must not be moved. */
+static int want_path(struct pnr_mover *mover, const char *address, bool wanted[PNR_PATHS_MAX])
+{
+	struct pnr_situation *situation = &mover->situation;
+	int index = pnr_mover_find(mover, address);
+
+	for (int i = 0; index == PNR_NO_PATH && i < PNR_PATHS_MAX; i++)
+		if (!situation->items[i].address[0]) {
+			PNR_COPY(situation->items[index = i].address, address);
+			situation->count += (size_t)i == situation->count;
+		}
+	if (index != PNR_NO_PATH)
+		wanted[index] = true;
+	return index;
+}
+
+static void update_paths(struct pnr_mover *mover)
+{
+	struct pnr_situation *situation = &mover->situation;
+	struct pnr_connections connections;
+	bool wanted[PNR_PATHS_MAX] = { 0 };
+
+	if (pnr_connections_read(mover->ctx, mover->group->mount, &connections, &mover->obstacle) ==
+	    0)
+		mover->obstacle = (struct pnr_error){ 0 };
+	PNR_EACH(path, situation)
+		path->connections = 0;
+	PNR_EACH(connection, &connections) {
+		int index = want_path(mover, connection->address, wanted);
+
+		if (index != PNR_NO_PATH)
+			situation->items[index].connections++;
+	}
+	PNR_EACH(member, mover->group) {
+		struct pnr_address_list list = member->storage
+						       ? pnr_storage_addresses(member->storage)
+						       : (struct pnr_address_list){ 0 };
+
+		for (size_t i = 0; i < list.count; i++)
+			want_path(mover, list.items[i], wanted);
+	}
+	for (size_t i = 0; i < situation->count; i++) {
+		struct pnr_server_path *path = &situation->items[i];
+
+		path->is_allowed = wanted[i] && pnr_mover_allows(mover, path->address, NULL) == 0;
+		if (wanted[i] || mover->paths[i].fence >= 0)
+			continue;
+		pnr_drop_watch(&mover->paths[i].watch);
+		mover->paths[i] = (struct pnr_mover_path){ .fence = -1 };
+		*path = (struct pnr_server_path){ 0 };
+	}
+}
+
+/* Unless the mount is gone, the last reading holds while there is no new one. */
+static int read_group(struct pnr_mover *mover, struct pnr_error *err)
+{
+	struct pnr_group *group = calloc(1, sizeof(*group)), *unwanted = group;
+	struct pnr_error fault;
+	int r = group ? pnr_group_read(mover->ctx, mover->path, NULL, group, &fault)
+		      : pnr_fail_memory(&fault);
+
+	if (r == 0 && !pnr_equal(group->name, mover->group->name))
+		r = pnr_fail(&fault, ENOENT, PNR_E_NOT_MOUNTED, "cannot watch the addresses",
+			     "the share has been mounted again", "");
+	if (r == 0) {
+		unwanted = mover->group;
+		mover->group = group;
+	}
+	if (unwanted)
+		pnr_drop_group(unwanted);
+	free(unwanted);
+	mover->group_due = pnr_deadline_in(GROUP_PERIOD_MS);
+	return r < 0 && PNR_ERROR_IS(&fault, PNR_E_NOT_MOUNTED) ? pnr_pass_on(err, r, &fault) : 0;
+}
+
+bool pnr_mover_is_alert(const struct pnr_mover *mover)
+{
+	bool is_late = false, other_answers = false;
+
+	PNR_EACH(path, &mover->situation) {
+		is_late |= path->connections && pnr_expired(path->answered_at + LATE_MS);
+		other_answers |= !path->connections && path->is_allowed &&
+				 path->reach == PNR_ANSWERS && path->proven != PNR_PROOF_FAILED;
+	}
+	return is_late && other_answers;
+}
+
+static void listen_to_kernel(struct pnr_mover *mover)
+{
+	PNR_AUTO(mounts) struct pnr_mounts mounts = { 0 };
+	uint64_t before = mover->replies;
+
+	if (pnr_mover_is_alert(mover))
+		pnr_mounts_read(mover->ctx, &mounts, NULL);
+
+	const struct pnr_mount *mount = pnr_mounts_at(&mounts, mover->path);
+
+	mover->replies = mount ? mount->counters.receives : 0;
+	if (before && mover->replies > before)
+		mover->situation.heard_at = pnr_now();
+}
+
+/* A new connection may have reached another server, so what was proven no longer counts. */
+static void step_watches(struct pnr_mover *mover)
+{
+	struct pnr_situation *situation = &mover->situation;
+
+	for (size_t i = 0; i < situation->count; i++) {
+		struct pnr_server_path *path = &situation->items[i];
+
+		if (path->address[0] &&
+		    pnr_watch_step(&mover->paths[i].watch, mover->ctx,
+				   mover->group->mount->port ?: PNR_RDMA_PORT, path)) {
+			path->proven = PNR_UNPROVEN;
+			situation->proof_due = 0;
+		}
+	}
+}
+
+static void sum_up(struct pnr_mover *mover)
+{
+	struct pnr_situation *situation = &mover->situation;
+	struct pnr_mover_memory *memory = &mover->memory;
+	int mounted = pnr_mover_find(mover, mover->group->mounted_address);
+	int in_use = pnr_path_in_use(situation);
+
+	if (in_use != PNR_NO_PATH && in_use != pnr_mover_find(mover, memory->pinned))
+		memory->pinned[0] = '\0';
+	situation->is_pinned = memory->pinned[0];
+	situation->preferred = mounted != PNR_NO_PATH && situation->items[mounted].is_allowed
+				       ? mounted
+				       : pnr_mover_find(mover, mover->group->storage->server);
+	situation->only_safe = memory->reference.delegations.code[0] ? mounted : PNR_NO_PATH;
+	situation->moved_at = memory->last_move.ended;
+	situation->return_ms = memory->return_ms ?: pnr_return_ms(0, 0);
+	situation->now = pnr_now();
+}
+
+int pnr_mover_observe(struct pnr_mover *mover, struct pnr_error *err)
+{
+	if (pnr_expired(mover->group_due)) {
+		int r = read_group(mover, err);
+
+		if (r < 0)
+			return r;
+		update_paths(mover);
+
+		uint64_t signature = pnr_group_signature(mover->group);
+
+		if (signature != mover->signature)
+			mover->situation.proof_due = 0;
+		mover->signature = signature;
+	}
+	step_watches(mover);
+	listen_to_kernel(mover);
+	sum_up(mover);
+	return 0;
+}

@@ -1,0 +1,139 @@
+/* What the mover writes down: its memory for the next mover, and its report for everyone. */
+#include "base/array.h"
+#include "base/cleanup.h"
+#include "failover/mover.h"
+#include "node/failover-state.h"
+#include "node/state-file.h"
+
+#define FORMAT PNR_FMT("mover 1, %zu bytes", sizeof(struct pnr_mover_memory))
+#define REPORT_PERIOD_MS 5000
+/* A standby that is back sooner has only lost a few packets. */
+#define DOWN_MS 3000
+/* A proof waits behind guests' I/O, so one that times out does not undo the last at once. */
+#define PASS_MS 120000
+
+void pnr_mover_recall(struct pnr_mover *mover)
+{
+	struct pnr_mover_memory *memory = &mover->memory;
+
+	if (pread(mover->leader_lock, memory, sizeof(*memory), 0) != sizeof(*memory) ||
+	    strncmp(memory->format, FORMAT, sizeof(memory->format)) != 0)
+		*memory = (struct pnr_mover_memory){ 0 };
+	PNR_COPY(memory->format, FORMAT);
+	/* Nobody knows what the server has granted while no mover ran. */
+	memory->reference.search_until = 0;
+}
+
+/* Half a memory is worse than none. */
+void pnr_mover_remember(const struct pnr_mover *mover)
+{
+	int fd = mover->leader_lock;
+
+	if (pwrite(fd, &mover->memory, sizeof(mover->memory), 0) != sizeof(mover->memory) &&
+	    ftruncate(fd, 0) < 0)
+		_exit(EXIT_FAILURE);
+}
+
+static const char *judge_standby(const struct pnr_mover *mover, size_t index, struct pnr_error *why)
+{
+	const struct pnr_server_path *path = &mover->situation.items[index];
+	const struct pnr_mover_path *own = &mover->paths[index];
+
+	if (pnr_mover_allows(mover, path->address, why) < 0)
+		return PNR_ADDRESS_UNSAFE;
+	*why = own->refusal;
+	if (why->code[0] && pnr_proof_refutes(why))
+		return PNR_ADDRESS_UNSAFE;
+	if (own->passed_at && !pnr_expired(own->passed_at + PASS_MS)) {
+		*why = (struct pnr_error){ 0 };
+		return PNR_ADDRESS_READY;
+	}
+	if (path->reach != PNR_ANSWERS && own->watch.error.code[0])
+		*why = own->watch.error;
+	else if (!own->was_judged)
+		return PNR_ADDRESS_CHECKING;
+	else if (!why->code[0])
+		PNR_COPY(why->cause, "it answers, but has yet to be proven again");
+	return PNR_ADDRESS_UNPROVEN;
+}
+
+static json_object *describe_path(struct pnr_mover *mover, size_t index)
+{
+	const struct pnr_server_path *path = &mover->situation.items[index];
+	struct pnr_mover_path *own = &mover->paths[index];
+	json_object *report = json_object_new_object();
+	bool is_down = path->reach == PNR_SILENT &&
+		       (pnr_expired(path->since + DOWN_MS) || !own->passed_at || path->connections);
+	/* Without the kernel's list of connections, the mount still tells the main one. */
+	bool in_use = path->connections || (mover->obstacle.code[0] &&
+					    pnr_equal(path->address, mover->group->mount->address));
+	struct pnr_error why = { 0 };
+	const char *state = is_down  ? PNR_ADDRESS_DOWN
+			    : in_use ? PNR_ADDRESS_ACTIVE
+				     : judge_standby(mover, index, &why);
+
+	if (is_down) {
+		why = own->watch.error;
+		own->passed_at = 0;
+		own->was_judged = true;
+	}
+	pnr_json_set_string(report, "address", path->address);
+	pnr_json_set_string(report, "adapter", own->watch.adapter);
+	pnr_json_set_string(report, "state", state);
+	pnr_json_set_bool(report, "in_use", in_use);
+	pnr_json_set_string(report, "code", why.code);
+	pnr_json_set_string(report, "cause", why.cause);
+	/* A probe's own advice is about its flags, which the keeper does not have. */
+	pnr_json_set_string(report, "remedy",
+			    is_down ? PNR_FMT("check the cable, the ports and the switch on that "
+					      "path; 'pve-nfs-rdma doctor %s' tests it",
+					      path->address)
+				    : why.remedy);
+	return report;
+}
+
+static json_object *describe_move(const struct pnr_move_record *move)
+{
+	static const char *const reasons[] = {
+		[PNR_FOR_FAILURE] = "failure", [PNR_TO_FINISH] = "interrupted",
+		[PNR_ON_REQUEST] = "request",  [PNR_FOR_DELEGATIONS] = "delegations",
+		[PNR_TO_RETURN] = "return",
+	};
+	json_object *report = json_object_new_object();
+
+	pnr_json_set_string(report, "from", move->from);
+	pnr_json_set_string(report, "to", move->to);
+	pnr_json_set_string(report, "reason", reasons[move->reason]);
+	pnr_json_set_int(report, "time", move->time);
+	pnr_json_set_int(report, "milliseconds", move->ended - move->began);
+	return report;
+}
+
+void pnr_mover_report(struct pnr_mover *mover)
+{
+	PNR_AUTO(json) json_object *report = json_object_new_object();
+	json_object *addresses = pnr_json_set(report, "addresses", json_object_new_array());
+	const struct pnr_mover_memory *memory = &mover->memory;
+	const struct pnr_error *delegations = &memory->reference.delegations;
+
+	for (size_t i = 0; i < mover->situation.count; i++)
+		if (mover->situation.items[i].address[0])
+			pnr_json_append(addresses, describe_path(mover, i));
+	pnr_json_set_int(report, "moves", (int64_t)memory->moves);
+	pnr_json_set(report, "last_move", memory->moves ? describe_move(&memory->last_move) : NULL);
+	pnr_json_set_bool(report, "pinned", memory->pinned[0]);
+	pnr_json_set_string(report, "moving_to", mover->move.target);
+	if (delegations->code[0] &&
+	    !pnr_equal(mover->group->mount->address, mover->group->mounted_address))
+		pnr_json_set_error(report, "danger", delegations);
+	pnr_json_set(report, "answer", json_object_get(mover->answer));
+	if (json_object_equal(report, mover->report) && !pnr_expired(mover->report_due))
+		return;
+	PNR_EACH(member, mover->group)
+		if (member->storage && member->storage->standby[0])
+			pnr_state_file_save(mover->ctx, member->storage->id, PNR_FAILOVER_STATE,
+					    report);
+	json_object_put(mover->report);
+	mover->report = PNR_TAKE(report);
+	mover->report_due = pnr_deadline_in(REPORT_PERIOD_MS);
+}

@@ -1,0 +1,83 @@
+/* The mover's side of 'switch'. switch.c leaves a request in a file, and the report answers it. */
+#include "base/array.h"
+#include "base/cleanup.h"
+#include "failover/mover.h"
+#include "node/state-file.h"
+
+static void answer(struct pnr_mover *mover, bool has_changed, const struct pnr_error *fault)
+{
+	json_object_put(mover->answer);
+	mover->answer = json_object_new_object();
+	pnr_json_set_string(mover->answer, "token", mover->request.token);
+	pnr_json_set_bool(mover->answer, "changed", has_changed);
+	if (fault)
+		pnr_json_set_error(mover->answer, "error", fault);
+	mover->request = (struct pnr_switch_request){ 0 };
+	mover->situation.requested = PNR_NO_PATH;
+}
+
+void pnr_mover_answer(struct pnr_mover *mover, const char *address, const struct pnr_error *fault)
+{
+	if (mover->request.token[0] && pnr_equal(mover->request.address, address))
+		answer(mover, !fault, fault);
+}
+
+/* No earlier proof counts for a request. */
+static void take_request(struct pnr_mover *mover, const char *id)
+{
+	PNR_AUTO(json) json_object *saved = pnr_state_file_load(mover->ctx, id, PNR_SWITCH_STATE);
+	struct pnr_switch_request *request = &mover->request;
+
+	if (!saved)
+		return;
+	pnr_state_file_remove(mover->ctx, id, PNR_SWITCH_STATE);
+	PNR_COPY(request->token, pnr_json_string(saved, "token"));
+	PNR_COPY(request->address, pnr_json_string(saved, "address"));
+	request->accepts_restart = pnr_json_bool(saved, "restarted");
+	request->deadline = pnr_json_int(saved, "deadline");
+	mover->group_due = 0;
+	PNR_EACH(path, &mover->situation)
+		if (pnr_equal(path->address, request->address))
+			path->proven = PNR_UNPROVEN;
+}
+
+static void pin(struct pnr_mover *mover, const char *address)
+{
+	bool has_changed = !pnr_equal(mover->memory.pinned, address);
+
+	PNR_COPY(mover->memory.pinned, address);
+	mover->situation.is_pinned = *address;
+	pnr_mover_remember(mover);
+	answer(mover, has_changed, NULL);
+}
+
+static void examine_request(struct pnr_mover *mover)
+{
+	const char *address = mover->request.address;
+	int index = pnr_mover_find(mover, address);
+	struct pnr_error fault;
+
+	if (pnr_expired(mover->request.deadline))
+		mover->request = (struct pnr_switch_request){ 0 };
+	else if (!*address || (index != PNR_NO_PATH && index == pnr_path_in_use(&mover->situation)))
+		pin(mover, address);
+	else if (pnr_mover_allows(mover, address, &fault) < 0)
+		answer(mover, false, &fault);
+	else if (index != PNR_NO_PATH && mover->situation.items[index].reach == PNR_SILENT)
+		answer(mover, false, &mover->paths[index].watch.error);
+	else
+		mover->situation.requested = index;
+}
+
+/* A new request waits for the next reading of the group, which may have just got that address. */
+void pnr_mover_serve(struct pnr_mover *mover)
+{
+	mover->situation.requested = PNR_NO_PATH;
+	if (mover->move.target[0])
+		return;
+	if (mover->request.token[0])
+		return examine_request(mover);
+	PNR_EACH(member, mover->group)
+		if (member->storage && !mover->request.token[0] && !mover->prover.page)
+			take_request(mover, member->storage->id);
+}

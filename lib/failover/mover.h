@@ -1,0 +1,92 @@
+/*
+ * The mover: a keeper's child that watches the addresses of a storage, and moves its connections.
+ * Where storages share connections, one mover works for all of them, and the others wait.
+ */
+#pragma once
+
+#include "base/json.h"
+#include "failover/connections.h"
+#include "failover/proof.h"
+#include "failover/watch.h"
+
+/* Runs until it is killed, or the share is no longer mounted. Call it in a child. */
+int pnr_mover_run(const struct pnr_ctx *ctx, const char *path, struct pnr_error *err);
+
+/* The rest is between the mover's files. */
+
+/* What the next mover must know after a crash or an upgrade. It is stored as it is. */
+struct pnr_mover_memory {
+	char format[32];
+	struct pnr_reference reference;
+	char pinned[INET_ADDRSTRLEN];
+	pnr_deadline failed_at; /* when it last moved for a failure */
+	int64_t return_ms;
+	uint64_t moves;
+	struct pnr_move_record {
+		char from[INET_ADDRSTRLEN], to[INET_ADDRSTRLEN];
+		enum pnr_move_reason reason;
+		pnr_deadline began, ended;
+		int64_t time; /* in seconds of the calendar */
+	} last_move;
+};
+
+struct pnr_mover {
+	const struct pnr_ctx *ctx;
+	const char *path; /* the mount point */
+	int leader_lock;  /* its file holds the memory */
+	struct pnr_mover_memory memory;
+
+	struct pnr_group *group;
+	uint64_t signature;
+	struct pnr_error obstacle; /* has a code if the connections cannot be found */
+	pnr_deadline group_due;	   /* 0 while the situation is known to be out of date */
+	uint64_t replies;	   /* the kernel's count; 0 while there is no reason to follow it */
+
+	struct pnr_situation situation;
+	struct pnr_mover_path { /* one for each of the situation's */
+		struct pnr_watch watch;
+		struct pnr_error
+			refusal;	/* of the last proof or move; has no code after a success */
+		pnr_deadline passed_at; /* 0 if it has been down or refuted since */
+		bool was_judged;
+		int fence;
+	} paths[PNR_PATHS_MAX];
+
+	struct pnr_task prover;
+	struct pnr_proof proof;
+	pnr_deadline proof_deadline;
+
+	int move_lock;
+	struct pnr_move move;
+	struct pnr_move_record moving;
+
+	struct pnr_switch_request {
+		char token[32], address[INET_ADDRSTRLEN];
+		bool accepts_restart;
+		pnr_deadline deadline;
+	} request; /* without a token if there is none */
+	json_object *answer;
+
+	json_object *report;
+	pnr_deadline report_due;
+};
+
+/* mover-paths.c */
+/* The index of @address in the situation, or PNR_NO_PATH. */
+int pnr_mover_find(const struct pnr_mover *mover, const char *address);
+/* Brings the situation up to date. Fails once the mount is gone. */
+int pnr_mover_observe(struct pnr_mover *mover, struct pnr_error *err);
+/* Whether the address in use is late while another answers, so that a move may be near. */
+bool pnr_mover_is_alert(const struct pnr_mover *mover);
+/* Fails unless the connections may go to @address, as far as that needs no proof. */
+int pnr_mover_allows(const struct pnr_mover *mover, const char *address, struct pnr_error *err);
+
+/* mover-report.c */
+void pnr_mover_recall(struct pnr_mover *mover);
+void pnr_mover_remember(const struct pnr_mover *mover);
+void pnr_mover_report(struct pnr_mover *mover);
+
+/* mover-request.c */
+void pnr_mover_serve(struct pnr_mover *mover);
+/* Answers the request, if it is for @address. @fault is NULL after a success. */
+void pnr_mover_answer(struct pnr_mover *mover, const char *address, const struct pnr_error *fault);

@@ -1,0 +1,33 @@
+/* The watch over one address: a child with a connection of its own, which calls NULL often. */
+#pragma once
+
+#include "base/task.h"
+#include "failover/decide.h"
+#include "probe/probe.h"
+
+/* Start from { 0 }, and do not move it. */
+struct pnr_watch {
+	struct pnr_task task;
+	struct pnr_watch_order {
+		const struct pnr_ctx *ctx;
+		const char *address;
+		unsigned port;
+
+		/* The child keeps these up to date. */
+		struct pnr_endpoint endpoint;
+		_Atomic pnr_deadline answered_at;
+		struct pnr_error error;
+		enum pnr_reach outcome;
+		_Atomic bool is_over;
+	} order;
+	pnr_deadline deadline; /* for the child's next word, or for starting the next child */
+	bool is_resting;
+
+	struct pnr_error error; /* why the address does not answer */
+	char adapter[64];	/* the last that was known to lead there */
+};
+
+/* Brings the reach of @path up to date, without waiting. True if it has just begun to answer. */
+bool pnr_watch_step(struct pnr_watch *watch, const struct pnr_ctx *ctx, unsigned port,
+		    struct pnr_server_path *path);
+void pnr_drop_watch(struct pnr_watch *watch);

@@ -1,0 +1,114 @@
+"""A second path between the lab's guests, cuts in either, and guests that would notice."""
+from support.lab import STAND_INS
+from support.qemu import HOSTS
+
+A, B = "192.0.2.1", "198.51.100.1"
+
+# Soft-RoCE refuses VLANs, and the first adapter has no GID for a tunnel.
+SECOND_PATH = """#!/bin/sh -e
+sysctl -q net.ipv4.conf.all.arp_ignore=1 net.ipv4.conf.all.arp_announce=2
+ip address add 203.0.113.{own}/24 dev eth1
+ip link add eth2 address 52:54:00:00:02:{host:02x} type gretap local 203.0.113.{own} \\
+    remote 203.0.113.{peer}
+ip link set eth2 mtu 8900 up
+ip address add 198.51.100.{host}/24 dev eth2
+rdma link add rxe1 type rxe netdev eth2
+"""
+UNIT = """[Unit]
+After=adapter.service
+Before=nfs-server.service
+[Service]
+Type=oneshot
+RemainAfterExit=yes
+ExecStart=/usr/local/bin/second-path
+"""
+
+
+def add_second_path(guest, peer, posing_as=None):
+    """Gives the guest eth2 and rxe1, which lead to the peer, now and after a reboot."""
+    script = SECOND_PATH.format(own=HOSTS[guest.name], peer=HOSTS[peer.name],
+                                host=HOSTS[(posing_as or guest).name])
+    guest.write("/usr/local/bin/second-path", script, mode="755")
+    guest.run("cd /etc/systemd/system; cat >second-path.service; second-path; "
+              "ln -s ../second-path.service multi-user.target.wants", input=UNIT.encode())
+
+
+def join_twice(nas, node):
+    add_second_path(nas, node)
+    add_second_path(node, nas)
+
+
+def allow_delegations(nas, allowed):
+    setting = f"fs.leases-enable={int(allowed)}"
+    nas.run(f"echo {setting} >/etc/sysctl.d/leases.conf; sysctl -q {setting}")
+
+
+def cut(nas, *addresses, only_rdma=False):
+    """Silences just these addresses of the server. ARP stays alive, which is the worst case."""
+    match = "udp dport 4791" if only_rdma else ""
+    rules = "".join(f"ip daddr {address} {match} drop; " for address in addresses)
+    nas.run(f"nft 'flush ruleset; table ip fault {{ chain in {{ "
+            f"type filter hook input priority 0; {rules}}}; }}'")
+
+
+def await_states(node, storage, wanted, seconds=60):
+    """Waits until the keeper gives each address in `wanted` its state, and no move is under way."""
+    tests = [f"""grep -A2 '"address": "{address}"' $file | grep '"state": "{state}"'"""
+             for address, state in wanted.items()]
+    node.wait_until(f"file=/run/pve-nfs-rdma/{storage}.failover; " + " && ".join(tests), seconds)
+
+
+def destinations(node):
+    """Where the kernel's RDMA connections point."""
+    return node.run("cat /sys/kernel/sunrpc/xprt-switches/*/xprt-*-rdma/dstaddr").out.split()
+
+
+class Disks:
+    """Writers on storages whose exports are /export/ID, or /export/vm for "fast"."""
+
+    def __init__(self, node, nas, **counts):
+        self._node, self._nas = node, nas
+        self._disks = {f"{storage}-{number}.raw": storage
+                       for storage, count in counts.items() for number in range(count)}
+        paths = " ".join(f"/mnt/pve/{storage}/{name}" for name, storage in self._disks.items())
+        node.run("rm -rf /run/disks; mkdir /run/disks; touch /run/disks/pauses")
+        node.start_guest(100, f"{next(iter(counts))}:100/disk.raw",
+                         f"exec checked-disks.py write {paths}")
+        self.await_progress()
+
+    def on_server(self, name):
+        return f"/export/{self._disks[name].replace('fast', 'vm')}/{name}"
+
+    def await_progress(self, seconds=60):
+        """Returns once each has got another block through."""
+        written = " -a ".join(f"-e {name}" for name in self._disks)
+        self._node.run("rm -f /run/disks/*.raw")
+        self._node.wait_until(f"cd /run/disks; test -e errors -o {written}", seconds)
+        self.assert_no_errors()
+
+    def assert_no_errors(self):
+        assert not self._node.run("cat /run/disks/errors 2>/dev/null || true").out
+
+    def longest_pause(self):
+        """In seconds, since the last call. Pauses below a second count as none."""
+        lines = self._node.run("cat /run/disks/pauses; : >/run/disks/pauses").out.splitlines()
+        return max((float(line.split()[1]) for line in lines), default=0)
+
+    def read_elsewhere(self):
+        """Reads each locked disk on the server, which recalls any delegation, and goes on."""
+        paths = " ".join(map(self.on_server, self._disks))
+        self._nas.run(f"timeout 8 head -c 4096 {paths} >/dev/null")
+        locks = self._nas.run(f"for file in {paths}; do grep -c :$(stat -c %i $file).100.100 "
+                              "/proc/locks; done").out.split()
+        assert locks == ["1"] * len(self._disks)
+        self.await_progress()
+
+    def finish(self):
+        """Asserts that none saw an error, and that the server has each of their bytes."""
+        self._node.stop_guest(100)
+        self.assert_no_errors()
+        counts = self._node.run(f"cd /run/disks; rm finished; cat {' '.join(self._disks)}")
+        words = [f"{self.on_server(name)} {count}"
+                 for name, count in zip(self._disks, counts.out.split())]
+        self._nas.run(f"python3 - verify {' '.join(words)}",
+                      input=(STAND_INS / "usr/local/bin/checked-disks.py").read_bytes())
