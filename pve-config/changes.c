@@ -41,7 +41,7 @@ static int refuse_as_new(const char *subject, pnr_pve_version since, pnr_pve_ver
 /* What PVE's parser lets through, but its types cannot work with. NULL if there is nothing. */
 static const char *objection(const char *type, const struct pnr_key *key, const char *value)
 {
-	bool dir = pnr_equal(type, "dir");
+	bool dir = pnr_type_is_directory(type);
 
 	if (!value[0] || (key->format == PNR_VALUE_PATH && pnr_equal(value, "/")))
 		return key->expected;
@@ -52,6 +52,8 @@ static const char *objection(const char *type, const struct pnr_key *key, const 
 		return key->expected;
 	if (!dir && pnr_equal(key->name, "format") && pnr_equal(value, "subvol"))
 		return key->expected;
+	if (pnr_equal(type, PNR_PLUGIN_TYPE) && pnr_equal(key->name, "shared") && *value == '0')
+		return "1, as the type " PNR_PLUGIN_TYPE " is always shared";
 	if (pnr_equal(key->name, "maxfiles") && value[0] == '-')
 		return key->expected;
 	return NULL;

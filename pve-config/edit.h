@@ -12,8 +12,9 @@ struct pnr_setting {
 struct pnr_edit {
 	const char *id;
 	/*
-	 * "dir" or "nfs"; NULL removes the stanza. A new type converts it: the keys which that type
-	 * lacks are dropped, and the path, content and sharing that the old one implied are kept.
+	 * "dir", "nfs" or ours; NULL removes the stanza. A new type converts it: the keys which
+	 * that type lacks are dropped, and the path, content and sharing that the old one implied
+	 * are kept.
 	 */
 	const char *type;
 	const struct pnr_setting *settings;

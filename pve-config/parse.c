@@ -132,18 +132,23 @@ static void read_outside(struct parser *parser, struct pnr_span line)
 		note_line(parser, PNR_PROBLEM_STRAY_LINE, NULL);
 }
 
-/* Of a type that is not described, only the keys that every type has are checked. */
+/*
+ * Of a type that is not described, only the keys that every type has are checked. Our plugin gets
+ * whatever keys a newer Directory plugin has, so those are kept too.
+ */
 static void read_property(struct parser *parser, const char *name, const char *value)
 {
 	struct pnr_stanza *stanza = &parser->stanza;
 	const struct pnr_key *key = pnr_key_find(pnr_span_of(name));
 	bool known = key && pnr_key_fits(key, stanza->type) &&
 		     pnr_key_exists_in(key, parser->config.version);
+	bool may_exist =
+		!parser->type->described || (!key && pnr_equal(stanza->type, PNR_PLUGIN_TYPE));
 	PNR_AUTO(text) struct pnr_text meaning = { 0 };
 
 	if (pnr_stanza_find(stanza, name))
 		note_line(parser, PNR_PROBLEM_REPEATED_KEY, NULL);
-	else if (!known && (parser->type->described || stanza->count >= KEYS_MAX))
+	else if (!known && (!may_exist || stanza->count >= KEYS_MAX))
 		note_line(parser, PNR_PROBLEM_UNKNOWN_KEY, NULL);
 	else if (!known)
 		add(parser, stanza, name, value[0] ? value : "1", parser->line.number);
@@ -152,6 +157,23 @@ static void read_property(struct parser *parser, const char *name, const char *v
 	else
 		note_line(parser, PNR_PROBLEM_BAD_VALUE, key->expected);
 	parser->out_of_memory |= meaning.failed;
+}
+
+/* Of another vendor's storage, only where it keeps its files matters, and what those are. */
+static void read_foreign_property(struct parser *parser, struct pnr_span line)
+{
+	struct pnr_span key, value;
+
+	if (parser->overran || !pnr_split_property(line, &key, &value) ||
+	    !pnr_span_in(key, "path,content"))
+		return;
+
+	PNR_AUTO(free) char *string = copy(parser, value);
+
+	if (!string)
+		return;
+	pnr_path_tidy(string);
+	add_default(parser, pnr_span_is(key, "path") ? "path" : "content", string);
 }
 
 static void read_inside(struct parser *parser, struct pnr_span line)
@@ -168,7 +190,7 @@ static void read_inside(struct parser *parser, struct pnr_span line)
 	if (!parser->overran && pnr_span_trim(line).length)
 		parser->stanza.end = parser->line.next;
 	if (!parser->type)
-		return;
+		return read_foreign_property(parser, line);
 	if (!pnr_split_property(line, &key, &value)) {
 		note_line(parser, PNR_PROBLEM_NOT_A_KEY, NULL);
 		return;
@@ -192,7 +214,7 @@ static bool check_stanza(struct parser *parser)
 			return false;
 		}
 	}
-	if (pnr_equal(stanza->type, "dir")) {
+	if (parser->type->directory) {
 		char *path = pnr_stanza_find(stanza, "path")->value;
 
 		if (!pnr_dir_path_is_valid(path)) {
@@ -208,6 +230,17 @@ static bool check_stanza(struct parser *parser)
 	return true;
 }
 
+/* What our plugin tells the Directory plugin, whatever the stanza says. */
+static void add_plugin_defaults(struct parser *parser)
+{
+	struct pnr_property *shared = pnr_stanza_find(&parser->stanza, "shared");
+
+	if (shared && shared->value)
+		shared->value[0] = '1';
+	add_default(parser, "create-base-path", "0");
+	add_default(parser, "is_mountpoint", PNR_FMT(PNR_GUARD_LINK, parser->stanza.id));
+}
+
 static void close_stanza(struct parser *parser)
 {
 	struct pnr_stanza *stanza = &parser->stanza;
@@ -221,12 +254,14 @@ static void close_stanza(struct parser *parser)
 		keep(parser, PNR_APPEND(&parser->config.foreign), stanza);
 		return;
 	}
-	stanza->broken = !check_stanza(parser);
 	add_default(parser, "content", parser->type->content);
 	if (parser->type->mounted)
 		add_default(parser, "path", PNR_FMT(PNR_DEFAULT_PATH, stanza->id));
 	if (parser->type->shared)
 		add_default(parser, "shared", "1");
+	if (pnr_equal(stanza->type, PNR_PLUGIN_TYPE))
+		add_plugin_defaults(parser);
+	stanza->broken = parser->out_of_memory || !check_stanza(parser);
 	keep(parser, PNR_APPEND(&parser->config), stanza);
 }
 

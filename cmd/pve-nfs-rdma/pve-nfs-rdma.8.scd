@@ -129,7 +129,9 @@ the address has changed, a busy share is moved to it live, provided that this is
 	or convert an _nfs_ storage, without disturbing the live mount. Unit files are renamed to
 	_NAME.adopted_, and dependencies are kept in drop-ins.
 
-*--type* dir|nfs
+*--type* dir|nfsrdma|nfs
+	With _nfsrdma_, use the type of *pve-nfs-rdma-plugin*(8), which the other nodes follow by
+	themselves.
 	With _nfs_, write Proxmox VE's own type, and use neither fstab nor the keeper.
 
 ## set ID [SERVER:/EXPORT]
@@ -143,6 +145,9 @@ busy share once its guests have left, or at its next boot. It fails if a node ha
 
 *--nconnect* _N_, *--standby* _LIST_
 	These also change every storage that shares the same connections.
+
+*--type* dir|nfsrdma
+	Converts the storage, which guests do not notice. See *pve-nfs-rdma-plugin*(8).
 
 *--options*, *--nfs-version*, *--port*, *--transport*, *--boot-wait*, *--path*
 	As for *add*. The path cannot change.

@@ -23,7 +23,7 @@ static int run(struct cli_call *call)
 #define FOR_MOUNT(...) { __VA_ARGS__ },
 #define FOR_STANZA(...) { __VA_ARGS__ },
 #define FOR_TRIAL(...) { __VA_ARGS__ },
-#define FOR_CHOICE(...)
+#define FOR_CHOICE(...) { __VA_ARGS__ },
 #define FOR_SWITCH(...)
 
 static const struct cli_option options[] = {

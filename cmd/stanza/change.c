@@ -1,6 +1,7 @@
 /* set and remove. */
 #include "base/array.h"
 #include "cmd/stanza/stanza.h"
+#include "pve-config/schema.h"
 
 struct request {
 	struct pnr_edit edit; /* without a type, the stanza keeps its own */
@@ -41,6 +42,13 @@ static int change(const struct pnr_config *config, void *data, struct pnr_text *
 
 	if (!request->remove && !edit.type)
 		edit.type = old ? old->type : "dir";
+	if (pnr_equal(old ? old->type : NULL, PNR_PLUGIN_TYPE) !=
+	    pnr_equal(edit.type, PNR_PLUGIN_TYPE))
+		return pnr_fail(err, ENOTSUP, PNR_E_UNKNOWN_TYPE,
+				PNR_FMT("cannot change '%s'", edit.id),
+				"a stanza of the type " PNR_PLUGIN_TYPE
+				" comes and goes with the cluster's definition",
+				"use 'pve-nfs-rdma add', 'set --type' or 'remove'");
 	if (request->remove && !old && refuse_foreign(config, edit.id, err) < 0)
 		return -ENOTSUP;
 

@@ -14,6 +14,9 @@ Every 5 seconds, this service compares the node with the cluster's definitions. 
 that the node lacks, brings an fstab line up to date, mounts an idle share again with new settings,
 and cleans up after a removal. It also writes the node's report, which *pve-nfs-rdma list* shows.
 
+It puts back a stanza of the type nfsrdma that a node without *pve-nfs-rdma-plugin*(8) has erased, and
+says so in the cluster log.
+
 It acts only while the node has quorum. It never touches a storage without a definition, or one
 whose definition is damaged or in a newer format. After a failure it waits 10 seconds, and twice as
 long after each further one, up to 5 minutes.

@@ -58,5 +58,7 @@ void pnr_log(const struct pnr_ctx *ctx, int priority, const char *format, ...)
 
 pnr_deadline pnr_ctx_deadline(const struct pnr_ctx *ctx, unsigned default_ms)
 {
-	return pnr_deadline_in(ctx->timeout_ms ? ctx->timeout_ms : default_ms);
+	pnr_deadline deadline = pnr_deadline_in(ctx->timeout_ms ? ctx->timeout_ms : default_ms);
+
+	return ctx->end && ctx->end < deadline ? ctx->end : deadline;
 }

@@ -2,6 +2,7 @@
 #include "base/cleanup.h"
 #include "change/add.h"
 #include "change/marker.h"
+#include "change/plugin-type.h"
 #include "change/steps.h"
 #include "host/module.h"
 #include "host/share.h"
@@ -127,6 +128,8 @@ int pnr_add_probe(struct pnr_plan *plan, struct pnr_error *err)
 	struct pnr_storage *storage = &plan->want.storage;
 	const struct pnr_mount *mount = plan->now.mount;
 
+	if (pnr_plan_is_for_others(plan))
+		return 0;
 	storage->ignore_probe |= pnr_request_has(plan->request, PNR_FLAG_IGNORE_PROBE);
 	if (plan->ctx->offline) {
 		if (storage->version == PNR_NFS_ANY)

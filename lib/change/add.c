@@ -7,6 +7,7 @@
 #include "change/defined.h"
 #include "change/desired.h"
 #include "change/marker.h"
+#include "change/plugin-type.h"
 #include "change/steps.h"
 #include "change/validate.h"
 #include "cluster/remote.h"
@@ -117,6 +118,11 @@ static int plan_steps(struct pnr_plan *plan, struct pnr_error *err)
 {
 	if (plan->want.kind == PNR_PVE_NFS)
 		return pnr_add_pve_nfs(plan, err);
+	if (pnr_plan_is_for_others(plan)) {
+		plan->want.has_stanza = true;
+		pnr_step_define(plan);
+		return 0;
+	}
 
 	int r = choose_mount_action(plan, err);
 
@@ -127,6 +133,7 @@ static int plan_steps(struct pnr_plan *plan, struct pnr_error *err)
 	pnr_add_warnings(plan);
 	if (plan->want.adopting && plan->node->members.count > 1)
 		r = pnr_plan_apply(plan, err);
+	pnr_step_end_trial(plan);
 	if (r == 0 && others_are_prepared(plan))
 		pnr_step_register(plan);
 	pnr_step_define(plan);
@@ -139,13 +146,16 @@ static int remember(struct pnr_plan *plan, struct pnr_error *err)
 	const char *id = plan->want.storage.id;
 
 	(void)err;
-	if (plan->ctx->offline || plan->want.kind != PNR_MANAGED ||
+	if (plan->ctx->offline || plan->want.kind != PNR_MANAGED || pnr_plan_is_for_others(plan) ||
 	    pnr_request_has(plan->request, PNR_FLAG_DRY_RUN))
 		return 0;
 	if (plan->done.has_marked || (plan->done.has_mounted && plan->now.marked))
 		pnr_guard_record_marker(plan->ctx, id, pnr_plan_base(plan));
+	/* After a hook, the stanza is yet to be written, and the keeper must not miss it. */
 	if (plan->want.registering || (plan->node->has_config && !plan->now.stanza))
-		pnr_guard_record_registered(plan->ctx, id, plan->want.registering, NULL);
+		pnr_guard_record_registered(
+			plan->ctx, id,
+			plan->want.registering && !pnr_request_is_hook(plan->request), NULL);
 	return 0;
 }
 
@@ -188,7 +198,7 @@ static json_object *unprepared_members(const struct pnr_plan *plan)
 	json_object *names = json_object_new_array();
 
 	PNR_EACH(member, &plan->node->members)
-		if (plan->want.registering && plan->want.kind == PNR_MANAGED &&
+		if (plan->want.registering && pnr_equal(pnr_plan_type(plan), "dir") &&
 		    !pnr_definition_settings(plan->now.definition) && !plan->want.adopting &&
 		    (!plan->now.stanza || !plan->now.line) && !member->self &&
 		    pnr_stanza_applies_to(plan->want.stanza, member->name))
@@ -237,6 +247,7 @@ int pnr_add_report(const struct pnr_ctx *ctx, const struct pnr_request *request,
 		pnr_plan_find_dependents,
 		pnr_resolve_stanza,
 		pnr_validate_settings,
+		pnr_validate_type,
 		check_node,
 		/* Ask the server. Its answer can change the stanza, and so what must be refused. */
 		pnr_add_probe,

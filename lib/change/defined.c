@@ -1,6 +1,10 @@
 #include "change/defined.h"
 
+#include "base/array.h"
 #include "base/cleanup.h"
+#include "change/marker.h"
+#include "change/plugin-type.h"
+#include "cluster/mirror.h"
 #include "cluster/report.h"
 #include "node/stanza.h"
 
@@ -19,7 +23,8 @@ int pnr_plan_read_definitions(struct pnr_plan *plan, struct pnr_error *err)
 		r = pnr_pass_on(&fault, EINVAL, &definition->error);
 	if (r == 0)
 		return 0;
-	if (plan->request->origin != PNR_BY_USER || pnr_request_has(plan->request, PNR_FLAG_FOLLOW))
+	if (plan->request->origin != PNR_BY_USER ||
+	    pnr_request_has(plan->request, PNR_FLAG_FOLLOW) || pnr_request_is_hook(plan->request))
 		return pnr_pass_on(err, r, &fault);
 	pnr_plan_warn(plan, PNR_FMT("%s: %s; %s", fault.what, fault.cause, fault.remedy));
 	return 0;
@@ -42,14 +47,6 @@ int pnr_plan_read_removal(struct pnr_plan *plan, struct pnr_error *err)
 					      pnr_definition_has_moved(plan->now.definition,
 								       plan->node),
 				      err);
-}
-
-bool pnr_request_has_settings(const struct pnr_request *request)
-{
-	PNR_EACH_FLAG(flag, request)
-		if (pnr_flags[flag].kind == PNR_MOUNT_FLAG)
-			return true;
-	return request->source;
 }
 
 /* What is adopted brings its own settings. */
@@ -89,6 +86,23 @@ static void find_last_entry(struct pnr_plan *plan)
 	plan->now.last_entry = json_object_get(pnr_json_get(holder, "entry"));
 }
 
+/* What Proxmox VE adds has nothing of an earlier storage with that ID. */
+static int start_afresh(struct pnr_plan *plan, struct pnr_error *err)
+{
+	plan->now.has_base = true;
+	return pnr_storage_set_id(&plan->now.base, plan->request->id, err);
+}
+
+/* A stanza of our own type that has lost its definition still shows the settings. */
+static json_object *settings_in_stanza(const struct pnr_plan *plan)
+{
+	PNR_AUTO(json) json_object *entry = pnr_entry_of(&plan->node->config, plan->request->id);
+
+	return plan->now.line || plan->request->origin == PNR_BY_SYNC
+		       ? NULL
+		       : pnr_mirror_settings(entry, plan->request->id);
+}
+
 int pnr_plan_follow(struct pnr_plan *plan, struct pnr_error *err)
 {
 	bool ends_exception = pnr_request_has(plan->request, PNR_FLAG_FOLLOW);
@@ -96,11 +110,14 @@ int pnr_plan_follow(struct pnr_plan *plan, struct pnr_error *err)
 
 	if (r < 0 || (ends_exception && (r = check_following(plan, err)) < 0))
 		return r;
+	if (pnr_request_is_hook(plan->request))
+		return start_afresh(plan, err);
 	find_last_entry(plan);
 
 	PNR_AUTO(json)
 	json_object *settings =
-		pnr_definition_settings_for(plan->now.definition, ends_exception ? "" : SELF(plan));
+		pnr_definition_settings_for(plan->now.definition, ends_exception ? "" : SELF(plan))
+			?: settings_in_stanza(plan);
 
 	r = check_still(
 		plan,
@@ -131,20 +148,73 @@ bool pnr_plan_changes_along(const struct pnr_plan *plan, const char *id)
 			 PNR_FMT("%u", plan->want.storage.nconnect ?: 1));
 }
 
+static bool has_own_settings(const struct pnr_plan *plan)
+{
+	return pnr_request_has_settings(plan->request) ||
+	       (plan->want.adopting && !pnr_request_has(plan->request, PNR_FLAG_FOLLOW));
+}
+
+/* A node that stands alone is the whole cluster. */
+static bool speaks_for_cluster(const struct pnr_plan *plan)
+{
+	return plan->request->origin == PNR_BY_USER && has_own_settings(plan) &&
+	       (plan->node->members.count == 1 || pnr_request_is_hook(plan->request));
+}
+
+json_object *pnr_plan_cluster_settings(const struct pnr_plan *plan)
+{
+	json_object *defined = pnr_definition_settings(plan->now.definition);
+
+	return defined && !speaks_for_cluster(plan) ? pnr_json_merge(defined, plan->want.changes)
+						    : pnr_settings_of(&plan->want.storage);
+}
+
+json_object *pnr_plan_reported_settings(const struct pnr_plan *plan, const char *name,
+					const char *id)
+{
+	json_object *report = pnr_report_storage(pnr_json_get(plan->now.reports, name), id);
+	struct pnr_storage storage;
+
+	return pnr_settings_read(pnr_json_get(report, "settings"), id, &storage, NULL) == 0
+		       ? pnr_settings_of(&storage)
+		       : NULL;
+}
+
+void pnr_plan_define_as_found(const struct pnr_plan *plan, struct pnr_definition *definition,
+			      json_object *settings, json_object *changes)
+{
+	pnr_definition_put_settings(definition, settings);
+	PNR_EACH(member, &plan->node->members) {
+		PNR_AUTO(json)
+		json_object *theirs = member->self ? NULL
+						   : pnr_plan_reported_settings(plan, member->name,
+										definition->id);
+
+		PNR_JSON_MEMBERS(change, changes)
+			pnr_json_delete(theirs, change.key);
+		pnr_definition_put_note(definition, member->name,
+					pnr_settings_differing(theirs, settings));
+	}
+}
+
+/* A stanza of our own type always has a definition. */
+static bool makes_definition(const struct pnr_plan *plan)
+{
+	return plan->want.has_stanza && pnr_plan_is_for_plugin(plan);
+}
+
 static int note_add(struct pnr_definition *definition, void *data, struct pnr_error *err)
 {
 	const struct pnr_plan *plan = data;
 	PNR_AUTO(json) json_object *own = pnr_settings_of(&plan->want.storage);
 	json_object *settings = pnr_definition_settings(definition), *note = NULL;
-	bool has_settings =
-		pnr_request_has_settings(plan->request) ||
-		(plan->want.adopting && !pnr_request_has(plan->request, PNR_FLAG_FOLLOW));
 
 	(void)err;
-	/* A node that stands alone is the whole cluster. */
-	if (settings && has_settings && plan->node->members.count == 1)
+	if (!settings && makes_definition(plan) && plan->now.stanza)
+		pnr_plan_define_as_found(plan, definition, own, NULL);
+	else if (settings ? speaks_for_cluster(plan) : makes_definition(plan))
 		pnr_definition_put_settings(definition, own);
-	else if (settings && has_settings)
+	else if (settings && has_own_settings(plan))
 		note = pnr_settings_differing(own, settings);
 	else if (!pnr_request_has(plan->request, PNR_FLAG_FOLLOW))
 		note = json_object_get(pnr_definition_exception(definition, SELF(plan)));
@@ -153,6 +223,10 @@ static int note_add(struct pnr_definition *definition, void *data, struct pnr_er
 	if (!settings && plan->want.registering && plan->want.kind == PNR_MANAGED &&
 	    pnr_definition_awaits_clean_up(definition))
 		pnr_definition_put_settings(definition, own);
+	if (pnr_request_is_hook(plan->request))
+		pnr_definition_put_untried(definition, pnr_plan_is_for_others(plan));
+	if (plan->want.has_stanza)
+		pnr_definition_put_entry(definition, &plan->want.config);
 	return 0;
 }
 
@@ -182,7 +256,8 @@ static int define(struct pnr_plan *plan, struct pnr_error *err)
 
 	if (r >= 0)
 		return 0;
-	if (pnr_request_has(plan->request, PNR_FLAG_FOLLOW) && !plan->want.registering)
+	if (pnr_request_is_hook(plan->request) ||
+	    (pnr_request_has(plan->request, PNR_FLAG_FOLLOW) && !plan->want.registering))
 		return pnr_pass_on(err, r, &fault);
 	pnr_plan_warn(plan, PNR_FMT("the cluster's definition does not have this change, and "
 				    "will override it: %s; %s",
@@ -192,6 +267,8 @@ static int define(struct pnr_plan *plan, struct pnr_error *err)
 
 static void describe(const struct pnr_definition *definition, struct pnr_text *text)
 {
+	if (pnr_definition_plugin_entry(definition))
+		pnr_text_printf(text, "%s: type " PNR_PLUGIN_TYPE "\n", definition->id);
 	PNR_JSON_MEMBERS(setting, pnr_definition_settings(definition))
 		pnr_text_printf(text, "%s: %s %s\n", definition->id, setting.key,
 				json_object_get_string(setting.val));
@@ -229,9 +306,47 @@ void pnr_step_define(struct pnr_plan *plan)
 	if (plan->ctx->offline || (plan->now.definition && !plan->now.definition->json))
 		return;
 	pnr_plan_preview(plan, id, plan->removing ? note_removal : note_add, &before, &after);
-	if (!pnr_text_equal(&before, &after))
+	if (!pnr_text_equal(&before, &after) || pnr_request_is_hook(plan->request))
 		pnr_step_diff(pnr_plan_step(plan, &action, "update the cluster's definition", NULL),
 			      PNR_FMT(PNR_DEFINITION_PATH, id), &before, &after);
+}
+
+/* What the probe has found out, such as the version, then holds for every node. */
+static int note_trial(struct pnr_definition *definition, void *data, struct pnr_error *err)
+{
+	const struct pnr_plan *plan = data;
+	PNR_AUTO(json) json_object *own = pnr_settings_of(&plan->want.storage);
+
+	(void)err;
+	if (!pnr_definition_is_untried(definition))
+		return 0;
+	if (pnr_definition_revision(definition) == pnr_definition_revision(plan->now.definition) &&
+	    !has_own_settings(plan) && !pnr_definition_exception(definition, SELF(plan)))
+		pnr_definition_put_settings(definition, own);
+	pnr_definition_put_untried(definition, false);
+	return 0;
+}
+
+/* As with the stanza: a node that comes second, and whose marker nobody has claimed, has another
+ * share. */
+static int end_trial(struct pnr_plan *plan, struct pnr_error *err)
+{
+	int r = pnr_storage_is_read_only(&plan->want.storage) ? 0 : pnr_marker_make(plan, err);
+
+	r = r ?: pnr_definition_update(plan->ctx, plan->request->id, note_trial, plan, err);
+	if (r == 0 && plan->done.has_marked && !pnr_marker_is_claimed(plan))
+		return pnr_marker_refuse(plan, err);
+	return r < 0 ? r : 0;
+}
+
+void pnr_step_end_trial(struct pnr_plan *plan)
+{
+	static const struct pnr_action action = { "mark", end_trial, pnr_marker_undo };
+
+	if (pnr_definition_is_untried(plan->now.definition) && !plan->ctx->offline &&
+	    !pnr_request_is_hook(plan->request))
+		pnr_plan_step(plan, &action, "mark the share, which no node has mounted before",
+			      NULL);
 }
 
 void pnr_plan_report_scope(const struct pnr_plan *plan, json_object *report)
@@ -240,7 +355,8 @@ void pnr_plan_report_scope(const struct pnr_plan *plan, json_object *report)
 	PNR_AUTO(json) json_object *own = pnr_settings_of(&plan->want.storage);
 	PNR_AUTO(json)
 	json_object *before = plan->now.line ? pnr_settings_of(&plan->now.share->storage) : NULL;
-	bool in_cluster = plan->node->members.count > 1 && plan->request->origin == PNR_BY_USER;
+	bool in_cluster = plan->node->members.count > 1 && plan->request->origin == PNR_BY_USER &&
+			  (settings || !makes_definition(plan));
 
 	pnr_json_set(report, "exception",
 		     in_cluster && settings ? pnr_settings_describe(own, settings) : NULL);

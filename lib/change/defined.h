@@ -12,11 +12,19 @@ int pnr_plan_follow(struct pnr_plan *plan, struct pnr_error *err);
 
 /* Whether the storage @id, which shares this one's connections, is getting the same nconnect. */
 bool pnr_plan_changes_along(const struct pnr_plan *plan, const char *id);
-/* Whether the request asks for any of the mount's settings. */
-bool pnr_request_has_settings(const struct pnr_request *request);
+/* The settings that the definition will have, as a new object. */
+json_object *pnr_plan_cluster_settings(const struct pnr_plan *plan);
+/* Those that the node @name has reported for the storage @id, or NULL. */
+json_object *pnr_plan_reported_settings(const struct pnr_plan *plan, const char *name,
+					const char *id);
+/* Defining a storage changes no node, so each keeps what it has, but for the @changes. */
+void pnr_plan_define_as_found(const struct pnr_plan *plan, struct pnr_definition *definition,
+			      json_object *settings, json_object *changes);
 
 /* Notes in the definition how this node differs after the add or the remove. It comes last. */
 void pnr_step_define(struct pnr_plan *plan);
+/* Tells the cluster that a definition which was untried has worked on this node. */
+void pnr_step_end_trial(struct pnr_plan *plan);
 /* Adds to the result of add what this node alone has been given. */
 void pnr_plan_report_scope(const struct pnr_plan *plan, json_object *report);
 

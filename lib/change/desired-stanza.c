@@ -2,7 +2,9 @@
 #include "base/array.h"
 #include "base/cleanup.h"
 #include "base/path.h"
+#include "change/defined.h"
 #include "change/desired.h"
+#include "cluster/mirror.h"
 #include "fstab-gen/settings.h"
 #include "node/live.h"
 #include "node/stanza.h"
@@ -31,13 +33,15 @@ static void set_flags(struct settings *settings, const struct pnr_request *reque
 		if (pnr_flags[flag].kind == PNR_STANZA_FLAG)
 			set(settings, pnr_flags[flag].name,
 			    request->values[flag][0] ? request->values[flag] : NULL);
+	PNR_JSON_MEMBERS(key, request->hook_keys)
+		set(settings, key.key, json_object_get_string(key.val));
 }
 
 int pnr_validate_stanza_flags(const struct pnr_request *request, pnr_pve_version version,
 			      struct pnr_error *err)
 {
-	const char *type =
-		pnr_equal(pnr_request_get(request, PNR_FLAG_TYPE), "nfs") ? "nfs" : "dir";
+	const char *given = pnr_request_get(request, PNR_FLAG_TYPE) ?: "";
+	const char *type = pnr_list_has("nfs," PNR_PLUGIN_TYPE, given) ? given : "dir";
 	struct settings settings = { 0 };
 	int r = 0;
 
@@ -81,12 +85,43 @@ static void restore(struct settings *settings, const struct pnr_plan *plan)
 {
 	PNR_JSON_MEMBERS(property, plan->now.last_entry) {
 		const char *value = pnr_json_string(plan->now.last_entry, property.key);
+		const struct pnr_key *key = pnr_key_find(pnr_span_of(property.key));
 
-		if (!pnr_equal(property.key, "type") &&
+		if (key && pnr_key_fits(key, pnr_plan_type(plan)) &&
 		    (!pnr_equal(property.key, "path") ||
 		     pnr_path_within(value, plan->want.storage.path)))
 			set(settings, property.key, value);
 	}
+}
+
+/* Returns what holds the values. */
+static json_object *mirror(struct settings *settings, const struct pnr_plan *plan,
+			   const struct pnr_config *config)
+{
+	const struct pnr_stanza *present = pnr_config_find(config, plan->want.storage.id);
+	PNR_AUTO(json) json_object *wanted = pnr_plan_cluster_settings(plan);
+	PNR_AUTO(json) json_object *entry = json_object_new_object();
+
+	/* An nfs: stanza, or the one that is restored, has some of these keys too. */
+	for (size_t i = 0; present && i < present->count; i++)
+		pnr_json_set_string(entry, present->items[i].key, present->items[i].value);
+
+	json_object *changes = pnr_mirror_changes(present ? entry : plan->now.last_entry, wanted);
+
+	PNR_JSON_MEMBERS(change, changes)
+		set(settings, change.key, json_object_get_string(change.val));
+	set(settings, "shared", "1");
+	if (pnr_stanza_says(present, "mkdir", "0") && !pnr_stanza_get(present, "create-subdirs"))
+		set(settings, "create-subdirs", "0");
+	return changes;
+}
+
+/* Another node may have converted the storage since it was observed. */
+static const char *type_for(const struct pnr_plan *plan, const struct pnr_stanza *present)
+{
+	return pnr_stanza_is_ours(present) && !pnr_request_has(plan->request, PNR_FLAG_TYPE)
+		       ? present->type
+		       : pnr_plan_type(plan);
 }
 
 static int edit_own_stanza(const struct pnr_plan *plan, const struct pnr_config *config,
@@ -95,14 +130,16 @@ static int edit_own_stanza(const struct pnr_plan *plan, const struct pnr_config 
 	const struct pnr_storage *storage = &plan->want.storage;
 	const struct pnr_stanza *present = pnr_config_find(config, storage->id);
 	const char *guard = PNR_FMT(PNR_GUARD_LINK, storage->id);
+	const char *type = type_for(plan, present);
 	PNR_AUTO(text) struct pnr_text options = { 0 };
+	PNR_AUTO(json) json_object *mirrored = NULL;
 	struct settings settings = { 0 };
 	int r = check_newcomer(plan, present, err);
 
 	if (r < 0)
 		return r;
-	/* The two types differ in their defaults, so a conversion spells these out. */
-	if (!pnr_stanza_is(present, pnr_plan_type(plan))) {
+	/* The types differ in their defaults, so a conversion spells these out. */
+	if (!pnr_stanza_is(present, type)) {
 		set(&settings, "path", present ? pnr_stanza_get(present, "path") : storage->path);
 		set(&settings, "content",
 		    present ? pnr_stanza_get(present, "content") : PNR_GUEST_DISKS);
@@ -116,6 +153,8 @@ static int edit_own_stanza(const struct pnr_plan *plan, const struct pnr_config 
 		set(&settings, "options", pnr_text_string(&options));
 		if (pnr_stanza_is_ours(present))
 			set(&settings, "create-base-path", NULL);
+	} else if (pnr_equal(type, PNR_PLUGIN_TYPE)) {
+		mirrored = mirror(&settings, plan, config);
 	} else if (!pnr_stanza_is_ours(present)) {
 		set(&settings, "create-base-path", "0");
 		set(&settings, "is_mountpoint", guard);
@@ -126,7 +165,7 @@ static int edit_own_stanza(const struct pnr_plan *plan, const struct pnr_config 
 		set(&settings, "create-subdirs", "0");
 	set_flags(&settings, plan->request);
 
-	struct pnr_edit edit = { storage->id, pnr_plan_type(plan), settings.items, settings.count };
+	struct pnr_edit edit = { storage->id, type, settings.items, settings.count };
 
 	return options.failed ? pnr_fail_memory(err) : pnr_config_edit(config, &edit, ret, err);
 }

@@ -19,7 +19,7 @@ static int choose_type(struct pnr_plan *plan, struct pnr_error *err)
 	if (type && !pnr_equal(type, pnr_plan_type(plan)))
 		return pnr_fail(err, EINVAL, PNR_E_USAGE,
 				PNR_FMT("cannot use '%s' as a type", type), "there is no such type",
-				"choose dir or nfs");
+				"choose dir, " PNR_PLUGIN_TYPE " or nfs");
 	if (pnr_request_has(plan->request, PNR_FLAG_THIS_NODE))
 		return pnr_fail(err, EINVAL, PNR_E_USAGE, WHAT(plan), "--this-node is for remove",
 				"leave it out");
@@ -76,7 +76,7 @@ static int choose_path(struct pnr_plan *plan, struct pnr_error *err)
 	const char *registered = plan->now.stanza ? pnr_stanza_get(plan->now.stanza, "path") : NULL;
 	/* A hand-made storage may lie in a folder of its share. */
 	const struct pnr_share *holder =
-		pnr_stanza_is(plan->now.stanza, "dir")
+		pnr_stanza_is_directory(plan->now.stanza)
 			? pnr_index_above(&plan->node->shares_by_path, registered)
 			: NULL;
 	const char *present = plan->now.line			      ? plan->now.line->path

@@ -8,6 +8,7 @@
 #include "change/add.h"
 #include "change/desired.h"
 #include "change/marker.h"
+#include "cluster/mirror.h"
 #include "node/live.h"
 #include "node/stanza.h"
 
@@ -86,6 +87,28 @@ static const char *find_drift(struct pnr_plan *plan, const struct pnr_share_verd
 	return "stuck";
 }
 
+static void compare_mirror(struct pnr_plan *plan, const struct pnr_definition *definition)
+{
+	if (!pnr_stanza_is(plan->now.stanza, PNR_PLUGIN_TYPE) ||
+	    pnr_definition_is_ahead(definition))
+		return;
+
+	PNR_AUTO(json) json_object *entry = pnr_entry_of(&plan->node->config, plan->request->id);
+	PNR_AUTO(json)
+	json_object *changes = pnr_mirror_changes(entry, pnr_definition_settings(definition));
+
+	if (!definition || (definition->json && !pnr_definition_settings(definition)))
+		note(plan, "the cluster has no definition of it, so no other node follows, and an "
+			   "erased stanza is lost");
+	PNR_JSON_MEMBERS(change, changes) {
+		const char *wanted = json_object_get_string(change.val);
+
+		note(plan, PNR_FMT("the stanza does not show the cluster's definition: its %s "
+				   "should be %s",
+				   change.key, *wanted ? wanted : "left out"));
+	}
+}
+
 /* An exception is no drift. */
 static json_object *compare_definition(struct pnr_plan *plan,
 				       const struct pnr_definition *definition)
@@ -124,6 +147,7 @@ void pnr_drift_find(struct pnr_node *node, const struct pnr_definitions *definit
 	*ret = (struct pnr_drift){ json_object_get(plan.drift),
 				   .keeper = find_drift(&plan, verdict) };
 	ret->definition = compare_definition(&plan, definition);
+	compare_mirror(&plan, definition);
 	ret->linked = plan.now.link == PNR_GUARD_IN_PLACE && plan.now.link_is_right;
 	if (pnr_equal(ret->keeper, "stuck"))
 		PNR_COPY(ret->command, PNR_FMT("systemctl restart " PNR_KEEPER_UNIT, share->name));

@@ -12,7 +12,7 @@
 
 const char *pnr_plan_base(const struct pnr_plan *plan)
 {
-	const char *path = pnr_stanza_is(plan->now.stanza, "dir")
+	const char *path = pnr_stanza_is_directory(plan->now.stanza)
 				   ? pnr_stanza_get(plan->now.stanza, "path")
 				   : pnr_json_string(plan->now.last_entry, "path");
 
@@ -44,6 +44,7 @@ bool pnr_marker_is_required(const struct pnr_plan *plan, const struct pnr_stanza
 			(is_ours || !plan->request->source);
 
 	return (was_seen || (is_ours && pnr_stanza_says(stanza, "shared", "1"))) &&
+	       !pnr_definition_is_untried(plan->now.definition) &&
 	       !pnr_storage_is_read_only(&plan->want.storage) &&
 	       !pnr_request_has(plan->request, PNR_FLAG_ACCEPT_SHARE);
 }

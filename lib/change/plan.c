@@ -54,6 +54,18 @@ void pnr_drop_plan(struct pnr_plan *plan)
 	pnr_drop_text(&plan->done.fstab_after);
 }
 
+/* Our own type stays unless another is asked for. */
+const char *pnr_plan_type(const struct pnr_plan *plan)
+{
+	const char *given = pnr_request_get(plan->request, PNR_FLAG_TYPE);
+	const char *present = plan->now.stanza ? plan->now.stanza->type
+					       : pnr_json_string(plan->now.last_entry, "type");
+
+	if (given && pnr_list_has("dir,nfs," PNR_PLUGIN_TYPE, given))
+		return given;
+	return pnr_equal(present, PNR_PLUGIN_TYPE) ? PNR_PLUGIN_TYPE : "dir";
+}
+
 static int observe_systemd(struct pnr_plan *plan, const char *mount_unit, struct pnr_error *err)
 {
 	const char *keeper = PNR_FMT(PNR_KEEPER_UNIT, plan->want.storage.id);
@@ -151,8 +163,12 @@ static void report_undo_failure(const struct pnr_plan *plan, const struct pnr_er
 
 static void undo(struct pnr_plan *plan)
 {
+	const struct pnr_ctx *limited = plan->ctx;
+	struct pnr_ctx unlimited = *limited;
 	struct pnr_error fault;
 
+	unlimited.end = 0;
+	plan->ctx = &unlimited;
 	pnr_log(plan->ctx, LOG_INFO, "undo the steps so far");
 	for (size_t i = plan->steps.begun; i-- > 0;) {
 		const struct pnr_action *action = plan->steps.items[i].action;
@@ -166,6 +182,21 @@ static void undo(struct pnr_plan *plan)
 	if (plan->done.stopped_automount[0] &&
 	    pnr_systemd_start(plan->ctx, plan->done.stopped_automount, &fault) < 0)
 		report_undo_failure(plan, &fault);
+	plan->ctx = limited;
+}
+
+/* One must be able to disable a storage while this node is waiting for its server. */
+static bool needs_node_lock(const struct pnr_request *request)
+{
+	return !pnr_request_has(request, PNR_FLAG_DRY_RUN) &&
+	       (!pnr_request_is_hook(request) || pnr_request_has_settings(request));
+}
+
+static int check_time(const struct pnr_plan *plan, struct pnr_error *err)
+{
+	if (!pnr_ctx_has_ended(plan->ctx))
+		return 0;
+	return pnr_fail(err, ETIME, PNR_E_TIMEOUT, "stopped half way", "the time ran out", "");
 }
 
 static void clear_temp_files(const struct pnr_plan *plan)
@@ -189,12 +220,13 @@ int pnr_plan_apply(struct pnr_plan *plan, struct pnr_error *err)
 		return pnr_fail_memory(err);
 	if (pnr_request_has(plan->request, PNR_FLAG_DRY_RUN))
 		return 0;
-	clear_temp_files(plan);
+	if (needs_node_lock(plan->request))
+		clear_temp_files(plan);
 
 	PNR_AUTO(signals) struct pnr_signals signals = pnr_signals_hold();
 
 	while (r >= 0 && plan->steps.begun < plan->steps.count &&
-	       (r = pnr_signals_check(&signals, err)) == 0) {
+	       (r = pnr_signals_check(&signals, err) ?: check_time(plan, err)) == 0) {
 		const struct pnr_step *step = &plan->steps.items[plan->steps.begun++];
 
 		pnr_log(plan->ctx, LOG_INFO, "%s", pnr_json_string(step->report, "description"));
@@ -225,10 +257,10 @@ int pnr_plan_run(const struct pnr_ctx *ctx, const struct pnr_request *request,
 		 pnr_phase_fn *const recipe[], json_object *(*report)(struct pnr_plan *plan),
 		 json_object **ret, struct pnr_error *err)
 {
-	bool dry_run = pnr_request_has(request, PNR_FLAG_DRY_RUN);
-	PNR_AUTO(close) int lock = dry_run ? -1 : pnr_node_lock(ctx, request->id, err);
+	bool locks = needs_node_lock(request);
+	PNR_AUTO(close) int lock = locks ? pnr_node_lock(ctx, request->id, err) : -1;
 	PNR_AUTO(node) struct pnr_node node = { 0 };
-	int r = !dry_run && lock < 0 ? lock : pnr_node_read(ctx, PNR_READ_USUAL, &node, err);
+	int r = locks && lock < 0 ? lock : pnr_node_read(ctx, PNR_READ_USUAL, &node, err);
 
 	if (r < 0)
 		return r;

@@ -10,6 +10,7 @@
 #include "node/guard.h"
 #include "probe/probe.h"
 #include "pve-config/edit.h"
+#include "pve-config/schema.h"
 
 #define PNR_SHARE_MS 15000 /* for each use of a mounted share */
 
@@ -55,7 +56,7 @@ struct pnr_facts {
 	bool has_base;
 	struct pnr_storage base; /* what the request is laid over, instead of the line */
 	json_object *last_entry; /* the stanza that Proxmox VE has lost */
-	json_object *reports;	 /* only for set */
+	json_object *reports;	 /* only for set, and for our own type */
 };
 
 struct pnr_desired {
@@ -69,6 +70,7 @@ struct pnr_desired {
 	const struct pnr_stanza *stanza; /* in that */
 	struct pnr_text folders;
 	bool adopting, registering;
+	bool has_stanza; /* after the steps, storage.cfg has @stanza */
 	enum pnr_mount_action mount_action;
 	bool moves_live;	     /* to the new address, which ends the postponing */
 	struct pnr_text differences; /* of the live mount */
@@ -121,9 +123,11 @@ struct pnr_plan pnr_plan_for(struct pnr_node *node, const struct pnr_request *re
 void pnr_drop_plan(struct pnr_plan *plan);
 
 /* The type of the desired stanza. */
-static inline const char *pnr_plan_type(const struct pnr_plan *plan)
+const char *pnr_plan_type(const struct pnr_plan *plan);
+
+static inline bool pnr_plan_is_for_plugin(const struct pnr_plan *plan)
 {
-	return plan->want.kind == PNR_PVE_NFS ? "nfs" : "dir";
+	return pnr_equal(pnr_plan_type(plan), PNR_PLUGIN_TYPE);
 }
 
 static inline bool pnr_plan_mounts(const struct pnr_plan *plan)

@@ -26,6 +26,7 @@ void pnr_request_free(struct pnr_request *request)
 		return;
 	PNR_EACH_FLAG(flag, request)
 		free((char *)request->values[flag]);
+	json_object_put(request->hook_keys);
 	free(request->id);
 	free(request->source);
 	free(request);
@@ -46,6 +47,14 @@ int pnr_request_put(struct pnr_request *request, enum pnr_flag flag, const char 
 	free((char *)request->values[flag]);
 	request->values[flag] = copy;
 	return 0;
+}
+
+bool pnr_request_has_settings(const struct pnr_request *request)
+{
+	PNR_EACH_FLAG(flag, request)
+		if (pnr_flags[flag].kind == PNR_MOUNT_FLAG)
+			return true;
+	return request->source;
 }
 
 int pnr_request_set(struct pnr_request *request, const char *name, const char *value,

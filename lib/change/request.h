@@ -1,7 +1,7 @@
 /* What the caller of add or remove asks for. flags.def lists the flags. */
 #pragma once
 
-#include "base/error.h"
+#include "base/json.h"
 
 /* A mount setting has the same number here as in pnr_mount_settings. */
 enum pnr_flag {
@@ -38,6 +38,11 @@ struct pnr_request {
 		PNR_BY_SET,
 		PNR_BY_SYNC, /* which follows a definition, and leaves the live mount alone */
 	} origin;
+	/*
+	 * Only in a hook of our plugin: the keys that no flag stands for, with "" for those to
+	 * delete. Proxmox VE then holds the lock of storage.cfg, and writes the stanza itself.
+	 */
+	json_object *hook_keys;
 };
 
 /* Sets @flag to each flag that was given. */
@@ -58,6 +63,14 @@ static inline bool pnr_request_has(const struct pnr_request *request, enum pnr_f
 {
 	return request->values[flag];
 }
+
+static inline bool pnr_request_is_hook(const struct pnr_request *request)
+{
+	return request->hook_keys;
+}
+
+/* Whether it asks for any of the mount's settings. */
+bool pnr_request_has_settings(const struct pnr_request *request);
 
 static inline void pnr_drop_request(struct pnr_request **request)
 {

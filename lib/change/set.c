@@ -5,8 +5,10 @@
 #include "change/change.h"
 #include "change/defined.h"
 #include "change/desired.h"
+#include "change/plugin-type.h"
 #include "change/steps.h"
 #include "change/validate.h"
+#include "cluster/mirror.h"
 #include "cluster/report.h"
 #include "node/stanza.h"
 
@@ -20,17 +22,7 @@ static bool is_removed(const struct pnr_plan *plan, const char *id)
 	       !pnr_stanza_is_ours(pnr_node_stanza(plan->node, id));
 }
 
-static json_object *reported_settings(const struct pnr_plan *plan, const char *name, const char *id)
-{
-	json_object *report = pnr_report_storage(pnr_json_get(plan->now.reports, name), id);
-	struct pnr_storage storage;
-
-	return pnr_settings_read(pnr_json_get(report, "settings"), id, &storage, NULL) == 0
-		       ? pnr_settings_of(&storage)
-		       : NULL;
-}
-
-/* The definition's. A storage without one gets this node's, or else another node's. */
+/* The definition's. A storage without one gets this node's, another node's, or its stanza's. */
 static json_object *cluster_settings(const struct pnr_plan *plan, const char *id)
 {
 	const struct pnr_share *share = pnr_node_managed(plan->node, id);
@@ -42,8 +34,13 @@ static json_object *cluster_settings(const struct pnr_plan *plan, const char *id
 	if (!settings && share && share->line && !share->error.code[0])
 		settings = pnr_settings_of(&share->storage);
 	PNR_EACH(member, &plan->node->members)
-		settings = settings ?: reported_settings(plan, member->name, id);
-	return settings;
+		settings = settings ?: pnr_plan_reported_settings(plan, member->name, id);
+	if (settings)
+		return settings;
+
+	PNR_AUTO(json) json_object *entry = pnr_entry_of(&plan->node->config, id);
+
+	return pnr_mirror_settings(entry, id);
 }
 
 static bool changes_stanza(const struct pnr_request *request)
@@ -51,13 +48,13 @@ static bool changes_stanza(const struct pnr_request *request)
 	PNR_EACH_FLAG(flag, request)
 		if (pnr_flags[flag].kind == PNR_STANZA_FLAG)
 			return true;
-	return false;
+	return pnr_request_has(request, PNR_FLAG_TYPE);
 }
 
 static int check_request(struct pnr_plan *plan, struct pnr_error *err)
 {
-	static const enum pnr_flag foreign[] = { PNR_FLAG_TYPE, PNR_FLAG_NO_REGISTER,
-						 PNR_FLAG_ADOPT, PNR_FLAG_FOLLOW };
+	static const enum pnr_flag foreign[] = { PNR_FLAG_NO_REGISTER, PNR_FLAG_ADOPT,
+						 PNR_FLAG_FOLLOW };
 	const char *id = plan->request->id;
 
 	for (size_t i = 0; i < PNR_COUNT(foreign); i++)
@@ -65,6 +62,10 @@ static int check_request(struct pnr_plan *plan, struct pnr_error *err)
 			return pnr_fail(err, EINVAL, PNR_E_USAGE, WHAT(plan),
 					PNR_FMT("--%s is for add", pnr_flags[foreign[i]].name),
 					"leave it out");
+	if (pnr_equal(pnr_plan_type(plan), "nfs"))
+		return pnr_fail(err, EINVAL, PNR_E_USAGE, WHAT(plan),
+				"set converts only between dir and " PNR_PLUGIN_TYPE,
+				PNR_FMT("run 'pve-nfs-rdma add %s --type nfs --adopt'", id));
 	if (plan->ctx->offline)
 		return pnr_fail(err, EINVAL, PNR_E_USAGE, WHAT(plan), "set needs a running node",
 				"use add for the files under a root");
@@ -117,7 +118,8 @@ static int find_changes(struct pnr_plan *plan, struct pnr_error *err)
 	PNR_AUTO(json) json_object *wanted = pnr_settings_of(&plan->want.storage);
 	json_object *exception = pnr_definition_exception(plan->now.definition, SELF(plan));
 
-	plan->want.registering = changes_stanza(plan->request);
+	plan->want.registering =
+		changes_stanza(plan->request) || pnr_stanza_is(plan->now.stanza, PNR_PLUGIN_TYPE);
 	plan->want.changes = plan->want.changes ?: json_object_new_object();
 	PNR_JSON_MEMBERS(setting, wanted) {
 		bool differs = !json_object_equal(setting.val, pnr_json_get(base, setting.key));
@@ -141,7 +143,9 @@ static int find_changes(struct pnr_plan *plan, struct pnr_error *err)
 
 	PNR_AUTO(json) json_object *tried = pnr_json_merge(base, plan->want.changes);
 
-	plan->want.needs_trial = !json_object_equal(tried, base);
+	plan->want.needs_trial =
+		!json_object_equal(tried, base) && !pnr_plan_is_for_others(plan) &&
+		(!pnr_request_is_hook(plan->request) || pnr_request_has_settings(plan->request));
 	/* A value that only repeats the definition leaves this node's exception alone. */
 	return json_object_equal(tried, wanted)
 		       ? 0
@@ -203,25 +207,6 @@ static int find_neighbours(struct pnr_plan *plan, struct pnr_error *err)
 	return plan->want.together.failed ? pnr_fail_memory(err) : 0;
 }
 
-/* Defining a storage changes no node, so each keeps what it has, but for the @changes. */
-static void define_as_found(const struct pnr_plan *plan, struct pnr_definition *definition,
-			    json_object *changes)
-{
-	PNR_AUTO(json) json_object *settings = cluster_settings(plan, definition->id);
-
-	pnr_definition_put_settings(definition, settings);
-	PNR_EACH(member, &plan->node->members) {
-		PNR_AUTO(json)
-		json_object *theirs =
-			member->self ? NULL : reported_settings(plan, member->name, definition->id);
-
-		PNR_JSON_MEMBERS(change, changes)
-			pnr_json_delete(theirs, change.key);
-		pnr_definition_put_note(definition, member->name,
-					pnr_settings_differing(theirs, settings));
-	}
-}
-
 static bool any_node_has_failed(const struct pnr_plan *plan, const char *id)
 {
 	PNR_JSON_MEMBERS(report, plan->now.reports)
@@ -247,7 +232,10 @@ static int edit(struct pnr_definition *definition, void *data, struct pnr_error 
 			return pnr_fail(err, ENOENT, PNR_E_NO_DEFINITION, WHAT(plan),
 					PNR_FMT("someone has just removed '%s'", definition->id),
 					"see 'pve-nfs-rdma list'");
-		define_as_found(plan, definition, changes);
+
+		PNR_AUTO(json) json_object *found = cluster_settings(plan, definition->id);
+
+		pnr_plan_define_as_found(plan, definition, found, changes);
 	}
 
 	PNR_AUTO(json)
@@ -279,6 +267,19 @@ static int publish(struct pnr_plan *plan, struct pnr_error *err)
 	return ids.failed ? pnr_fail_memory(err) : r < 0 ? r : 0;
 }
 
+/* Our plugin leaves the share alone while the keeper misses no directory, and it learns late of new
+ * ones. */
+static bool needs_folders(const struct pnr_plan *plan)
+{
+	PNR_AUTO(text) struct pnr_text before = { 0 };
+
+	pnr_stanza_folders(plan->now.stanza, plan->want.storage.path, &before);
+	return pnr_plan_is_for_plugin(plan) && plan->now.mount &&
+	       plan->now.link == PNR_GUARD_IN_PLACE && plan->want.folders.length &&
+	       !pnr_text_equal(&before, &plan->want.folders) &&
+	       !pnr_stanza_says(plan->want.stanza, "create-subdirs", "0");
+}
+
 static int plan_steps(struct pnr_plan *plan, struct pnr_error *err)
 {
 	static const struct pnr_action action = { "definition", publish };
@@ -287,10 +288,13 @@ static int plan_steps(struct pnr_plan *plan, struct pnr_error *err)
 	(void)err;
 	if (plan->want.needs_trial)
 		pnr_step_trial(plan);
+	if (needs_folders(plan))
+		pnr_step_folders(plan);
 	pnr_step_register(plan);
 	for (char *rest = all_ids(plan, &ids), *id; (id = strsep(&rest, ","));)
 		pnr_plan_preview(plan, id, edit, &before, &after);
-	if (!pnr_text_equal(&before, &after) || any_node_has_failed(plan, plan->request->id))
+	if (!pnr_text_equal(&before, &after) || pnr_request_is_hook(plan->request) ||
+	    any_node_has_failed(plan, plan->request->id))
 		pnr_step_diff(
 			pnr_plan_step(plan, &action, "publish the cluster's definition", NULL),
 			PNR_FMT(PNR_DEFINITION_PATH, plan->request->id), &before, &after);
@@ -323,9 +327,11 @@ int pnr_publish_report(const struct pnr_ctx *ctx, const struct pnr_request *requ
 		pnr_resolve_stanza,
 		find_changes,
 		pnr_validate_settings,
+		pnr_validate_type,
 		ask_server,
 		pnr_resolve_stanza,
 		find_changes,
+		pnr_resolve_stanza,
 		pnr_validate_settings,
 		pnr_validate_line,
 		find_neighbours,

@@ -5,6 +5,7 @@
 #include "change/desired.h"
 #include "change/marker.h"
 #include "change/steps.h"
+#include "cluster/report.h"
 #include "node/live.h"
 #include "node/stanza.h"
 #include "pve-config/pmxcfs.h"
@@ -79,7 +80,7 @@ static int write_stanza(struct pnr_plan *plan, struct pnr_error *err)
 		     !pnr_storage_is_read_only(&plan->want.storage) && !plan->done.has_marked;
 	int r = marks ? pnr_marker_make(plan, err) : 0;
 
-	if (r == 0)
+	if (r == 0 && !pnr_request_is_hook(plan->request))
 		r = update(plan, edit_under_lock, &registration, err);
 	if (registration.needs_proof && (registration.is_proven = pnr_marker_is_claimed(plan)))
 		r = update(plan, edit_under_lock, &registration, err);
@@ -105,6 +106,7 @@ bool pnr_step_register(struct pnr_plan *plan)
 	PNR_AUTO(text) struct pnr_text before = { 0 };
 	PNR_AUTO(text) struct pnr_text after = { 0 };
 
+	plan->want.has_stanza = plan->want.registering;
 	if (!pnr_stanza_changes(plan))
 		return false;
 	list_changed(plan, plan->want.storage.id, &before, &after);
@@ -118,12 +120,17 @@ bool pnr_step_register(struct pnr_plan *plan)
 	return true;
 }
 
+/* As in our plugin's hook, the note comes first, or another node would put the stanza back. */
 static int drop_under_lock(const struct pnr_config *config, void *data, struct pnr_text *ret,
 			   struct pnr_error *err)
 {
 	const struct pnr_plan *plan = data;
+	const struct pnr_stanza *stanza = pnr_config_find(config, plan->want.storage.id);
 
-	if (pnr_config_find(config, plan->want.storage.id))
+	if (pnr_stanza_is(stanza, PNR_PLUGIN_TYPE) && !plan->ctx->offline &&
+	    pnr_definition_remove(plan->ctx, stanza->id, &plan->node->members, err) < 0)
+		return -EIO;
+	if (stanza)
 		return pnr_config_edit(config, &(struct pnr_edit){ .id = plan->want.storage.id },
 				       ret, err);
 	pnr_text_append(ret, config->text->data, config->text->length);
@@ -133,7 +140,8 @@ static int drop_under_lock(const struct pnr_config *config, void *data, struct p
 /* Proxmox VE's own command also clears the storage's ACLs and pools. */
 static int drop_stanza(struct pnr_plan *plan, struct pnr_error *err)
 {
-	if (plan->ctx->offline || access(PVESM, X_OK) < 0)
+	if (plan->ctx->offline || access(PVESM, X_OK) < 0 ||
+	    (pnr_stanza_is(plan->now.stanza, PNR_PLUGIN_TYPE) && access(PNR_PLUGIN_FILE, F_OK) < 0))
 		return update(plan, drop_under_lock, plan, err);
 
 	int r = pnr_program_run(plan->ctx,

@@ -103,28 +103,40 @@ static int check_units(const struct pnr_plan *plan, struct pnr_error *err)
 	return pnr_mount_unit_name(path, name, err);
 }
 
-static int check_stanzas(const struct pnr_plan *plan, struct pnr_error *err)
+/* @taken, which may be NULL, is where @other keeps its files. */
+static int check_stanza(const struct pnr_plan *plan, const struct pnr_stanza *other,
+			const char *taken, struct pnr_error *err)
 {
 	const char *path = plan->want.storage.path;
+	bool has_disks = pnr_stanza_holds(other, PNR_GUEST_DISKS);
+
+	if (!taken || !(pnr_path_within(taken, path) ||
+			(has_disks && (pnr_path_within(path, PNR_FMT("%s/images", taken)) ||
+				       pnr_path_within(path, PNR_FMT("%s/private", taken))))))
+		return 0;
+	return refuse(plan,
+		      PNR_FMT("the storage '%s' keeps %s in %s", other->id,
+			      has_disks ? "guest disks" : "its files", taken),
+		      ANOTHER_PATH, err);
+}
+
+static int check_stanzas(const struct pnr_plan *plan, struct pnr_error *err)
+{
+	int r = 0;
 
 	/* What lies within a share that is already in use was put there on purpose. */
 	if (plan->now.stanza || plan->now.line || plan->want.adopting)
 		return 0;
-	PNR_EACH(other, &plan->node->config) {
-		const char *taken = other->broken ? NULL : pnr_stanza_get(other, "path");
-		bool has_disks = pnr_stanza_holds(other, PNR_GUEST_DISKS);
-
-		if (!taken)
-			continue;
-		if (pnr_path_within(taken, path) ||
-		    (has_disks && (pnr_path_within(path, PNR_FMT("%s/images", taken)) ||
-				   pnr_path_within(path, PNR_FMT("%s/private", taken)))))
-			return refuse(plan,
-				      PNR_FMT("the storage '%s' keeps %s in %s", other->id,
-					      has_disks ? "guest disks" : "its files", taken),
-				      ANOTHER_PATH, err);
-	}
-	return 0;
+	PNR_EACH(other, &plan->node->config)
+		r = r ?: check_stanza(plan, other, pnr_stanza_get(other, "path"), err);
+	/* Other vendors' plugins that mount something have the same default as Proxmox VE's. */
+	PNR_EACH(other, &plan->node->config.foreign)
+		if (r == 0 && !pnr_equal(other->id, plan->want.storage.id))
+			r = check_stanza(plan, other,
+					 pnr_stanza_get(other, "path")
+						 ?: PNR_FMT(PNR_DEFAULT_PATH, other->id),
+					 err);
+	return r;
 }
 
 static int check_mounts(const struct pnr_plan *plan, struct pnr_error *err)

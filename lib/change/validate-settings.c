@@ -194,7 +194,8 @@ int pnr_resolve_nconnect(struct pnr_plan *plan, struct pnr_error *err)
 
 	if ((*wanted ? *wanted : 1) == theirs)
 		return 0;
-	if (!*wanted && plan->request->origin != PNR_BY_SYNC) {
+	if (!*wanted && (plan->request->origin != PNR_BY_SYNC ||
+			 pnr_definition_is_untried(plan->now.definition))) {
 		*wanted = theirs;
 		pnr_plan_warn(plan, PNR_FMT("using nconnect=%u, as %s does: they share connections",
 					    theirs, name));

@@ -6,6 +6,7 @@
 #include "base/array.h"
 #include "base/cleanup.h"
 #include "base/path.h"
+#include "cluster/mirror.h"
 #include "cluster/parse.h"
 #include "node/stanza.h"
 #include "pve-config/access.h"
@@ -14,6 +15,8 @@
 
 #define FORMAT 1
 #define LOCK "pve-nfs-rdma"
+#define AHEAD "ahead-of-entry"
+#define UNTRIED "untried"
 #define WHAT(definition) PNR_FMT("cannot use " PNR_DEFINITION_PATH, (definition)->id)
 
 static int damaged(struct pnr_definition *definition, const char *cause)
@@ -115,6 +118,24 @@ int pnr_definitions_read(const struct pnr_node *node, struct pnr_definitions *re
 	return ret->by_id.failed ? pnr_fail_memory(err) : r;
 }
 
+int pnr_definition_read(const struct pnr_ctx *ctx, struct pnr_definition *definition,
+			struct pnr_error *err)
+{
+	PNR_AUTO(text) struct pnr_text text = { 0 };
+	int r = pnr_pmxcfs_read(ctx, PNR_FMT(PNR_DEFINITION_PATH, definition->id), &text, err);
+
+	if (r > 0)
+		pnr_definition_parse(&text, definition);
+	if (definition->error.code[0])
+		return pnr_pass_on(err, EINVAL, &definition->error);
+	return r < 0 ? r : 0;
+}
+
+void pnr_drop_definition(struct pnr_definition *definition)
+{
+	json_object_put(definition->json);
+}
+
 void pnr_drop_definitions(struct pnr_definitions *definitions)
 {
 	PNR_EACH(definition, definitions)
@@ -195,6 +216,24 @@ int64_t pnr_definition_revision(const struct pnr_definition *definition)
 	return definition ? pnr_json_int(definition->json, "revision") : 0;
 }
 
+json_object *pnr_definition_plugin_entry(const struct pnr_definition *definition)
+{
+	json_object *entry =
+		pnr_definition_settings(definition) ? member(definition, "entry") : NULL;
+
+	return pnr_equal(pnr_json_string(entry, "type"), PNR_PLUGIN_TYPE) ? entry : NULL;
+}
+
+bool pnr_definition_is_ahead(const struct pnr_definition *definition)
+{
+	return definition && pnr_json_bool(definition->json, AHEAD);
+}
+
+bool pnr_definition_is_untried(const struct pnr_definition *definition)
+{
+	return definition && pnr_json_bool(definition->json, UNTRIED);
+}
+
 /* The clock keeps it growing when a definition is deleted and made again. */
 void pnr_definition_revise(struct pnr_definition *definition)
 {
@@ -217,8 +256,11 @@ void pnr_definition_put_settings(struct pnr_definition *definition, json_object 
 {
 	if (!pnr_definition_settings(definition))
 		start_anew(definition);
-	if (!json_object_equal(pnr_definition_settings(definition), settings))
+	if (!json_object_equal(pnr_definition_settings(definition), settings)) {
 		pnr_definition_revise(definition);
+		if (pnr_definition_plugin_entry(definition))
+			pnr_json_set_bool(definition->json, AHEAD, true);
+	}
 	pnr_json_set(definition->json, "settings", json_object_get(settings));
 	if (!member(definition, "nodes"))
 		pnr_json_set(definition->json, "nodes", json_object_new_object());
@@ -248,6 +290,14 @@ void pnr_definition_put_note(struct pnr_definition *definition, const char *name
 		pnr_json_delete(nodes, name);
 }
 
+void pnr_definition_put_untried(struct pnr_definition *definition, bool is_untried)
+{
+	if (is_untried)
+		pnr_json_set_bool(definition->json, UNTRIED, true);
+	else
+		pnr_json_delete(definition->json, UNTRIED);
+}
+
 json_object *pnr_entry_of(const struct pnr_config *config, const char *id)
 {
 	const struct pnr_stanza *stanza = pnr_config_find(config, id);
@@ -256,8 +306,12 @@ json_object *pnr_entry_of(const struct pnr_config *config, const char *id)
 	if (!entry)
 		return NULL;
 	pnr_json_set_string(entry, "type", stanza->type);
-	PNR_EACH(property, stanza)
-		pnr_json_set_string(entry, property->key, property->value);
+	PNR_EACH(property, stanza) {
+		const struct pnr_key *key = pnr_key_find(pnr_span_of(property->key));
+
+		if (key ? pnr_key_fits(key, stanza->type) : !pnr_equal(property->key, "type"))
+			pnr_json_set_string(entry, property->key, property->value);
+	}
 	return entry;
 }
 
@@ -266,13 +320,15 @@ void pnr_definition_put_entry(struct pnr_definition *definition, const struct pn
 	json_object *entry =
 		pnr_definition_settings(definition) ? pnr_entry_of(config, definition->id) : NULL;
 
-	if (entry)
-		pnr_json_set(definition->json, "entry", entry);
-}
+	if (!entry)
+		return;
+	pnr_json_set(definition->json, "entry", entry);
 
-static void pnr_drop_definition(struct pnr_definition *definition)
-{
-	json_object_put(definition->json);
+	PNR_AUTO(json)
+	json_object *lacking = pnr_mirror_changes(entry, pnr_definition_settings(definition));
+
+	if (!lacking || !pnr_definition_plugin_entry(definition))
+		pnr_json_delete(definition->json, AHEAD);
 }
 
 static void format(const struct pnr_definition *definition, struct pnr_text *text)
@@ -288,16 +344,12 @@ int pnr_definition_update(const struct pnr_ctx *ctx, const char *id,
 {
 	const char *path = PNR_FMT(PNR_DEFINITION_PATH, id);
 	PNR_AUTO(cluster_lock) struct pnr_cluster_lock lock = { ctx, LOCK, path };
-	PNR_AUTO(text) struct pnr_text text = { 0 }, before = { 0 }, after = { 0 };
+	PNR_AUTO(text) struct pnr_text before = { 0 }, after = { 0 };
 	PNR_AUTO(definition) struct pnr_definition definition = { 0 };
 	int r = pnr_pmxcfs_check_writable(ctx, err) ?: pnr_cluster_lock(&lock, err);
 
 	PNR_COPY(definition.id, id);
-	r = r ?: pnr_pmxcfs_read(ctx, path, &text, err);
-	if (r > 0)
-		pnr_definition_parse(&text, &definition);
-	if (definition.error.code[0])
-		return pnr_pass_on(err, EINVAL, &definition.error);
+	r = r ?: pnr_definition_read(ctx, &definition, err);
 	format(&definition, &before);
 	if (r < 0 || (r = change(&definition, data, err)) < 0)
 		return r;
@@ -307,4 +359,25 @@ int pnr_definition_update(const struct pnr_ctx *ctx, const char *id,
 	if (pnr_text_equal(&before, &after))
 		return 0;
 	return pnr_cluster_write(&lock, after.length ? &after : NULL, err) ?: 1;
+}
+
+static int put_removal(struct pnr_definition *definition, void *names, struct pnr_error *err)
+{
+	(void)err;
+	pnr_definition_put_removal(definition, names);
+	return 0;
+}
+
+int pnr_definition_remove(const struct pnr_ctx *ctx, const char *id,
+			  const struct pnr_members *members, struct pnr_error *err)
+{
+	PNR_AUTO(text) struct pnr_text names = { 0 };
+
+	PNR_EACH(node, members)
+		pnr_text_join(&names, ",", node->name);
+
+	int r = names.failed ? pnr_fail_memory(err)
+			     : pnr_definition_update(ctx, id, put_removal, names.data, err);
+
+	return r < 0 ? r : 0;
 }

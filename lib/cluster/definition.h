@@ -31,6 +31,10 @@ int pnr_definitions_read(const struct pnr_node *node, struct pnr_definitions *re
 void pnr_drop_definitions(struct pnr_definitions *definitions);
 const struct pnr_definition *pnr_definitions_find(const struct pnr_definitions *definitions,
 						  const char *id);
+/* Reads one alone, whose ID @definition has. Without a file, its @json stays NULL. */
+int pnr_definition_read(const struct pnr_ctx *ctx, struct pnr_definition *definition,
+			struct pnr_error *err);
+void pnr_drop_definition(struct pnr_definition *definition);
 /* Fills in all but the ID of @definition from the text of its file. */
 void pnr_definition_parse(const struct pnr_text *text, struct pnr_definition *definition);
 
@@ -53,6 +57,12 @@ bool pnr_definition_awaits_clean_up(const struct pnr_definition *definition);
 bool pnr_definition_has_moved(const struct pnr_definition *definition, const struct pnr_node *node);
 /* It grows with each change that the nodes must follow. 0 if there is none. */
 int64_t pnr_definition_revision(const struct pnr_definition *definition);
+/* The stanza as it was last seen, if that is of our own type and the storage is in use; or NULL. */
+json_object *pnr_definition_plugin_entry(const struct pnr_definition *definition);
+/* Whether the settings have changed since such a stanza last showed them. */
+bool pnr_definition_is_ahead(const struct pnr_definition *definition);
+/* Whether no node has mounted the share yet, so that it need not have the marker. */
+bool pnr_definition_is_untried(const struct pnr_definition *definition);
 
 /* Changes, replaces or clears @definition->json, which is NULL if there is no file. */
 typedef int pnr_definition_change_fn(struct pnr_definition *definition, void *data,
@@ -64,6 +74,9 @@ typedef int pnr_definition_change_fn(struct pnr_definition *definition, void *da
  */
 int pnr_definition_update(const struct pnr_ctx *ctx, const char *id,
 			  pnr_definition_change_fn *change, void *data, struct pnr_error *err);
+/* Replaces it by the note of a removal, after which each of the @members cleans up. */
+int pnr_definition_remove(const struct pnr_ctx *ctx, const char *id,
+			  const struct pnr_members *members, struct pnr_error *err);
 
 /* For use within such a change. */
 
@@ -76,6 +89,7 @@ void pnr_definition_put_note(struct pnr_definition *definition, const char *name
 			     json_object *note);
 /* Keeps the storage's stanza, if @config has it. */
 void pnr_definition_put_entry(struct pnr_definition *definition, const struct pnr_config *config);
+void pnr_definition_put_untried(struct pnr_definition *definition, bool is_untried);
 /* Has the nodes that failed try again at once. */
 void pnr_definition_revise(struct pnr_definition *definition);
 

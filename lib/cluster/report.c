@@ -52,11 +52,19 @@ int pnr_report_read(const struct pnr_node *node, json_object **ret, struct pnr_e
 	return r < 0 ? r : 0;
 }
 
-json_object *pnr_report_new(const struct pnr_ctx *ctx)
+void pnr_reports_lacking_plugin(const struct pnr_node *node, json_object *reports,
+				const char *known, struct pnr_text *ret)
+{
+	PNR_EACH(member, &node->members)
+		if (!pnr_json_bool(pnr_json_get(reports, member->name), "plugin") &&
+		    !pnr_equal(member->name, known))
+			pnr_text_join(ret, ", ", member->name);
+}
+
+json_object *pnr_report_new(void)
 {
 	json_object *report = json_object_new_object();
 
-	(void)ctx;
 	pnr_json_set_int(report, "format", FORMAT);
 	pnr_json_set_string(report, "version", PNR_VERSION);
 	pnr_json_set_bool(report, "running", true);

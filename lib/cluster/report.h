@@ -11,8 +11,18 @@ int pnr_reports_read(const struct pnr_node *node, json_object **ret, struct pnr_
 /* This node's alone, or NULL. */
 int pnr_report_read(const struct pnr_node *node, json_object **ret, struct pnr_error *err);
 
+/* Where Proxmox VE looks for our plugin. */
+#define PNR_PLUGIN_FILE "/usr/share/perl5/PVE/Storage/Custom/NfsRdmaPlugin.pm"
+#define PNR_PLUGIN_REMEDY                                                                          \
+	"run 'apt install pve-nfs-rdma-plugin' there, and see that 'pvesm status' loads it "       \
+	"without an error and pve-nfs-rdma-sync runs"
+/* Joins by ", " the members, but for the one named @known, whose @reports do not show the plugin.
+ */
+void pnr_reports_lacking_plugin(const struct pnr_node *node, json_object *reports,
+				const char *known, struct pnr_text *ret);
+
 /* A report without storages yet. */
-json_object *pnr_report_new(const struct pnr_ctx *ctx);
+json_object *pnr_report_new(void);
 int pnr_report_write(const struct pnr_node *node, json_object *report, struct pnr_error *err);
 
 /* What @report, which may be NULL, says about the storage @id. */

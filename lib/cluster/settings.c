@@ -64,6 +64,9 @@ int pnr_settings_read(json_object *settings, const char *id, struct pnr_storage 
 
 static bool agrees(const char *key, const char *have, const char *want)
 {
+	/* A definition that no node has tried leaves the version to the probe. */
+	if (pnr_equal(key, "nfs-version") && pnr_equal(want, "default"))
+		return true;
 	/* add raises an automatic boot wait when the storage gets guest disks. */
 	return pnr_equal(have, want) ||
 	       (pnr_equal(key, "boot-wait") && pnr_equal(want, PNR_AUTOMATIC_BOOT_WAIT) &&

@@ -47,6 +47,8 @@ pnr_check_fn pnr_check_packages, pnr_check_module, pnr_check_adapter, pnr_check_
 void pnr_check_fail_port(const struct check_context *context, const struct pnr_port *port);
 /* Fails, and returns true, if @bond (or any, for NULL) is why an adapter is missing. */
 bool pnr_check_fail_bond(const struct check_context *context, const char *bond);
+/* plugin.c */
+pnr_check_fn pnr_check_plugin;
 /* nfsmount.c */
 pnr_check_fn pnr_check_nfsmount_conf;
 /* fabric.c */

@@ -31,6 +31,7 @@ static const struct check {
 	{ "host-name", pnr_check_host_name, NODE },
 	{ "fstab", pnr_check_fstab, NODE },
 	{ "storage-cfg", pnr_check_storage_cfg, NODE },
+	{ "plugin", pnr_check_plugin, NODE },
 	{ "registration", pnr_check_registration, MOUNT_POINT },
 	{ "nfsmount-conf", pnr_check_nfsmount_conf, MOUNT_POINT },
 

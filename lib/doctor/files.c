@@ -223,7 +223,8 @@ void pnr_check_guard(const struct check_context *context)
 
 		of_stanza.subject = stanza->id;
 		if (pnr_stanza_is_used_on(stanza, doctor->node.members.self) &&
-		    pnr_stanza_is(stanza, "dir") && (pnr_doctor_share(doctor, share) || selected))
+		    pnr_stanza_is_directory(stanza) &&
+		    (pnr_doctor_share(doctor, share) || selected))
 			check_guard_of(&of_stanza, stanza, share);
 	}
 	PNR_EACH(share, &doctor->shares) {

@@ -127,7 +127,7 @@ static int take_argument(struct doctor_state *doctor, struct pnr_error *err)
 	bool is_source = strstr(doctor->target, ":/");
 
 	if (pnr_node_managed(&doctor->node, doctor->target) ||
-	    (stanza && (stanza->broken || pnr_list_has("dir,nfs", stanza->type))))
+	    (stanza && (stanza->broken || pnr_list_has("dir,nfs," PNR_PLUGIN_TYPE, stanza->type))))
 		return 0; /* the checks of the two files say what is wrong with it */
 	if (stanza || doctor->target[0] == '/')
 		return pnr_fail(err, ENOENT, PNR_E_NO_SUCH_STORAGE, what, "it is not on NFS",

@@ -1,6 +1,7 @@
 /* What the keeper learns from fstab and from Proxmox VE, and what follows for the boot. */
 #include "base/cleanup.h"
 #include "base/path.h"
+#include "cluster/definition.h"
 #include "keeper/keeper.h"
 #include "node/dependents.h"
 #include "node/lock.h"
@@ -62,6 +63,16 @@ int pnr_keeper_follow_fstab(struct pnr_keeper *keeper, struct pnr_error *err)
 	return r < 0 ? pnr_pass_on(err, r, &fault) : 0;
 }
 
+/* A stanza of our plugin's type that is missing has been erased, or is about to be written. */
+static bool awaits_stanza(const struct pnr_ctx *ctx, const struct pnr_share *share)
+{
+	PNR_AUTO(definition) struct pnr_definition definition = { 0 };
+
+	PNR_COPY(definition.id, share->name);
+	return !share->stanza && pnr_definition_read(ctx, &definition, NULL) == 0 &&
+	       pnr_definition_plugin_entry(&definition);
+}
+
 static int read_pve(void *data, struct pnr_error *err)
 {
 	struct pnr_keeper_reader_order *order = data;
@@ -81,6 +92,10 @@ static int read_pve(void *data, struct pnr_error *err)
 	/* add has written the stanza and that record since storage.cfg was read. */
 	if (share->use.registration == PNR_REMOVED && !was_registered)
 		order->found.use.registration = PNR_REGISTRATION_UNKNOWN;
+	if (node.has_config && awaits_stanza(keeper->ctx, share)) {
+		order->found.use.registration = PNR_REGISTRATION_UNKNOWN;
+		order->found.is_provisional = true;
+	}
 	order->found.is_whole = !keeper->holds_boot || pnr_node_find_dependents(&node, NULL) == 0;
 	order->found.needed_at_boot = pnr_share_is_needed_at_boot(&node, share);
 	return 0;

@@ -83,6 +83,10 @@ static struct pnr_health judge_answer(struct pnr_keeper *keeper, const struct pn
 	if (found->error)
 		return health;
 	keeper->state.last_success = time(NULL);
+	keeper->state.size = found->size;
+	keeper->state.used = found->used;
+	keeper->state.available = found->available;
+	keeper->state.folders_exist = found->folders_exist;
 	if (found->thorough)
 		keeper->thorough_due = pnr_deadline_in(THOROUGH_PERIOD_MS);
 	if (found->marked)

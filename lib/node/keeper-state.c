@@ -1,5 +1,7 @@
 #include "node/keeper-state.h"
 
+#include <sys/param.h>
+
 #include "base/cleanup.h"
 #include "node/state-file.h"
 
@@ -44,5 +46,9 @@ void pnr_keeper_state_save(const struct pnr_ctx *ctx, const char *id,
 	pnr_json_set_string(saved, "command", state->health.command);
 	pnr_json_set_string(saved, "verified", state->verified);
 	pnr_json_set_bool(saved, "stopped", state->stopped);
+	pnr_json_set_int(saved, "size", (int64_t)MIN(state->size, INT64_MAX));
+	pnr_json_set_int(saved, "used", (int64_t)MIN(state->used, INT64_MAX));
+	pnr_json_set_int(saved, "available", (int64_t)MIN(state->available, INT64_MAX));
+	pnr_json_set_bool(saved, "folders_exist", state->folders_exist);
 	pnr_state_file_save(ctx, id, PNR_KEEPER_STATE, saved);
 }

@@ -10,6 +10,10 @@ struct pnr_keeper_state {
 	char verified[PNR_MOUNT_IDENTITY_SIZE]; /* see pnr_health_judge() */
 	bool stopped;				/* on purpose */
 
+	/* Only saved. With these, our plugin answers Proxmox VE without touching the share. */
+	uint64_t size, used, available; /* in bytes */
+	bool folders_exist;
+
 	/* Only when loaded. */
 	int64_t age;	 /* in seconds; -1 if there is no file */
 	bool is_current; /* the keeper is at work, so @health holds */

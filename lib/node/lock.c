@@ -11,6 +11,8 @@
 
 #define LOCK_PATH PNR_RUNTIME_FOLDER "/.lock"
 #define LOCK_WAIT_MS (10 * 60 * 1000)
+/* For a caller whose time is short. It may hold what the other one is waiting for. */
+#define SHORT_WAIT_MS 5000
 #define LOCK_QUIET_MS 2000
 #define LOCK_POLL_MS 20
 #define REMOUNTING "remounting "
@@ -39,10 +41,15 @@ int pnr_node_lock(const struct pnr_ctx *ctx, const char *id, struct pnr_error *e
 	for (bool told = false; flock(fd, LOCK_EX | LOCK_NB) < 0;) {
 		int error = errno;
 
-		if (error != EWOULDBLOCK || pnr_expired(start + LOCK_WAIT_MS)) {
+		if (error != EWOULDBLOCK ||
+		    pnr_expired(start + (ctx->end ? SHORT_WAIT_MS : LOCK_WAIT_MS))) {
 			close(fd);
 			if (error != EWOULDBLOCK)
 				return pnr_fail_errno(err, error, what);
+			if (ctx->end)
+				return pnr_fail(err, EBUSY, PNR_E_BUSY, what,
+						"pve-nfs-rdma is changing a storage here",
+						"try again in a moment");
 			return pnr_fail(err, EBUSY, PNR_E_BUSY, what,
 					"another add or remove has held it for ten minutes",
 					"find that process with 'lslocks'");

@@ -235,7 +235,7 @@ static bool place_storage(struct pnr_node *node, const struct pnr_stanza *stanza
 static bool is_another_storage(const struct pnr_share *share, const struct pnr_stanza *stanza)
 {
 	return stanza && !stanza->broken && !pnr_stanza_is_ours(stanza) &&
-	       (!pnr_list_has("dir,nfs", stanza->type) ||
+	       (!pnr_list_has("dir,nfs," PNR_PLUGIN_TYPE, stanza->type) ||
 		!pnr_path_within(pnr_stanza_get(stanza, "path"), share->storage.path));
 }
 

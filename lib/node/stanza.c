@@ -9,6 +9,11 @@ bool pnr_stanza_is(const struct pnr_stanza *stanza, const char *type)
 	return stanza && !stanza->broken && pnr_equal(stanza->type, type);
 }
 
+bool pnr_stanza_is_directory(const struct pnr_stanza *stanza)
+{
+	return stanza && !stanza->broken && pnr_type_is_directory(stanza->type);
+}
+
 bool pnr_stanza_says(const struct pnr_stanza *stanza, const char *key, const char *value)
 {
 	return stanza && pnr_equal(pnr_stanza_get(stanza, key), value);
@@ -21,7 +26,8 @@ const char *pnr_stanza_guard_id(const struct pnr_stanza *stanza)
 
 bool pnr_stanza_is_ours(const struct pnr_stanza *stanza)
 {
-	return pnr_stanza_is(stanza, "dir") && pnr_equal(pnr_stanza_guard_id(stanza), stanza->id);
+	return pnr_stanza_is_directory(stanza) &&
+	       pnr_equal(pnr_stanza_guard_id(stanza), stanza->id);
 }
 
 bool pnr_stanza_holds(const struct pnr_stanza *stanza, const char *types)

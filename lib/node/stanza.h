@@ -2,11 +2,13 @@
 #pragma once
 
 #include "fstab-gen/fstab.h"
-#include "pve-config/config.h"
+#include "pve-config/schema.h"
 
 /* A stanza is ours when our link guards it. No other mark survives Proxmox VE's writer. */
 bool pnr_stanza_is_ours(const struct pnr_stanza *stanza);
 bool pnr_stanza_is(const struct pnr_stanza *stanza, const char *type);
+/* Whether Proxmox VE keeps its files in a path that someone else mounts: dir, and our own type. */
+bool pnr_stanza_is_directory(const struct pnr_stanza *stanza);
 bool pnr_stanza_says(const struct pnr_stanza *stanza, const char *key, const char *value);
 /* Whether its content has any of the comma-separated @types. */
 bool pnr_stanza_holds(const struct pnr_stanza *stanza, const char *types);

@@ -40,15 +40,15 @@ int64_t pnr_state_file_age(const struct pnr_ctx *ctx, const char *id, const char
 	return llabs(time(NULL) - status.st_mtime);
 }
 
-void pnr_state_file_remove(const struct pnr_ctx *ctx, const char *id, const char *kind)
+bool pnr_state_file_remove(const struct pnr_ctx *ctx, const char *id, const char *kind)
 {
-	unlink(PNR_LPATH(ctx, STATE_FILE_PATH, id, kind));
+	return unlink(PNR_LPATH(ctx, STATE_FILE_PATH, id, kind)) == 0;
 }
 
 void pnr_state_files_remove(const struct pnr_ctx *ctx, const char *id)
 {
-	static const char *const kinds[] = { PNR_MOUNT_STATE, PNR_KEEPER_STATE, PNR_SYNC_STATE,
-					     PNR_FAILOVER_STATE, PNR_SWITCH_STATE };
+	static const char *const kinds[] = { PNR_MOUNT_STATE,	 PNR_KEEPER_STATE, PNR_SYNC_STATE,
+					     PNR_FAILOVER_STATE, PNR_SWITCH_STATE, PNR_EDIT_STATE };
 
 	for (size_t i = 0; i < PNR_COUNT(kinds); i++)
 		pnr_state_file_remove(ctx, id, kinds[i]);

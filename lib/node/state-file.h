@@ -11,6 +11,7 @@
 #define PNR_SYNC_STATE "sync"	      /* why it could not follow its definition */
 #define PNR_FAILOVER_STATE "failover" /* what its addresses are doing */
 #define PNR_SWITCH_STATE "switch"     /* a request to move it */
+#define PNR_EDIT_STATE "edit"	      /* Proxmox VE may have deleted keys unseen by our plugin */
 
 /* NULL if there is none. */
 json_object *pnr_state_file_load(const struct pnr_ctx *ctx, const char *id, const char *kind);
@@ -18,7 +19,8 @@ void pnr_state_file_save(const struct pnr_ctx *ctx, const char *id, const char *
 			 json_object *state);
 /* The seconds since it was saved, or -1. */
 int64_t pnr_state_file_age(const struct pnr_ctx *ctx, const char *id, const char *kind);
-void pnr_state_file_remove(const struct pnr_ctx *ctx, const char *id, const char *kind);
+/* Returns whether there was one. */
+bool pnr_state_file_remove(const struct pnr_ctx *ctx, const char *id, const char *kind);
 void pnr_state_files_remove(const struct pnr_ctx *ctx, const char *id);
 
 /* Opens a file for flock(), which only root can take. Returns a descriptor or a negative errno. */

@@ -69,7 +69,7 @@ static void keep_entry(const struct pnr_sync_view *view, const struct pnr_share 
 
 json_object *pnr_own_report(struct pnr_sync_view *view, json_object *last)
 {
-	json_object *report = pnr_report_new(view->node.ctx);
+	json_object *report = pnr_report_new();
 
 	PNR_EACH(item, &view->node.shares) {
 		const struct pnr_share *share = *item;

@@ -144,6 +144,8 @@ static void compare_line(struct pnr_sync_view *view, const struct pnr_definition
 	if (differences)
 		require(standing, PNR_SYNC_ADD,
 			PNR_FMT("in fstab %s", json_object_get_string(differences)));
+	else if (pnr_definition_is_untried(definition))
+		require(standing, PNR_SYNC_ADD, "no node has tried it yet");
 	else if (keeper.age < 0)
 		require(standing, PNR_SYNC_ADD, "its keeper has never run");
 	else if (share->mount && share->mount->nfs)

@@ -8,14 +8,13 @@
 #include "host/systemd.h"
 #include "node/keeper-state.h"
 #include "sync/attempt.h"
+#include "sync/entries.h"
 #include "sync/own-report.h"
 
 /* pmxcfs copies each write to every node, so after a burst there is one report in each period. */
 #define REPORT_PERIOD_MS 30000
 #define REPORT_BURST 6
 #define SYSTEMD_MS 5000
-/* Another node that has seen the same change is writing the same. */
-#define ENTRY_LOCK_MS 2000
 
 static bool is_starting(const struct pnr_sync_view *view, const char *id)
 {
@@ -66,31 +65,6 @@ static bool act(const struct pnr_sync *sync, struct pnr_sync_view *view, bool re
 	return has_acted;
 }
 
-static int put_entry(struct pnr_definition *definition, void *data, struct pnr_error *err)
-{
-	PNR_AUTO(node) struct pnr_node node = { 0 };
-	int r = pnr_node_read(data, PNR_READ_USUAL, &node, err);
-
-	if (r == 0)
-		pnr_definition_put_entry(definition, &node.config);
-	return r;
-}
-
-static void keep_entries(const struct pnr_sync_view *view)
-{
-	struct pnr_ctx ctx = *view->node.ctx;
-
-	ctx.timeout_ms = ENTRY_LOCK_MS;
-	PNR_EACH(definition, &view->definitions) {
-		PNR_AUTO(json)
-		json_object *entry = pnr_entry_of(&view->node.config, definition->id);
-
-		if (entry && pnr_definition_settings(definition) &&
-		    !json_object_equal(entry, pnr_json_get(definition->json, "entry")))
-			pnr_definition_update(&ctx, definition->id, put_entry, &ctx, NULL);
-	}
-}
-
 /* Someone is waiting for these, and they come only from what an administrator does. */
 static bool is_urgent(json_object *report, json_object *last)
 {
@@ -106,7 +80,11 @@ static bool is_urgent(json_object *report, json_object *last)
 				    pnr_json_get(pnr_report_storage(last, storage.key), keys[i])))
 				return true;
 		}
-	return !pnr_json_bool(last, "running");
+	PNR_JSON_MEMBERS(storage, pnr_json_get(last, "storages"))
+		if (!pnr_report_storage(report, storage.key))
+			return true;
+	return !pnr_json_bool(last, "running") ||
+	       pnr_json_bool(report, "plugin") != pnr_json_bool(last, "plugin");
 }
 
 static int update_report(struct pnr_sync *sync, struct pnr_sync_view *view, struct pnr_error *err)
@@ -115,6 +93,7 @@ static int update_report(struct pnr_sync *sync, struct pnr_sync_view *view, stru
 	int r = pnr_report_read(&view->node, &last, err);
 	PNR_AUTO(json) json_object *report = pnr_own_report(view, last);
 
+	pnr_json_set_bool(report, "plugin", pnr_plugin_loads(sync->ctx, &sync->plugin));
 	if ((r < 0 && r != -EFBIG) || json_object_equal(report, last))
 		return r;
 	if (!is_urgent(report, last)) {
@@ -140,9 +119,10 @@ int pnr_sync_round(struct pnr_sync *sync, struct pnr_error *err)
 		if (!view.node.pmxcfs.quorate)
 			return 0;
 		if (pass <= view.definitions.count &&
-		    (act(sync, &view, false, &waits) || (!waits && act(sync, &view, true, &waits))))
+		    (pnr_entries_mend(&view, err) || act(sync, &view, false, &waits) ||
+		     (!waits && act(sync, &view, true, &waits))))
 			continue;
-		keep_entries(&view);
+		pnr_entries_keep(&view);
 		return update_report(sync, &view, err) < 0 ? -EIO : !waits;
 	}
 }
@@ -157,5 +137,7 @@ int pnr_sync_stopped(const struct pnr_ctx *ctx, struct pnr_error *err)
 	    (r = pnr_report_read(&node, &report, err)) < 0 || !pnr_json_bool(report, "running"))
 		return r;
 	pnr_json_set_bool(report, "running", false);
+	if (access(PNR_PLUGIN_FILE, F_OK) < 0)
+		pnr_json_set_bool(report, "plugin", false);
 	return pnr_report_write(&node, report, err);
 }

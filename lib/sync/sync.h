@@ -3,6 +3,7 @@
 
 #include "base/ctx.h"
 #include "base/error.h"
+#include "sync/plugin.h"
 
 #define PNR_SYNC_UNIT "pve-nfs-rdma-sync.service"
 
@@ -11,6 +12,7 @@ struct pnr_sync {
 	const struct pnr_ctx *ctx;
 	bool holds_boot;	  /* no guest starts before we let go */
 	pnr_deadline report_debt; /* when the reports so far will have been paid for */
+	struct pnr_plugin_check plugin;
 };
 
 /*

@@ -41,9 +41,16 @@ def meaning(file, mark):
             for storage in stanza("list", file, mark).json["storages"]}
 
 
+def copy(source, file):
+    """The recordings call an unknown type nfsrdma, which is not unknown to us."""
+    file.write_bytes(source.read_bytes().replace(b"nfsrdma: ", b"unknown: "))
+    return file
+
+
 @pytest.mark.parametrize("case, mark", cases("storage-cfg", ".cfg"))
-def test_reads_as_proxmox_does(case, mark):
+def test_reads_as_proxmox_does(case, mark, tmp_path):
     recorded = json.loads(recording(case, mark, ".json").read_text())
+    case = copy(case, tmp_path / "storage.cfg")
     found = meaning(case, mark)
     assert list(found) == recorded["order"]
     assert found == {
@@ -87,7 +94,7 @@ def block(file, name):
 def test_writes_as_proxmox_does(case, mark, tmp_path):
     file, before = tmp_path / "storage.cfg", case.with_suffix(".before")
     if before.exists():
-        file.write_bytes(before.read_bytes())
+        copy(before, file)
     command, arguments = translate(shlex.split(case.read_text()))
     done = stanza(command, file, mark, *arguments)
     wanted = recording(case, mark, ".cfg")

@@ -3,6 +3,8 @@ sources = $(shell find $1 -type f -not -path './$(BUILD)/*' -not -path './.git/*
 FILES ?= $(call sources,.,-name '*.c')
 SHELL_SCRIPTS = $(shell grep -lIE '^.!/bin/(ba)?sh' $(call sources,.,-not -name '*.md' \
 	-not -name '*.py' -not -name '*.c' -not -path './tests/fuzz/seeds/*'))
+PERL_SOURCES = $(call sources,.,-name '*.pm') $(shell grep -lIE '^.!/usr/bin/perl' \
+	$(call sources,.,-not -name '*.*'))
 PYTHON_SOURCES = $(call sources,.,-name '*.py' -not -path '*/tests/*')
 
 .PHONY: lint tidy
@@ -11,6 +13,7 @@ lint: tidy
 	$(PYTHON) tests/lint/includes.py
 	$(PYTHON) tests/lint/buffers.py $(FILES)
 	shellcheck $(SHELL_SCRIPTS)
+	perlcritic --quiet --profile tests/lint/perlcriticrc $(PERL_SOURCES)
 	$(PYTHON) -m flake8
 	$(if $(PYTHON_SOURCES),$(PYTHON) -m mypy --cache-dir=$(BUILD)/mypy $(PYTHON_SOURCES))
 

@@ -24,7 +24,7 @@ def packages():
 
 
 def test_lintian_finds_nothing(packages):
-    assert len(packages) == 3
+    assert len(packages) == 4
     execute(["lintian", "--fail-on", "error,warning", *packages.values()], timeout=600)
 
 
@@ -37,6 +37,16 @@ def test_the_package_has_its_release_its_files_and_what_a_node_lacks(packages):
     assert {"ibverbs-providers", "rdma-core", "nfs-common"} <= set(field("Depends").split(", "))
     contents = execute(["dpkg-deb", "--contents", packages["pve-nfs-rdma"]]).out
     assert [file for file in FILES if file not in contents] == []
+
+
+def test_the_plugin_is_a_package_of_its_own_that_reloads_the_ha_daemons(packages, tmp_path):
+    execute(["dpkg-deb", "--raw-extract", packages["pve-nfs-rdma-plugin"], tmp_path])
+    plugin = (tmp_path / "usr/share/perl5/PVE/Storage/Custom/NfsRdmaPlugin.pm").read_text()
+    contents = execute(["dpkg-deb", "--contents", packages["pve-nfs-rdma"]]).out
+    assert "'/usr/libexec/pve-nfs-rdma/plugin'" in plugin
+    assert "/usr/libexec/pve-nfs-rdma/plugin\n" in contents and "perl5" not in contents
+    assert "\nactivate-noawait pve-api-updates\n" in (tmp_path / "DEBIAN/triggers").read_text()
+    assert "--type dir" in (tmp_path / "DEBIAN/prerm").read_text()
 
 
 def test_every_link_of_the_installed_manual_works(packages, tmp_path):

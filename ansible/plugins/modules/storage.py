@@ -91,9 +91,11 @@ options:
     description: KiB per second, by operation, such as C(default) or C(restore).
     type: dict
   type:
-    description: C(nfs) leaves mounting to Proxmox VE, without the keeper. A new storage is C(dir).
+    description:
+      - A new storage is C(dir). C(nfsrdma) needs the plugin on every node.
+      - C(nfs) leaves mounting to Proxmox VE, without the keeper.
     type: str
-    choices: [dir, nfs]
+    choices: [dir, nfsrdma, nfs]
   no_register:
     description: Write no stanza, as for a node that has yet to join its cluster.
     type: bool
@@ -225,7 +227,7 @@ SETTINGS = {
     "content_dirs": {"type": "dict"},
     "format": {"type": "str", "choices": ["raw", "qcow2", "vmdk", "subvol"]},
     "bwlimit": {"type": "dict"},
-    "type": {"type": "str", "choices": ["dir", "nfs"]},
+    "type": {"type": "str", "choices": ["dir", "nfsrdma", "nfs"]},
 }
 SET_SWITCHES = ("accept_share", "accept_mapped_root", "ignore_probe")
 ADD_SWITCHES = (*SET_SWITCHES, "no_register", "adopt", "follow", "all_nodes", "require_all")
@@ -283,9 +285,8 @@ def change(program: Program, params: dict[str, Any], listed: dict[str, Any]) -> 
         if params["require_all"]:
             module.fail_json(msg=f"require_all is set, but {standing(node)}", nodes=listed["nodes"])
         module.warn(f"{params['id']}: {standing(node)}")
-    # A storage with a definition is of the type dir already, and set takes no type.
-    names = [name for name in SETTINGS if (name, params[name]) != ("type", "dir")]
-    flags = common_flags(program) + program.flags(*names, "wait") + program.switches(*SET_SWITCHES)
+    flags = (common_flags(program) + program.flags(*SETTINGS, "wait")
+             + program.switches(*SET_SWITCHES))
     result = program.call("set", flags, id_and_source(params), lambda node: module.check_mode)
     for node in result["nodes"]:
         if node["sync"] == "waiting":

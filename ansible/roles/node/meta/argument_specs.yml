@@ -16,6 +16,10 @@ argument_specs:
       pve_nfs_rdma_repository_key:
         description: The file on the controller with that repository's public key.
         type: path
+      pve_nfs_rdma_plugin:
+        description: Whether to install the plugin for the type C(nfsrdma). It is never removed.
+        type: bool
+        default: false
       pve_nfs_rdma_leader:
         description: The host that applies the items with C(all_nodes); the play's first by default.
         type: str

@@ -7,7 +7,7 @@
       - --show
       - --showformat=${Package} ${db:Status-Status} ${Version}\n
       - base-files
-      - pve-nfs-rdma
+      - "{{ package }}"
   register: pve_nfs_rdma_installed
   check_mode: false
   changed_when: false
@@ -16,13 +16,13 @@
 - name: Bring the package to the file's version
   vars:
     release: "{{ pve_nfs_rdma_installed.stdout | regex_findall('base-files \\S+ (\\d+)') | first }}"
-    pattern: pve-nfs-rdma_*+deb{{ release }}_*.deb
+    pattern: "{{ package }}_*+deb{{ release }}_*.deb"
     found: >-
       {{ query('ansible.builtin.fileglob', pve_nfs_rdma_packages ~ '/' ~ pattern,
                pve_nfs_rdma_packages ~ '/bookworm/' ~ pattern,
                pve_nfs_rdma_packages ~ '/trixie/' ~ pattern) }}
     wanted: "{{ (found | first | basename).split('_')[1] }}"
-    outdated: "{{ 'pve-nfs-rdma installed ' ~ wanted not in pve_nfs_rdma_installed.stdout_lines }}"
+    outdated: "{{ package ~ ' installed ' ~ wanted not in pve_nfs_rdma_installed.stdout_lines }}"
     copied: /var/cache/apt/archives/{{ found | first | basename }}
   block:
     - name: Expect one file for that release

@@ -1,0 +1,198 @@
+#include "hooks/plugin/hooks.h"
+
+#include "base/array.h"
+#include "base/cleanup.h"
+#include "change/change.h"
+#include "cluster/mirror.h"
+#include "cluster/report.h"
+#include "fstab-gen/settings.h"
+#include "hooks/plugin/keys.h"
+#include "node/state-file.h"
+#include "scan/scan.h"
+#include "sync/standing.h"
+
+#define WHAT(call) PNR_FMT("cannot add the storage '%s'", (call)->id)
+#define EXPORTS_SHOWN_BYTES 300
+
+static void list_exports(json_object *scan, struct pnr_text *ret)
+{
+	PNR_JSON_EACH(address, pnr_json_get(scan, "servers")) {
+		PNR_JSON_EACH(export, pnr_json_get(address, "exports")) {
+			if (ret->length + strlen(pnr_json_string(export, "path")) >
+			    EXPORTS_SHOWN_BYTES)
+				return pnr_text_join(ret, ", ",
+						     "and more that 'pve-nfs-rdma scan' shows");
+			pnr_text_join(ret, ", ", pnr_json_string(export, "path"));
+		}
+		if (ret->length)
+			return;
+	}
+}
+
+/* The dialog has no list of exports to choose from, so the error is that list. */
+static int offer_exports(const struct hook_call *call, const struct pnr_request *request,
+			 struct pnr_error *err)
+{
+	const char *server = pnr_json_string(call->keys, "server");
+	bool is_tcp = pnr_equal(pnr_request_get(request, PNR_FLAG_TRANSPORT), "tcp");
+	struct pnr_scan_options options = { .only_rdma = !is_tcp };
+	PNR_AUTO(json) json_object *scan = NULL;
+	PNR_AUTO(text) struct pnr_text exports = { 0 };
+	struct pnr_error fault;
+
+	pnr_parse_number(pnr_request_get(request, PNR_FLAG_PORT) ?: "", 1, UINT16_MAX,
+			 is_tcp ? &options.tcp_port : &options.rdma_port);
+	if (pnr_scan_report(call->ctx, &server, 1, &options, &scan, err) < 0)
+		return -EINVAL;
+	list_exports(scan, &exports);
+	if (!exports.length && pnr_json_error(scan, "error", &fault))
+		return pnr_pass_on(err, EIO, &fault);
+	return pnr_fail(err, EINVAL, PNR_E_USAGE, WHAT(call), "it needs an export",
+			exports.length
+				? PNR_FMT("choose one of those that %s offers%s: %s", server,
+					  is_tcp ? "" : " over RDMA", exports.data)
+				: PNR_FMT("%s lists none; 'pve-nfs-rdma scan %s' may tell why",
+					  server, server));
+}
+
+/* A node that still has another share under this ID would show that to Proxmox VE. */
+static int check_leftovers(const struct hook_call *call, const struct pnr_node *node,
+			   const struct pnr_storage *storage, struct pnr_error *err)
+{
+	const struct pnr_share *share = pnr_node_managed(node, call->id);
+	const char *own = share && share->line ? PNR_SOURCE(&share->storage) : "";
+	PNR_AUTO(json) json_object *reports = NULL;
+	int r = pnr_reports_read(node, &reports, err);
+
+	PNR_EACH(member, &node->members) {
+		json_object *report =
+			pnr_report_storage(pnr_json_get(reports, member->name), call->id);
+		const char *source =
+			member->self ? own
+				     : pnr_json_string(pnr_json_get(report, "settings"), "source");
+
+		if ((member->self || member->online) && *source &&
+		    !pnr_equal(source, PNR_SOURCE(storage)))
+			return pnr_fail(err, EEXIST, PNR_E_ID_IN_USE, WHAT(call),
+					PNR_FMT("%s still has an earlier storage of that ID, on %s",
+						member->name, source),
+					PNR_FMT("choose another ID, or run 'pve-nfs-rdma remove %s "
+						"--this-node' there",
+						call->id));
+	}
+	return r;
+}
+
+/* The probe settles some settings, and the options may name others. @entry is what Proxmox VE would
+ * write. */
+static void answer(const struct hook_call *call, json_object *entry, json_object *report)
+{
+	PNR_AUTO(definition) struct pnr_definition definition = { 0 };
+
+	call->ctx->end = 0;
+	PNR_COPY(definition.id, call->id);
+	pnr_definition_read(call->ctx, &definition, NULL);
+
+	json_object *keys =
+		pnr_json_set(call->result, "keys",
+			     pnr_mirror_changes(entry, pnr_definition_settings(&definition))
+				     ?: json_object_new_object());
+
+	if (pnr_json_bool(pnr_json_get(report, "storage"), "read_only"))
+		pnr_json_set_string(keys, "create-subdirs", "0");
+	pnr_json_set(call->result, "warnings", json_object_get(pnr_json_get(report, "warnings")));
+}
+
+static int find_source(const struct hook_call *call, struct pnr_request *request,
+		       struct pnr_storage *storage, struct pnr_error *err)
+{
+	PNR_AUTO(text) struct pnr_text source = { 0 };
+	const char *export = pnr_json_string(call->keys, "export");
+
+	if (!*export)
+		return offer_exports(call, request, err);
+	pnr_text_printf(&source, "%s:%s", pnr_json_string(call->keys, "server"), export);
+	request->source = source.failed ? NULL : strdup(source.data);
+	return request->source ? pnr_storage_set_source(storage, request->source, err)
+			       : pnr_fail_memory(err);
+}
+
+int hook_add(const struct hook_call *call, struct pnr_error *err)
+{
+	PNR_AUTO(request) struct pnr_request *request = NULL;
+	PNR_AUTO(node) struct pnr_node node = { 0 };
+	PNR_AUTO(json) json_object *report = NULL, *given = json_object_new_object();
+	struct pnr_storage storage = { 0 };
+	int r = pnr_node_read(call->ctx, PNR_READ_USUAL, &node, err)
+			?: pnr_node_check_config(&node, err);
+
+	/* A dialog may send an empty value for a field that was left alone. */
+	PNR_JSON_MEMBERS(key, call->keys)
+		if (*json_object_get_string(key.val))
+			pnr_json_set(given, key.key, json_object_get(key.val));
+	r = r ?: pnr_request_new(call->id, NULL, &request, err);
+	r = r ?: pnr_request_put(request, PNR_FLAG_PATH, PNR_FMT(PNR_DEFAULT_PATH, call->id), err);
+	r = r ?: pnr_request_put(request, PNR_FLAG_BOOT_WAIT, PNR_AUTOMATIC_BOOT_WAIT, err);
+	r = r ?: keys_apply(given, node.config.version, request, err);
+	r = r ?: find_source(call, request, &storage, err);
+	r = r ?: check_leftovers(call, &node, &storage, err);
+	r = r ?: pnr_add_report(call->ctx, request, &report, err);
+	if (r == 0)
+		answer(call, call->keys, report);
+	return r;
+}
+
+/* The dialog sends every field. Only a setting that changes needs the server. */
+static json_object *without_repeats(json_object *keys, json_object *entry, json_object *settings)
+{
+	PNR_AUTO(json) json_object *differing = pnr_mirror_changes(entry, settings);
+	json_object *kept = json_object_new_object();
+
+	PNR_JSON_MEMBERS(key, keys)
+		if (!settings || !pnr_mirrored_find(key.key) || pnr_json_get(differing, key.key))
+			pnr_json_set(kept, key.key, json_object_get(key.val));
+	return kept;
+}
+
+int hook_update(const struct hook_call *call, struct pnr_error *err)
+{
+	PNR_AUTO(request) struct pnr_request *request = NULL;
+	PNR_AUTO(sync_view) struct pnr_sync_view view = { 0 };
+	int r = pnr_sync_view_read(call->ctx, &view, err);
+
+	if (r < 0)
+		return r;
+
+	PNR_AUTO(json) json_object *before = pnr_entry_of(&view.node.config, call->id);
+	PNR_AUTO(json) json_object *entry = pnr_json_merge(before, call->keys), *report = NULL;
+	PNR_AUTO(json)
+	json_object *changes = without_repeats(
+		call->keys, entry,
+		pnr_definition_settings(pnr_definitions_find(&view.definitions, call->id)));
+
+	r = pnr_request_new(call->id, NULL, &request, err);
+	r = r ?: keys_apply(changes, view.node.config.version, request, err);
+	r = r ?: pnr_publish_report(call->ctx, request, &report, err);
+	if (r == 0)
+		answer(call, entry, report);
+	return r;
+}
+
+int hook_update_in_part(const struct hook_call *call, struct pnr_error *err)
+{
+	int r = hook_update(call, err);
+
+	if (r == 0)
+		pnr_state_file_save(call->ctx, call->id, PNR_EDIT_STATE, call->keys);
+	return r;
+}
+
+/* Our own remove holds the node's lock while it runs 'pvesm remove', so this must not need that. */
+int hook_delete(const struct hook_call *call, struct pnr_error *err)
+{
+	PNR_AUTO(node) struct pnr_node node = { 0 };
+
+	return pnr_node_read(call->ctx, PNR_READ_USUAL, &node, err)
+		       ?: pnr_node_check_config(&node, err)
+		       ?: pnr_definition_remove(call->ctx, call->id, &node.members, err);
+}

@@ -1,0 +1,68 @@
+#include "change/plugin-type.h"
+
+#include "base/cleanup.h"
+#include "cluster/report.h"
+#include "node/stanza.h"
+
+#define WHAT(plan)                                                                                 \
+	PNR_FMT("cannot give the storage '%s' the type %s", (plan)->request->id,                   \
+		pnr_plan_type(plan))
+
+static int check_members(const struct pnr_plan *plan, struct pnr_error *err)
+{
+	PNR_AUTO(text) struct pnr_text lacking = { 0 };
+
+	pnr_reports_lacking_plugin(
+		plan->node, plan->now.reports,
+		pnr_request_is_hook(plan->request) ? plan->node->members.self : NULL, &lacking);
+	if (!lacking.length)
+		return lacking.failed ? pnr_fail_memory(err) : 0;
+	return pnr_fail(err, ENOPKG, PNR_E_NO_PLUGIN, WHAT(plan),
+			PNR_FMT("a node without the plugin would erase it at its next storage "
+				"edit, and these have not reported the plugin: %s",
+				lacking.data),
+			PNR_PLUGIN_REMEDY);
+}
+
+static int check_sharing(const struct pnr_plan *plan, struct pnr_error *err)
+{
+	if (!plan->now.stanza || plan->node->members.count == 1 ||
+	    pnr_stanza_says(plan->now.stanza, "shared", "1") ||
+	    pnr_request_has(plan->request, PNR_FLAG_SHARED))
+		return 0;
+	return pnr_fail(err, EINVAL, PNR_E_USAGE, WHAT(plan),
+			"that type is always shared, and this storage is not marked so",
+			"if every node mounts the same data, add '--shared 1'");
+}
+
+int pnr_validate_type(struct pnr_plan *plan, struct pnr_error *err)
+{
+	bool has_type = pnr_stanza_is(plan->now.stanza, PNR_PLUGIN_TYPE);
+	bool is_erased = !plan->now.stanza && pnr_definition_plugin_entry(plan->now.definition);
+
+	if (has_type && plan->want.kind == PNR_PVE_NFS)
+		return pnr_fail(
+			err, EINVAL, PNR_E_USAGE, WHAT(plan), "it has the type " PNR_PLUGIN_TYPE,
+			PNR_FMT("first run 'pve-nfs-rdma set %s --type dir'", plan->request->id));
+	if (!pnr_plan_is_for_plugin(plan) || plan->request->origin == PNR_BY_SYNC)
+		return 0;
+	if (plan->ctx->offline && plan->want.registering && !has_type)
+		return pnr_fail(
+			err, EINVAL, PNR_E_USAGE, WHAT(plan),
+			"under a root, it is not known which nodes have the plugin",
+			"leave --type out, and convert the storage later with 'set --type'");
+	if (plan->ctx->offline || !plan->node->has_config)
+		return 0;
+
+	int r = plan->now.reports ? 0 : pnr_reports_read(plan->node, &plan->now.reports, err);
+
+	if (r < 0 || has_type || (is_erased && !pnr_request_is_hook(plan->request)))
+		return r;
+	return check_sharing(plan, err) ?: check_members(plan, err);
+}
+
+bool pnr_plan_is_for_others(const struct pnr_plan *plan)
+{
+	return pnr_request_is_hook(plan->request) &&
+	       !pnr_stanza_is_used_on(plan->want.stanza, plan->node->members.self);
+}

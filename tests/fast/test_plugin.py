@@ -1,0 +1,327 @@
+"""The type nfsrdma: a stand-in for pvesm drives the plugin, and that the real programs."""
+import json
+import time
+
+import pytest
+
+from support.cluster import FAST, SYNC, definition, line_of, set_, settle, wait_for_sync
+from support.fast import wait_for
+from support.plugin import PLUGIN, install, pvesm, stanza, wait_for_report
+
+
+@pytest.fixture
+def nodes(cluster):
+    """pve1 plays Proxmox VE 9, and pve2 plays 8."""
+    install(cluster.pve1)
+    install(cluster.pve2, release="pve8")
+    pvesm(cluster.pve1, "set", "local")  # which sorts its content, as any later write would
+    return cluster.members
+
+
+def add(node, export, *arguments, name="fast", **more):
+    server, path = export.source.split(":")
+    return pvesm(node, "add", "nfsrdma", name, "--server", server, "--export", path,
+                 "--nfsrdma-transport", "tcp", *arguments, **more)
+
+
+def add_everywhere(nodes, export, *arguments):
+    add(nodes[0], export, *arguments)
+    for node in nodes:
+        wait_for_sync(nodes[0], node, "applied")
+        node.wait_until("cd /var/lib/pve-nfs-rdma; ls .fast.registered .fast.marked")
+
+
+def state_of(node, name="fast"):
+    """The words of its row in pvesm status, after the ID, and what went to stderr."""
+    result = pvesm(node, "status")
+    return next(line.split()[1:] for line in result.out.splitlines()
+                if line.startswith(f"{name} ")), result.err
+
+
+def wait_until_clean(nodes, traces):
+    wait_for(lambda: settle(*nodes) or [node.traces() for node in nodes] == traces, 30, "cleanup")
+
+
+def test_add_edit_and_remove_reach_every_node(cluster, nodes, export):
+    one, two = nodes
+    one.sshd.unreachable = two.sshd.unreachable = True
+    before = [node.traces() for node in nodes]
+    add_everywhere(nodes, export, "--content", "images", "--options", "noatime,vers=4.1")
+    assert one.read("/etc/pve/storage.cfg").endswith(
+        "nfsrdma: fast\n\tserver 192.0.2.1\n\tcontent images\n\texport /export/vm\n"
+        "\tnfsrdma-transport tcp\n\tnfsrdma-version 4.1\n\toptions noatime\n"
+        "\tpath /mnt/pve/fast\n\tshared 1\n\n")
+    assert line_of(one) == line_of(two) and "vers=4.1" in line_of(one)
+    assert (export.directory / ".pve-nfs-rdma.fast").is_dir()
+    for node in nodes:
+        assert node.nfs_mounts() == {FAST: export.source}
+        assert state_of(node)[0][:2] == ["nfsrdma", "active"]
+        row = node.status("fast")
+        assert (row["state"], row["drift"], row["registered"]) == ("ok", [], True)
+
+    # This is what the dialog sends.
+    pvesm(one, "set", "fast", "--content", "images,iso", "--nodes", "", "--disable", "0",
+          "--nfsrdma-nconnect", "4", "--nfsrdma-version", "4.1", "--prune-backups", "keep-all=1",
+          "--delete", "max-protected-backups,options")
+    assert (export.directory / "template/iso").is_dir()
+    for node in nodes:
+        wait_for_sync(one, node, "applied")
+        assert "nconnect=4" in line_of(node) and "noatime" not in line_of(node)
+
+    # Proxmox VE 8 does not tell the plugin of a deletion.
+    pvesm(two, "set", "fast", "--options", "nodiratime", "--delete", "nfsrdma-nconnect")
+    wait_for(lambda: settle(two, one) or all("nconnect" not in line_of(n) for n in nodes))
+    assert "nodiratime" in line_of(one) and "nfsrdma-nconnect" not in stanza(one)
+
+    pvesm(two, "remove", "fast")
+    wait_until_clean(nodes, before)
+    assert definition(cluster) is None
+    assert all("restored" not in node.journal(SYNC) for node in nodes)
+
+
+def test_a_failure_gives_our_cause_and_leaves_nothing(cluster, nodes, export):
+    one, _ = nodes
+    before = one.traces()
+    cluster.nas.export("/export/iso")
+    assert "offers: /export/iso, /export/vm\n" in pvesm(
+        one, "add", "nfsrdma", "fast", "--server", cluster.nas.address, "--nfsrdma-transport",
+        "tcp", status="fails").err
+    export.mount_error = "mount.nfs: Protocol error"
+    assert "Protocol error" in add(one, export, status="fails").err
+    export.heal()
+
+    for words, refusal in [
+        (["--options", "noatime,x-systemd.before=ssh.service"], "meant for a program"),
+        (["--options", " x-pve-nfs-rdma.boot-wait=86400"], "Proxmox VE would refuse|meant for"),
+        (["--options", "X-mount.mode=777"], "meant for a program"),
+        (["--options", "comment=systemd.automount"], "meant for a program"),
+        (["--options", "noatime\n/dev/sda /root ext4"], "control characters"),
+        (["--options", "--adopt"], "not safe in fstab"),
+        (["--options", "bind"], "other than a new NFS mount"),
+        (["--options", "soft"], "corrupts guest disks"),
+        (["--server", "-oops"], "for server"),
+        (["--export", "--dry-run"], "for export"),
+        (["--nfsrdma-nconnect", "99"], "1 to 16"),
+        (["--content-dirs", "iso=../../etc"], "without '..'"),
+        (["--is_mountpoint", "no"], "unexpected property"),
+        *((["--path", path], "beneath /mnt") for path in ("/home", "/mnt", "/mnt/pve/", "/mntx")),
+        (["--path", "/mnt/../home"], "cannot use"),
+    ]:
+        error = add(one, export, *words, status="fails").err
+        assert any(part in error for part in refusal.split("|")), (words, error)
+    assert (one.traces(), definition(cluster)) == (before, None)
+
+    add_everywhere(nodes, export)
+    before = one.traces(), definition(cluster)["settings"]
+    for options in ("x-systemd.requires=ssh.service", "soft"):
+        pvesm(one, "set", "fast", "--options", options, status="fails")
+    assert (one.traces(), definition(cluster)["settings"]) == before
+
+
+def test_an_erased_entry_comes_back_and_a_removed_one_does_not(cluster, nodes, export):
+    one, two = nodes
+    add_everywhere(nodes, export, "--content", "images,backup", "--prune-backups", "keep-last=3")
+    config = cluster.etc_pve / "storage.cfg"
+    config.write_text(config.read_text().replace("\tshared 1", "\tshared 1\n\tkey-of-tomorrow 7"))
+    settle(one)
+    entry = stanza(one)
+
+    two.run(f"mv {PLUGIN} /root/plugin")
+    wait_for_report(two, False)
+    check, = (check for check in one.pnr("doctor", "--json", status=1).json["checks"]
+              if check["id"] == "plugin")
+    assert check["state"] == "failed" and "plugin: pve2;" in json.dumps(check)
+    other = cluster.nas.export("/export/other")
+    assert one.refuses("add", "more", other.source, "--type", "nfsrdma",
+                       code="no-plugin")["cause"].endswith(": pve2")
+
+    # Only pve1 can put it back, and only when it is asked to.
+    two.run(f"systemctl stop {SYNC}")
+    one.run(f"systemctl kill --signal=STOP {SYNC}")
+    assert "unsupported type" in pvesm(two, "set", "local", "--content", "iso").err
+    assert stanza(one) is None
+    two.run("systemctl restart pve-nfs-rdma@fast")
+    two.wait_until("""grep '"checks": *[2-9]' /run/pve-nfs-rdma/fast.keeper""")
+    assert "removed in Proxmox VE" not in two.journal("pve-nfs-rdma@fast")
+    one.run(f"systemctl kill --signal=CONT {SYNC}")
+    assert wait_for(lambda: stanza(one), 30) == entry
+    one.wait_until("grep '^err|.*is restored: .*plugin on pve2' /var/log/cluster")
+    assert all(node.is_guarded("fast") for node in nodes)
+
+    # A node without the plugin can remove it too.
+    two.run(f"systemctl start {SYNC}")
+    two.pnr("remove", "fast", "--all-nodes")
+    settle(*nodes)
+    assert (stanza(one), definition(cluster), line_of(one)) == (None, None, "")
+
+
+def test_no_entry_is_made_while_a_node_does_not_load_the_plugin(cluster, export):
+    one, two = cluster.members
+    install(one)
+    install(two, plugin=False)
+    two.write(PLUGIN, "package PVE::Storage::Custom::NfsRdmaPlugin; sub api { 3 } 1;")
+    settle(two)
+    assert "have not reported the plugin: pve2" in add(one, export, status="fails").err
+    assert "does not load our plugin" in two.journal(SYNC)
+    one.add("fast", export, "--all-nodes")
+    one.refuses("set", "fast", "--type", "nfsrdma", code="no-plugin")
+
+
+def test_a_removal_wins_over_a_node_that_is_about_to_restore(cluster, nodes, export):
+    one, two = nodes
+    add_everywhere(nodes, export)
+    one.run(f"systemctl stop {SYNC}")
+    lock, config = (cluster.etc_pve / name for name in ("priv/lock/file-storage_cfg",
+                                                        "storage.cfg"))
+    asked = []
+    two.before_etc_pve = lambda operation, path: asked.append(str(path))
+    lock.mkdir()
+    config.write_text(config.read_text().split("nfsrdma:")[0])
+    two.run(f"systemctl reload {SYNC}")
+    wait_for(lambda: any(path.endswith(lock.name) for path in asked))
+    assert one.run("/usr/libexec/pve-nfs-rdma/plugin delete fast").json == {}
+    lock.rmdir()
+    wait_for(lambda: settle(two) or not line_of(two))
+    assert stanza(one) is None and definition(cluster)["nodes"] == {"pve1": "to-clean-up"}
+
+    # pve1 has not cleaned up, and would show the old share under the new storage's name.
+    other = cluster.nas.export("/export/other")
+    assert "pve1 still has an earlier storage" in add(two, other, status="fails").err
+
+
+def test_a_storage_that_is_disabled_or_for_other_nodes(cluster, nodes, export):
+    one, two = nodes
+    before = [node.traces() for node in nodes]
+    export.hang()
+    add(one, export, "--disable", "1")
+    pvesm(one, "set", "fast", "--options", "noatime", "--nodes", "pve2")
+    settle(*nodes)
+    assert not line_of(one) + line_of(two) and not export.log
+
+    export.heal()
+    export.hang(one)
+    pvesm(one, "set", "fast", "--disable", "0")
+    wait_for_sync(one, two, "applied")
+    assert "noatime" in line_of(two) and not line_of(one)
+    assert (export.directory / ".pve-nfs-rdma.fast").is_dir()
+    wait_for(lambda: settle(two) or stanza(one).get("nfsrdma-version") == "4.2")
+    assert "untried" not in definition(cluster) and two.status("fast")["drift"] == []
+
+    pvesm(one, "remove", "fast")
+    wait_until_clean(nodes, before)
+
+
+def test_conversion_both_ways_leaves_guests_alone(cluster, nodes, export):
+    one, two = nodes
+    for node in nodes:
+        node.add("fast", export, "--options", "noatime", "--content", "images")
+    settle(*nodes)
+    two.start_guest(100, "fast:100/disk.raw", f"exec sleep infinity >{FAST}/images/disk.raw")
+    as_dir, mounts = stanza(one), len(export.mounts)
+    kept = [(line_of(node), node.keeper("fast")) for node in nodes]
+
+    result, rows = set_(one, "fast", "--type", "nfsrdma")
+    assert result["storage"]["type"] == "nfsrdma" and rows["pve2"]["sync"] == "applied"
+    assert stanza(one) == {
+        "type": "nfsrdma", "server": "192.0.2.1", "export": "/export/vm", "path": FAST,
+        "content": "images", "nfsrdma-transport": "tcp", "nfsrdma-version": "4.2",
+        "options": "noatime", "shared": "1"}
+    assert state_of(two)[0][:2] == ["nfsrdma", "active"]
+    assert not two.pnr("add", "fast", "--json").json["changed"]
+    assert "--type dir" in one.pnr("add", "fast", "--type", "nfs", "--adopt", status=2).err
+
+    set_(two, "fast", "--type", "dir")
+    assert stanza(one) == as_dir and len(export.mounts) == mounts
+    assert [(line_of(node), node.keeper("fast")) for node in nodes] == kept
+    pvesm(one, "set", "fast", "--shared", "0")
+    assert "--shared 1" in one.pnr("set", "fast", "--type", "nfsrdma", status=2).err
+    pvesm(one, "remove", "fast")
+    settle(*nodes)
+    assert stanza(one) is None
+
+
+def test_our_commands_keep_the_stanza_in_step(cluster, nodes, export):
+    one, two = nodes
+    before = [node.traces() for node in nodes]
+    other = cluster.nas.export("/export/other")
+    assert one.add("fast", export, "--type", "nfsrdma", "--json").json["unprepared_nodes"] == []
+    two.add("more", other, "--type", "nfsrdma", "--all-nodes")
+    wait_for_sync(one, two, "applied")
+
+    set_(one, "fast", "--nconnect", "2")
+    assert stanza(one)["nfsrdma-nconnect"] == "2"
+    wait_for(lambda: settle(one) or stanza(one, "more").get("nfsrdma-nconnect") == "2")
+    settle(*nodes)
+
+    config = cluster.etc_pve / "storage.cfg"
+    right = config.read_text()
+    config.write_text(right.replace("nconnect 2", "nconnect 8", 1))
+    settle(*nodes)
+    row = two.status("fast")
+    assert "nfsrdma-nconnect should be 2" in row["drift"][0] and "nconnect=2" in line_of(two)
+    two.run(row["next_command"])
+    assert config.read_text() == right
+
+    (cluster.etc_pve / "pve-nfs-rdma/fast.json").unlink()
+    row = one.status("fast")
+    assert "no definition" in row["drift"][0]
+    one.run(row["next_command"])
+    assert definition(cluster)["entry"]["type"] == "nfsrdma"
+
+    for name in ("fast", "more"):
+        one.pnr("remove", name, "--all-nodes")
+    wait_until_clean(nodes, before)
+
+
+def test_status_never_touches_the_share_and_gives_the_cause(node, export):
+    install(node)
+    add(node, export)
+    node.wait_until("""grep '"folders_exist": *true' /run/pve-nfs-rdma/fast.keeper""")
+    node.run("systemctl kill --kill-who=main --signal=STOP pve-nfs-rdma@fast")
+    export.hang()
+    trace = "timeout 9 strace -f -qq -e trace=execve,clone,clone3,fork,vfork pvesm status 2>&1"
+    assert int(state_of(node)[0][2]) > 1 << 20
+    assert node.run(trace).out.count("(") == 1
+    node.run("systemctl kill --kill-who=main --signal=CONT pve-nfs-rdma@fast")
+
+    wait_for(lambda: not node.is_guarded("fast"))
+    wait_for(lambda: "storage 'fast' is hung: " in state_of(node)[1])
+    assert state_of(node)[0] == ["nfsrdma", "inactive"]
+    assert node.status("fast")["cause"] and "clone" not in node.run(trace).out
+    pvesm(node, "set", "fast", "--disable", "1", "--nfsrdma-transport", "tcp")
+    pvesm(node, "set", "fast", "--disable", "0")
+
+    # Without a keeper, it is a Directory storage like any other.
+    export.heal()
+    wait_for(lambda: node.is_guarded("fast"))
+    node.run("systemctl stop pve-nfs-rdma@fast")
+    assert state_of(node)[0] == ["nfsrdma", "active", "2", "1", "1"]
+    node.run(f"umount {FAST}")
+    assert "not mounted" in state_of(node)[1]
+
+
+def test_a_hook_ends_in_time_with_its_work_undone(lab, node, export):
+    install(node)
+    before = node.traces()
+
+    def fails_within(seconds, words):
+        start = time.monotonic()
+        assert words in add(node, export, status="fails").err
+        assert time.monotonic() - start < seconds
+
+    holder = node.start("mkdir -p /run/pve-nfs-rdma; exec flock -F /run/pve-nfs-rdma/.lock "
+                        "sh -c 'touch /run/held; exec sleep 99'")
+    node.wait_until("test -e /run/held")
+    fails_within(10, "is changing a storage here")
+    holder.signal(15)
+    holder.wait(None)
+
+    export.mount_hangs = True
+    fails_within(20, "have no such limit")
+    export.heal()
+    wait_for(lambda: node.traces() == before)
+
+    with node.stalled_systemd():
+        fails_within(22, "systemd")
+    node.run("flock /run/pve-nfs-rdma/.lock true")
+    assert (node.traces(), definition(lab)) == (before, None)
