@@ -42,7 +42,7 @@ def test_documentation_matches_the_arguments(controller):
     python, root = by_version["2.14"]
     validator = root / TOOLS.relative_to("/") / VALIDATOR
     done = inside(controller, python, validator, "--format=json", "--arg-spec",
-                  "--collection-version=0.1.0",
+                  "--collection-version=0.2.0",
                   "--collection=ansible_collections/pve_nfs_rdma/cluster",
                   *(f"plugins/modules/{name}.py" for name in MODULES), status=None)
     assert [[error["code"] for error in report["errors"]] for report in done.json.values()] == [

@@ -4,6 +4,7 @@
 DOCUMENTATION = r"""
 module: hook
 short_description: Install the snippet that makes a guest's start wait for its storages
+version_added: 0.2.0
 author: The pve-nfs-rdma developers (!UNKNOWN)
 description:
   - Runs C(pve-nfs-rdma hook install) or C(pve-nfs-rdma hook remove) on the node.

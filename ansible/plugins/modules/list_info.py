@@ -4,6 +4,7 @@
 DOCUMENTATION = r"""
 module: list_info
 short_description: Report every storage of the cluster, and its state on every node
+version_added: 0.2.0
 author: The pve-nfs-rdma developers (!UNKNOWN)
 description:
   - Runs C(pve-nfs-rdma list), for which one host is enough. It uses neither SSH nor any share.

@@ -4,6 +4,7 @@
 DOCUMENTATION = r"""
 module: shim
 short_description: Put the pvesm of pve-nfs-rdma ahead of Proxmox's in root's PATH
+version_added: 0.2.0
 author: The pve-nfs-rdma developers (!UNKNOWN)
 description:
   - Runs C(pve-nfs-rdma shim enable) or C(pve-nfs-rdma shim disable) on the node.

@@ -47,6 +47,7 @@ options:
         when a path fails. The server must grant no delegations.
     type: list
     elements: str
+    version_added: 0.2.0
   port:
     description: The server's port; 20049 for RDMA.
     type: int
@@ -108,10 +109,12 @@ options:
     description: Use a share that maps root, even for containers in subvolumes.
     type: bool
     default: false
+    version_added: 0.2.0
   ignore_probe:
     description: Let the kernel try the mount although the probe fails.
     type: bool
     default: false
+    version_added: 0.2.0
   adopt:
     description: Take over a hand-made fstab line and stanza, or convert an C(nfs) storage.
     type: bool
@@ -122,19 +125,23 @@ options:
         one that exists gets C(set). A node that is left out gives a warning, and follows later.
     type: bool
     default: false
+    version_added: 0.2.0
   require_all:
     description: With I(all_nodes), fail before any change if a node would be left out.
     type: bool
     default: false
+    version_added: 0.2.0
   wait:
     description: With I(all_nodes), seconds to wait for the nodes to apply a change; 60 by default.
     type: int
+    version_added: 0.2.0
   follow:
     description:
       - Give this node the cluster's source and mount settings, and end its exception.
         With I(all_nodes), do so on every node. It excludes I(source) and the mount settings.
     type: bool
     default: false
+    version_added: 0.2.0
   this_node:
     description: With I(state=absent), leave the stanza and the other nodes alone.
     type: bool
