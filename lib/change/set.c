@@ -144,7 +144,8 @@ static int find_changes(struct pnr_plan *plan, struct pnr_error *err)
 	PNR_AUTO(json) json_object *tried = pnr_json_merge(base, plan->want.changes);
 
 	plan->want.needs_trial =
-		!json_object_equal(tried, base) && !pnr_plan_is_for_others(plan) &&
+		(!json_object_equal(tried, base) || pnr_asks_more_of_server(plan)) &&
+		!pnr_plan_is_for_others(plan) &&
 		(!pnr_request_is_hook(plan->request) || pnr_request_has_settings(plan->request));
 	/* A value that only repeats the definition leaves this node's exception alone. */
 	return json_object_equal(tried, wanted)

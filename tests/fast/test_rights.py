@@ -110,3 +110,17 @@ def test_a_read_only_share_is_tried_with_a_file_that_it_has(node, export):
     node.pnr("remove", "isos")
     node.refuses("add", "isos", export.source, *TCP, "--content", "iso", "--timeout", 5,
                  code="no-locks")
+
+
+def test_set_tries_content_that_asks_more_of_the_server(node, export):
+    export.users_mapped = True
+    # An automatic boot wait would change with the content, and be reason enough for a trial.
+    node.add("fast", export, "--content", "backup", "--boot-wait", 5)
+    export.errors = {"lock": errno.ENOLCK}
+    assert node.pnr("set", "fast", "--content", "backup,vztmpl", "--json").json["changed"]
+    assert "lock" in node.pnr("set", "fast", "--content", "images", status=1).err
+    export.errors = {}
+    subvolumes = ("set", "fast", "--content", "rootdir", "--format", "subvol")
+    assert "--accept-mapped-root" in node.pnr(*subvolumes, status=1).err
+    assert "content backup,vztmpl" in node.read("/etc/pve/storage.cfg")
+    assert node.pnr(*subvolumes, "--accept-mapped-root", "--json").json["changed"]
