@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from support.cluster import definition, line_of, wait_for_sync
+from support.cluster import add_everywhere, definition, line_of, wait_for_sync
 from support.playbooks import Controller, hosts_of, task
 from support.programs import TOP
 
@@ -134,3 +134,12 @@ def test_the_life_of_a_definition(cluster, export, tmp_path):
         assert results[f"strict_{name}"]["failed"] and "pve2" in results[f"strict_{name}"]["msg"]
         assert results[name]["left_out"] == ["pve2"]
     assert not line_of(one) and definition(cluster)["nodes"] == {"pve2": "to-clean-up"}
+
+
+def test_a_task_names_the_other_storages_that_it_changes(cluster, export, tmp_path):
+    add_everywhere(cluster, "fast", export)
+    add_everywhere(cluster, "iso", cluster.nas.export("/export/iso"))
+    _, results = Controller(tmp_path, "other").results_of(hosts_of(cluster.pve1), [
+        task("storage", "set", {"id": "fast", "all_nodes": True, "nconnect": 4}, check_mode=True)])
+    warning, = results["set"]["warnings"]
+    assert "shares its connections with iso" in warning

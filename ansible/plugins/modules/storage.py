@@ -298,6 +298,9 @@ def change(program: Program, params: dict[str, Any], listed: dict[str, Any]) -> 
     for node in result["nodes"]:
         if node["sync"] == "waiting":
             module.warn(f"{params['id']}: {standing(node)}")
+    if result["together"]:
+        module.warn(f"{params['id']} shares its connections with {', '.join(result['together'])}, "
+                    "so nconnect and standby change there too; give them all the same values")
     result["left_out"] = [node["name"] for node in silent]
     result["pending"] = any(node["sync"] == "pending" for node in result["nodes"])
     result["guests_to_move"] = [vmid for node in result["nodes"] for vmid in node["guests_to_move"]]
