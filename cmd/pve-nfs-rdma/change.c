@@ -154,8 +154,8 @@ static void warn_of_absence(json_object *result, json_object *node)
 		return;
 	warn(PNR_FMT("%s was left out, so %s. To fix that: %s", pnr_json_string(node, "name"),
 		     pnr_json_get(result, "defined")
-			     ? "nothing has changed there, and guests that use the storage cannot "
-			       "run there until it has the storage"
+			     ? "this command has changed nothing there, and guests that use the "
+			       "storage cannot run there unless it has the storage"
 			     : "it may still mount the share",
 		     fault.remedy));
 }

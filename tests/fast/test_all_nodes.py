@@ -90,3 +90,9 @@ def test_a_name_that_is_no_members_is_caught(cluster, export):
     for command in ("status", "doctor"):
         assert "no node 'pev2'; is it 'pve2'?" in cluster.pve1.pnr(command, *wrong, status=2).err
     assert "no node 'pev2'" in cluster.pve1.add("fast", export, *wrong, "--dry-run").err
+
+
+def test_a_new_storage_counts_as_added_on_every_node(cluster, export):
+    for expected in (True, False):
+        rows = cluster.pve1.add("fast", export, "--all-nodes", "--json").json["nodes"]
+        assert [row["result"]["added"] for row in rows] == [expected] * 2

@@ -149,6 +149,7 @@ def test_a_node_that_is_left_out_is_named_or_fails_the_add(cluster, export):
                 code="node-offline")
     said = one.add("fast", export, "--all-nodes").err
     assert "pve2 was left out" in said and "cannot run there" in said and "by itself" in said
+    assert "unless it has the storage" in said and "needs no SSH" in said
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])

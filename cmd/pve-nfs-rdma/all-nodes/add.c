@@ -195,6 +195,7 @@ static int register_stanza(struct cluster_add *cluster_add, struct pnr_error *er
 		pnr_json_append(steps, json_object_get(step));
 	pnr_json_set(leader->result, "steps", json_object_get(steps));
 	pnr_json_set_bool(leader->result, "changed", pnr_json_length(steps));
+	pnr_json_set_bool(leader->result, "added", pnr_json_bool(first, "added"));
 	return 0;
 }
 
@@ -280,7 +281,8 @@ int pnr_add_on_all_nodes(const struct pnr_ctx *ctx, const struct pnr_request *re
 	pnr_all_nodes_report(request, &cluster_add.adds,
 			     PNR_FMT("%s run there: " PNR_COMMAND " add %s%s --all-nodes",
 				     cluster_add.is_defined && !adopts
-					     ? "it then follows by itself, or"
+					     ? "a node that runs the package follows by itself and "
+					       "needs no SSH for that, or"
 					     : "then",
 				     request->id, adopts ? " --adopt" : ""),
 			     result);
