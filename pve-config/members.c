@@ -127,6 +127,17 @@ int pnr_members_check(const struct pnr_members *members, const char *nodes, stru
 	return 0;
 }
 
+bool pnr_members_any(const struct pnr_members *members, const char *nodes)
+{
+	struct pnr_span rest = pnr_span_of(nodes ?: ""), item;
+
+	while (pnr_span_next(&rest, ",;" PNR_BLANKS, &item))
+		if (pnr_members_check(members, PNR_FMT("%.*s", (int)item.length, item.start),
+				      NULL) == 0)
+			return true;
+	return false;
+}
+
 void pnr_drop_members(struct pnr_members *members)
 {
 	free(members->items);

@@ -26,6 +26,8 @@ struct pnr_members {
 int pnr_members_read(const struct pnr_ctx *ctx, struct pnr_members *ret, struct pnr_error *err);
 /* Fails with PNR_E_USAGE at the first name in the list @nodes, as typed, that is no member's. */
 int pnr_members_check(const struct pnr_members *members, const char *nodes, struct pnr_error *err);
+/* Whether any name in such a list is a member's. */
+bool pnr_members_any(const struct pnr_members *members, const char *nodes);
 void pnr_drop_members(struct pnr_members *members);
 
 /* Without its domain. "" for an image that has no /etc/hostname yet. */

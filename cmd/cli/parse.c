@@ -32,6 +32,17 @@ static void check_action(struct cli_parser *parser, const struct cli_call *call)
 		parser, PNR_FMT("it needs %s, not '%.100s'%s", actions, typed, PNR_IS_IT(nearest)));
 }
 
+/* The @formats are not shown as a list, which would look like a value to type. */
+static void refuse_format(struct cli_parser *parser, const char *typed, const char *formats)
+{
+	PNR_AUTO(text) struct pnr_text choice = { 0 };
+
+	for (char *rest = PNR_FMT("%s", formats), *name; (name = strsep(&rest, ","));)
+		pnr_text_join(&choice, rest ? ", " : " or ", name);
+	cli_note_mistake(parser, PNR_FMT("there is no output format '%.100s'; give only one: %s",
+					 typed, pnr_text_string(&choice)));
+}
+
 static void check_call(struct cli_parser *parser, const struct cli_call *call)
 {
 	const struct cli_command *command = call->command;
@@ -39,9 +50,7 @@ static void check_call(struct cli_parser *parser, const struct cli_call *call)
 						    : "text,json";
 
 	if (!pnr_list_has(formats, call->format))
-		cli_note_mistake(parser,
-				 PNR_FMT("there is no output format '%.100s'; give one of %s",
-					 call->format, formats));
+		refuse_format(parser, call->format, formats);
 	check_action(parser, call);
 	if (call->argument_count < command->min_arguments)
 		cli_note_mistake(parser, PNR_FMT("it needs %s", command->arguments));

@@ -16,6 +16,16 @@ static void skip_pvesm_type(struct cli_call *call)
 	}
 }
 
+static const char *hint_for_stray(const char *word)
+{
+	if (pnr_list_has("0,1", word))
+		return "flags such as --all-nodes and --dry-run take no value";
+	if (strchr(word, '='))
+		return "mount options follow --options, and the items of a list are joined by "
+		       "commas";
+	return "the items of a list are joined by commas, without spaces";
+}
+
 /* Appends to @mistake why the arguments, --server and --export do not make one ID and one source.
  */
 static void check_form(const struct cli_call *call, struct pnr_text *mistake)
@@ -24,10 +34,8 @@ static void check_form(const struct cli_call *call, struct pnr_text *mistake)
 	char **words = call->arguments;
 
 	if (call->argument_count > 2 && words[2][0] != '/')
-		pnr_text_printf(mistake,
-				"'%.100s' is one argument too many; the items of a list are joined "
-				"by commas, without spaces",
-				words[2]);
+		pnr_text_printf(mistake, "'%.100s' is one argument too many; %s", words[2],
+				hint_for_stray(words[2]));
 	else if (call->argument_count > 2 && strstr(words[1], ":/"))
 		pnr_text_printf(mistake, "the mount point is given as '--path %.250s'", words[2]);
 	else if (call->argument_count > 2)

@@ -3,6 +3,7 @@
 #include "change/add.h"
 #include "node/stanza.h"
 #include "change/standby.h"
+#include "change/validate.h"
 
 static void warn_of_pending(struct pnr_plan *plan)
 {
@@ -45,14 +46,10 @@ static void warn_of_hidden_files(struct pnr_plan *plan)
 
 static void warn_of_scope(struct pnr_plan *plan)
 {
-	const struct pnr_members *members = &plan->node->members;
-	const char *self = members->self;
-	/* An image, or a node that is yet to join, does not know its cluster. */
-	bool knows_cluster = members->count > 1 || (plan->want.registering && !plan->ctx->offline);
+	const char *self = plan->node->members.self;
 	struct pnr_error fault;
 
-	if (knows_cluster &&
-	    pnr_members_check(members, pnr_request_get(plan->request, PNR_FLAG_NODES), &fault) < 0)
+	if (pnr_check_node_names(plan, &fault) < 0)
 		pnr_plan_warn(plan, PNR_FMT("check --nodes: %s", fault.cause));
 	if (plan->want.registering && !plan->ctx->offline &&
 	    !pnr_stanza_applies_to(plan->want.stanza, self))

@@ -59,6 +59,8 @@ static bool brings_settings(const struct pnr_plan *plan)
 
 static int check_following(struct pnr_plan *plan, struct pnr_error *err)
 {
+	const char *id = plan->request->id;
+
 	if (pnr_request_has_settings(plan->request))
 		return pnr_fail(
 			err, EINVAL, PNR_E_USAGE, WHAT(plan),
@@ -66,10 +68,16 @@ static int check_following(struct pnr_plan *plan, struct pnr_error *err)
 			"leave them out, or change them with 'pve-nfs-rdma set'");
 	if (pnr_node_check_config(plan->node, err) < 0)
 		return -ENOTCONN;
+	if (!plan->now.definition && !pnr_node_stanza(plan->node, id) &&
+	    !pnr_node_managed(plan->node, id))
+		return pnr_fail(err, ENOENT, PNR_E_NO_DEFINITION, WHAT(plan),
+				PNR_FMT("the cluster has no such storage%s",
+					PNR_IS_IT(pnr_config_similar(&plan->node->config, id))),
+				"'pve-nfs-rdma list' shows them all");
 	if (!pnr_definition_settings(plan->now.definition))
-		return pnr_fail(
-			err, ENOENT, PNR_E_NO_DEFINITION, WHAT(plan), "the cluster has none",
-			PNR_FMT("run 'pve-nfs-rdma set %s' to make one", plan->request->id));
+		return pnr_fail(err, ENOENT, PNR_E_NO_DEFINITION, WHAT(plan),
+				"the cluster has none",
+				PNR_FMT("run 'pve-nfs-rdma set %s' to make one", id));
 	return pnr_pmxcfs_check_writable(plan->ctx, err);
 }
 

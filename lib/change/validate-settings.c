@@ -109,9 +109,28 @@ static int check_hidden_disks(const struct pnr_plan *plan, struct pnr_error *err
 		"stop its guests, and move those files to the server first");
 }
 
+int pnr_check_node_names(const struct pnr_plan *plan, struct pnr_error *err)
+{
+	const struct pnr_members *members = &plan->node->members;
+
+	/* An image, or a node that is yet to join, does not know its cluster. */
+	if (members->count < 2 && (!plan->want.registering || plan->ctx->offline))
+		return 0;
+	return pnr_members_check(members, pnr_request_get(plan->request, PNR_FLAG_NODES), err);
+}
+
+/* One name may be that of a node which joins later. But with no member, no guest could start. */
+static int check_nodes(const struct pnr_plan *plan, struct pnr_error *err)
+{
+	if (pnr_request_is_hook(plan->request) ||
+	    pnr_members_any(&plan->node->members, pnr_request_get(plan->request, PNR_FLAG_NODES)))
+		return 0;
+	return pnr_check_node_names(plan, err);
+}
+
 int pnr_validate_settings(struct pnr_plan *plan, struct pnr_error *err)
 {
-	int r = check_options(plan, err);
+	int r = check_nodes(plan, err) ?: check_options(plan, err);
 
 	if (r == 0)
 		r = check_volume_chain(plan, err);

@@ -7,6 +7,8 @@
 int pnr_validate_path(struct pnr_plan *plan, struct pnr_error *err);
 /* Settings that would put data at risk. */
 int pnr_validate_settings(struct pnr_plan *plan, struct pnr_error *err);
+/* Fails at a name in --nodes that is known to be no member's. */
+int pnr_check_node_names(const struct pnr_plan *plan, struct pnr_error *err);
 /* Options that cannot work. Those that only do harm are warned of, when they are written. */
 int pnr_validate_line(struct pnr_plan *plan, struct pnr_error *err);
 /* Whether the kernel would give @other and the plan's storage one set of connections. */

@@ -52,6 +52,8 @@ def test_other_forms_mean_the_same(tmp_path, typed, meant):
     (f"add {PLAIN} /mnt/vm", "--path /mnt/vm"),
     ("add fast 192.0.2.1 /export/vm", "one word, SERVER:/EXPORT"),
     (f"add {PLAIN} --content images iso", "joined by commas"),
+    (f"add {PLAIN} nconnect=4", "mount options follow --options"),
+    (f"add {PLAIN} --dry-run 1", "take no value"),
     ("add fast --server 192.0.2.1", "need each other"),
     ("add fast --server 192.0.2.1 --export vm", "starts with '/'"),
     (f"add {PLAIN} --export /other", "either"),
@@ -98,7 +100,7 @@ def test_an_option_before_the_command():
 @pytest.mark.parametrize("name", ["text,json", "prometheus,nagios", "yaml", ""])
 def test_one_output_format_is_needed(root, name):
     done = root.pnr("status", "--output-format", name, status=2)
-    assert not done.out and "text,json,prometheus,nagios" in done.err
+    assert not done.out and "only one: text, json, prometheus or nagios" in done.err
 
 
 def test_of_two_values_the_last_counts_and_the_first_is_named(root):
@@ -178,6 +180,9 @@ def test_a_node_that_is_no_member_is_named(root):
     assert warnings("pve1, pve2") == []
     assert warnings("pve1,pev2") == [
         "check --nodes: the cluster has no node 'pev2'; is it 'pve2'?"]
+    for nodes in ("pev2", "all", "pev1,pev2"):
+        assert "the cluster has no node" in root.pnr(
+            "add", "fast", SOURCE, "--nodes", nodes, "--dry-run", status=2).err
 
 
 @pytest.mark.parametrize("program, command, status", [
