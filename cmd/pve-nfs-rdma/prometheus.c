@@ -48,6 +48,14 @@ static bool in_definition(json_object *storage, const char *key, int64_t *ret)
 	return pnr_equal(pnr_json_string(definition, "state"), "active");
 }
 
+static bool on_purpose(json_object *storage, const char *key, int64_t *ret)
+{
+	bool is_known = in_definition(storage, key, ret);
+
+	*ret |= pnr_json_bool(pnr_json_get(storage, "definition"), "left_out");
+	return is_known;
+}
+
 static bool ready_standbys(json_object *storage, const char *key, int64_t *ret)
 {
 	*ret = 0;
@@ -91,7 +99,7 @@ static const struct metric {
 	{ "drift", length, "drift", "Differences among fstab, units, stanza and live mount." },
 	{ "definition_differs", in_definition, "differences",
 	  "Whether fstab has yet to follow the cluster's definition." },
-	{ "definition_exception", in_definition, "exception",
+	{ "definition_exception", on_purpose, "exception",
 	  "Whether this node differs from the cluster's definition on purpose." },
 	{ "connections", number_or_zero, "connections", "Connections to the server." },
 	{ "size_bytes", number, "size_bytes", "Size of the share." },

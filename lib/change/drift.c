@@ -134,6 +134,24 @@ static json_object *compare_definition(struct pnr_plan *plan,
 	return report;
 }
 
+struct pnr_health pnr_left_out_health(const struct pnr_node *node,
+				      const struct pnr_definitions *definitions, const char *id)
+{
+	const struct pnr_share *share = pnr_node_managed(node, id);
+	const char *follow = PNR_FMT("pve-nfs-rdma add %s --follow", id);
+
+	if ((share && share->line) || !pnr_definition_notes(pnr_definitions_find(definitions, id),
+							    node->members.self, PNR_LEFT_OUT))
+		return pnr_health_of(PNR_FAULT_NONE, "", "", "");
+	return pnr_health_of(
+		PNR_FAULT_UNMOUNTED,
+		"this node stays out on purpose, but Proxmox VE expects the storage here",
+		PNR_FMT("to use it here again, run '%s'; or take this node off the storage's nodes "
+			"in Proxmox VE",
+			follow),
+		follow);
+}
+
 void pnr_drift_find(struct pnr_node *node, const struct pnr_definitions *definitions,
 		    const struct pnr_share_verdict *verdict, struct pnr_drift *ret)
 {
@@ -158,6 +176,9 @@ void pnr_drift_find(struct pnr_node *node, const struct pnr_definitions *definit
 					       share->name, share->name));
 	else if (share->use.id_is_taken)
 		PNR_COPY(ret->command, PNR_REMOVE_COMMAND(share));
+	else if (pnr_json_length(ret->texts) == 1 && plan.want.differences.length &&
+		 pnr_waits_for_neighbours(node->ctx, &node->mounts, share))
+		PNR_COPY(ret->command, PNR_LIST_COMMAND(share));
 	else if (pnr_json_length(ret->texts))
 		PNR_COPY(ret->command, PNR_ADD_COMMAND(share));
 }

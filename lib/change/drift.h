@@ -16,6 +16,11 @@ struct pnr_drift {
 void pnr_drift_find(struct pnr_node *node, const struct pnr_definitions *definitions,
 		    const struct pnr_share_verdict *verdict, struct pnr_drift *ret);
 
+/* Of the storage @id on a node that stays out of it on purpose. Else its fault is PNR_FAULT_NONE.
+ */
+struct pnr_health pnr_left_out_health(const struct pnr_node *node,
+				      const struct pnr_definitions *definitions, const char *id);
+
 static inline void pnr_drop_drift(struct pnr_drift *drift)
 {
 	json_object_put(drift->texts);

@@ -183,6 +183,8 @@ static void check_guard_of(const struct check_context *context, const struct pnr
 		pnr_stanza_get(stanza, "path"));
 	const struct pnr_share *guardian =
 		pnr_node_managed(&context->doctor->node, pnr_stanza_guard_id(stanza));
+	struct pnr_health left_out = pnr_left_out_health(&context->doctor->node,
+							 &context->doctor->definitions, stanza->id);
 	char remedy[1024];
 
 	if (!guard && !share)
@@ -192,6 +194,8 @@ static void check_guard_of(const struct check_context *context, const struct pnr
 				       stanza->id, stanza->id));
 	else if (!guard)
 		pnr_check_fail(context, seen, guard_remedy(share, stanza, remedy));
+	else if (left_out.fault != PNR_FAULT_NONE)
+		pnr_check_warn(context, left_out.cause, left_out.remedy);
 	else if (pnr_stanza_guard_id(stanza) && (!guardian || !guardian->line))
 		pnr_check_fail(
 			context,

@@ -131,6 +131,30 @@ struct pnr_health pnr_registration_health(const struct pnr_share *share)
 	}
 }
 
+bool pnr_waits_for_neighbours(const struct pnr_ctx *ctx, const struct pnr_mounts *mounts,
+			      const struct pnr_share *share)
+{
+	return share->mount && share->mount->connections != (share->storage.nconnect ?: 1) &&
+	       pnr_live_connection_limit(ctx, mounts, share->mount) == PNR_LIMIT_OF_NEIGHBOUR;
+}
+
+/* Mounting this share alone again would change nothing. */
+static struct pnr_health needs_neighbours(const struct pnr_share *share, enum pnr_fault fault,
+					  const char *cause)
+{
+	if (share->kind != PNR_MANAGED)
+		return pnr_health_of(
+			fault, cause,
+			"give every mount of this server the same nconnect, and reboot", "");
+	return pnr_health_of(
+		fault, cause,
+		PNR_FMT("the mounts of this server need the same nconnect, and take it "
+			"together: after 'pve-nfs-rdma set' once all are idle, or at "
+			"the next boot; '%s' names what is in the way",
+			PNR_LIST_COMMAND(share)),
+		PNR_LIST_COMMAND(share));
+}
+
 struct pnr_health pnr_connections_health(const struct pnr_ctx *ctx, const struct pnr_mounts *mounts,
 					 const struct pnr_share *share)
 {
@@ -149,10 +173,9 @@ struct pnr_health pnr_connections_health(const struct pnr_ctx *ctx, const struct
 				     " or later, use NFSv3, or set nconnect to 1",
 				     "");
 	case PNR_LIMIT_OF_NEIGHBOUR:
-		return pnr_health_of(
-			PNR_FAULT_FEW_CONNECTIONS,
-			PNR_FMT("%s: the first mount of a server sets the number for all", count),
-			"give every mount of this server the same nconnect, and reboot", "");
+		return needs_neighbours(
+			share, PNR_FAULT_FEW_CONNECTIONS,
+			PNR_FMT("%s: the first mount of a server sets the number for all", count));
 	default:
 		return pnr_health_needs_remount(share, PNR_FAULT_FEW_CONNECTIONS, count);
 	}
@@ -260,6 +283,8 @@ static struct pnr_health judge_settings(const struct pnr_mounts *mounts,
 
 	if (share->kind == PNR_MANAGED)
 		pnr_live_differences(check->job.ctx, &share->storage, share->mount, &differences);
+	if (differences.length && pnr_waits_for_neighbours(check->job.ctx, mounts, share))
+		return needs_neighbours(share, PNR_FAULT_DIFFERS, differences.data);
 	return differences.length
 		       ? pnr_health_needs_remount(share, PNR_FAULT_DIFFERS, differences.data)
 		       : pnr_connections_health(check->job.ctx, mounts, share);

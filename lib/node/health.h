@@ -56,6 +56,11 @@ struct pnr_health pnr_registration_health(const struct pnr_share *share);
 struct pnr_health pnr_connections_health(const struct pnr_ctx *ctx, const struct pnr_mounts *mounts,
 					 const struct pnr_share *share);
 
+/* Whether other mounts keep @share's from getting the number of connections that it asks for. */
+bool pnr_waits_for_neighbours(const struct pnr_ctx *ctx, const struct pnr_mounts *mounts,
+			      const struct pnr_share *share);
+#define PNR_LIST_COMMAND(share) PNR_FMT("pve-nfs-rdma list %s", (share)->name)
+
 /* A mount that may be used although its marker goes later: see struct pnr_share_check. */
 #define PNR_ANY_MOUNT "any"
 

@@ -160,13 +160,17 @@ static void report_health(const struct pnr_share_verdict *verdict, json_object *
 }
 
 json_object *pnr_row_report(struct pnr_node *node, const struct pnr_definitions *definitions,
-			    const struct pnr_share_verdict *verdict)
+			    const struct pnr_share_verdict *found)
 {
-	const struct pnr_share *share = verdict->share;
+	const struct pnr_share *share = found->share;
+	struct pnr_share_verdict explained = *found, *verdict = &explained;
+	struct pnr_health left_out = pnr_left_out_health(node, definitions, share->name);
 	PNR_AUTO(drift) struct pnr_drift drift = { 0 };
 	json_object *report = json_object_new_object();
 	char command[1024];
 
+	if (left_out.fault == verdict->health.fault && left_out.cause[0])
+		verdict->health = left_out;
 	pnr_drift_find(node, definitions, verdict, &drift);
 	set_text(report, "id", share->name);
 	report_health(verdict, report);

@@ -48,6 +48,9 @@ def test_a_change_that_fails_here_is_not_published(cluster, nodes):
     nodes[0].refuses("set", "fast", "--options", "soft", code="soft-mount")
     nodes[0].refuses("set", "fast", "--path", "/mnt/elsewhere", code="id-in-use")
     assert "is it 'fast'?" in nodes[0].refuses("set", "fats", code="no-storage")["cause"]
+    assert "is it 'fast'?" in nodes[0].refuses("add", "fats", "--follow",
+                                               code="no-definition")["cause"]
+    assert "is it 'pve2'?" in nodes[0].pnr("set", "fast", "--nodes", "pev2", status=2).err
 
     # A copy has the marker, but guests on two nodes would see two versions of their disks.
     (other.directory / ".pve-nfs-rdma.fast").mkdir()
@@ -109,6 +112,10 @@ def test_nconnect_changes_for_all_that_share_the_connections(cluster, nodes):
         return [node.status(name)["connections"] for name in ("fast", "iso")]
 
     assert (connections(one), connections(two)) == ([4, 4], [1, 1])
+    # No guest is on fast, and mounting it alone again would change nothing.
+    row = two.status("fast")
+    assert row["next_command"] == "pve-nfs-rdma list fast" and "all are idle" in row["remedy"]
+    assert "pve-nfs-rdma add" not in two.pnr("doctor", "fast", status=None).out
     two.stop_guest(100)
     wait_for_sync(one, two, "applied")
     assert connections(two) == [4, 4]
@@ -187,6 +194,13 @@ def test_a_node_can_differ_or_stay_out_on_purpose(cluster, nodes, export):
     two.pnr("remove", "fast", "--this-node")
     settle(two)
     assert two.nfs_mounts() == {} and listed(one)["pve2"]["sync"] == "left-out"
+    row = two.status("fast")
+    assert "on purpose" in row["cause"] and row["next_command"] == "pve-nfs-rdma add fast --follow"
+    guard, = (check for check in two.pnr("doctor", "fast", "--json", status=None).json["checks"]
+              if check["id"] == "guard")
+    assert (guard["state"], guard["remedy"]) == ("warning", row["remedy"])
+    assert 'definition_exception{storage="fast"} 1' in two.pnr(
+        "status", "--output-format", "prometheus", status=1).out
     two.pnr("add", "fast", "--follow")
     assert line_of(two) == line_of(one) and definition(cluster)["nodes"] == {}
 
