@@ -121,7 +121,7 @@ static void describe_storage(json_object *result, struct pnr_text *text)
 		pnr_text_printf(text, ", read-only");
 }
 
-void change_print(json_object *result)
+static void change_print(json_object *result)
 {
 	PNR_AUTO(text) struct pnr_text storage = { 0 };
 

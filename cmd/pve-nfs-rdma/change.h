@@ -9,6 +9,4 @@ int change_request(const struct cli_call *call, const char *id, const char *sour
 /* Prints the outcome @r of either command, on one node or on all, and returns the exit status. */
 int change_finish(const struct cli_call *call, int r, json_object *result,
 		  const struct pnr_error *err);
-/* The text for the result on one node. */
-void change_print(json_object *result);
 void change_print_set(json_object *result);
