@@ -12,6 +12,7 @@ from support.qemu import HOSTS, MACHINE, Guest, Network
 
 CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "pve-nfs-rdma"
 RECIPE = TOP / "tests/lab/image"
+KERNEL = os.environ.get("LAB_KERNEL", "")
 
 
 @contextlib.contextmanager
@@ -31,12 +32,12 @@ def digest_of(paths, base):
 
 def image_folder(suite):
     """Builds the image, unless one from the same recipe is cached."""
-    folder = CACHE / f"{suite}-{digest_of(RECIPE.rglob('*'), RECIPE)}"
+    folder = CACHE / f"{suite}{KERNEL}-{digest_of(RECIPE.rglob('*'), RECIPE)}"
     with locked(suite):
         if not (folder / "built").exists():
             execute(["rm", "-rf", "--one-file-system", folder])
             folder.mkdir()
-            execute([RECIPE / "build", suite, folder], timeout=1800)
+            execute([RECIPE / "build", suite, folder, KERNEL], timeout=1800)
             (folder / "built").touch()
     return folder
 
