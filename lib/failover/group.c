@@ -101,7 +101,9 @@ static void find_stranger(struct pnr_group *group, const struct pnr_text *volume
 			       PNR_FMT("%s shares the connections, and is not managed by "
 				       "pve-nfs-rdma",
 				       mount->path),
-			       "unmount it, or take it over with 'pve-nfs-rdma add ID --adopt'");
+			       PNR_FMT("unmount it, or take it over with "
+				       "'pve-nfs-rdma add ID --adopt --path %s'",
+				       mount->path));
 }
 
 /* The live mount may be older than the settings. */
@@ -179,8 +181,7 @@ int pnr_group_allows(const struct pnr_group *group, const char *address, struct 
 			return pnr_fail(err, ENOTSUP, PNR_E_CANNOT_MOVE,
 					PNR_FMT("cannot move the connections to %s", address),
 					PNR_FMT("the storage '%s' shares the connections, and does "
-						"not have "
-						"that address",
+						"not have that address",
 						storage->id),
 					PNR_FMT("run 'pve-nfs-rdma set %s --standby %s%s%s'",
 						storage->id, storage->standby,

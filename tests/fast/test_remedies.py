@@ -4,7 +4,8 @@ import re
 
 import pytest
 
-from support.advice import printed_commands
+from support import plugin
+from support.advice import command_in, printed_commands
 from support.fast import wait_for
 from support.fuse import refuse
 from support.verdicts import keepers_verdict
@@ -12,7 +13,6 @@ from support.verdicts import keepers_verdict
 FAST = "/mnt/pve/fast"
 MARKER = ".pve-nfs-rdma.fast"
 ADD = "pve-nfs-rdma add %s%s"
-PLACEHOLDERS = {"ID": "fast", "MOUNT-POINT": "/srv/vm"}
 
 # These show something and change nothing, or are no commands.
 HARMLESS = re.compile(r"""
@@ -21,6 +21,7 @@ HARMLESS = re.compile(r"""
     | pve-nfs-rdma-stanza\ (check|list) | ip\ (address|route\ get) | rdma\ (link|resource) | ulimit
     | rpcinfo | pvecm\ (nodes|status) | pvesm\ (scan|status) | systemctl\ status
     | bond-mode | mtu | try\ later | fast\ 192 | row | pve-nfs-rdma\ (add|set|hook\ install)$
+    | ip\ (route|rule)$ | pve-nfs-rdma\ (is\ |writes\ |add\ --type\ nfsrdma$|$) | set\ --type$
 """, re.VERBOSE)
 # What this tier cannot run, or cannot see the effect of.
 OUT_OF_REACH = {
@@ -32,6 +33,8 @@ OUT_OF_REACH = {
     "Proxmox VE itself": r"pvecm updatecerts|pvenode startall|systemctl restart pve-cluster"
                          r"|pvesm remove$",
     "the reader's own shell": r"hash -r",
+    "RDMA, so tests/lab/test_failover.py runs them":
+        r"pve-nfs-rdma (set %s --standby|switch %s %s --restarted)|sysctl fs.leases-enable=0",
 }
 
 CASES = {}
@@ -492,12 +495,35 @@ def another_nconnect_than_the_neighbours(node, export):
     return failure(node, "add", "iso", "--nconnect", 2)
 
 
-def command_in(advice, template):
-    """The quoted command that has the form of `template`, with its placeholders filled in."""
-    pattern = re.sub("%[su]|PNR_[A-Z_]+", "[^']*", re.escape(template))
-    found = re.search(f"'((?:pve-nfs-rdma )?{pattern})'", advice)
-    assert found, f"'{template}' is not in: {advice}"
-    return " ".join(PLACEHOLDERS.get(word, word) for word in found[1].split(" "))
+# The type nfsrdma
+
+
+def add_with_plugin(node, export):
+    plugin.install(node)
+    node.add("fast", export, "--type", "nfsrdma")
+
+
+@advises("pve-nfs-rdma set %s --type dir")
+def leaving_the_plugins_type_for_nfs(node, export):
+    add_with_plugin(node, export)
+    return until(lambda: plugin.stanza(node)["type"] == "dir",
+                 failure(node, "add", "fast", "--type", "nfs", "--adopt", "--dry-run"))
+
+
+@advises("systemctl restart pve-nfs-rdma-sync")
+def an_erased_entry(node, export):
+    add_with_plugin(node, export)
+    node.run("systemctl stop pve-nfs-rdma-sync")
+    config = node.lab.etc_pve / "storage.cfg"
+    config.write_text(re.sub(r"nfsrdma: fast\n(\t.*\n)*", "", config.read_text()))
+    return doctor(node, "plugin")
+
+
+@advises("pve-nfs-rdma add %s --type nfs --adopt")
+def setting_the_type_nfs(node, export):
+    node.add("fast", export)
+    return until(lambda: plugin.stanza(node)["type"] == "nfs",
+                 failure(node, "set", "fast", "--type", "nfs"))
 
 
 @pytest.mark.parametrize("name", CASES)

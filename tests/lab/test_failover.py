@@ -1,4 +1,5 @@
 """Failover between two paths, under guests that check every byte. Scenarios share a set-up."""
+from support.advice import command_in
 from support.paths import (A, B, Disks, add_second_path, allow_delegations, await_states, cut,
                            destinations, join_twice)
 
@@ -6,7 +7,7 @@ SOURCE = f"{A}:/export/vm"
 KEEPER = "pve-nfs-rdma@fast"
 FENCED = "ip rule | grep unreachable"
 ON_A, ON_B = {A: "active", B: "ready"}, {A: "ready", B: "active"}
-LONGEST_PAUSE = 95
+SET_STANDBY = "pve-nfs-rdma set %s --standby %s"
 
 
 def set_up(lab, *flags):
@@ -21,6 +22,10 @@ def refusal(node, *arguments):
     return node.pnr(*arguments, "--json", status=1).json["error"]
 
 
+def follow(guest, error, template, flags=""):
+    return guest.run(f"{command_in(error['remedy'], template)} {flags}")
+
+
 def addresses(status):
     return [(item["address"], item["adapter"], item["state"]) for item in status["addresses"]]
 
@@ -32,17 +37,25 @@ def moves(node):
 def delegations_are_refused_and_outwaited(node, nas):
     traces = node.traces()
     error = refusal(node, "add", "fast", SOURCE, "--standby", B)
-    assert error["code"] == "delegations" and "fs.leases-enable=0" in error["remedy"]
-    assert node.traces() == traces
+    assert error["code"] == "delegations" and node.traces() == traces
 
     node.pnr("add", "fast", SOURCE, "--nconnect", 4)
     disks = Disks(node, nas, fast=1)
-    allow_delegations(nas, False)
-    warnings = node.pnr("add", "fast", "--standby", B, "--json").json["warnings"]
-    assert "fast-0.raw open under a delegation" in " ".join(warnings)
+    follow(nas, error, "sysctl fs.leases-enable=0")
+    result = follow(node, refusal(node, "switch", "fast", B), SET_STANDBY, "--json").json
+    assert "fast-0.raw open under a delegation" in " ".join(result["warnings"])
+    node.wait_until("grep delegation-held /run/pve-nfs-rdma/fast.failover")
     assert refusal(node, "switch", "fast", B)["code"] == "delegation-held"
     disks.finish()
     nas.run("rm /export/vm/fast-0.raw")
+
+
+def a_neighbour_needs_the_standby_too(node, nas):
+    nas.export("/export/spare")
+    result = node.pnr("add", "spare", f"{A}:/export/spare", "--standby", "", "--json").json
+    error = refusal(node, "switch", "fast", B)
+    assert command_in(error["remedy"], SET_STANDBY) in " ".join(result["warnings"])
+    follow(node, error, SET_STANDBY)
 
 
 def silent_cut(node, nas, disks):
@@ -80,8 +93,7 @@ def test_a_silent_cut_moves_every_storage_and_keeps_the_locks(lab):
     node, nas = lab.pve1, lab.nas
     join_twice(nas, node)
     delegations_are_refused_and_outwaited(node, nas)
-    nas.export("/export/spare")
-    node.pnr("add", "spare", f"{A}:/export/spare")
+    a_neighbour_needs_the_standby_too(node, nas)
     node.write("/etc/pve-nfs-rdma/notify.d/record", '#!/bin/sh\necho "$*" >>/run/changes\n', "755")
     node.run("systemd-run -q -p StandardOutput=file:/run/rounds poll-storage.py fast")
     disks = Disks(node, nas, fast=3, spare=1)
@@ -235,3 +247,14 @@ def test_outages_of_the_whole_server(lab):
     node.wait_until("test -L /var/lib/pve-nfs-rdma/fast && findmnt /mnt/pve/fast")
     status = node.status("fast")
     assert (status["address"], status["identity"], status["drift"]) == (B, f"pve1-rdma-{A}", [])
+
+    # The server restarts, and only the standby comes back.
+    nas.heal()
+    await_states(node, "fast", ON_B)
+    nas.run("systemctl stop nfs-server")
+    cut(nas, B)
+    nas.run("systemctl start nfs-server")
+    await_states(node, "fast", {A: "unsafe", B: "down"})
+    follow(node, node.status("fast")["addresses"][0], "pve-nfs-rdma switch %s %s --restarted")
+    assert destinations(node) == [A] * 4
+    node.run("touch /mnt/pve/fast/written")

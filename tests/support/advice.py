@@ -8,6 +8,7 @@ LITERAL = r'"(?:[^"\\\n]|\\.)*"'
 MESSAGE = re.compile(rf"(LOG_DEBUG,\s*)?({LITERAL}(?:\s*(?:{LITERAL}|[A-Z][A-Z_]+\b))*)")
 NOT_TEXT = re.compile(rf"({LITERAL})|/\*.*?\*/|'(?:\\.|[^'\\])'", re.DOTALL)
 COMMAND = re.compile(r"(?<![\w%])'([a-z][\w-]+ [^']*)'|^((?:pve-nfs-rdma|pvesm|systemctl) .*)")
+PLACEHOLDERS = {"ID": "fast", "MOUNT-POINT": "/srv/vm", "ADDRESS": "198.51.100.1"}
 
 
 def messages(source):
@@ -24,3 +25,11 @@ def printed_commands():
             for kind in ("c", "h", "def") for file in (TOP / folder).rglob(f"*.{kind}")
             for message in messages(file.read_text())
             for quoted, whole in COMMAND.findall(message)}
+
+
+def command_in(advice, template):
+    """The quoted command that has the form of `template`, with its placeholders filled in."""
+    pattern = re.sub("%[su]|PNR_[A-Z_]+", "[^']*", re.escape(template))
+    found = re.search(f"'((?:pve-nfs-rdma )?{pattern})'", advice)
+    assert found, f"'{template}' is not in: {advice}"
+    return " ".join(PLACEHOLDERS.get(word, word) for word in found[1].split(" "))
