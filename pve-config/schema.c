@@ -63,6 +63,8 @@ const struct pnr_key pnr_keys[] = {
 	{ "nfsrdma-nconnect", PNR_VALUE_CHOICE, PNR_PLUGIN_TYPE, "a number from 1 to 16",
 	  "1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,16" },
 	{ "nfsrdma-port", PNR_VALUE_LIMIT, PNR_PLUGIN_TYPE, "the number of a port" },
+	{ "nfsrdma-standby", PNR_VALUE_OPTIONS, PNR_PLUGIN_TYPE,
+	  "IPv4 addresses joined by commas, without blanks" },
 	{ "nfsrdma-transport", PNR_VALUE_CHOICE, PNR_PLUGIN_TYPE, "rdma, prefer-rdma or tcp",
 	  "rdma,prefer-rdma,tcp" },
 	{ "nfsrdma-version", PNR_VALUE_CHOICE, PNR_PLUGIN_TYPE, "3, 4.0, 4.1 or 4.2",

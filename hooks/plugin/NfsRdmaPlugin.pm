@@ -55,6 +55,12 @@ sub properties (@) {
             maximum => 65_535,
             optional => 1,
         },
+        'nfsrdma-standby' => {
+            title => 'Standby Addresses',
+            description => 'Up to three more IPv4 addresses of the server, joined by commas.',
+            type => 'string',
+            optional => 1,
+        },
         'nfsrdma-transport' => {
             title => 'Transport',
             description => 'Only prefer-rdma falls back to TCP when RDMA fails.',

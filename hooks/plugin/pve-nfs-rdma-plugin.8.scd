@@ -30,6 +30,9 @@ It is always shared.
 *--nfsrdma-nconnect* _N_
 	Connections to the server, 1 to 16.
 
+*--nfsrdma-standby* _LIST_
+	Up to three more IPv4 addresses of the server, joined by commas, to fail over to.
+
 *--nfsrdma-transport* rdma|prefer-rdma|tcp
 	Only _prefer-rdma_ falls back to TCP.
 

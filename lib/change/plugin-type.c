@@ -63,6 +63,6 @@ int pnr_validate_type(struct pnr_plan *plan, struct pnr_error *err)
 
 bool pnr_plan_is_for_others(const struct pnr_plan *plan)
 {
-	return pnr_request_is_hook(plan->request) &&
+	return (pnr_request_is_hook(plan->request) || plan->request->follows_hook) &&
 	       !pnr_stanza_is_used_on(plan->want.stanza, plan->node->members.self);
 }

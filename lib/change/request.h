@@ -43,6 +43,7 @@ struct pnr_request {
 	 * delete. Proxmox VE then holds the lock of storage.cfg, and writes the stanza itself.
 	 */
 	json_object *hook_keys;
+	bool follows_hook; /* it finishes an edit that Proxmox VE has written already */
 };
 
 /* Sets @flag to each flag that was given. */

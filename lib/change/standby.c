@@ -14,12 +14,21 @@ static bool is_neighbour(const struct pnr_plan *plan, const struct pnr_share *ot
 	       pnr_plan_shares_client(plan, &other->storage);
 }
 
+/* A hook has no base but an empty one, and leaves a storage that it cannot try to the first node.
+ */
+static bool is_new(const struct pnr_plan *plan)
+{
+	return pnr_request_is_hook(plan->request) ||
+	       (!plan->now.line &&
+		(!plan->now.has_base || pnr_definition_is_untried(plan->now.definition)));
+}
+
 int pnr_resolve_standby(struct pnr_plan *plan, struct pnr_error *err)
 {
 	struct pnr_storage *storage = &plan->want.storage;
 
 	(void)err;
-	if (plan->now.line || plan->now.has_base || plan->want.kind != PNR_MANAGED ||
+	if (!is_new(plan) || plan->want.kind != PNR_MANAGED ||
 	    pnr_request_has(plan->request, PNR_FLAG_STANDBY) ||
 	    pnr_storage_check_movable(storage, NULL) < 0)
 		return 0;

@@ -9,6 +9,7 @@
 static const struct pnr_mirrored rows[] = {
 	{ "nfsrdma-nconnect", "nconnect", "1" },
 	{ "nfsrdma-port", "port", "0" },
+	{ "nfsrdma-standby", "standby", "" },
 	{ "nfsrdma-transport", "transport", "rdma" },
 	{ "nfsrdma-version", "nfs-version", "default" },
 	{ "options", "options", "" },

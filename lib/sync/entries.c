@@ -164,8 +164,10 @@ static void finish_edit(const struct pnr_ctx *ctx, const char *id)
 		if (r == 0 && entry && row && !pnr_json_get(entry, row->key))
 			r = pnr_request_set(request, row->flag, row->usual, &fault);
 	}
-	if (r == 0 && pnr_request_has_settings(request))
+	if (r == 0 && pnr_request_has_settings(request)) {
+		request->follows_hook = true;
 		r = pnr_publish_report(ctx, request, &result, &fault);
+	}
 	if (r == 0)
 		return;
 	alert(ctx, id, "unchanged",

@@ -136,8 +136,9 @@ def test_an_erased_entry_comes_back_and_a_removed_one_does_not(cluster, nodes, e
                        code="no-plugin")["cause"].endswith(": pve2")
 
     # Only pve1 can put it back, and only when it is asked to.
-    two.run(f"systemctl stop {SYNC}")
-    one.run(f"systemctl kill --signal=STOP {SYNC}")
+    for node in nodes:
+        settle(node)
+        node.run(f"systemctl kill --signal=STOP {SYNC}")
     assert "unsupported type" in pvesm(two, "set", "local", "--content", "iso").err
     assert stanza(one) is None
     two.run("systemctl restart pve-nfs-rdma@fast")
@@ -149,7 +150,7 @@ def test_an_erased_entry_comes_back_and_a_removed_one_does_not(cluster, nodes, e
     assert all(node.is_guarded("fast") for node in nodes)
 
     # A node without the plugin can remove it too.
-    two.run(f"systemctl start {SYNC}")
+    two.run(f"systemctl kill --signal=CONT {SYNC}")
     two.pnr("remove", "fast", "--all-nodes")
     settle(*nodes)
     assert (stanza(one), definition(cluster), line_of(one)) == (None, None, "")
@@ -209,6 +210,40 @@ def test_a_storage_that_is_disabled_or_for_other_nodes(cluster, nodes, export):
 
     pvesm(one, "remove", "fast")
     wait_until_clean(nodes, before)
+
+
+def test_standbys_go_from_the_key_to_the_definition_and_back(cluster, nodes, export):
+    """Proving one needs RDMA, so the storages are disabled. The lab has the rest."""
+    one, two = nodes
+    first, second = "198.51.100.1", "203.0.113.1"
+    over_rdma = ("--nfsrdma-transport", "rdma", "--disable", "1")
+
+    def standbys(name="fast"):
+        return (stanza(one, name).get("nfsrdma-standby", ""),
+                definition(cluster, name)["settings"]["standby"])
+
+    for value, refusal in [("nas", "not an IPv4 address"), (cluster.nas.address, "in the source"),
+                           (f"{first},x-systemd.automount", "not an IPv4 address")]:
+        assert refusal in add(one, export, *over_rdma, "--nfsrdma-standby", value,
+                              status="fails").err
+    assert "sure to use RDMA" in add(one, export, "--nfsrdma-standby", first, status="fails").err
+
+    add(one, export, *over_rdma, "--nfsrdma-standby", f"{first}+{second}")
+    assert standbys() == (f"{first},{second}",) * 2
+    pvesm(two, "set", "fast", "--nfsrdma-standby", second)
+    assert standbys() == (second, second)
+    assert "NFSv3" in pvesm(one, "set", "fast", "--nfsrdma-version", "3", status="fails").err
+    for node in nodes:
+        pvesm(one, "set", "fast", "--nfsrdma-standby", first)
+        pvesm(node, "set", "fast", "--delete", "nfsrdma-standby")
+        wait_for(lambda: settle(node) or standbys() == ("", ""))
+    pvesm(one, "remove", "fast")
+
+    # Without its neighbour's standby, it would keep both from moving.
+    one.run(f"pve-nfs-rdma-fstab old {cluster.nas.address}:/export/old --standby {first} "
+            "| grep id=old >>/etc/fstab")
+    add(one, export, *over_rdma, "--nfsrdma-version", "4.2", name="more")
+    assert standbys("more") == (first, first)
 
 
 def test_conversion_both_ways_leaves_guests_alone(cluster, nodes, export):

@@ -1,4 +1,5 @@
 """The type nfsrdma over real RDMA. A stand-in for pvesm drives the plugin."""
+from support.paths import A, B, allow_delegations, await_states, join_twice
 from support.plugin import PLUGIN, install, pvesm, stanza
 
 FAST = "/mnt/pve/fast"
@@ -38,3 +39,24 @@ def test_proxmox_adds_edits_erases_and_removes_a_storage(cluster):
     for node in (one, two):
         node.wait_until(f"! grep {FAST} /etc/fstab /proc/mounts", 90)
     assert stanza(one) is None
+
+
+def test_proxmox_gives_a_storage_a_standby_and_takes_it_away(lab):
+    nas, node = lab.nas, lab.pve1
+    join_twice(nas, node)
+    install(node)
+    add = ("add", "nfsrdma", "fast", "--server", A, "--export", "/export/vm",
+           "--nfsrdma-standby", B)
+    assert "fs.leases-enable=0" in pvesm(node, *add, status="fails").err
+    assert stanza(node) is None
+
+    allow_delegations(nas, False)
+    pvesm(node, *add)
+    assert stanza(node)["nfsrdma-standby"] == B
+    await_states(node, "fast", {A: "active", B: "ready"})
+
+    pvesm(node, "set", "fast", "--delete", "nfsrdma-standby")
+    node.wait_until("! grep standby= /etc/fstab", 90)
+    pvesm(node, "set", "fast", "--nfsrdma-standby", B)
+    node.wait_until(f"grep standby={B} /etc/fstab", 90)
+    await_states(node, "fast", {A: "active", B: "ready"})
