@@ -116,15 +116,24 @@ my sub explain ($error) {
     return sentence("$error->{what}: $error->{cause}", $error->{remedy});
 }
 
+# Proxmox VE would write the API's characters as Latin-1, which names another export or folder.
+my sub turn_into_utf8 ($keys) {
+    for my $value (values $keys->%*) {
+        __SUB__->($value) if ref $value eq 'HASH';
+        utf8::encode($value) if utf8::is_utf8($value);
+    }
+    return;
+}
+
 # No shell sees the word, and the program checks it again.
 my sub untaint ($word) {
-    utf8::encode($word) if utf8::is_utf8($word);
     my ($checked) = $word =~ /\A([^\0]*)\z/xms or die "a setting holds a NUL byte\n";
     return $checked;
 }
 
-# Returns the keys that the stanza must have otherwise than asked, with '' for those to leave out.
+# Changes $keys where the stanza must differ from what was asked, with '' for those to leave out.
 my sub run_hook ($class, $hook, $id, $keys, @deleted) {
+    turn_into_utf8($keys);
     my @words = map { "$_=" . $class->encode_value(type(), $_, $keys->{$_}) }
         grep { $_ ne 'type' && defined $keys->{$_} } sort keys $keys->%*;
 
@@ -137,25 +146,24 @@ my sub run_hook ($class, $hook, $id, $keys, @deleted) {
     my $result = decode($json) or die "$PROGRAM ended without an answer\n";
     die explain($result->{error}) if $result->{error};
     warn "warning: $_\n" for ($result->{warnings} // [])->@*;
-    return ($result->{keys} // {})->%*;
+    $keys->%* = ($keys->%*, ($result->{keys} // {})->%*);
+    turn_into_utf8($keys);
+    return;
 }
 
 sub on_add_hook ($class, $id, $scfg, @) {
-    my %keys = run_hook($class, 'add', $id, $scfg);
-    $scfg->@{ keys %keys } = values %keys;
+    run_hook($class, 'add', $id, $scfg);
     return;
 }
 
 # Before API 13, which shows a plugin no deletions.
 sub on_update_hook ($class, $id, $changes, @) {
-    my %keys = run_hook($class, 'update-in-part', $id, $changes);
-    $changes->@{ keys %keys } = values %keys;
+    run_hook($class, 'update-in-part', $id, $changes);
     return;
 }
 
 sub on_update_hook_full ($class, $id, $, $changes, $deleted = undef, @) {
-    my %keys = run_hook($class, 'update', $id, $changes, ($deleted // [])->@*);
-    $changes->@{ keys %keys } = values %keys;
+    run_hook($class, 'update', $id, $changes, ($deleted // [])->@*);
     return;
 }
 

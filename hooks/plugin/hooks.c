@@ -76,8 +76,9 @@ static int check_leftovers(const struct hook_call *call, const struct pnr_node *
 			return pnr_fail(err, EEXIST, PNR_E_ID_IN_USE, WHAT(call),
 					PNR_FMT("%s still has an earlier storage of that ID, on %s",
 						member->name, source),
-					PNR_FMT("choose another ID, or run 'pve-nfs-rdma remove %s "
-						"--this-node' there",
+					PNR_FMT("if that has just been removed, try again shortly; "
+						"otherwise choose another ID, or run 'pve-nfs-rdma "
+						"remove %s --this-node' there",
 						call->id));
 	}
 	return r;
@@ -154,6 +155,22 @@ static json_object *without_repeats(json_object *keys, json_object *entry, json_
 	return kept;
 }
 
+/* An edit can come before the sync service has found what the last one deleted. */
+static void repeat_deletions(const struct hook_call *call, json_object *entry,
+			     const struct pnr_definition *definition)
+{
+	if (pnr_state_file_age(call->ctx, call->id, PNR_EDIT_STATE) < 0 ||
+	    pnr_definition_is_ahead(definition))
+		return;
+
+	PNR_AUTO(json)
+	json_object *deleted = pnr_mirror_missing(entry, pnr_definition_settings(definition));
+
+	PNR_JSON_MEMBERS(key, deleted)
+		if (!pnr_json_get(call->keys, key.key))
+			pnr_json_set(call->keys, key.key, json_object_new_string(""));
+}
+
 int hook_update(const struct hook_call *call, struct pnr_error *err)
 {
 	PNR_AUTO(request) struct pnr_request *request = NULL;
@@ -163,12 +180,15 @@ int hook_update(const struct hook_call *call, struct pnr_error *err)
 	if (r < 0)
 		return r;
 
+	const struct pnr_definition *definition = pnr_definitions_find(&view.definitions, call->id);
 	PNR_AUTO(json) json_object *before = pnr_entry_of(&view.node.config, call->id);
+
+	repeat_deletions(call, before, definition);
+
 	PNR_AUTO(json) json_object *entry = pnr_json_merge(before, call->keys), *report = NULL;
 	PNR_AUTO(json)
-	json_object *changes = without_repeats(
-		call->keys, entry,
-		pnr_definition_settings(pnr_definitions_find(&view.definitions, call->id)));
+	json_object *changes =
+		without_repeats(call->keys, entry, pnr_definition_settings(definition));
 
 	r = pnr_request_new(call->id, NULL, &request, err);
 	r = r ?: keys_apply(changes, view.node.config.version, request, err);

@@ -8,8 +8,6 @@
 #include "node/live.h"
 #include "node/stanza.h"
 
-#define WHAT(plan) PNR_FMT("cannot add the storage '%s'", (plan)->request->id)
-
 static int choose_type(struct pnr_plan *plan, struct pnr_error *err)
 {
 	const char *type = pnr_request_get(plan->request, PNR_FLAG_TYPE);
@@ -21,8 +19,8 @@ static int choose_type(struct pnr_plan *plan, struct pnr_error *err)
 				PNR_FMT("cannot use '%s' as a type", type), "there is no such type",
 				"choose dir, " PNR_PLUGIN_TYPE " or nfs");
 	if (pnr_request_has(plan->request, PNR_FLAG_THIS_NODE))
-		return pnr_fail(err, EINVAL, PNR_E_USAGE, WHAT(plan), "--this-node is for remove",
-				"leave it out");
+		return pnr_fail(err, EINVAL, PNR_E_USAGE, PNR_PLAN_WHAT(plan),
+				"--this-node is for remove", "leave it out");
 	return 0;
 }
 
@@ -37,7 +35,7 @@ static int refuse_inner_storage(const struct pnr_plan *plan, struct pnr_error *e
 	if (!share || share->stanza == plan->now.stanza ||
 	    (share->kind != PNR_MANAGED && share->kind != PNR_PVE_NFS))
 		return 0;
-	return pnr_fail(err, EEXIST, PNR_E_PATH_IN_USE, WHAT(plan),
+	return pnr_fail(err, EEXIST, PNR_E_PATH_IN_USE, PNR_PLAN_WHAT(plan),
 			PNR_FMT("it lies on the share of the storage '%s', and is mounted and "
 				"guarded along with that",
 				share->name),
@@ -60,13 +58,13 @@ static int check_stanza(struct pnr_plan *plan, struct pnr_error *err)
 				  (pnr_stanza_is(stanza, "dir") || pnr_stanza_is(stanza, "nfs"));
 
 	if (!adoptable)
-		return pnr_fail(err, EEXIST, PNR_E_ID_IN_USE, WHAT(plan), cause,
+		return pnr_fail(err, EEXIST, PNR_E_ID_IN_USE, PNR_PLAN_WHAT(plan), cause,
 				"choose another ID");
 	plan->want.adopting = true;
 	if (pnr_request_has(plan->request, PNR_FLAG_ADOPT) ||
 	    (plan->now.line && pnr_request_has(plan->request, PNR_FLAG_NO_REGISTER)))
 		return 0;
-	return pnr_fail(err, EEXIST, PNR_E_ID_IN_USE, WHAT(plan), cause,
+	return pnr_fail(err, EEXIST, PNR_E_ID_IN_USE, PNR_PLAN_WHAT(plan), cause,
 			"choose another ID, or take that storage over with --adopt");
 }
 
@@ -94,7 +92,7 @@ static int choose_path(struct pnr_plan *plan, struct pnr_error *err)
 		present = registered;
 	else
 		return 0;
-	return pnr_fail(err, EEXIST, PNR_E_ID_IN_USE, WHAT(plan),
+	return pnr_fail(err, EEXIST, PNR_E_ID_IN_USE, PNR_PLAN_WHAT(plan),
 			PNR_FMT("its path is %s, not %s, and a path cannot change", present,
 				plan->want.storage.path),
 			"leave --path out, or remove the storage first");
@@ -165,7 +163,7 @@ int pnr_resolve_storage(struct pnr_plan *plan, struct pnr_error *err)
 		pnr_index_get(&plan->node->shares_by_path, plan->want.storage.path);
 
 	return pnr_fail(
-		err, EINVAL, PNR_E_USAGE, WHAT(plan),
+		err, EINVAL, PNR_E_USAGE, PNR_PLAN_WHAT(plan),
 		PNR_FMT("this node has no source for it yet%s",
 			PNR_IS_IT(pnr_config_similar(&plan->node->config, plan->want.storage.id))),
 		share && share->kind != PNR_MANAGED

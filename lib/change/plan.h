@@ -122,6 +122,11 @@ struct pnr_plan {
 struct pnr_plan pnr_plan_for(struct pnr_node *node, const struct pnr_request *request);
 void pnr_drop_plan(struct pnr_plan *plan);
 
+/* The first part of a refusal by a phase that add and set share. */
+#define PNR_PLAN_WHAT(plan)                                                                        \
+	PNR_FMT("cannot %s the storage '%s'",                                                      \
+		(plan)->request->origin == PNR_BY_SET ? "change" : "add", (plan)->request->id)
+
 /* The type of the desired stanza. */
 const char *pnr_plan_type(const struct pnr_plan *plan);
 

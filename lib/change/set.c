@@ -13,7 +13,6 @@
 #include "node/stanza.h"
 
 #define SELF(plan) ((plan)->node->members.self)
-#define WHAT(plan) PNR_FMT("cannot change the storage '%s'", (plan)->request->id)
 
 /* What a node still has or reports of such a storage must not bring it back. */
 static bool is_removed(const struct pnr_plan *plan, const char *id)
@@ -59,19 +58,20 @@ static int check_request(struct pnr_plan *plan, struct pnr_error *err)
 
 	for (size_t i = 0; i < PNR_COUNT(foreign); i++)
 		if (pnr_request_has(plan->request, foreign[i]))
-			return pnr_fail(err, EINVAL, PNR_E_USAGE, WHAT(plan),
+			return pnr_fail(err, EINVAL, PNR_E_USAGE, PNR_PLAN_WHAT(plan),
 					PNR_FMT("--%s is for add", pnr_flags[foreign[i]].name),
 					"leave it out");
 	if (pnr_equal(pnr_plan_type(plan), "nfs"))
-		return pnr_fail(err, EINVAL, PNR_E_USAGE, WHAT(plan),
+		return pnr_fail(err, EINVAL, PNR_E_USAGE, PNR_PLAN_WHAT(plan),
 				"set converts only between dir and " PNR_PLUGIN_TYPE,
 				PNR_FMT("run 'pve-nfs-rdma add %s --type nfs --adopt'", id));
 	if (plan->ctx->offline)
-		return pnr_fail(err, EINVAL, PNR_E_USAGE, WHAT(plan), "set needs a running node",
-				"use add for the files under a root");
+		return pnr_fail(err, EINVAL, PNR_E_USAGE, PNR_PLAN_WHAT(plan),
+				"set needs a running node", "use add for the files under a root");
 	if (plan->now.stanza && !pnr_stanza_is_ours(plan->now.stanza))
 		return pnr_fail(
-			err, EPERM, PNR_E_NOT_OURS, WHAT(plan), "it is not managed by pve-nfs-rdma",
+			err, EPERM, PNR_E_NOT_OURS, PNR_PLAN_WHAT(plan),
+			"it is not managed by pve-nfs-rdma",
 			PNR_FMT("take it over with 'pve-nfs-rdma add %s --adopt --all-nodes'", id));
 	return pnr_storage_set_id(&plan->want.storage, id, err)
 		       ?: pnr_node_check_config(plan->node, err)
@@ -91,12 +91,12 @@ static int find_base(struct pnr_plan *plan, struct pnr_error *err)
 		return r;
 	if (!shared)
 		return pnr_fail(
-			err, ENOENT, PNR_E_NO_STORAGE, WHAT(plan),
+			err, ENOENT, PNR_E_NO_STORAGE, PNR_PLAN_WHAT(plan),
 			PNR_FMT("no node has reported such a storage%s",
 				PNR_IS_IT(pnr_config_similar(&plan->node->config, id))),
 			"'pve-nfs-rdma list' shows the storages, and 'add' makes a new one");
 	if (!plan->now.stanza && changes_stanza(plan->request))
-		return pnr_fail(err, ENOENT, PNR_E_NO_SUCH_STORAGE, WHAT(plan),
+		return pnr_fail(err, ENOENT, PNR_E_NO_SUCH_STORAGE, PNR_PLAN_WHAT(plan),
 				"Proxmox VE does not have it",
 				PNR_FMT("run 'pve-nfs-rdma add %s' first", id));
 	plan->now.has_base = true;
@@ -132,7 +132,7 @@ static int find_changes(struct pnr_plan *plan, struct pnr_error *err)
 					     json_object_get(setting.val));
 		} else if (differs && !json_object_equal(setting.val, defined)) {
 			return pnr_fail(
-				err, EINVAL, PNR_E_NODE_DIFFERS, WHAT(plan),
+				err, EINVAL, PNR_E_NODE_DIFFERS, PNR_PLAN_WHAT(plan),
 				PNR_FMT("this node has its own %s, so it cannot try the change",
 					setting.key),
 				PNR_FMT("run this on another node, or first run 'pve-nfs-rdma add "
@@ -230,7 +230,7 @@ static int edit(struct pnr_definition *definition, void *data, struct pnr_error 
 	if (!pnr_definition_settings(definition)) {
 		if (pnr_definition_settings(
 			    pnr_definitions_find(&plan->now.definitions, definition->id)))
-			return pnr_fail(err, ENOENT, PNR_E_NO_DEFINITION, WHAT(plan),
+			return pnr_fail(err, ENOENT, PNR_E_NO_DEFINITION, PNR_PLAN_WHAT(plan),
 					PNR_FMT("someone has just removed '%s'", definition->id),
 					"see 'pve-nfs-rdma list'");
 

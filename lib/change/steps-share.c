@@ -50,8 +50,7 @@ static int refuse_same_directory(const struct pnr_plan *plan, const char *path,
 				     plan->want.storage.export) &&
 		    pnr_sentinel_shows(plan, path, other->storage.path, other->use.base) > 0)
 			return pnr_fail(
-				err, EEXIST, PNR_E_FOLDER_IN_USE,
-				PNR_FMT("cannot add the storage '%s'", plan->want.storage.id),
+				err, EEXIST, PNR_E_FOLDER_IN_USE, PNR_PLAN_WHAT(plan),
 				PNR_FMT("%s shows the same directory as %s, which the storage '%s' "
 					"uses",
 					plan->want.storage.export, other->storage.export,

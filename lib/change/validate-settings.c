@@ -11,24 +11,23 @@
 #include "node/live.h"
 #include "node/stanza.h"
 
-#define WHAT(plan) PNR_FMT("cannot add the storage '%s'", (plan)->want.storage.id)
 #define VOLUME_CHAIN "snapshot-as-volume-chain"
 
 static int check_options(const struct pnr_plan *plan, struct pnr_error *err)
 {
 	if (pnr_options_fail_io(plan->want.storage.options) &&
 	    pnr_stanza_holds(plan->want.stanza, PNR_GUEST_DISKS))
-		return pnr_fail(err, EINVAL, PNR_E_SOFT_MOUNT, WHAT(plan),
+		return pnr_fail(err, EINVAL, PNR_E_SOFT_MOUNT, PNR_PLAN_WHAT(plan),
 				"with soft, softerr or fatal_neterrors, writes fail in an outage, "
 				"which corrupts guest disks",
 				"give --options without them, or --content without guest disks");
 	if (pnr_storage_is_read_only(&plan->want.storage) &&
 	    pnr_stanza_holds(plan->want.stanza, PNR_GUEST_DISKS ",backup"))
-		return pnr_fail(err, EROFS, PNR_E_READ_ONLY, WHAT(plan),
+		return pnr_fail(err, EROFS, PNR_E_READ_ONLY, PNR_PLAN_WHAT(plan),
 				"the share is read-only, but guest disks and backups need writing",
 				"export and mount it with rw, or give --content iso,vztmpl");
 	if (plan->want.storage.standby[0] && plan->want.kind == PNR_PVE_NFS)
-		return pnr_fail(err, EINVAL, PNR_E_CANNOT_MOVE, WHAT(plan),
+		return pnr_fail(err, EINVAL, PNR_E_CANNOT_MOVE, PNR_PLAN_WHAT(plan),
 				"a storage of the type nfs has no keeper, which would move it",
 				"leave out --type nfs, or give --standby ''");
 	return pnr_storage_check_standby(&plan->want.storage, err);
@@ -40,7 +39,7 @@ static int check_volume_chain(const struct pnr_plan *plan, struct pnr_error *err
 	    pnr_stanza_says(plan->now.stanza, VOLUME_CHAIN, "1") ==
 		    pnr_stanza_says(plan->want.stanza, VOLUME_CHAIN, "1"))
 		return 0;
-	return pnr_fail(err, EBUSY, PNR_E_IN_USE, WHAT(plan),
+	return pnr_fail(err, EBUSY, PNR_E_IN_USE, PNR_PLAN_WHAT(plan),
 			PNR_FMT(VOLUME_CHAIN " decides how the snapshots of %s are read",
 				PNR_GUEST_NAME(plan->now.share->dependents.guests.items->guest)),
 			"leave --" VOLUME_CHAIN " out, or move the guests' disks away first");
@@ -64,7 +63,7 @@ int pnr_refuse_disk_folder(const struct pnr_plan *plan, const struct pnr_stanza 
 			   struct pnr_error *err)
 {
 	return pnr_fail(
-		err, EEXIST, PNR_E_FOLDER_IN_USE, WHAT(plan),
+		err, EEXIST, PNR_E_FOLDER_IN_USE, PNR_PLAN_WHAT(plan),
 		PNR_FMT("the storage '%s' keeps guest disks in %s, and Proxmox VE would see "
 			"each disk twice and could delete it as unused",
 			other->id, PNR_SOURCE(&plan->want.storage)),
@@ -103,7 +102,7 @@ static int check_hidden_disks(const struct pnr_plan *plan, struct pnr_error *err
 	      (plan->want.adopting && dependents->guests.count)))
 		return 0;
 	return pnr_fail(
-		err, EBUSY, PNR_E_IN_USE, WHAT(plan),
+		err, EBUSY, PNR_E_IN_USE, PNR_PLAN_WHAT(plan),
 		PNR_FMT("%s uses that storage, and the share would hide the local files in %s",
 			PNR_GUEST_NAME(dependents->guests.items->guest), plan->want.storage.path),
 		"stop its guests, and move those files to the server first");
@@ -154,8 +153,8 @@ int pnr_validate_line(struct pnr_plan *plan, struct pnr_error *err)
 		pnr_fstab_review_entry(entry, &review);
 	PNR_EACH(finding, &review) {
 		if (finding->error)
-			return pnr_fail(err, EINVAL, PNR_E_USAGE, WHAT(plan), finding->seen,
-					finding->remedy);
+			return pnr_fail(err, EINVAL, PNR_E_USAGE, PNR_PLAN_WHAT(plan),
+					finding->seen, finding->remedy);
 		if (finding->harm == PNR_HARMS_ANY_CONTENT
 			    ? is_written
 			    : pnr_stanza_holds(plan->want.stanza, PNR_GUEST_DISKS))
@@ -220,7 +219,7 @@ int pnr_resolve_nconnect(struct pnr_plan *plan, struct pnr_error *err)
 					    theirs, name));
 		return 0;
 	}
-	return pnr_fail(err, EINVAL, PNR_E_NCONNECT_CONFLICT, WHAT(plan),
+	return pnr_fail(err, EINVAL, PNR_E_NCONNECT_CONFLICT, PNR_PLAN_WHAT(plan),
 			PNR_FMT("it would share its connections with %s, which has nconnect=%u",
 				name, theirs),
 			other.id[0] ? PNR_FMT("give --nconnect %u, or change all of them with "

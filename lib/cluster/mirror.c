@@ -52,6 +52,16 @@ json_object *pnr_mirror_changes(json_object *entry, json_object *settings)
 	return json_object_object_length(changes) ? PNR_TAKE(changes) : NULL;
 }
 
+json_object *pnr_mirror_missing(json_object *entry, json_object *settings)
+{
+	json_object *missing = json_object_new_object();
+
+	for (size_t i = 0; missing && entry && settings && i < PNR_COUNT(rows); i++)
+		if (!pnr_json_get(entry, rows[i].key))
+			compare(entry, &rows[i], pnr_json_string(settings, rows[i].flag), missing);
+	return missing;
+}
+
 json_object *pnr_mirror_settings(json_object *entry, const char *id)
 {
 	PNR_AUTO(json) json_object *settings = json_object_new_object();

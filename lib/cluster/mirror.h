@@ -17,5 +17,7 @@ const struct pnr_mirrored *pnr_mirrored_find(const char *key);
 /* The keys that @entry needs to show @settings, with "" for those to delete. NULL if it shows them.
  */
 json_object *pnr_mirror_changes(json_object *entry, json_object *settings);
+/* Those among them that stand for a flag, and that @entry lacks. */
+json_object *pnr_mirror_missing(json_object *entry, json_object *settings);
 /* What @entry shows, checked like typed input. NULL if it is of another type, or cannot be used. */
 json_object *pnr_mirror_settings(json_object *entry, const char *id);

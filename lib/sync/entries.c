@@ -155,14 +155,13 @@ static void finish_edit(const struct pnr_ctx *ctx, const char *id)
 			?: pnr_request_new(id, NULL, &request, &fault);
 	PNR_AUTO(json) json_object *entry = pnr_entry_of(&view.node.config, id);
 	PNR_AUTO(json)
-	json_object *changes = pnr_mirror_changes(
+	json_object *deleted = pnr_mirror_missing(
 		entry, pnr_definition_settings(pnr_definitions_find(&view.definitions, id)));
 
-	PNR_JSON_MEMBERS(change, changes) {
-		const struct pnr_mirrored *row = pnr_mirrored_find(change.key);
+	PNR_JSON_MEMBERS(key, deleted) {
+		const struct pnr_mirrored *row = pnr_mirrored_find(key.key);
 
-		if (r == 0 && entry && row && !pnr_json_get(entry, row->key))
-			r = pnr_request_set(request, row->flag, row->usual, &fault);
+		r = r ?: pnr_request_set(request, row->flag, row->usual, &fault);
 	}
 	if (r == 0 && pnr_request_has_settings(request)) {
 		request->follows_hook = true;

@@ -114,7 +114,8 @@ def test_a_failure_gives_our_cause_and_leaves_nothing(cluster, nodes, export):
     add_everywhere(nodes, export)
     before = one.traces(), definition(cluster)["settings"]
     for options in ("x-systemd.requires=ssh.service", "soft"):
-        pvesm(one, "set", "fast", "--options", options, status="fails")
+        error = pvesm(one, "set", "fast", "--options", options, status="fails").err
+    assert "cannot change the storage 'fast': with soft" in error
     assert (one.traces(), definition(cluster)["settings"]) == before
 
 
@@ -244,6 +245,32 @@ def test_standbys_go_from_the_key_to_the_definition_and_back(cluster, nodes, exp
             "| grep id=old >>/etc/fstab")
     add(one, export, *over_rdma, "--nfsrdma-version", "4.2", name="more")
     assert standbys("more") == (first, first)
+
+
+def test_a_deletion_on_proxmox_8_survives_the_next_edit(node, export):
+    install(node, release="pve8")
+    add(node, export, "--options", "noatime", "--nfsrdma-nconnect", "2")
+    settle(node)
+    node.run(f"systemctl kill --signal=STOP {SYNC}")
+    pvesm(node, "set", "fast", "--delete", "options,nfsrdma-nconnect")
+    pvesm(node, "set", "fast", "--content", "iso", "--nfsrdma-nconnect", "3")
+    assert "options" not in stanza(node)
+    node.run(f"systemctl kill --signal=CONT {SYNC}")
+    wait_for(lambda: settle(node) or "nconnect=3" in line_of(node))
+    assert "noatime" not in line_of(node)
+
+
+def test_the_stanza_has_the_bytes_of_the_source(lab, node):
+    install(node)
+    add(node, lab.nas.export("/export/caf\u00e9"), "--content", "iso")
+    pvesm(node, "set", "fast", "--content-dirs", "iso=m\u00e9dia")
+    assert node.succeeds("grep -x '\texport /export/caf\u00e9' /etc/pve/storage.cfg")
+    assert stanza(node)["content-dirs"] == "iso=m\u00e9dia" and node.status("fast")["drift"] == []
+
+    pvesm(node, "add", "nfsrdma", "six", "--server", "2001:db8::1", "--export", "/vm",
+          "--disable", "1")
+    assert stanza(node, "six")["server"] == "2001:db8::1"
+    assert definition(lab, "six")["settings"]["source"] == "[2001:db8::1]:/vm"
 
 
 def test_conversion_both_ways_leaves_guests_alone(cluster, nodes, export):
