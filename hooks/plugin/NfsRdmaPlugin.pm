@@ -127,6 +127,7 @@ my sub turn_into_utf8 ($keys) {
 
 # No shell sees the word, and the program checks it again.
 my sub untaint ($word) {
+    utf8::downgrade($word);    # It may have been joined with characters, and exec would encode it.
     my ($checked) = $word =~ /\A([^\0]*)\z/xms or die "a setting holds a NUL byte\n";
     return $checked;
 }

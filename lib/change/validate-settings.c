@@ -4,6 +4,7 @@
 #include "base/path.h"
 #include "base/standby.h"
 #include "change/defined.h"
+#include "change/plugin-type.h"
 #include "change/steps.h"
 #include "change/validate.h"
 #include "fstab-gen/entry.h"
@@ -144,6 +145,8 @@ int pnr_validate_line(struct pnr_plan *plan, struct pnr_error *err)
 	PNR_AUTO(fstab) struct pnr_fstab parsed = { 0 };
 	PNR_AUTO(fstab_review) struct pnr_fstab_review review = { 0 };
 	bool is_written = plan->want.kind == PNR_MANAGED && pnr_fstab_changes(plan);
+	bool is_probed_later =
+		pnr_plan_is_for_others(plan) || pnr_definition_is_untried(plan->now.definition);
 
 	pnr_entry_format(&plan->want.storage, &line);
 
@@ -155,6 +158,8 @@ int pnr_validate_line(struct pnr_plan *plan, struct pnr_error *err)
 		if (finding->error)
 			return pnr_fail(err, EINVAL, PNR_E_USAGE, PNR_PLAN_WHAT(plan),
 					finding->seen, finding->remedy);
+		if (is_probed_later && pnr_equal(finding->code, "unpinned-version"))
+			continue;
 		if (finding->harm == PNR_HARMS_ANY_CONTENT
 			    ? is_written
 			    : pnr_stanza_holds(plan->want.stanza, PNR_GUEST_DISKS))

@@ -13,7 +13,6 @@
 
 /* Another node that has seen the same change is writing the same. */
 #define LOCK_MS 2000
-#define CLUSTER_LOG PNR_LIBEXECDIR "/cluster-log"
 #define CLUSTER_LOG_MS 10000
 #define KEY_BYTES "abcdefghijklmnopqrstuvwxyz0123456789-_"
 
@@ -115,10 +114,11 @@ static int mend_under_lock(const struct pnr_config *config, void *data, struct p
 
 static void alert(const struct pnr_ctx *ctx, const char *id, const char *state, const char *cause)
 {
+	static const char program[] = PNR_LIBEXECDIR "/cluster-log";
 	struct pnr_error fault;
 
 	pnr_log(ctx, LOG_ERR, "%s is %s: %s", id, state, cause);
-	if (pnr_program_run(ctx, (const char *[]){ CLUSTER_LOG, id, state, "", cause, NULL },
+	if (pnr_program_run(ctx, (const char *[]){ program, id, state, "", cause, NULL },
 			    pnr_deadline_in(CLUSTER_LOG_MS), &fault) < 0)
 		pnr_log(ctx, LOG_WARNING, "%s: %s", fault.what, fault.cause);
 }

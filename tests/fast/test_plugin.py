@@ -6,6 +6,7 @@ import pytest
 
 from support.cluster import FAST, SYNC, definition, line_of, set_, settle, wait_for_sync
 from support.fast import wait_for
+from support.playbooks import Controller, hosts_of, task
 from support.plugin import PLUGIN, install, pvesm, stanza, wait_for_report
 
 
@@ -229,7 +230,7 @@ def test_standbys_go_from_the_key_to_the_definition_and_back(cluster, nodes, exp
                               status="fails").err
     assert "sure to use RDMA" in add(one, export, "--nfsrdma-standby", first, status="fails").err
 
-    add(one, export, *over_rdma, "--nfsrdma-standby", f"{first}+{second}")
+    assert add(one, export, *over_rdma, "--nfsrdma-standby", f"{first}+{second}").err == ""
     assert standbys() == (f"{first},{second}",) * 2
     pvesm(two, "set", "fast", "--nfsrdma-standby", second)
     assert standbys() == (second, second)
@@ -332,6 +333,25 @@ def test_our_commands_keep_the_stanza_in_step(cluster, nodes, export):
 
     for name in ("fast", "more"):
         one.pnr("remove", name, "--all-nodes")
+    wait_until_clean(nodes, before)
+
+
+def test_ansible_adds_converts_and_removes(cluster, nodes, export, tmp_path):
+    one, _ = nodes
+    before = [node.traces() for node in nodes]
+    fast = {"id": "fast", "source": export.source, "transport": "tcp", "all_nodes": True}
+    _, results = Controller(tmp_path).results_of(hosts_of(one), [
+        task("storage", "check", {**fast, "type": "nfsrdma"}, check_mode=True),
+        task("storage", "add", {**fast, "type": "nfsrdma"}),
+        task("storage", "again", {**fast, "type": "nfsrdma"}),
+        task("storage", "any_type", fast),
+        task("storage", "to_dir", {**fast, "type": "dir"}),
+        task("storage", "back", {**fast, "type": "nfsrdma"}),
+        task("storage", "remove", {"id": "fast", "state": "absent", "all_nodes": True})])
+    assert [(result["changed"], result.get("storage", {}).get("type"))
+            for name, result in results.items() if name != "remove"] == [
+        (True, "nfsrdma"), (True, "nfsrdma"), (False, "nfsrdma"), (False, "nfsrdma"),
+        (True, "dir"), (True, "nfsrdma")]
     wait_until_clean(nodes, before)
 
 
