@@ -124,7 +124,7 @@ def test_the_hook_waits_and_fails_with_the_cause(lab):
         backup = node.run(f"env -i STOREID=fast {HOOK} --wait 3 job-init", status=1)
         assert time.monotonic() - began > 3 and not start.done()
         nas.run(reopen)
-    assert "'fast' is unmounted" in backup.err and "192.0.2.11(rw" in backup.err, backup
+    assert "'fast' is unmounted" in backup.err and "add 192.0.2.11 to" in backup.err, backup
     assert "waiting up to" in start.result().err and "is ready" in start.result().out
 
 
