@@ -1,21 +1,20 @@
-"""What release 0.1.0 offered and stored still holds. Additions are allowed."""
-import re
-
+"""What the releases offered and stored still holds. Additions are allowed."""
 import pytest
-import yaml
 
-from support.programs import BUILD, TOP
-from support.promises import broken_promises, call, golden, restore
+from support.promises import (ansible_interfaces, broken_promises, call, error_codes, golden,
+                              offered_flags, pinned_node, restore, step_actions)
 
-CALLS = golden("calls-0.1.json")
-NAMES = golden("names-0.1.json")
+RELEASES = ("0.1", "0.2")
+
+
+def each(kind, member):
+    return [(release, command) for release in RELEASES
+            for command in golden(f"{kind}-{release}.json")[member]]
 
 
 @pytest.fixture
 def node(tmp_path):
-    restore(golden("stored-0.1.json"), tmp_path)
-    restore(CALLS["node"], tmp_path)
-    return tmp_path
+    return pinned_node("0.1", tmp_path)
 
 
 @pytest.mark.parametrize("found, count", [
@@ -28,41 +27,30 @@ def test_only_additions_and_new_wording_keep_a_promise(found, count):
     assert len(broken_promises({"cause": "words", "list": [{"id": 1}, {"id": 2}]}, found)) == count
 
 
-@pytest.mark.parametrize("command", CALLS["calls"])
-def test_exit_status_and_json(node, command):
-    pinned = CALLS["calls"][command]
-    done = call(command, node).expect(pinned["status"])
+@pytest.mark.parametrize("release, command", each("calls", "calls"))
+def test_exit_status_and_json(tmp_path, release, command):
+    pinned = golden(f"calls-{release}.json")["calls"][command]
+    done = call(command, pinned_node(release, tmp_path)).expect(pinned["status"])
     if "result" in pinned:
         assert broken_promises(pinned["result"], done.json) == []
 
 
-@pytest.mark.parametrize("command", NAMES["flags"])
-def test_flags(command):
-    offered = call(f"{command} --help", BUILD).out.replace(",", " ").split()
-    assert set(NAMES["flags"][command].split()) - set(offered) == set()
+@pytest.mark.parametrize("release, command", each("names", "flags"))
+def test_flags(release, command):
+    pinned = golden(f"names-{release}.json")["flags"][command]
+    assert set(pinned.split()) - set(offered_flags(command)) == set()
 
 
-def test_the_error_codes_and_the_actions_of_steps():
-    """Most need a server to appear, so this looks at where they are defined."""
-    codes = (TOP / "lib/base/codes.def").read_text()
-    steps = "".join(file.read_text() for file in (TOP / "lib").rglob("*.c"))
-    actions = re.findall(r'struct pnr_action \w+ = \{\s*"([\w-]+)"', steps)
-    assert [code for code in NAMES["error codes"] if f'"{code}"' not in codes] == []
-    assert set(NAMES["step actions"]) - set(actions) == set()
+@pytest.mark.parametrize("release", RELEASES)
+def test_the_error_codes_and_the_actions_of_steps(release):
+    pinned = golden(f"names-{release}.json")
+    assert set(pinned["error codes"]) - set(error_codes()) == set()
+    assert set(pinned["step actions"]) - set(step_actions()) == set()
 
 
-def test_the_ansible_options_and_results():
-    """ansible-test's sanity checks hold the modules' code to this documentation."""
-    def block(file, name):
-        return yaml.safe_load(re.search(f'{name} = r?"""(.*?)"""', file.read_text(), re.S)[1])
-
-    common = block(TOP / "ansible/plugins/doc_fragments/common.py", "DOCUMENTATION")["options"]
-    found = {module.stem: {"options": common | block(module, "DOCUMENTATION")["options"],
-                           "returns": block(module, "RETURN")}
-             for module in (TOP / "ansible/plugins/modules").glob("*.py")}
-    role = yaml.safe_load((TOP / "ansible/roles/node/meta/argument_specs.yml").read_text())
-    found["node"] = role["argument_specs"]["main"]
-    pinned = golden("ansible-0.1.json")
+@pytest.mark.parametrize("release", RELEASES)
+def test_the_ansible_options_and_results(release):
+    pinned, found = golden(f"ansible-{release}.json"), ansible_interfaces()
     assert broken_promises(pinned, found) == []
     assert [option for name in pinned for option, spec in found[name]["options"].items()
             if spec.get("required") and not pinned[name]["options"].get(option, {}).get("required")

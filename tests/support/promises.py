@@ -1,6 +1,9 @@
 """Compares today's results with those that a release gave, as tests/golden has them."""
 import json
 import os
+import re
+
+import yaml
 
 from support.programs import BUILD, TOP, execute
 
@@ -45,3 +48,37 @@ def call(command, folder, programs=BUILD):
     """Runs a pinned command line in `folder`, which it knows as "."."""
     program, *arguments = command.split()
     return execute([programs / program, *arguments], status=None, cwd=folder)
+
+
+def pinned_node(release, folder):
+    """Makes `folder` the node on which that release's calls were recorded."""
+    restore(golden(f"stored-{release}.json"), folder)
+    restore(golden(f"calls-{release}.json")["node"], folder)
+    return folder
+
+
+def offered_flags(command):
+    return re.findall(r"(?<![\w-])--?[a-z][\w-]*", call(f"{command} --help", BUILD).out)
+
+
+def error_codes():
+    """Most need a server to appear, so this looks at where they are defined."""
+    return re.findall(r'^\w+\(\w+, "([\w-]+)"', (TOP / "lib/base/codes.def").read_text(), re.M)
+
+
+def step_actions():
+    sources = "".join(file.read_text() for file in (TOP / "lib").rglob("*.c"))
+    return re.findall(r'struct pnr_action \w+ = \{\s*"([\w-]+)"', sources)
+
+
+def ansible_interfaces():
+    """ansible-test's sanity checks hold the modules' code to this documentation."""
+    def block(file, name):
+        return yaml.safe_load(re.search(f'{name} = r?"""(.*?)"""', file.read_text(), re.S)[1])
+
+    common = block(TOP / "ansible/plugins/doc_fragments/common.py", "DOCUMENTATION")["options"]
+    found = {module.stem: {"options": common | block(module, "DOCUMENTATION")["options"],
+                           "returns": block(module, "RETURN")}
+             for module in (TOP / "ansible/plugins/modules").glob("*.py")}
+    role = yaml.safe_load((TOP / "ansible/roles/node/meta/argument_specs.yml").read_text())
+    return found | {"node": role["argument_specs"]["main"]}
