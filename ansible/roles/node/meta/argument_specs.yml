@@ -62,6 +62,7 @@ argument_specs:
           options: {type: list, elements: str, description: As in the module.}
           nfs_version: {type: str, description: As in the module.}
           nconnect: {type: int, description: As in the module.}
+          standby: {type: list, elements: str, description: As in the module.}
           port: {type: int, description: As in the module.}
           transport: {type: str, description: As in the module.}
           boot_wait: {type: int, description: As in the module.}
