@@ -48,6 +48,6 @@ def test_every_metric_keeps_its_name_and_labels(tmp_path):
     left_by_the_release(tmp_path, "ok")
     found = series(status(tmp_path, "prometheus"))
     # Only a running keeper knows since when a state has held.
-    assert [name for name, labels in series((GOLDEN / "status.prom").read_text())
+    assert [name for name, labels in series((GOLDEN / "status-0.1.prom").read_text())
             if "since" not in name and not any(name == other and labels <= more
                                                for other, more in found)] == []
