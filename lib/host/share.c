@@ -172,6 +172,9 @@ static int check_inside(int share, struct pnr_share_check *check)
 	if (r < 0 && r != -ENOENT && r != -ESTALE && r != -ENOTDIR)
 		return r;
 	check->marked = r == 0;
+	/* Or the whole share has turned stale since it was asked. */
+	if (!check->marked && (r = refresh(share, &(struct statx){ 0 })) < 0)
+		return r;
 	check->marker.inode = status.stx_ino;
 	check->marker.changed = status.stx_ctime.tv_sec * 1000000000ULL + status.stx_ctime.tv_nsec;
 	check->claimed = check->marked && status.stx_mtime.tv_sec == CLAIMED_MTIME;

@@ -47,6 +47,14 @@ def test_a_stale_share_is_mounted_again_once_nothing_holds_it(node, export):
     wait_until_usable_on(node, export, mounts=2)
 
 
+def test_a_share_that_turns_stale_during_a_check_has_not_lost_its_marker(node, export):
+    node.check_now("fast")
+    node.wait_until("test -e /var/lib/pve-nfs-rdma/.fast.marked")
+    export.stale_at = ".pve-nfs-rdma.fast"
+    node.wait_for_keeper("fast", "fast is stale")
+    assert "marker" not in node.journal("pve-nfs-rdma@fast")
+
+
 def test_an_export_that_lost_its_disk_is_inactive_until_that_is_back(node, export):
     disk = export.replace()
     node.wait_for_keeper("fast", "fast is wrong-export")

@@ -37,6 +37,7 @@ class Export:
         self.locks_hang = self.closed = self.users_mapped = False
         self.errors = {}  # an errno for each operation that is to fail: {"write": errno.EIO}
         self.hangs_at = None  # the one operation, such as "write", that hangs
+        self.stale_at = None  # a name; the mount that asks for it turns stale at that moment
         self.mount_error = None  # what mount.nfs says as it fails
         self.mount_hangs = False
         self.connections = None  # how many a mount has, if not nconnect
@@ -105,6 +106,7 @@ class Mount(FileSystem):
             raise Later
         export.log.append(Operation(self.node.name, name, path))
         self._calls[name] += 1
+        self.stale |= bool(export.stale_at) and str(path).endswith(export.stale_at)
         if self.stale or not self.directory().is_dir():
             refuse(errno.ESTALE)
         if name in export.errors:
