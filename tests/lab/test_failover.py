@@ -18,8 +18,8 @@ def set_up(lab, *flags):
     return node, nas
 
 
-def refusal(node, *arguments):
-    return node.pnr(*arguments, "--json", status=1).json["error"]
+def refusal(node, *arguments, status=1):
+    return node.pnr(*arguments, "--json", status=status).json["error"]
 
 
 def follow(guest, error, template, flags=""):
@@ -42,7 +42,8 @@ def delegations_are_refused_and_outwaited(node, nas):
     node.pnr("add", "fast", SOURCE, "--nconnect", 4)
     disks = Disks(node, nas, fast=1)
     follow(nas, error, "sysctl fs.leases-enable=0")
-    result = follow(node, refusal(node, "switch", "fast", B), SET_STANDBY, "--json").json
+    error = refusal(node, "switch", "fast", B, status=2)
+    result = follow(node, error, SET_STANDBY, "--json").json
     assert "fast-0.raw open under a delegation" in " ".join(result["warnings"])
     node.wait_until("grep delegation-held /run/pve-nfs-rdma/fast.failover")
     assert refusal(node, "switch", "fast", B)["code"] == "delegation-held"
