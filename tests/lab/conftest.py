@@ -4,6 +4,16 @@ import pytest
 from support.lab import open_lab
 
 
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport(item):
+    """Adds the guests' logs to a failure, since the guests are gone before anyone reads it."""
+    report = (yield).get_result()
+    lab = item.funcargs.get("guests")
+    if report.failed and lab:
+        report.sections += [(f"The journal of {guest.name}", guest.last_log())
+                            for guest in (lab.nas, *lab.nodes)]
+
+
 @pytest.fixture(scope="session")
 def guests():
     with open_lab() as opened:

@@ -190,6 +190,16 @@ class Guest:
     def read(self, path):
         return self.run(f"cat {shlex.quote(path)}").out
 
+    def last_log(self):
+        """The end of its journal, or why there is none. This never fails."""
+        if not self._qemu:
+            return "It is off."
+        try:
+            result = self._try("journalctl -q -n 120 -o short-precise", timeout=30)
+        except subprocess.TimeoutExpired:
+            return "It does not answer."
+        return result.out + result.err
+
     def write(self, path, text, mode="644"):
         self.run(f"install -D -m {mode} /dev/stdin {shlex.quote(path)}", input=text.encode())
 
