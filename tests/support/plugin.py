@@ -40,11 +40,9 @@ def wait_for_report(node, has_plugin):
 
 
 def pvesm(node, *arguments, status=0):
-    """With status="fails", any failure is right: Perl exits with whatever errno holds."""
-    result = node.run(shlex.join(["pvesm", *map(str, arguments)]),
-                      None if status == "fails" else status)
-    assert status != "fails" or result.status, result
-    return result
+    """With status="fails", any failure is right: Perl exits with errno, or with SSH's 255."""
+    command = shlex.join(["pvesm", *map(str, arguments)])
+    return node.run(f"{command} || exit 1", 1) if status == "fails" else node.run(command, status)
 
 
 def stanza(node, name="fast"):
