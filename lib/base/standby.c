@@ -52,6 +52,12 @@ int pnr_storage_set_standby(struct pnr_storage *storage, const char *list, struc
 	return 0;
 }
 
+static void append(struct pnr_address_list *list, const char *address)
+{
+	PNR_COPY(list->items[list->count], address);
+	list->count++;
+}
+
 struct pnr_address_list pnr_storage_addresses(const struct pnr_storage *storage)
 {
 	struct pnr_address_list list = { 0 };
@@ -59,10 +65,10 @@ struct pnr_address_list pnr_storage_addresses(const struct pnr_storage *storage)
 
 	if (!is_ipv4(storage->server))
 		return list;
-	PNR_COPY(list.items[list.count++], storage->server);
+	append(&list, storage->server);
 	for (const char *item; (item = strsep(&rest, ","));)
 		if (*item && !pnr_equal(item, storage->server))
-			PNR_COPY(list.items[list.count++], item);
+			append(&list, item);
 	return list;
 }
 

@@ -377,7 +377,8 @@ int pnr_definition_remove(const struct pnr_ctx *ctx, const char *id,
 		pnr_text_join(&names, ",", node->name);
 
 	int r = names.failed ? pnr_fail_memory(err)
-			     : pnr_definition_update(ctx, id, put_removal, names.data, err);
+			     : pnr_definition_update(ctx, id, put_removal,
+						     (char *)pnr_text_string(&names), err);
 
 	return r < 0 ? r : 0;
 }

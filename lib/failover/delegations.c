@@ -97,7 +97,7 @@ static int is_delegated(const struct pnr_group *group, const struct pnr_mount *m
 	for (int i = 0; r == 0 && i < LOCK_TESTS; i++)
 		fcntl(fd, F_OFD_GETLK, &(struct flock){ F_RDLCK, SEEK_SET, FAR_OFFSET, 1 });
 	r = r ?: read_counters(group, mount, &after, err);
-	return r < 0 ? r : after.lock_tests - before.lock_tests < LOCK_TESTS;
+	return r ?: after.lock_tests - before.lock_tests < LOCK_TESTS;
 }
 
 static int refuse_held(const struct pnr_mount *mount, const char *link, struct pnr_error *err)

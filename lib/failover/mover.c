@@ -137,7 +137,7 @@ static void start_proof(struct pnr_mover *mover, int target)
 
 		has_standby |= is_standby;
 		if (proof->is_blind ? i == target : is_standby && path->reach == PNR_ANSWERS)
-			PNR_COPY(proof->items[proof->count++].address, path->address);
+			pnr_proof_add(proof, path->address);
 	}
 	if (!proof->is_blind)
 		situation->proof_due = pnr_deadline_in(PROOF_PERIOD_MS);

@@ -39,7 +39,7 @@ int pnr_standbys_prove(const struct pnr_ctx *ctx, const struct pnr_storage *stor
 		return r;
 	for (size_t i = 0; i < list.count; i++)
 		if (!pnr_equal(list.items[i], group.mount->address))
-			PNR_COPY(proof.items[proof.count++].address, list.items[i]);
+			pnr_proof_add(&proof, list.items[i]);
 	r = run(&proof, err);
 	if (r < 0)
 		return r;

@@ -215,6 +215,13 @@ static int prepare(struct pnr_proof *proof, struct visit *in_use, struct pnr_err
 			"bring the address in use back");
 }
 
+void pnr_proof_add(struct pnr_proof *proof, const char *address)
+{
+	struct pnr_proof_target *target = &proof->items[proof->count++];
+
+	PNR_COPY(target->address, address);
+}
+
 int pnr_proof_run(void *data, struct pnr_error *err)
 {
 	struct pnr_proof *proof = data;

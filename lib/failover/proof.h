@@ -41,6 +41,7 @@ struct pnr_proof {
 /* How long to allow it, by default. */
 #define PNR_PROOF_MS 30000
 
+void pnr_proof_add(struct pnr_proof *proof, const char *address);
 /*
  * A pnr_task_fn for a struct pnr_proof. It succeeds whatever it finds, and renews the reference
  * unless it is blind. Delegations are noted there alone, as they are not the fault of a target.
