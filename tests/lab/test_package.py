@@ -1,5 +1,6 @@
 """The package's life: on a cluster under Ansible, and an upgrade from 0.1.0 during an outage."""
 import concurrent.futures
+import time
 
 import pytest
 
@@ -86,6 +87,8 @@ def test_the_life_of_the_package(package, bare_cluster, tmp_path):
     controller = Controller(tmp_path)
     nodes[1].run("mkdir /srv/apt; tar -C /srv/apt -x",
                  input=archive(make_repository(tmp_path / "apt")))
+    # A resumed guest has the time of its snapshot, and APT refuses a signature from the future.
+    nodes[1].run(f"date --set @{time.time():.0f}")
     check_provisioning(controller, nodes, package)
     assert "file:/srv/apt" in nodes[1].run("apt-cache policy pve-nfs-rdma").out
     check_concurrent_stanzas(nodes)
