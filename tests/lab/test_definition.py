@@ -4,6 +4,7 @@ from support.qemu import wait_for
 
 ISO = "/mnt/pve/iso"
 IMAGES = "/export/vm/images"
+PATIENCE = 240  # Beside a writer, one reload of systemd can take an emulated node half a minute.
 
 
 def connections(node):
@@ -20,13 +21,13 @@ def wait_until_applied(node):
         return [(row["sync"], row["state"]) for storage in storages for row in storage["nodes"]
                 if row["local"]] == [("applied", "ok")] * 2
 
-    wait_for(is_applied, 90, f"the change on {node.name}")
+    wait_for(is_applied, PATIENCE, f"the change on {node.name}")
 
 
 def change_nconnect_under_a_writer(lab):
     one, two = lab.nodes
     two.start_writer(100, "fast", f"{FAST}/images")
-    result, rows = set_(one, "fast", "--nconnect", 4)
+    result, rows = set_(one, "fast", "--nconnect", 4, "--wait", PATIENCE)
     assert result["together"] == ["iso"]
     assert [(row["sync"], row["guests_to_move"]) for row in rows.values()] == [
         ("applied", []), ("pending", [100])]
@@ -47,7 +48,7 @@ def change_while_a_node_is_off(lab):
     two.run("sync")
     two.power_off()
     lab.announce(offline=[two])
-    rows = set_(one, "fast", "--nconnect", 2, "--options", "noatime")[1]
+    rows = set_(one, "fast", "--nconnect", 2, "--options", "noatime", "--wait", PATIENCE)[1]
     assert [row["sync"] for row in rows.values()] == ["pending", "offline"]
     lab.announce()
     two.power_on()

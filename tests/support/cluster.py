@@ -41,7 +41,7 @@ def by_name(rows):
 
 def set_(node, *arguments, status=0):
     """The result of `set`, and its row for each node."""
-    result = node.pnr("set", *arguments, "--json", status=status, timeout=120).json
+    result = node.pnr("set", *arguments, "--json", status=status, timeout=300).json
     return result, by_name(result["nodes"])
 
 
