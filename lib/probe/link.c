@@ -4,14 +4,26 @@
 
 /* A shorter silence only shows that the deadline was near. */
 #define FAIR_WAIT_MS 1000
+/*
+ * After a crash of this node the server still has its old connections, and refuses each new one
+ * that happens to get the queue number of one of those. The next try has another number.
+ */
+#define STALE_TRIES 64
 
-static int connect_link(struct pnr_link *link, struct pnr_error *err)
+int pnr_link_reopen(struct pnr_link *link, struct pnr_error *err)
 {
-	link->asked_at = pnr_now();
+	struct pnr_error fault;
+	int r, tries = 0;
 
-	int r = link->ops->connect(link, err);
-
+	do {
+		pnr_drop_link(link);
+		link->asked_at = pnr_now();
+		r = link->ops->connect(link, &fault);
+	} while (r < 0 && PNR_ERROR_IS(&fault, PNR_E_RDMA_STALE) && ++tries < STALE_TRIES &&
+		 !pnr_expired(link->deadline));
 	link->broken = r < 0;
+	if (r < 0 && err)
+		*err = fault;
 	return r;
 }
 
@@ -21,13 +33,7 @@ int pnr_link_open(struct pnr_link *link, struct pnr_error *err)
 	link->xid = arc4random();
 	link->endpoint.ipv6 = link->address.any.sa_family == AF_INET6;
 	pnr_address_text(&link->address.any, link->endpoint.address);
-	return connect_link(link, err);
-}
-
-int pnr_link_reopen(struct pnr_link *link, struct pnr_error *err)
-{
-	pnr_drop_link(link);
-	return connect_link(link, err);
+	return pnr_link_reopen(link, err);
 }
 
 static int explain_exchange(struct pnr_link *link, int r, struct pnr_error *err)

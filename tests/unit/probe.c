@@ -101,6 +101,35 @@ TEST(each_outcome_of_the_connection_manager_has_its_own_cause)
 	EXPECT_STR(err.cause, "the server refused with reason 3");
 }
 
+static int refusals_left, refusal_reason;
+
+static int connect_after_refusals(struct pnr_link *link, struct pnr_error *err)
+{
+	return refusals_left-- > 0 ? pnr_rdma_explain(link, PNR_RDMA_CONNECT, refusal_reason, err)
+				   : 0;
+}
+
+static int connect_despite(int refusals, int reason, struct pnr_error *err)
+{
+	static const struct pnr_link_ops ops = { connect_after_refusals };
+	struct pnr_link link = { .deadline = pnr_deadline_in(60000), .ops = &ops };
+
+	refusals_left = refusals;
+	refusal_reason = reason;
+	return pnr_link_reopen(&link, err);
+}
+
+TEST(connections_from_before_a_crash_are_no_obstacle)
+{
+	struct pnr_error err = { 0 };
+
+	EXPECT(connect_despite(PNR_NCONNECT_MAX, 10, &err) == 0 && !err.code[0]);
+	EXPECT(connect_despite(1000, 10, &err) < 0);
+	EXPECT_STR(err.code, "rdma-stale");
+	EXPECT(connect_despite(1, 8, &err) < 0);
+	EXPECT_STR(err.code, "no-listener");
+}
+
 TEST(an_adapter_that_only_the_kernel_has_blames_user_space)
 {
 	PNR_AUTO(ctx) struct pnr_ctx *ctx = test_ctx();
