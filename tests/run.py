@@ -67,8 +67,11 @@ class Run:
 
 
 def lab(run):
+    """The tests of failover mostly wait for timeouts, so they go first, while the host is busy."""
+    files = sorted(TESTS.glob("lab/test_*.py"))
+    files.sort(key=lambda file: file.stem != "test_failover")
     if run.step("image", [*YIELDING, sys.executable, "-m", "support.lab"]):
-        run.step("lab", [*PYTEST, "-v", "--durations=10", "tests/lab"])
+        run.step("lab", [*PYTEST, "-v", "--durations=10", *files])
 
 
 def host_steps():
