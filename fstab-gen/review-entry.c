@@ -1,5 +1,6 @@
 #include "fstab-gen/review-entry.h"
 
+#include <arpa/inet.h>
 #include <libmount.h>
 #include <limits.h>
 
@@ -201,6 +202,15 @@ static void review_rdma(const struct subject *subject)
 		     "take it over with 'pve-nfs-rdma add ID --adopt --path MOUNT-POINT'");
 }
 
+static const char *spelling_remedy(const struct subject *subject, const char *name)
+{
+	struct in_addr address;
+
+	return subject->storage.standby[0] && inet_pton(AF_INET, name, &address) == 1
+		       ? "join standbys with '+' in fstab, because a comma starts the next option"
+		       : "compare its spelling with nfs(5)";
+}
+
 static void review_spelling(const struct subject *subject)
 {
 	char *rest = PNR_FMT("%s", subject->storage.options), *item;
@@ -212,7 +222,7 @@ static void review_spelling(const struct subject *subject)
 		    !pnr_list_has(KNOWN_OPTIONS, negated ? negated : name))
 			warn(subject, "unknown-option",
 			     PNR_FMT("'%.50s' is not an option of the stock NFS client", name),
-			     "compare its spelling with nfs(5)");
+			     spelling_remedy(subject, name));
 	}
 }
 

@@ -14,9 +14,10 @@ static bool is_ipv4(const char *text)
 
 static int check_item(const char *item, const char *earlier, struct pnr_error *err)
 {
+	struct pnr_storage parsed = { 0 };
 	struct in_addr address;
 
-	if (strchr(item, ':') && pnr_server_is_valid(item))
+	if (pnr_storage_set_server(&parsed, item, NULL) == 0 && parsed.ipv6)
 		return pnr_refuse(err, KIND, item,
 				  "the kernel cannot move a connection to an IPv6 address",
 				  "give an IPv4 address, or " USE_A_BOND);
@@ -122,11 +123,16 @@ int pnr_storage_check_movable(const struct pnr_storage *storage, struct pnr_erro
 
 int pnr_storage_check_standby(const struct pnr_storage *storage, struct pnr_error *err)
 {
+	struct pnr_error fault;
+
 	if (!storage->standby[0])
 		return 0;
 	if (pnr_list_has(storage->standby, storage->server))
 		return pnr_refuse(
 			err, KIND, storage->server, "it is the address in the source",
 			"give --standby only the server's other addresses, or '' for none");
-	return pnr_storage_check_movable(storage, err);
+	if (pnr_storage_check_movable(storage, &fault) == 0)
+		return 0;
+	return pnr_reword(err, EINVAL, &fault, fault.what, fault.cause,
+			  PNR_FMT("%s; " PNR_DO_WITHOUT_STANDBY, fault.remedy));
 }

@@ -5,6 +5,8 @@
 
 #include "base/storage.h"
 
+#define PNR_DO_WITHOUT_STANDBY "or do without failover, with --standby ''"
+
 /* The server's address, and then the standbys. */
 struct pnr_address_list {
 	char items[1 + PNR_STANDBY_MAX][INET_ADDRSTRLEN];

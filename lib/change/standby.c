@@ -87,9 +87,8 @@ int pnr_plan_prove_standbys(struct pnr_plan *plan, const char *path, struct pnr_
 	int r = pnr_standbys_prove(plan->ctx, &storage, &warning, &fault);
 
 	if (r < 0)
-		return pnr_reword(
-			err, -r, &fault, fault.what, fault.cause,
-			PNR_FMT("%s; or do without failover, with --standby ''", fault.remedy));
+		return pnr_reword(err, -r, &fault, fault.what, fault.cause,
+				  PNR_FMT("%s; " PNR_DO_WITHOUT_STANDBY, fault.remedy));
 	if (warning.code[0])
 		pnr_plan_warn(plan, PNR_FMT("there is no failover yet: %s; %s", warning.cause,
 					    warning.remedy));

@@ -51,6 +51,7 @@ def test_a_new_storage_takes_the_standbys_of_its_neighbour_unless_told_otherwise
     (SOURCE, ["--standby", "198.51.100"], "usage", "not an IPv4 address"),
     (SOURCE, ["--standby", f"{B}:20049"], "usage", "not an IPv4 address"),
     (SOURCE, ["--standby", "2001:db8::1"], "usage", "IPv6"),
+    (SOURCE, ["--standby", "[2001:db8::1]"], "usage", "IPv6"),
     (SOURCE, ["--standby", "0.0.0.0"], "usage", "no single host"),
     (SOURCE, ["--standby", "224.0.0.1"], "usage", "no single host"),
     (SOURCE, ["--standby", f"{B},{B}"], "usage", "twice"),
@@ -81,6 +82,22 @@ def test_a_review_finds_a_standby_that_was_made_unsafe_by_hand(root):
     fstab.write_text(fstab.read_text().replace("vers=4.2", "vers=3"))
     findings = run("pve-nfs-rdma-fstab", "--check", fstab, "--json", status=1).json["findings"]
     assert [finding["code"] for finding in findings] == ["unsafe-standby"]
+
+
+def test_a_review_explains_a_comma_between_standbys(root):
+    add(root, SOURCE, "--standby", f"{B},{C}")
+    fstab = root / "etc/fstab"
+    fstab.write_text(fstab.read_text().replace("+", ","))
+    finding, = run("pve-nfs-rdma-fstab", "--check", fstab, "--json").json["findings"]
+    assert finding["code"] == "unknown-option" and "'+'" in finding["remedy"]
+
+
+@pytest.mark.parametrize("words", [["--transport", "tcp"], ["--nfs-version", "3"], ["nas:/vm"]])
+def test_a_change_that_the_standbys_forbid_says_how_to_drop_them(root, words):
+    add(root, SOURCE, "--standby", B)
+    assert "--standby ''" in add(root, *words, status=1)["error"]["remedy"]
+    add(root, *words, "--standby", "")
+    assert standbys(root) == [""]
 
 
 def test_status_shows_what_the_keeper_reports_only_while_that_is_current(root):
