@@ -88,10 +88,11 @@ static void print_warnings(json_object *result, const char *prefix)
 			     id));
 }
 
+/* A node has no @result if the command failed before its turn. */
 static const char *verdict(json_object *result)
 {
 	if (!pnr_json_bool(result, "changed"))
-		return pnr_json_get(result, "storage")
+		return !result || pnr_json_get(result, "storage")
 			       ? "unchanged"
 			       : "unchanged, because this node does not have it";
 	if (pnr_json_bool(result, "dry_run"))

@@ -82,6 +82,7 @@ def test_remove_changes_no_node_while_one_uses_the_share(cluster, export):
 
     assert rows(one.pnr("remove", "fast", "--all-nodes", "--json", status=1))["pve2"]["code"] == (
         "in-use")
+    assert "does not have it" not in one.pnr("remove", "fast", "--all-nodes", status=1).out
     assert traces(cluster) == before
 
 
