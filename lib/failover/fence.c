@@ -151,3 +151,20 @@ int pnr_fences_sweep(struct pnr_error *err)
 	free(fenced.items);
 	return r < 0 ? pnr_fail_errno(err, r, "cannot remove the routing rules of a move") : 0;
 }
+
+void pnr_fence_explain(const char *address, struct pnr_error *err)
+{
+	struct fenced fenced = { 0 };
+
+	if (!PNR_ERROR_IS(err, PNR_E_NO_ROUTE))
+		return;
+	pnr_routing_each(RTM_GETRULE, AF_INET, note_rule, &fenced);
+	PNR_EACH(item, &fenced)
+		if (pnr_equal(inet_ntoa(*item), address))
+			pnr_error_set(
+				err, PNR_E_RDMA_SILENT, err->what,
+				"it stopped answering, and the keeper began a move to another "
+				"address",
+				"wait for the move, which can take 90 s");
+	free(fenced.items);
+}

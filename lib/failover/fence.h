@@ -14,3 +14,5 @@
 int pnr_fence_raise(const char *address, struct pnr_error *err);
 /* Removes every fence that is no longer wanted. */
 int pnr_fences_sweep(struct pnr_error *err);
+/* Corrects the @err of a probe that found no route to @address only because of a fence. */
+void pnr_fence_explain(const char *address, struct pnr_error *err);

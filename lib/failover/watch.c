@@ -3,6 +3,7 @@
 #include <sys/prctl.h>
 
 #include "base/cleanup.h"
+#include "failover/fence.h"
 #include "host/route.h"
 #include "probe/rpc.h"
 
@@ -51,6 +52,8 @@ static int watch_in_child(void *data, struct pnr_error *err)
 
 	prctl(PR_SET_NAME, "pnr-path");
 	r = pnr_link_open(&link, &order->error);
+	if (r < 0)
+		pnr_fence_explain(order->address, &order->error);
 	order->endpoint = link.endpoint;
 	order->outcome = r == 0 ? call_until_failure(&link, order)
 			 : pnr_probe_failed_locally(&order->error) ? PNR_REACH_UNKNOWN

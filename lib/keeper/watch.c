@@ -2,6 +2,7 @@
 #include <time.h>
 
 #include "base/cleanup.h"
+#include "failover/fence.h"
 #include "keeper/keeper.h"
 #include "node/live.h"
 
@@ -19,7 +20,12 @@ static int ping_live_mount(void *data, struct pnr_error *err)
 	if (pnr_live_read(keeper->ctx, share->name, share->mount, &live, NULL) < 0)
 		live = share->storage;
 	pnr_storage_set_server(&live, share->mount->address, NULL);
-	return pnr_keeper_ping(keeper->ctx, &live, &endpoint, err);
+
+	int r = pnr_keeper_ping(keeper->ctx, &live, &endpoint, err);
+
+	if (r < 0)
+		pnr_fence_explain(live.server, err);
+	return r;
 }
 
 static bool judge_delay(struct pnr_keeper *keeper, struct pnr_health *ret)

@@ -1,8 +1,11 @@
 /* When the mover moves, what it takes for one server, and which connections it touches. */
+#include <sched.h>
+#include <sys/mount.h>
 #include <sys/sysmacros.h>
 
 #include "base/file.h"
 #include "failover/connections.h"
+#include "failover/fence.h"
 #include "failover/proof.h"
 #include "tests/unit/harness.h"
 
@@ -358,4 +361,32 @@ TEST(every_mount_on_the_connections_has_a_say)
 	pretend_to_mount((const char *[]){ "/mnt/a", "/srv", NULL },
 			 (const char *[]){ "c0000201", "c6336401" });
 	EXPECT_STR(objection(ctx, "192.0.2.1"), "");
+}
+
+static bool blames_routes(const char *address)
+{
+	struct pnr_error err;
+
+	pnr_error_set(&err, PNR_E_NO_ROUTE, "cannot connect", "no route", "");
+	pnr_fence_explain(address, &err);
+	EXPECT_STR(err.what, "cannot connect");
+	return PNR_ERROR_IS(&err, PNR_E_NO_ROUTE);
+}
+
+TEST(a_fence_is_not_reported_as_a_missing_route)
+{
+	/* A fence needs rules and a /run of the test's own, which only root can have. */
+	if (unshare(CLONE_NEWNET | CLONE_NEWNS) < 0)
+		return;
+	EXPECT_INT(mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL), 0);
+	EXPECT_INT(mount("tmpfs", "/run", "tmpfs", 0, NULL), 0);
+
+	int fence = pnr_fence_raise("192.0.2.1", NULL);
+
+	EXPECT(fence >= 0);
+	EXPECT(!blames_routes("192.0.2.1"));
+	EXPECT(blames_routes("198.51.100.1"));
+	pnr_drop_close(&fence);
+	EXPECT_INT(pnr_fences_sweep(NULL), 0);
+	EXPECT(blames_routes("192.0.2.1"));
 }
