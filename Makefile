@@ -44,7 +44,7 @@ $(BUILD)/%.o: %.c | $(BUILD)/config.h
 # Replaced only when a value changes, so that a new PREFIX rebuilds just what names a path.
 $(BUILD)/config.h: FORCE
 	@pkg-config --print-errors --exists $(PKGS) || \
-		{ echo "Install the libraries listed in README.md, then run make again." >&2; exit 1; }
+		{ echo "Install the libraries with 'apt build-dep .', then run make again." >&2; exit 1; }
 	@mkdir -p $(@D)
 	@printf '#define PNR_%s "%s"\n' \
 		$(foreach v,VERSION SBINDIR LIBEXECDIR DATADIR,$v '$($v)') >$@.$$$$; \
