@@ -232,7 +232,8 @@ Warnings alone do not make it fail.
 
 *--report* _FILE_
 	Also write a gzipped tar archive for a bug report, with versions, adapters, the findings, the
-	files of pve-nfs-rdma and its recent log. It has no other fstab lines and no passwords.
+	files of pve-nfs-rdma and its recent log. It has no other fstab lines and no passwords. An
+	existing _FILE_ is replaced.
 
 *--root* _DIR_
 	Check only the files under _DIR_.
@@ -298,7 +299,7 @@ from figures that are too noisy.
 
 ## shim enable|disable|status
 
-Puts our pvesm ahead of Proxmox's in root's PATH, takes it away, or says whether it is there: see
+Puts a wrapper for pvesm first in root's PATH, removes it, or says whether it is there: see
 *pve-nfs-rdma-pvesm*(8).
 
 *--root* _DIR_
@@ -359,7 +360,7 @@ _/etc/systemd/system/UNIT.mount.d/pve-nfs-rdma.conf_
 	The mount's ordering.
 
 _/var/lib/pve-nfs-rdma/ID_
-	The guard link, without which Proxmox VE takes the storage for inactive.
+	The guard link, without which Proxmox VE shows the storage as inactive.
 
 _/etc/pve/storage.cfg_
 	One stanza for each storage, shared by the cluster.

@@ -46,7 +46,7 @@ Proxmox VE. A crash, a restart or an upgrade leaves the link as it is. *systemct
 check at once.
 
 *pve-nfs-rdma-guard@*_ID_*.service* starts and stops with the keeper, and has no process. It puts the
-link back when a keeper fails for good, or is stopped between a crash and its restart.
+link back when a keeper fails and is not restarted, or is stopped between a crash and its restart.
 
 # OPTIONS
 
