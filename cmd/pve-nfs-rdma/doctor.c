@@ -2,6 +2,7 @@
 
 #include <sys/param.h>
 
+#include "cmd/cli/output-file.h"
 #include "cmd/cli/terminal.h"
 #include "cmd/pve-nfs-rdma/all-nodes/repeat.h"
 #include "cmd/pve-nfs-rdma/bug-report.h"
@@ -87,7 +88,8 @@ static int run(struct cli_call *call)
 		return cli_on_all_nodes(call, print_text);
 	if (cli_value(call, "nodes"))
 		return cli_usage_error(call, "--nodes needs --all-nodes");
-	if (pnr_doctor_report(call->ctx, target, &report, &err) < 0 ||
+	if (cli_check_output(call, "report", &err) < 0 ||
+	    pnr_doctor_report(call->ctx, target, &report, &err) < 0 ||
 	    (archive && bug_report_write(call->ctx, archive, report, &err) < 0))
 		return cli_fail(call, &err);
 	cli_print(call, report, print_text);

@@ -119,7 +119,7 @@ static void print_text(json_object *result)
 	if (pnr_json_length(storages))
 		print_storages(storages);
 	else
-		puts("This node has no storage yet; 'pve-nfs-rdma add' makes one.");
+		puts(STATUS_NO_STORAGE);
 	PNR_JSON_EACH(storage, storages)
 		print_details(storage);
 	if (pnr_json_length(pnr_json_get(result, "other_mounts")))

@@ -36,6 +36,10 @@ static void print_text(json_object *sample)
 	time_t moment = pnr_json_int(sample, "time");
 	char when[32];
 
+	if (!pnr_json_length(pnr_json_get(sample, "storages"))) {
+		puts(STATUS_NO_STORAGE);
+		return;
+	}
 	strftime(when, sizeof(when), "%T", localtime(&moment));
 	puts(when);
 	cli_table_heading(&table, "ID,STATE,I/O,>IOPS,>THROUGHPUT,>MS ON NODE,>MS FOR SERVER");

@@ -49,12 +49,24 @@ static const char *judge_standby(const struct pnr_mover *mover, size_t index, st
 		return PNR_ADDRESS_READY;
 	}
 	if (path->reach != PNR_ANSWERS && own->watch.error.code[0])
-		*why = own->watch.error;
+		*why = pnr_mover_why_down(mover, index);
 	else if (!own->was_judged)
 		return PNR_ADDRESS_CHECKING;
 	else if (!why->code[0])
 		PNR_COPY(why->cause, "it answers, but has yet to be proven again");
 	return PNR_ADDRESS_UNPROVEN;
+}
+
+/* A probe's own advice is about its flags, which the keeper does not have. */
+struct pnr_error pnr_mover_why_down(const struct pnr_mover *mover, size_t index)
+{
+	struct pnr_error why = mover->paths[index].watch.error;
+
+	pnr_format(why.remedy, sizeof(why.remedy),
+		   "check the cable, the ports and the switch on that path; "
+		   "'pve-nfs-rdma doctor %s' tests it",
+		   mover->situation.items[index].address);
+	return why;
 }
 
 static json_object *describe_path(struct pnr_mover *mover, size_t index)
@@ -73,7 +85,7 @@ static json_object *describe_path(struct pnr_mover *mover, size_t index)
 				     : judge_standby(mover, index, &why);
 
 	if (is_down) {
-		why = own->watch.error;
+		why = pnr_mover_why_down(mover, index);
 		own->passed_at = 0;
 		own->was_judged = true;
 	}
@@ -83,12 +95,7 @@ static json_object *describe_path(struct pnr_mover *mover, size_t index)
 	pnr_json_set_bool(report, "in_use", in_use);
 	pnr_json_set_string(report, "code", why.code);
 	pnr_json_set_string(report, "cause", why.cause);
-	/* A probe's own advice is about its flags, which the keeper does not have. */
-	pnr_json_set_string(report, "remedy",
-			    is_down ? PNR_FMT("check the cable, the ports and the switch on that "
-					      "path; 'pve-nfs-rdma doctor %s' tests it",
-					      path->address)
-				    : why.remedy);
+	pnr_json_set_string(report, "remedy", why.remedy);
 	return report;
 }
 

@@ -57,16 +57,19 @@ static void examine_request(struct pnr_mover *mover)
 	int index = pnr_mover_find(mover, address);
 	struct pnr_error fault;
 
-	if (pnr_expired(mover->request.deadline))
+	if (pnr_expired(mover->request.deadline)) {
 		mover->request = (struct pnr_switch_request){ 0 };
-	else if (!*address || (index != PNR_NO_PATH && index == pnr_path_in_use(&mover->situation)))
+	} else if (!*address ||
+		   (index != PNR_NO_PATH && index == pnr_path_in_use(&mover->situation))) {
 		pin(mover, address);
-	else if (pnr_mover_allows(mover, address, &fault) < 0)
+	} else if (pnr_mover_allows(mover, address, &fault) < 0) {
 		answer(mover, false, &fault);
-	else if (index != PNR_NO_PATH && mover->situation.items[index].reach == PNR_SILENT)
-		answer(mover, false, &mover->paths[index].watch.error);
-	else
+	} else if (index != PNR_NO_PATH && mover->situation.items[index].reach == PNR_SILENT) {
+		fault = pnr_mover_why_down(mover, index);
+		answer(mover, false, &fault);
+	} else {
 		mover->situation.requested = index;
+	}
 }
 
 /* A new request waits for the next reading of the group, which may have just got that address. */

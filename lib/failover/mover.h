@@ -85,6 +85,7 @@ int pnr_mover_allows(const struct pnr_mover *mover, const char *address, struct 
 void pnr_mover_recall(struct pnr_mover *mover);
 void pnr_mover_remember(const struct pnr_mover *mover);
 void pnr_mover_report(struct pnr_mover *mover);
+struct pnr_error pnr_mover_why_down(const struct pnr_mover *mover, size_t index);
 
 /* mover-request.c */
 void pnr_mover_serve(struct pnr_mover *mover);

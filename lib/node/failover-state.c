@@ -75,10 +75,10 @@ const char *pnr_move_text(json_object *move, char buffer[256])
 	static const struct {
 		const char *reason, *words;
 	} reasons[] = {
-		{ "failure", ", as the first had failed" },
+		{ "failure", ", because the old path had failed" },
 		{ "interrupted", ", to finish an interrupted move" },
 		{ "request", " on request" },
-		{ "delegations", ", as the server grants delegations" },
+		{ "delegations", ", because the server grants delegations" },
 		{ "return", ", which works again" },
 		{ NULL, "" },
 	};

@@ -246,3 +246,11 @@ def test_the_manual_has_every_check(node):
     manual = (TOP / "docs/troubleshooting.md").read_text()
     names = {check["id"] for check in node.doctor().checks}
     assert len(names) > 30 and not [name for name in names if f"`{name}`" not in manual]
+
+
+@pytest.mark.parametrize("name, status, words", [
+    ("", 2, "not a plain file"), ("/", 2, "not a plain file"),
+    ("/missing/report.tar.gz", 1, "create the directory /missing")])
+def test_a_report_that_cannot_be_written_is_refused_at_once(node, name, status, words):
+    assert words in run("pve-nfs-rdma", "doctor", "--root", node.root, "--report", name,
+                        status=status).err

@@ -65,3 +65,6 @@ def test_the_table_and_the_mistakes(root):
         ["fast", "-", kind, "0", "0", "B/s", "-", "-"] for kind in ("read", "write")]
     assert "no such storage" in root.pnr("status", "--watch", "slow", status=1).err
     assert "need --watch" in root.pnr("status", "--count", 1, status=2).err
+    (root.path / "etc/fstab").write_text("")
+    (root.path / "etc/pve/storage.cfg").write_text("")
+    assert "no storage yet" in root.pnr("status", "--watch", "--interval", 1, "--count", 1).out

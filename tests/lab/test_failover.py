@@ -76,6 +76,7 @@ def reports_tell_of_the_move(node):
     assert addresses(status) == [(A, "rxe0", "down"), (B, "rxe1", "active")]
     assert (status["moves"], status["last_move"]["reason"]) == (1, "failure")
     assert status["identity"] == f"pve1-rdma-{A}"
+    assert "check the cable" in refusal(node, "switch", "fast", A)["remedy"]
     assert not node.pnr("add", "fast", "--json").json["changed"]
     checks = node.pnr("doctor", "fast", "--json", "--timeout", 2, status=None).json["checks"]
     assert [check["state"] for check in checks if check["id"] == "standbys"] == ["warning"]

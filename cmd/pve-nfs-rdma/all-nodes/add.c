@@ -130,7 +130,8 @@ static int prepare(struct cluster_add *cluster_add, const struct pnr_signals *si
 {
 	bool has_leader = false;
 
-	pnr_log(cluster_add->ctx, LOG_INFO, "prepare %zu nodes", cluster_add->adds.count);
+	pnr_log(cluster_add->ctx, LOG_INFO, "prepare %zu node%s", cluster_add->adds.count,
+		cluster_add->adds.count == 1 ? "" : "s");
 	for (size_t i = 0; i < cluster_add->adds.count; i++) {
 		struct pnr_remote_command *remote = &cluster_add->adds.items[i];
 

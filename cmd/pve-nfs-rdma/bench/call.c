@@ -2,11 +2,10 @@
 
 #include <ctype.h>
 #include <math.h>
-#include <sys/stat.h>
 
 #include "base/file.h"
-#include "base/path.h"
 #include "base/storage.h"
+#include "cmd/cli/output-file.h"
 #include "cmd/pve-nfs-rdma/bench/print.h"
 #include "cmd/pve-nfs-rdma/bench/progress.h"
 
@@ -73,33 +72,6 @@ static int read_flags(const struct cli_call *call, struct pnr_bench_request *req
 	return 0;
 }
 
-/* Where @path leads, if a file can be put there. */
-static int find_output(const char *path, char ret[PATH_MAX], struct pnr_error *err)
-{
-	const char *what = PNR_FMT("cannot write '%s'", path);
-	char folder[PATH_MAX] = ".";
-	struct stat status;
-
-	if (!*path || (stat(path, &status) == 0 && !S_ISREG(status.st_mode)))
-		return pnr_fail(err, EINVAL, PNR_E_USAGE, what, "it is not a plain file",
-				"give a file's name");
-	if (!realpath(path, ret))
-		pnr_copy(ret, PATH_MAX, path);
-	if (strchr(ret, '/')) {
-		PNR_COPY(folder, ret);
-		pnr_path_to_parent(folder);
-	}
-	return access(folder, W_OK) < 0 ? pnr_fail_errno(err, errno, what) : 0;
-}
-
-/* A slip in a name must show before the run, not an hour later. */
-static int check_output(const struct cli_call *call, const char *flag, struct pnr_error *err)
-{
-	char path[PATH_MAX];
-
-	return cli_value(call, flag) ? find_output(cli_value(call, flag), path, err) : 0;
-}
-
 int bench_run(const struct cli_call *call, struct pnr_bench_request request, json_object **ret,
 	      struct pnr_error *err)
 {
@@ -107,8 +79,8 @@ int bench_run(const struct cli_call *call, struct pnr_bench_request request, jso
 	struct pnr_selection selection;
 
 	if ((jobs && pnr_profile_select(request.profile, jobs, &selection, err) < 0) ||
-	    read_flags(call, &request, err) < 0 || check_output(call, "save", err) < 0 ||
-	    check_output(call, "report", err) < 0)
+	    read_flags(call, &request, err) < 0 || cli_check_output(call, "save", err) < 0 ||
+	    cli_check_output(call, "report", err) < 0)
 		return -EINVAL;
 	if (jobs)
 		request.profile = &selection.profile;
@@ -134,7 +106,7 @@ static int write_output(const char *name, void (*format)(json_object *, struct p
 	if (!name)
 		return 0;
 
-	int r = find_output(name, path, err);
+	int r = cli_find_output(name, path, err);
 
 	if (r < 0)
 		return r;
