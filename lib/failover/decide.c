@@ -6,6 +6,11 @@
 
 /* A path that carries the kernel's replies is not dead, whatever our own connection says. */
 #define KERNEL_QUIET_MS 500
+/*
+ * The kernel's own connection breaks about 4 s into a silence, but a busy one over Soft-RoCE after
+ * 0.6 s. The fence must stand by then. It costs nothing if the path turns out to be well.
+ */
+#define DOUBT_MS 100
 /* A target must have answered this long into the silence: else the server itself may be gone. */
 #define OUTLIVED_MS 600
 /* After an outage of every path, the one in use gets this long to come back too. */
@@ -36,6 +41,17 @@ int pnr_path_in_use(const struct pnr_situation *situation)
 			found = i;
 	}
 	return found;
+}
+
+pnr_deadline pnr_path_doubt_due(const struct pnr_server_path *path)
+{
+	return (path->unacknowledged_since ?: path->answered_at + PNR_CALL_PERIOD_MS) + DOUBT_MS;
+}
+
+bool pnr_path_is_in_doubt(const struct pnr_server_path *path, pnr_deadline now)
+{
+	return path->reach == PNR_ANSWERS && path->unacknowledged_since &&
+	       now >= pnr_path_doubt_due(path);
 }
 
 static const struct pnr_server_path *find_dead(const struct pnr_situation *situation)
@@ -104,6 +120,17 @@ static struct pnr_decision rescue(const struct pnr_situation *situation,
 				      dead && situation->items[target].proven != PNR_PROOF_FAILED };
 }
 
+/* No proof begins meanwhile, since it would fail at the fence. */
+static struct pnr_decision await_verdict(const struct pnr_situation *situation, int in_use)
+{
+	struct pnr_decision decision = { PNR_STAY, PNR_NO_PATH };
+
+	for (int i = 0; i < (int)situation->count; i++)
+		decision.fences |= i != in_use && is_open(situation, i) &&
+				   situation->items[i].proven != PNR_PROOF_FAILED;
+	return decision;
+}
+
 static struct pnr_decision find_wish(const struct pnr_situation *situation)
 {
 	int preferred = situation->preferred;
@@ -143,7 +170,9 @@ struct pnr_decision pnr_decide(const struct pnr_situation *situation)
 		is_split |= path->connections && in_use == PNR_NO_PATH;
 	if (is_split || (dead && situation->now - situation->heard_at >= KERNEL_QUIET_MS))
 		return rescue(situation, dead);
-	if (in_use != PNR_NO_PATH && situation->items[in_use].reach == PNR_ANSWERS)
-		return plan(situation, in_use);
-	return (struct pnr_decision){ PNR_STAY, PNR_NO_PATH };
+	if (in_use == PNR_NO_PATH || situation->items[in_use].reach != PNR_ANSWERS)
+		return (struct pnr_decision){ PNR_STAY, PNR_NO_PATH };
+	return pnr_path_is_in_doubt(&situation->items[in_use], situation->now)
+		       ? await_verdict(situation, in_use)
+		       : plan(situation, in_use);
 }

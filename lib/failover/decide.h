@@ -8,6 +8,8 @@
 
 #define PNR_PATHS_MAX 8
 #define PNR_NO_PATH (-1)
+/* From an answer on a path to the next call. */
+#define PNR_CALL_PERIOD_MS 250
 
 enum pnr_reach {
 	PNR_REACH_UNKNOWN,
@@ -30,6 +32,7 @@ struct pnr_server_path {
 	enum pnr_reach reach;
 	pnr_deadline since; /* when it began to answer, or else when it last did */
 	pnr_deadline answered_at;
+	pnr_deadline unacknowledged_since; /* of a call that is on its way, or 0 */
 	enum pnr_proven proven;
 	pnr_deadline proven_at; /* when the last proof ended, either way */
 };
@@ -64,11 +67,15 @@ struct pnr_decision {
 		PNR_FOR_DELEGATIONS,
 		PNR_TO_RETURN,
 	} reason;
-	bool fences; /* the silent paths that have connections */
+	bool fences; /* the paths that have connections, and are silent or in doubt */
 };
 
 struct pnr_decision pnr_decide(const struct pnr_situation *situation);
 /* The path that has all connections, or PNR_NO_PATH. */
 int pnr_path_in_use(const struct pnr_situation *situation);
+/* Whether @path has been answering, but is late to acknowledge a call. */
+bool pnr_path_is_in_doubt(const struct pnr_server_path *path, pnr_deadline now);
+/* The earliest moment at which a @path that answers can be in doubt. */
+pnr_deadline pnr_path_doubt_due(const struct pnr_server_path *path);
 /* The wait before going back after a failure. It grows while failures follow each other. */
 int64_t pnr_return_ms(int64_t last_return_ms, int64_t ms_since_last_failure);

@@ -1,6 +1,7 @@
 /* The mover's loop: observe, decide, and prove or move. */
 #include "failover/mover.h"
 
+#include <sys/param.h>
 #include <sys/prctl.h>
 #include <time.h>
 
@@ -25,7 +26,8 @@ static void set_fences(struct pnr_mover *mover, bool wanted)
 		const struct pnr_server_path *path = &mover->situation.items[i];
 		int *fence = &mover->paths[i].fence;
 
-		if (wanted && *fence < 0 && path->connections && path->reach == PNR_SILENT)
+		if (wanted && *fence < 0 && path->connections &&
+		    (path->reach == PNR_SILENT || pnr_path_is_in_doubt(path, mover->situation.now)))
 			*fence = pnr_fence_raise(path->address, NULL);
 		has_lowered |= !wanted && *fence >= 0;
 		if (!wanted)
@@ -246,12 +248,17 @@ static void act(struct pnr_mover *mover)
 
 static int64_t pause_of(const struct pnr_mover *mover)
 {
+	int64_t pause = IDLE_STEP_MS;
+
 	if (!mover->group_due)
 		return 0;
-	return mover->move.target[0] || mover->request.token[0] || pnr_mover_is_alert(mover) ||
-			       (mover->prover.page && mover->proof.is_blind)
-		       ? BUSY_STEP_MS
-		       : IDLE_STEP_MS;
+	if (mover->move.target[0] || mover->request.token[0] || pnr_mover_is_alert(mover) ||
+	    (mover->prover.page && mover->proof.is_blind))
+		return BUSY_STEP_MS;
+	PNR_EACH(path, &mover->situation)
+		if (path->connections && path->reach == PNR_ANSWERS)
+			pause = MIN(pause, pnr_path_doubt_due(path) - pnr_now());
+	return MAX(pause, BUSY_STEP_MS);
 }
 
 static int lead(struct pnr_mover *mover, struct pnr_error *err)

@@ -7,11 +7,7 @@
 #include "host/route.h"
 #include "probe/rpc.h"
 
-/*
- * The kernel's own connection breaks about 4 s into a silence, and the fence must stand by then.
- * An adapter sends a lost packet again after 0.54 s, so this allows for two losses in a row.
- */
-#define CALL_PERIOD_MS 250
+/* An adapter sends a lost packet again after 0.54 s, so this allows for two losses in a row. */
 #define CALL_MS 1200
 #define RETRY_MS 1000
 /* For a child that a driver holds up beyond its own deadlines. */
@@ -19,6 +15,7 @@
 
 static enum pnr_reach call_until_failure(struct pnr_link *link, struct pnr_watch_order *order)
 {
+	link->unacknowledged_since = &order->unacknowledged_since;
 	for (;;) {
 		link->deadline = pnr_deadline_in(CALL_MS);
 
@@ -31,7 +28,7 @@ static enum pnr_reach call_until_failure(struct pnr_link *link, struct pnr_watch
 			       : r == -ETIMEDOUT ? PNR_SLOW
 						 : PNR_REACH_UNKNOWN;
 		order->answered_at = pnr_now();
-		pnr_sleep_until(pnr_deadline_in(CALL_PERIOD_MS));
+		pnr_sleep_until(pnr_deadline_in(PNR_CALL_PERIOD_MS));
 	}
 }
 
@@ -122,6 +119,7 @@ bool pnr_watch_step(struct pnr_watch *watch, const struct pnr_ctx *ctx, unsigned
 
 	bool is_news = watch->order.answered_at > path->answered_at && take_answer(watch, path);
 
+	path->unacknowledged_since = watch->order.unacknowledged_since;
 	if (watch->order.is_over) {
 		watch->error = watch->order.error;
 		rest(watch, path, watch->order.outcome);

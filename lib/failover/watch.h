@@ -15,7 +15,7 @@ struct pnr_watch {
 
 		/* The child keeps these up to date. */
 		struct pnr_endpoint endpoint;
-		_Atomic pnr_deadline answered_at;
+		_Atomic pnr_deadline answered_at, unacknowledged_since;
 		struct pnr_error error;
 		enum pnr_reach outcome;
 		_Atomic bool is_over;

@@ -41,6 +41,8 @@ struct pnr_link {
 	unsigned port;
 	bool low_port;	       /* TCP: connect from below 1024; cleared if that is not allowed */
 	pnr_deadline deadline; /* of every wait */
+	/* RDMA, optional: when a call that the server has not yet acknowledged was sent, or 0 */
+	_Atomic pnr_deadline *unacknowledged_since;
 
 	const struct pnr_link_ops *ops;
 	void *state;

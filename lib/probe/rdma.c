@@ -227,6 +227,12 @@ static int await_completion(struct rdma *rdma, pnr_deadline deadline, struct ibv
 	}
 }
 
+static void note_unacknowledged(const struct pnr_link *link, pnr_deadline since)
+{
+	if (link->unacknowledged_since)
+		*link->unacknowledged_since = since;
+}
+
 /* Returns the length of what came back. The Send and the Receive complete in either order. */
 static int send_and_receive(struct pnr_link *link, const struct pnr_text *message)
 {
@@ -234,11 +240,14 @@ static int send_and_receive(struct pnr_link *link, const struct pnr_text *messag
 	int length = 0, r = message->failed ? -ENOMEM : post(rdma, message);
 	bool acknowledged = false;
 
+	note_unacknowledged(link, pnr_now());
 	for (int i = 0; i < 2 && r == 0; i++) {
 		struct ibv_wc done;
 
 		r = await_completion(rdma, link->deadline, &done);
 		acknowledged |= r == 0;
+		if (acknowledged)
+			note_unacknowledged(link, 0);
 		if (r == 0 && done.opcode == IBV_WC_RECV)
 			length = MIN(done.byte_len, PNR_RPCRDMA_INLINE);
 	}

@@ -1,7 +1,8 @@
 """Cuts the path in use again and again, and compares the guests' pauses with those on a bond.
 
-The writers check every byte, so this fails if a cut harms one. Arguments: [standby|bond] [CUTS].
+The writers check every byte, so this fails if a cut harms one. Arguments: [WAY] [CUTS].
 """
+import functools
 import statistics
 import sys
 import time
@@ -44,10 +45,10 @@ def start_guests(node, nas):
     return Disks(node, nas, fast=WRITERS)
 
 
-def with_standby(node, nas, cuts):
+def with_standby(connections, node, nas, cuts):
     join_twice(nas, node)
     allow_delegations(nas, False)
-    node.pnr("add", "fast", f"{A}:/export/vm", "--standby", B, "--nconnect", 4)
+    node.pnr("add", "fast", f"{A}:/export/vm", "--standby", B, "--nconnect", connections)
     disks, pauses, (active, standby) = start_guests(node, nas), [], (A, B)
     for _ in range(cuts):
         await_states(node, "fast", {active: "active", standby: "ready"}, 120)
@@ -60,7 +61,7 @@ def with_standby(node, nas, cuts):
         active, standby = standby, active
     disks.read_elsewhere()
     disks.finish()
-    report("standby", pauses, node)
+    report(f"standby, nconnect={connections}", pauses, node)
 
 
 def with_bond(node, nas, cuts):
@@ -80,12 +81,16 @@ def with_bond(node, nas, cuts):
         nas.heal()
         time.sleep(2)
     disks.finish()
-    report("bond", pauses, node)
+    report("bond, nconnect=4", pauses, node)
+
+
+WAYS = {"standby-1": functools.partial(with_standby, 1),
+        "standby-4": functools.partial(with_standby, 4), "bond": with_bond}
 
 
 def main(way=None, cuts=CUTS):
     with open_lab() as lab:
-        for name, measure in (("standby", with_standby), ("bond", with_bond)):
+        for name, measure in WAYS.items():
             if way in (None, name):
                 lab.start([lab.pve1])
                 measure(lab.pve1, lab.nas, int(cuts))

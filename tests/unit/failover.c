@@ -71,6 +71,23 @@ TEST(standbys_are_proven_at_intervals)
 	EXPECT_PROOF(&situation);
 }
 
+TEST(a_path_in_doubt_is_fenced_but_not_left)
+{
+	struct pnr_situation situation = calm();
+
+	situation.items[A].unacknowledged_since = NOW - 20;
+	situation.items[B].unacknowledged_since = NOW - 200;
+	EXPECT_STAY(&situation);
+	situation.items[A].unacknowledged_since = NOW - 200;
+	situation.proof_due = NOW;
+	EXPECT_DECISION(&situation, PNR_STAY, PNR_NO_PATH, true);
+
+	/* With nowhere to go, a fence could only delay the path's return. */
+	situation.items[B].proven = PNR_PROOF_FAILED;
+	stop(&situation, C, PNR_SILENT, 5000);
+	EXPECT_STAY(&situation);
+}
+
 TEST(a_silent_path_is_fenced_and_left_only_after_a_fresh_proof)
 {
 	struct pnr_situation situation = calm();
