@@ -15,29 +15,35 @@ CUTS = 20
 WRITERS = 4
 BONDED = "198.51.100.1"
 # Two tunnels, each with its own outer addresses, so that either can be cut.
-BOND = """
-ip link add bond0 type bond mode active-backup miimon 100
+LEGS = """
+ip link add both type {kind}
 for link in 1 2; do
     ip address add 203.0.113.$((link * 100 + {own}))/24 dev eth1
     ip link add leg$link type gretap local 203.0.113.$((link * 100 + {own})) \\
         remote 203.0.113.$((link * 100 + {peer}))
-    ip link set leg$link master bond0
+    ip link set leg$link mtu 8900 master both
+    ip link set leg$link up
 done
-ip link set bond0 mtu 8900 up
-ip address add 198.51.100.{own}/24 dev bond0
-rdma link add rxe1 type rxe netdev bond0
+ip link set both mtu 8900 up
+ip address add 198.51.100.{own}/24 dev both
+rdma link add rxe1 type rxe netdev both
 """
 # A silent cut leaves the carrier up, so the bond must ask by ARP, as often as the keeper calls.
-ARP_WATCH = "ip link set bond0 type bond miimon 0 arp_interval 250 arp_validate active " \
-            "arp_ip_target 198.51.100.{peer}"
+BOND = f"bond mode active-backup arp_interval 250 arp_validate active arp_ip_target {BONDED}"
+ACTIVE_LEG = "/sys/class/net/both/bonding/active_slave"
+
+
+def seconds(pause):
+    """The writers do not record a pause below a second."""
+    return f"{pause:.1f}" if pause >= 1 else "<1"
 
 
 def report(name, pauses, node):
     rounds = [line.split() for line in node.read("/run/rounds").splitlines() if line != "begin"]
-    print(f"{name}: {len(pauses)} cuts; pause in s: least {min(pauses):.1f}, "
-          f"median {statistics.median(pauses):.1f}, most {max(pauses):.1f}; "
+    print(f"{name}: {len(pauses)} cuts; pause in s: least {seconds(min(pauses))}, "
+          f"median {seconds(statistics.median_high(pauses))}, most {seconds(max(pauses))}; "
           f"longest round of Proxmox VE {max(float(took) for _, took in rounds):.1f}")
-    print("  each:", " ".join(f"{pause:.1f}" for pause in pauses))
+    print("  each:", *map(seconds, pauses))
 
 
 def start_guests(node, nas):
@@ -65,17 +71,18 @@ def with_standby(connections, node, nas, cuts):
 
 
 def with_bond(node, nas, cuts):
-    for guest, peer in ((nas, node), (node, nas)):
-        ends = {"own": HOSTS[guest.name], "peer": HOSTS[peer.name]}
-        guest.run("sysctl -q net.ipv4.conf.all.arp_ignore=1" + BOND.format(**ends)
-                  + ARP_WATCH.format(**ends))
+    """The node has the bond. A bridge on the server stands for two switches and their link."""
+    for guest, peer, kind in ((nas, node, "bridge"), (node, nas, BOND)):
+        guest.run("sysctl -q net.ipv4.conf.all.arp_ignore=1"
+                  + LEGS.format(kind=kind, own=HOSTS[guest.name], peer=HOSTS[peer.name]))
+    node.wait_until(f"grep leg {ACTIVE_LEG}")
     node.pnr("add", "fast", f"{BONDED}:/export/vm", "--nconnect", 4)
     disks, pauses = start_guests(node, nas), []
     for _ in range(cuts):
-        leg = int(node.read("/sys/class/net/bond0/bonding/active_slave")[3:])
+        leg = int(node.read(ACTIVE_LEG)[3:])
         disks.longest_pause()
         cut(nas, f"203.0.113.{leg * 100 + 1}")
-        node.wait_until(f"grep leg{3 - leg} /sys/class/net/bond0/bonding/active_slave")
+        node.wait_until(f"grep leg{3 - leg} {ACTIVE_LEG}")
         disks.await_progress(180)
         pauses.append(disks.longest_pause())
         nas.heal()
