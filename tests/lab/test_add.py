@@ -1,6 +1,8 @@
 """add and remove, against a real server over RDMA."""
 import time
 
+from support.lab import IGNORES_NCONNECT
+
 SOURCE = "192.0.2.1:/export/vm"
 FAST = "/mnt/pve/fast"
 
@@ -88,9 +90,8 @@ def test_versions_connections_names_and_addresses(lab):
     node.pnr("add", "old", "nas:/export/old/", "--nfs-version", 3, "--nconnect", 4)
     assert node.connections("/mnt/pve/old") == ["rdma"] * 4
     added = node.pnr("add", "fast", SOURCE, "--nconnect", 4)
-    ignores_nconnect = node.run("uname -r").out.startswith("6.1.")
-    assert node.connections(FAST) == ["rdma"] * (1 if ignores_nconnect else 4)
-    assert ("ignores nconnect" in added.err) == ignores_nconnect
+    assert node.connections(FAST) == ["rdma"] * (1 if IGNORES_NCONNECT else 4)
+    assert ("ignores nconnect" in added.err) == IGNORES_NCONNECT
     error = refused(node, "words", "192.0.2.1:/export/two words", "--nconnect", 2,
                     code="nconnect-conflict")
     assert "'fast'" in error["cause"]

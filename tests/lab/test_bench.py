@@ -1,7 +1,7 @@
 """bench and tune on real mounts. The figures come from emulation, and mean nothing."""
 import json
 
-from support.lab import SUITE
+from support.lab import IGNORES_NCONNECT
 
 SOURCE = "192.0.2.1:/export/vm"
 SHORT = ["--runtime", "1", "--size", "16M", "--json"]
@@ -54,16 +54,15 @@ def run_profiles(lab, node):
 
 
 def tune(lab, node):
-    ignored = SUITE == "bookworm"  # Linux 6.1 ignores nconnect for NFSv4 over RDMA.
     done = node.pnr("tune", "fast", "--jobs", "many-guests", "--repeat", "2", "--apply", *SHORT,
                     status=None)
     result = done.json
     expect_clean_run(lab, result, jobs=1)
-    wanted = [1] * 5 if ignored else [1, 2, 4, 8, 16]
+    wanted = [1] * 5 if IGNORES_NCONNECT else [1, 2, 4, 8, 16]
     assert mounts(result) == [("rdma", "4.1", count) for count in wanted]
     # Emulation is nearly always too noisy for advice. tests/fast/test_tune.py has both outcomes.
     best, too_noisy = (result["recommendation"][key] for key in ("nconnect", "too_noisy"))
-    assert (best is None) == (ignored or too_noisy) == ("applied" not in result)
+    assert (best is None) == (IGNORES_NCONNECT or too_noisy) == ("applied" not in result)
     done.expect(int(best is None))
     assert best or result["error"]["code"] == "no-recommendation"
     fstab = node.read("/etc/fstab")

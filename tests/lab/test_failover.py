@@ -1,5 +1,6 @@
 """Failover between two paths, under guests that check every byte. Scenarios share a set-up."""
 from support.advice import command_in
+from support.lab import IGNORES_NCONNECT
 from support.paths import (A, B, Disks, add_second_path, allow_delegations, await_states, cut,
                            destinations, join_twice)
 
@@ -7,6 +8,7 @@ SOURCE = f"{A}:/export/vm"
 KEEPER = "pve-nfs-rdma@fast"
 FENCED = "ip rule | grep unreachable"
 ON_A, ON_B = {A: "active", B: "ready"}, {A: "ready", B: "active"}
+CONNECTIONS = 1 if IGNORES_NCONNECT else 4
 SET_STANDBY = "pve-nfs-rdma set %s --standby %s"
 
 
@@ -39,7 +41,7 @@ def delegations_are_refused_and_outwaited(node, nas):
     error = refusal(node, "add", "fast", SOURCE, "--standby", B)
     assert error["code"] == "delegations" and node.traces() == traces
 
-    node.pnr("add", "fast", SOURCE, "--nconnect", 4)
+    node.pnr("add", "fast", SOURCE, "--nconnect", CONNECTIONS)
     disks = Disks(node, nas, fast=1)
     follow(nas, error, "sysctl fs.leases-enable=0")
     error = refusal(node, "switch", "fast", B, status=2)
@@ -100,7 +102,7 @@ def test_a_silent_cut_moves_every_storage_and_keeps_the_locks(lab):
     node.run("systemd-run -q -p StandardOutput=file:/run/rounds poll-storage.py fast")
     disks = Disks(node, nas, fast=3, spare=1)
     await_states(node, "spare", ON_A)
-    assert destinations(node) == [A] * 4
+    assert destinations(node) == [A] * CONNECTIONS
 
     silent_cut(node, nas, disks)
     reports_tell_of_the_move(node)

@@ -15,6 +15,7 @@ from support.programs import TOP, execute
 from support.qemu import Guest, Network, together
 
 SUITE = os.environ.get("LAB_SUITE", "trixie")
+IGNORES_NCONNECT = SUITE == "bookworm"  # Linux 6.1 does, for NFSv4 over RDMA.
 INSTALL = os.environ.get("LAB_INSTALL", "make")
 STAND_INS = TOP / "tests/lab/proxmox"
 OPEN_EXPORT = "rw,no_root_squash"
