@@ -22,12 +22,12 @@ static int refuse(const struct pnr_mount *mount, const char *cause, const char *
 }
 
 /* It reads nothing else of a connection: on some kernels, that crashes for those of callbacks. */
-static void read_switch(const char *folder, struct pnr_connections *ret)
+static void read_switch(struct pnr_connections *ret)
 {
 	glob_t files = { 0 };
 
 	ret->count = 0;
-	glob(PNR_FMT("%s/xprt-*-rdma/dstaddr", folder), 0, NULL, &files);
+	glob(PNR_FMT("%s/xprt-*-rdma/dstaddr", ret->folder), 0, NULL, &files);
 	for (size_t i = 0; i < files.gl_pathc && ret->count < PNR_COUNT(ret->items); i++) {
 		struct pnr_connection *connection = &ret->items[ret->count];
 		struct in_addr parsed;
@@ -73,7 +73,8 @@ static int search(const struct pnr_ctx *ctx, const struct pnr_mount *mount,
 			NEWER_KERNEL, err);
 	glob(PNR_PATH(ctx, "/sys/kernel/sunrpc/xprt-switches/switch-*"), 0, NULL, &folders);
 	for (size_t i = 0; i < folders.gl_pathc; i++) {
-		read_switch(folders.gl_pathv[i], &candidate);
+		PNR_COPY(candidate.folder, folders.gl_pathv[i]);
+		read_switch(&candidate);
 		if (reaches(&candidate, mount->address) && !matches++)
 			*ret = candidate;
 	}
@@ -88,6 +89,17 @@ static int search(const struct pnr_ctx *ctx, const struct pnr_mount *mount,
 	return 0;
 }
 
+static int check_count(const struct pnr_mount *mount, const struct pnr_connections *connections,
+		       struct pnr_error *err)
+{
+	if (connections->count && connections->count == mount->connections)
+		return 0;
+	return refuse(mount,
+		      PNR_FMT("sysfs shows %zu of its %u connections as RDMA over IPv4",
+			      connections->count, mount->connections),
+		      NEWER_KERNEL, err);
+}
+
 int pnr_connections_read(const struct pnr_ctx *ctx, const struct pnr_mount *mount,
 			 struct pnr_connections *ret, struct pnr_error *err)
 {
@@ -96,15 +108,13 @@ int pnr_connections_read(const struct pnr_ctx *ctx, const struct pnr_mount *moun
 	int r = 0;
 
 	ret->count = 0;
-	if (access(client, F_OK) == 0)
-		read_switch(PNR_FMT("%s/switch*", client), ret);
-	else
+	if (access(client, F_OK) == 0) {
+		PNR_COPY(ret->folder, PNR_FMT("%s/switch*", client));
+		read_switch(ret);
+	} else {
 		r = search(ctx, mount, ret, err);
-	if (r == 0 && (!ret->count || ret->count != mount->connections))
-		r = refuse(mount,
-			   PNR_FMT("sysfs shows %zu of its %u connections as RDMA over IPv4",
-				   ret->count, mount->connections),
-			   NEWER_KERNEL, err);
+	}
+	r = r ?: check_count(mount, ret, err);
 	if (r < 0)
 		ret->count = 0;
 	return r;
@@ -154,16 +164,22 @@ static int step_writer(struct pnr_move_writer *writer, const struct pnr_move_ord
 int pnr_move_step(struct pnr_move *move, const struct pnr_ctx *ctx, const struct pnr_mount *mount,
 		  struct pnr_error *err)
 {
-	struct pnr_connections connections;
-	int r = pnr_connections_read(ctx, mount, &connections, err);
+	struct pnr_connections *connections = &move->connections;
 	bool is_done = true;
+	int r;
 
-	for (size_t i = 0; r == 0 && i < connections.count; i++) {
-		if (pnr_equal(connections.items[i].address, move->target))
+	if (connections->count) {
+		read_switch(connections);
+		r = check_count(mount, connections, err);
+	} else {
+		r = pnr_connections_read(ctx, mount, connections, err);
+	}
+	for (size_t i = 0; r == 0 && i < connections->count; i++) {
+		if (pnr_equal(connections->items[i].address, move->target))
 			continue;
 		is_done = false;
 		r = step_writer(&move->writers[i],
-				&(struct pnr_move_order){ connections.items[i], move->target },
+				&(struct pnr_move_order){ connections->items[i], move->target },
 				err);
 	}
 	return r < 0 ? r : is_done;
@@ -174,4 +190,5 @@ void pnr_drop_move(struct pnr_move *move)
 	for (size_t i = 0; i < PNR_COUNT(move->writers); i++)
 		pnr_drop_task(&move->writers[i].task);
 	move->target[0] = '\0';
+	move->connections.count = 0;
 }

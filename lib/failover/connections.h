@@ -5,6 +5,7 @@
 #include "host/mounts.h"
 
 struct pnr_connections {
+	char folder[512]; /* a pattern for their switch in sysfs */
 	struct pnr_connection {
 		char file[512]; /* its "dstaddr" */
 		char address[INET_ADDRSTRLEN];
@@ -19,6 +20,8 @@ int pnr_connections_read(const struct pnr_ctx *ctx, const struct pnr_mount *moun
 /* Set the target, leave the rest zero, and do not move it. */
 struct pnr_move {
 	char target[INET_ADDRSTRLEN];
+	/* Found once: an old kernel tells them only by the address, which the move changes. */
+	struct pnr_connections connections;
 	struct pnr_move_writer {
 		struct pnr_task task;
 		pnr_deadline deadline;

@@ -221,7 +221,7 @@ def test_a_standby_that_has_turned_unsafe_is_not_used(stopped_lab):
 
 
 def test_outages_of_the_whole_server(lab):
-    node, nas = set_up(lab, "--nconnect", 4)
+    node, nas = set_up(lab, "--nconnect", CONNECTIONS)
     disks = Disks(node, nas, fast=3)
     await_states(node, "fast", ON_A)
 
@@ -260,5 +260,5 @@ def test_outages_of_the_whole_server(lab):
     nas.run("systemctl start nfs-server")
     await_states(node, "fast", {A: "unsafe", B: "down"})
     follow(node, node.status("fast")["addresses"][0], "pve-nfs-rdma switch %s %s --restarted")
-    assert destinations(node) == [A] * 4
+    assert destinations(node) == [A] * CONNECTIONS
     node.run("touch /mnt/pve/fast/written")

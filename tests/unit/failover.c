@@ -330,6 +330,22 @@ TEST(an_older_kernel_must_leave_no_doubt_about_the_connections)
 	EXPECT_CONTAINS(err.cause, "other connections");
 }
 
+TEST(a_move_on_an_older_kernel_keeps_sight_of_its_connections)
+{
+	PNR_AUTO(ctx) struct pnr_ctx *ctx = test_ctx();
+	PNR_AUTO(move) struct pnr_move move = { "198.51.100.1" };
+	struct pnr_mount mount = { .path = PNR_FMT("/mnt"),
+				   .address = "192.0.2.1",
+				   .connections = 1 };
+	int r;
+
+	test_write(SWITCHES "switch-1/xprt-1-rdma/dstaddr", "192.0.2.1\n");
+	while ((r = pnr_move_step(&move, ctx, &mount, NULL)) == 0)
+		pnr_sleep_until(pnr_deadline_in(10));
+	EXPECT_INT(r, 1);
+	EXPECT_STR(content(SWITCHES "switch-1/xprt-1-rdma/dstaddr"), "198.51.100.1\n");
+}
+
 static void pretend_to_mount(const char *const paths[], const char *const mounted[])
 {
 	PNR_AUTO(text) struct pnr_text info = { 0 }, stats = { 0 }, volumes = { 0 };
