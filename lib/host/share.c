@@ -132,9 +132,10 @@ static void check_writing(int share, const char *base, struct pnr_share_check *c
 	}
 }
 
+/* Without our own marker, the others tell nothing. */
 static void list_markers(int share, const char *base, struct pnr_share_check *check)
 {
-	PNR_AUTO(close) int place = pnr_share_open_folder(share, base, false);
+	PNR_AUTO(close) int place = check->marked ? pnr_share_open_folder(share, base, false) : -1;
 	int fd = openat(place, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	PNR_AUTO(closedir) DIR *folder = fd < 0 ? NULL : fdopendir(fd);
 	PNR_AUTO(text) struct pnr_text ids = { 0 };
@@ -172,13 +173,18 @@ static int check_inside(int share, struct pnr_share_check *check)
 	if (r < 0 && r != -ENOENT && r != -ESTALE && r != -ENOTDIR)
 		return r;
 	check->marked = r == 0;
-	/* Or the whole share has turned stale since it was asked. */
-	if (!check->marked && (r = refresh(share, &(struct statx){ 0 })) < 0)
-		return r;
 	check->marker.inode = status.stx_ino;
 	check->marker.changed = status.stx_ctime.tv_sec * 1000000000ULL + status.stx_ctime.tv_nsec;
 	check->claimed = check->marked && status.stx_mtime.tv_sec == CLAIMED_MTIME;
 	check->empty = !check->marked && is_empty(share, ".", EMPTY_DEPTH);
+	if (check->thorough)
+		list_markers(share, base, check);
+	/*
+	 * The marker may be missing because the whole share has turned stale since it was asked.
+	 * And a listing drops the cached time of access, so that the next stat() needs the server.
+	 */
+	if ((!check->marked || check->thorough) && (r = refresh(share, &status)) < 0)
+		return r;
 	check->folders_exist = true;
 	for (char *rest = folders, *folder; (folder = strsep(&rest, ","));) {
 		r = *folder ? refresh_folder(share, folder, &status) : 0;
@@ -187,9 +193,8 @@ static int check_inside(int share, struct pnr_share_check *check)
 			check->folders_exist = false;
 	}
 	if (check->thorough) {
-		check->details = (struct pnr_share_details){ 0 };
-		if (check->marked)
-			list_markers(share, base, check);
+		check->details.write_error = 0;
+		check->details.root_writes = false;
 		if (pnr_share_become(0) == 0)
 			check_writing(share, base, check);
 	}

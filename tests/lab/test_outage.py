@@ -116,6 +116,17 @@ def test_a_writer_and_proxmox_ride_out_outages(stopped_lab):
     assert "active" in check_work(two, nas, "/export/second")
 
 
+def test_a_check_leaves_every_attribute_cached(lab):
+    """Listing a directory that has changed makes the kernel forget its time of access."""
+    node, nas = lab.pve1, lab.nas
+    node.pnr("add", "fast", SOURCE)
+    node.run(f"systemctl stop {KEEPER}")
+    nas.run("touch /export/vm/new")
+    node.pnr("status", status=None)
+    nas.drop("rdma", node)
+    node.run(f"timeout 10 stat {FAST} {FAST}/images")
+
+
 def test_full_load_never_withdraws_the_link(lab):
     """The load lasts well beyond the 22 s after which the keeper calls a share stalled."""
     node = lab.pve1
