@@ -101,8 +101,9 @@ def test_versions_connections_names_and_addresses(lab):
     refused(node, "isos", "192.0.2.1:/export/isos", code="read-only")
     node.pnr("add", "isos", "192.0.2.2:/export/isos", "--content", "iso,vztmpl")
     assert "\tcreate-subdirs 0\n" in node.read("/etc/pve/storage.cfg")
+    report = node.pnr("status", "--json", status=int(IGNORES_NCONNECT)).json
     assert {entry["id"]: (entry["transport"], entry["version"], entry["address"])
-            for entry in node.pnr("status", "--json").json["storages"]} == {
+            for entry in report["storages"]} == {
         "old": ("rdma", "3", "192.0.2.1"), "fast": ("rdma", "4.2", "192.0.2.1"),
         "words": ("rdma", "4.2", "192.0.2.2"), "isos": ("rdma", "4.2", "192.0.2.2")}
     node.pnr("remove", "words")
