@@ -169,6 +169,7 @@ def check_another_storage_comes_and_goes(node):
 
 def check_purge(node):
     before = users_files(node)
+    node.run("systemctl start --no-block pve-nfs-rdma-metrics")  # It waits for the hung shares.
     assert "stay mounted" in node.run("dpkg --purge pve-nfs-rdma").err
     node.run(f"test -L {GUARD}; test ! -L /usr/local/sbin/pvesm")
     assert node.run("systemctl list-units --no-legend 'pve-nfs-rdma*.service'").out == ""
