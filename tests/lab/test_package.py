@@ -168,13 +168,14 @@ def check_another_storage_comes_and_goes(node):
 
 
 def check_purge(node):
-    before = users_files(node)
+    # 0.1.0 for Debian 12 enabled the timer, and that link must go with the package.
+    kept = [line for line in users_files(node).splitlines() if "metrics.timer " not in line]
     node.run("systemctl start --no-block pve-nfs-rdma-metrics")  # It waits for the hung shares.
     assert "stay mounted" in node.run("dpkg --purge pve-nfs-rdma").err
     node.run(f"test -L {GUARD}; test ! -L /usr/local/sbin/pvesm")
     assert node.run("systemctl list-units --no-legend 'pve-nfs-rdma*.service'").out == ""
     node.run(f"test -e {REPORT} || pgrep -f '^/usr/libexec/pve-nfs-rdma/(sync|keeper)'", status=1)
-    assert users_files(node) == before
+    assert users_files(node).splitlines() == kept
     assert node.run("find /run/systemd /usr/lib/tmpfiles.d /usr/libexec -path '*/system-generators'"
                     " -o -path '/usr/*pve-nfs-rdma*'").out == ""
 
