@@ -278,6 +278,16 @@ static const char *content(const char *path)
 	return text.data;
 }
 
+static int finish_move(struct pnr_move *move, const struct pnr_ctx *ctx,
+		       const struct pnr_mount *mount)
+{
+	int r;
+
+	while ((r = pnr_move_step(move, ctx, mount, NULL)) == 0)
+		pnr_sleep_until(pnr_deadline_in(10));
+	return r;
+}
+
 TEST(a_move_writes_a_whole_line_to_the_connections_of_its_own_mount_alone)
 {
 	PNR_AUTO(ctx) struct pnr_ctx *ctx = test_ctx();
@@ -285,23 +295,18 @@ TEST(a_move_writes_a_whole_line_to_the_connections_of_its_own_mount_alone)
 	struct pnr_mount mount = { .device = makedev(0, 41),
 				   .address = "192.0.2.1",
 				   .connections = 2 };
-	int r;
 
 	test_write("sys/fs/nfs/0:41/nfs_client/switch/xprt-7-rdma/dstaddr", "192.0.2.1\n");
 	test_write("sys/fs/nfs/0:41/nfs_client/switch/xprt-3-rdma/dstaddr", "192.0.2.1\n");
 	test_write(SWITCHES "switch-1/xprt-1-rdma/dstaddr", "192.0.2.1\n");
-	while ((r = pnr_move_step(&move, ctx, &mount, NULL)) == 0)
-		pnr_sleep_until(pnr_deadline_in(10));
-	EXPECT_INT(r, 1);
+	EXPECT_INT(finish_move(&move, ctx, &mount), 1);
 	EXPECT_STR(content("sys/fs/nfs/0:41/nfs_client/switch/xprt-3-rdma/dstaddr"),
 		   "198.51.100.11\n");
 	EXPECT_STR(content(SWITCHES "switch-1/xprt-1-rdma/dstaddr"), "192.0.2.1\n");
 
 	pnr_drop_move(&move);
 	PNR_COPY(move.target, "nas");
-	while ((r = pnr_move_step(&move, ctx, &mount, NULL)) == 0)
-		pnr_sleep_until(pnr_deadline_in(10));
-	EXPECT_INT(r, -EINVAL);
+	EXPECT_INT(finish_move(&move, ctx, &mount), -EINVAL);
 	EXPECT_STR(content("sys/fs/nfs/0:41/nfs_client/switch/xprt-7-rdma/dstaddr"),
 		   "198.51.100.11\n");
 }
@@ -337,12 +342,9 @@ TEST(a_move_on_an_older_kernel_keeps_sight_of_its_connections)
 	struct pnr_mount mount = { .path = PNR_FMT("/mnt"),
 				   .address = "192.0.2.1",
 				   .connections = 1 };
-	int r;
 
 	test_write(SWITCHES "switch-1/xprt-1-rdma/dstaddr", "192.0.2.1\n");
-	while ((r = pnr_move_step(&move, ctx, &mount, NULL)) == 0)
-		pnr_sleep_until(pnr_deadline_in(10));
-	EXPECT_INT(r, 1);
+	EXPECT_INT(finish_move(&move, ctx, &mount), 1);
 	EXPECT_STR(content(SWITCHES "switch-1/xprt-1-rdma/dstaddr"), "198.51.100.1\n");
 }
 
