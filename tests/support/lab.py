@@ -9,13 +9,14 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from support.image import booted_disks, image_folder, locked, staged_product
+from support.image import KERNEL, booted_disks, image_folder, locked, staged_product
 from support.packages import built_packages
 from support.programs import TOP, execute
 from support.qemu import Guest, Network, together
 
 SUITE = os.environ.get("LAB_SUITE", "trixie")
-IGNORES_NCONNECT = SUITE == "bookworm"  # Linux 6.1 does, for NFSv4 over RDMA.
+# Linux 6.1, which is Debian 12's own kernel, does so for NFSv4 over RDMA.
+IGNORES_NCONNECT = KERNEL.startswith("6.1.") if KERNEL else SUITE == "bookworm"
 INSTALL = os.environ.get("LAB_INSTALL", "make")
 STAND_INS = TOP / "tests/lab/proxmox"
 OPEN_EXPORT = "rw,no_root_squash"
