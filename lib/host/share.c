@@ -193,6 +193,7 @@ static int check_inside(int share, struct pnr_share_check *check)
 			check->folders_exist = false;
 	}
 	if (check->thorough) {
+		/* Only now, so that a check that fails on the way keeps the last answers. */
 		check->details.write_error = 0;
 		check->details.root_writes = false;
 		if (pnr_share_become(0) == 0)
