@@ -58,7 +58,8 @@ static int try_lock(const struct pnr_ctx *ctx, const void *input, struct pnr_tex
 	if (mkdir(path, 0700) == 0)
 		return 0;
 
-	int r = -errno;
+	/* Where a look-up takes two requests, a lock that is released between them gives ENOENT. */
+	int r = errno == ENOENT ? -EEXIST : -errno;
 
 	/* Asks pmxcfs to break the lock if it has expired. The result tells nothing. */
 	if (r == -EEXIST)

@@ -93,3 +93,16 @@ def test_add_does_not_wait_on_a_share_under_the_cluster_lock(lab, node, export, 
     export.heal()
     result = adding.wait(status=int(is_second)).json
     assert not is_second or result["error"]["code"] == "wrong-share"
+
+
+def test_a_lock_that_vanishes_while_it_is_looked_up_is_tried_again(lab, node):
+    misses = []
+
+    def lose_it_once(operation, path):
+        if (operation, path) == ("mkdir", LOCK) and not misses:
+            misses.append(path)
+            refuse(errno.ENOENT)
+
+    node.before_etc_pve = lose_it_once
+    node.run("pve-nfs-rdma-stanza set more path=/mnt/more")
+    assert misses and "more" in listed(node)
