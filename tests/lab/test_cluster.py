@@ -100,12 +100,15 @@ def test_converting_an_nfs_storage_under_a_writer_and_back(cluster):
     typo = pve2.pnr("add", "fast", "192.0.2.2:/export/more", "--adopt", "--json", status=1)
     assert typo.json["error"]["code"] == "wrong-share"
 
+    # Sync would remount an idle share within seconds, and that is not the adoption's doing.
+    pve2.start_guest(101, "fast:101/disk.raw")
     pve1.pnr("add", "fast", "--adopt", "--all-nodes")
     assert "dir: fast" in stanzas(pve1) and "\tcontent images\n" in stanzas(pve1)
     status = pve1.status("fast")
     assert (status["state"], status["linked"], status["guests"]) == ("degraded", True, [100])
     assert [node.connections(FAST) for node in (pve1, pve2)] == [["tcp"], ["tcp"]]
 
+    pve2.stop_guest(101)
     pve1.pnr("add", "fast", "--all-nodes")
     assert [node.connections(FAST) for node in (pve1, pve2)] == [["tcp"], ["rdma"]]
     pve1.finish_writer(100, cluster.nas, "/export/vm")
