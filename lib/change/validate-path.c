@@ -2,6 +2,7 @@
 #include "base/array.h"
 #include "base/cleanup.h"
 #include "base/path.h"
+#include "base/standby.h"
 #include "change/validate.h"
 #include "fstab-gen/ordering.h"
 #include "host/disk.h"
@@ -139,6 +140,17 @@ static int check_stanzas(const struct pnr_plan *plan, struct pnr_error *err)
 	return r;
 }
 
+/* Many servers have an export of one name. Whether two addresses are one server is not known. */
+static bool is_mount_of(const struct pnr_storage *storage, const struct pnr_mount *mount)
+{
+	struct pnr_storage live = { 0 };
+
+	return pnr_live_has_export(storage, mount) &&
+	       (pnr_storage_has_address(storage, mount->address) ||
+		(pnr_storage_set_source(&live, mount->source, NULL) == 0 &&
+		 pnr_same_host(live.server, storage->server)));
+}
+
 static int check_mounts(const struct pnr_plan *plan, struct pnr_error *err)
 {
 	const struct pnr_mounts *mounts = &plan->node->mounts;
@@ -152,12 +164,16 @@ static int check_mounts(const struct pnr_plan *plan, struct pnr_error *err)
 		return refuse(plan, PNR_FMT("it lies on another share, %s", above->source),
 			      ANOTHER_PATH, err);
 	if (there && !(there->nfs && (plan->now.line || plan->now.stanza || plan->want.adopting ||
-				      pnr_live_has_export(&plan->want.storage, there))))
+				      is_mount_of(&plan->want.storage, there))))
 		return refuse(
 			plan,
 			PNR_FMT("%s is mounted there",
 				there->nfs ? there->source : PNR_DISK_OF_MOUNT(plan->ctx, there)),
-			"unmount that, or " ANOTHER_PATH, err);
+			pnr_live_has_export(&plan->want.storage, there)
+				? "if that is the same server, give --adopt; otherwise unmount it, "
+				  "or " ANOTHER_PATH
+				: "unmount that, or " ANOTHER_PATH,
+			err);
 	if (trigger && !pnr_equal(trigger->source, "systemd-1"))
 		return refuse(plan, PNR_FMT("the autofs map %s is for that path", trigger->source),
 			      "take the path out of that map, or " ANOTHER_PATH, err);

@@ -14,19 +14,41 @@
 
 #define VOLUME_CHAIN "snapshot-as-volume-chain"
 
+/* A storage in a directory of the share uses the same mount, and so gets the same options. */
+static const struct pnr_stanza *holder_of(const struct pnr_plan *plan, const char *types)
+{
+	if (pnr_stanza_holds(plan->want.stanza, types))
+		return plan->want.stanza;
+	PNR_EACH(inner, &plan->now.share->dependents.storages)
+		if (pnr_stanza_holds(*inner, types))
+			return *inner;
+	return NULL;
+}
+
 static int check_options(const struct pnr_plan *plan, struct pnr_error *err)
 {
-	if (pnr_options_fail_io(plan->want.storage.options) &&
-	    pnr_stanza_holds(plan->want.stanza, PNR_GUEST_DISKS))
-		return pnr_fail(err, EINVAL, PNR_E_SOFT_MOUNT, PNR_PLAN_WHAT(plan),
-				"with soft, softerr or fatal_neterrors, writes fail in an outage, "
-				"which corrupts guest disks",
-				"give --options without them, or --content without guest disks");
-	if (pnr_storage_is_read_only(&plan->want.storage) &&
-	    pnr_stanza_holds(plan->want.stanza, PNR_GUEST_DISKS ",backup"))
-		return pnr_fail(err, EROFS, PNR_E_READ_ONLY, PNR_PLAN_WHAT(plan),
-				"the share is read-only, but guest disks and backups need writing",
-				"export and mount it with rw, or give --content iso,vztmpl");
+	const struct pnr_stanza *disks = holder_of(plan, PNR_GUEST_DISKS);
+	const struct pnr_stanza *written = holder_of(plan, PNR_GUEST_DISKS ",backup");
+
+	if (disks && pnr_options_fail_io(plan->want.storage.options))
+		return pnr_fail(
+			err, EINVAL, PNR_E_SOFT_MOUNT, PNR_PLAN_WHAT(plan),
+			"with soft, softerr or fatal_neterrors, writes fail in an outage, "
+			"which corrupts guest disks",
+			disks == plan->want.stanza
+				? "give --options without them, or --content without guest disks"
+				: PNR_FMT("give --options without them, since the storage '%s' "
+					  "keeps guest disks on this share",
+					  disks->id));
+	if (written && pnr_storage_is_read_only(&plan->want.storage))
+		return pnr_fail(
+			err, EROFS, PNR_E_READ_ONLY, PNR_PLAN_WHAT(plan),
+			"the share is read-only, but guest disks and backups need writing",
+			written == plan->want.stanza
+				? "export and mount it with rw, or give --content iso,vztmpl"
+				: PNR_FMT("export and mount it with rw, since the storage '%s' "
+					  "writes to this share",
+					  written->id));
 	if (plan->want.storage.standby[0] && plan->want.kind == PNR_PVE_NFS)
 		return pnr_fail(err, EINVAL, PNR_E_CANNOT_MOVE, PNR_PLAN_WHAT(plan),
 				"a storage of the type nfs has no keeper, which would move it",
@@ -145,6 +167,7 @@ int pnr_validate_line(struct pnr_plan *plan, struct pnr_error *err)
 	PNR_AUTO(fstab) struct pnr_fstab parsed = { 0 };
 	PNR_AUTO(fstab_review) struct pnr_fstab_review review = { 0 };
 	bool is_written = plan->want.kind == PNR_MANAGED && pnr_fstab_changes(plan);
+	bool has_disks = holder_of(plan, PNR_GUEST_DISKS);
 	bool is_probed_later =
 		pnr_plan_is_for_others(plan) || pnr_definition_is_untried(plan->now.definition);
 
@@ -160,9 +183,7 @@ int pnr_validate_line(struct pnr_plan *plan, struct pnr_error *err)
 					finding->seen, finding->remedy);
 		if (is_probed_later && pnr_equal(finding->code, "unpinned-version"))
 			continue;
-		if (finding->harm == PNR_HARMS_ANY_CONTENT
-			    ? is_written
-			    : pnr_stanza_holds(plan->want.stanza, PNR_GUEST_DISKS))
+		if (finding->harm == PNR_HARMS_ANY_CONTENT ? is_written : has_disks)
 			pnr_plan_warn(plan, PNR_FMT("%s: %s", finding->seen, finding->remedy));
 	}
 	return r;

@@ -142,3 +142,30 @@ def test_a_change_waits_while_a_guest_runs(node, export):
     assert not node.pnr("add", "fast", "--json").json["pending"]
     assert "noatime" in node.run(f"findmnt -no OPTIONS {FAST}").out
     assert node.status("fast")["state"] == "ok"
+
+
+@pytest.mark.parametrize("server", ["192.0.2.1", "nas"])
+def test_another_server_s_mount_of_the_same_export_is_not_taken_over(node, export, server):
+    source, path = f"{server}:{export.path}", "/mnt/pve/fast"
+    add = ("add", "fast", source, "--transport", "tcp")
+    node.mount(f"{node.lab.nas.second_address}:{export.path}", path)
+    error = node.refuses(*add, code="path-in-use")
+    assert node.lab.nas.second_address in error["cause"] and "--adopt" in error["remedy"]
+
+    node.run(f"umount {path}")
+    node.mount(source, path)
+    node.pnr(*add)
+    assert node.status("fast")["state"] == "ok" and len(export.mounts) == 2
+
+
+def test_options_are_judged_by_the_storages_inside_the_share_too(node, export):
+    node.add("fast", export, "--content", "iso")
+    node.run("printf 'dir: vms\\n\\tpath /mnt/pve/fast/vms\\n\\tcontent images\\n\\n' "
+             ">>/etc/pve/storage.cfg")
+    for command in ("add", "set"):
+        for options, code in (("soft", "soft-mount"), ("softerr", "soft-mount"),
+                              ("ro", "read-only")):
+            error = node.refuses(command, "fast", "--options", options, code=code)
+            assert "the storage 'vms'" in error["remedy"]
+    node.run("pvesm set vms --content iso")
+    node.pnr("add", "fast", "--options", "soft")
