@@ -90,12 +90,27 @@ static bool is_among(const struct pnr_share *share, const char *ids)
 	return share->kind == PNR_MANAGED && pnr_list_has(ids, share->name);
 }
 
+/* While sync waited for the lock, add may have remounted the share, or a guest have started. */
+static bool is_still_due(const struct pnr_ctx *ctx, const char *id, const char *ids)
+{
+	PNR_AUTO(sync_view) struct pnr_sync_view view = { 0 };
+	PNR_AUTO(standing) struct pnr_standing standing = { 0 };
+
+	if (pnr_sync_view_read(ctx, &view, NULL) == 0)
+		pnr_standing_find(&view, pnr_definitions_find(&view.definitions, id), &standing);
+	return standing.action == PNR_SYNC_REMOUNT &&
+	       pnr_equal(pnr_text_string(&standing.together), ids);
+}
+
 /* The keepers go on, and mount again when the lock goes. So a kill leaves nothing to finish. */
-static int unmount_together(const struct pnr_node *node, const char *ids, struct pnr_error *err)
+static int unmount_together(const struct pnr_node *node, const char *id, const char *ids,
+			    struct pnr_error *err)
 {
 	PNR_AUTO(close) int lock = pnr_node_lock_for_remount(node->ctx, ids, err);
 	int r = lock < 0 ? lock : 0;
 
+	if (r == 0 && !is_still_due(node->ctx, id, ids))
+		return -EALREADY;
 	PNR_EACH(share, &node->shares)
 		if (r == 0 && is_among(*share, ids))
 			r = pnr_guard_withdraw(node->ctx, (*share)->name, err)
@@ -116,13 +131,15 @@ static bool are_back(const struct pnr_node *node, const char *ids)
 	return true;
 }
 
-static int remount(const struct pnr_ctx *ctx, const char *ids, struct pnr_error *err)
+static int remount(const struct pnr_ctx *ctx, const char *id, const char *ids,
+		   struct pnr_error *err)
 {
 	PNR_AUTO(node) struct pnr_node node = { 0 };
-	int r = pnr_node_read(ctx, PNR_READ_FSTAB, &node, err) ?: unmount_together(&node, ids, err);
+	int r = pnr_node_read(ctx, PNR_READ_FSTAB, &node, err)
+			?: unmount_together(&node, id, ids, err);
 
 	for (pnr_deadline deadline = pnr_deadline_in(REMOUNT_MS);
-	     !are_back(&node, ids) && !pnr_expired(deadline);)
+	     r != -EALREADY && !are_back(&node, ids) && !pnr_expired(deadline);)
 		pnr_sleep_until(pnr_deadline_in(REMOUNT_POLL_MS));
 	return r;
 }
@@ -155,10 +172,13 @@ void pnr_attempt(const struct pnr_ctx *ctx, const struct pnr_definition *definit
 	pnr_log(ctx, LOG_INFO, "%s must follow its definition: %s", definition->id,
 		pnr_text_string(&standing->detail));
 
-	int r = remounts ? remount(ctx, pnr_text_string(&standing->together), &fault)
-			 : (standing->action == PNR_SYNC_ADD ? add : clean_up)(ctx, definition->id,
-									       &fault);
+	int r = remounts
+			? remount(ctx, definition->id, pnr_text_string(&standing->together), &fault)
+			: (standing->action == PNR_SYNC_ADD ? add : clean_up)(ctx, definition->id,
+									      &fault);
 
+	if (remounts && r == -EALREADY)
+		return;
 	if (r == 0 && (r = check_outcome(ctx, definition, standing->action, &fault)) < 0 &&
 	    remounts)
 		pause = USELESS_PAUSE_MS;
