@@ -1,6 +1,8 @@
 #include "pve-config/guests.h"
 
+#include <fcntl.h>
 #include <signal.h>
+#include <sys/file.h>
 
 #include "base/array.h"
 #include "base/cleanup.h"
@@ -95,6 +97,18 @@ static bool is_running(const struct pnr_ctx *ctx, const struct pnr_guest *guest)
 	       (kill((pid_t)pid, 0) == 0 || errno == EPERM);
 }
 
+/* A guest that is starting has passed Proxmox VE's check of its storages, but has no process yet.
+ */
+static bool is_busy(const struct pnr_ctx *ctx, const struct pnr_guest *guest)
+{
+	const char *file =
+		guest->container ? PNR_PATH(ctx, "/run/lock/lxc/pve-config-%u.lock", guest->vmid)
+				 : PNR_PATH(ctx, "/run/lock/qemu-server/lock-%u.conf", guest->vmid);
+	PNR_AUTO(close) int fd = open(file, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+
+	return fd >= 0 && flock(fd, LOCK_SH | LOCK_NB) < 0 && errno == EWOULDBLOCK;
+}
+
 static int receive_guests(const struct pnr_ctx *ctx, const struct pnr_text *records,
 			  struct pnr_guests *guests)
 {
@@ -110,6 +124,8 @@ static int receive_guests(const struct pnr_ctx *ctx, const struct pnr_text *reco
 		    pnr_guest_config_parse(&text, &record.guest.config) < 0)
 			return -ENOMEM;
 		*guest = record.guest;
+		/* In this order, since a start ends with the process running. */
+		guest->busy = is_busy(ctx, guest);
 		guest->running = is_running(ctx, guest);
 	}
 	return 0;

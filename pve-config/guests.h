@@ -10,6 +10,7 @@ struct pnr_guest {
 	bool container;
 	char node[PNR_NODE_NAME_SIZE];
 	bool running; /* on this node, where a guest that migrates in runs before it belongs */
+	bool busy;    /* a task on this node, such as its start, holds its lock file */
 	struct pnr_guest_config config; /* @on_boot is also set if HA keeps it running */
 };
 

@@ -3,6 +3,7 @@
 #include "base/array.h"
 #include "base/cleanup.h"
 #include "change/change.h"
+#include "cluster/generation.h"
 #include "cluster/mirror.h"
 #include "cluster/report.h"
 #include "fstab-gen/settings.h"
@@ -214,5 +215,6 @@ int hook_delete(const struct hook_call *call, struct pnr_error *err)
 
 	return pnr_node_read(call->ctx, PNR_READ_USUAL, &node, err)
 		       ?: pnr_node_check_config(&node, err)
-		       ?: pnr_definition_remove(call->ctx, call->id, &node.members, err);
+		       ?: pnr_definition_remove(call->ctx, call->id, &node.members, err)
+ ?: pnr_generation_remove(call->ctx, call->id, err);
 }

@@ -7,10 +7,12 @@
 #include "host/systemd.h"
 #include "sync/sync.h"
 
-#define PERIOD_SECONDS 5
+#define PERIOD_MS 5000
 #define SYSTEMD_MS 5000
-/* Guests wait for quorum anyway, so this wait delays them only by the changes that it applies. */
+/* Counted from quorum, which guests need anyway, so it delays them only by what it applies. */
 #define BOOT_WAIT_MS 60000
+#define BOOT_PERIOD_MS 500
+#define MORE_TIME_TO_START "EXTEND_TIMEOUT_USEC=180000000"
 
 static void log_once(const struct pnr_ctx *ctx, const struct pnr_error *fault)
 {
@@ -38,10 +40,17 @@ _Noreturn static void serve(const struct pnr_ctx *ctx)
 		int r = pnr_sync_round(&sync, &fault);
 
 		log_once(ctx, &fault);
+		if (sync.holds_boot && r == -EROFS) {
+			boot_deadline = pnr_deadline_in(BOOT_WAIT_MS);
+			supervisor_tell(MORE_TIME_TO_START);
+		}
 		sync.holds_boot &= r <= 0 && r != -ENOENT && !pnr_expired(boot_deadline);
 		ready = ready || (!sync.holds_boot && supervisor_tell("READY=1"));
+
+		int pause = sync.holds_boot ? BOOT_PERIOD_MS : PERIOD_MS;
+
 		sigtimedwait(&hangup, NULL,
-			     &(struct timespec){ sync.holds_boot ? 1 : PERIOD_SECONDS });
+			     &(struct timespec){ pause / 1000, pause % 1000 * 1000000L });
 	}
 }
 

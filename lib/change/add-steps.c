@@ -1,5 +1,6 @@
 #include "change/add.h"
 #include "change/desired.h"
+#include "change/marker.h"
 #include "change/steps.h"
 #include "change/validate.h"
 #include "node/live.h"
@@ -29,15 +30,18 @@ static void plan_share(struct pnr_plan *plan, bool will_mount)
 	/* Without the probe, only a real write shows that large frames pass. */
 	bool unproved = pnr_asks_more_of_server(plan) ||
 			(plan->want.storage.ignore_probe && pnr_fstab_changes(plan));
+	bool accepts = pnr_request_has(plan->request, PNR_FLAG_ACCEPT_SHARE);
+	bool verifies = will_mount || (plan->want.mount_action == PNR_LEAVE &&
+				       (unfinished || unproved || plan->now.is_unproven ||
+					(accepts && !plan->now.marked)));
 
-	if (will_mount || (plan->want.mount_action == PNR_LEAVE && (unfinished || unproved)))
+	if (verifies)
 		pnr_step_verify(plan);
 	if (will_mount)
 		pnr_step_standbys(plan);
 	if (pnr_storage_is_read_only(&plan->want.storage))
 		return;
-	if (pnr_request_has(plan->request, PNR_FLAG_ACCEPT_SHARE) &&
-	    (will_mount || !plan->now.marked))
+	if (verifies && accepts)
 		pnr_step_mark(plan);
 	if ((will_mount || !plan->now.folders_exist) && plan->want.folders.length &&
 	    (plan->now.stanza || plan->want.registering) &&
@@ -46,12 +50,28 @@ static void plan_share(struct pnr_plan *plan, bool will_mount)
 		pnr_step_folders(plan);
 }
 
+/* A new source is best compared with the live mount, and so before that goes. */
+static bool needs_trial(const struct pnr_plan *plan)
+{
+	const struct pnr_storage *storage = &plan->want.storage;
+
+	if (plan->want.mount_action == PNR_POSTPONE)
+		return pnr_fstab_changes(plan) ||
+		       (pnr_request_has(plan->request, PNR_FLAG_ACCEPT_SHARE) &&
+			(!plan->now.marked || plan->now.is_unproven));
+	return plan->want.mount_action == PNR_REMOUNT && pnr_plan_holds_data(plan) &&
+	       (pnr_stanza_is_ours(plan->now.stanza) || plan->now.generation.name[0]) &&
+	       !pnr_storage_is_read_only(storage) &&
+	       !pnr_trust_knows(&plan->now.trust,
+				pnr_source_hash(plan->want.endpoint.address, storage->export));
+}
+
 void pnr_add_steps(struct pnr_plan *plan)
 {
 	bool will_mount = pnr_plan_mounts(plan);
 	bool live = !plan->ctx->offline;
 
-	if (plan->want.mount_action == PNR_POSTPONE && pnr_fstab_changes(plan))
+	if (needs_trial(plan))
 		pnr_step_trial(plan);
 	if (plan->want.mount_action == PNR_LEAVE)
 		pnr_step_standbys(plan);

@@ -42,21 +42,24 @@ static int examine_share(struct pnr_plan *plan, struct pnr_error *err)
 
 	int r = pnr_plan_check_share(plan, plan->want.storage.path, &check, err);
 	bool answers = r == 0 && !check.error;
+	bool misses = answers && pnr_plan_misses_data(plan, &check);
 
-	plan->now.marked = !answers || check.marked;
+	plan->now.marked = !answers || (check.marked && !misses);
+	plan->now.is_unproven = answers && !misses && check.has_generation &&
+				(!pnr_plan_holds_data(plan) || plan->now.generation.differing[0]);
 	plan->now.folders_exist = !answers || check.folders_exist;
 	if (is_leaving || r < 0)
 		return is_leaving ? 0 : r;
 
-	bool needs_marker = !plan->now.marked && pnr_marker_is_required(plan, plan->now.stanza);
-	bool was_refused = !plan->now.marked && plan->now.link == PNR_GUARD_WITHDRAWN;
+	bool refuses = misses && !pnr_request_has(plan->request, PNR_FLAG_ACCEPT_SHARE);
+	bool was_refused = (!plan->now.marked || plan->now.is_unproven) && plan->now.is_barred;
 
-	if (check.error || (is_idle && (was_refused || (needs_marker && check.empty))))
+	if (check.error || (is_idle && (was_refused || (refuses && check.empty))))
 		pnr_text_join(&plan->want.differences, "; ",
 			      check.error ? strerror(check.error)
-					  : "the share lacks the marker directory");
-	else if (needs_marker)
-		return pnr_marker_refuse(plan, err);
+					  : "the share is not known to be the storage's data");
+	else if (refuses)
+		return pnr_marker_refuse(plan, &check, err);
 	return 0;
 }
 
@@ -144,11 +147,16 @@ static int plan_steps(struct pnr_plan *plan, struct pnr_error *err)
 static int remember(struct pnr_plan *plan, struct pnr_error *err)
 {
 	const char *id = plan->want.storage.id;
+	struct pnr_trust trust;
 
 	(void)err;
 	if (plan->ctx->offline || plan->want.kind != PNR_MANAGED || pnr_plan_is_for_others(plan) ||
 	    pnr_request_has(plan->request, PNR_FLAG_DRY_RUN))
 		return 0;
+	if (pnr_trust_load(plan->ctx, id, &trust) && pnr_fstab_changes(plan)) {
+		trust.line = PNR_LINE_HASH(&plan->want.storage);
+		pnr_trust_save(plan->ctx, id, &trust);
+	}
 	if (plan->done.has_marked || (plan->done.has_mounted && plan->now.marked))
 		pnr_guard_record_marker(plan->ctx, id, pnr_plan_base(plan));
 	/* After a hook, the stanza is yet to be written, and the keeper must not miss it. */
@@ -244,6 +252,7 @@ int pnr_add_report(const struct pnr_ctx *ctx, const struct pnr_request *request,
 		pnr_resolve_storage,
 		pnr_validate_path,
 		pnr_plan_observe,
+		pnr_plan_read_generation,
 		pnr_plan_find_dependents,
 		pnr_resolve_stanza,
 		pnr_validate_settings,

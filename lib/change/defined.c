@@ -4,6 +4,7 @@
 #include "base/cleanup.h"
 #include "change/marker.h"
 #include "change/plugin-type.h"
+#include "cluster/generation.h"
 #include "cluster/mirror.h"
 #include "cluster/report.h"
 #include "node/stanza.h"
@@ -259,9 +260,15 @@ static int note_removal(struct pnr_definition *definition, void *data, struct pn
 static int define(struct pnr_plan *plan, struct pnr_error *err)
 {
 	struct pnr_error fault;
-	int r = pnr_definition_update(plan->ctx, plan->request->id,
-				      plan->removing ? note_removal : note_add, plan, &fault);
+	/* The first node to mount it must not find the generation of an earlier storage. */
+	int r = pnr_plan_is_for_others(plan)
+			? pnr_generation_remove(plan->ctx, plan->request->id, &fault)
+			: 0;
 
+	r = r
+		    ?: pnr_definition_update(plan->ctx, plan->request->id,
+					     plan->removing ? note_removal : note_add, plan,
+					     &fault);
 	if (r >= 0)
 		return 0;
 	if (pnr_request_is_hook(plan->request) ||
@@ -335,15 +342,13 @@ static int note_trial(struct pnr_definition *definition, void *data, struct pnr_
 	return 0;
 }
 
-/* As with the stanza: a node that comes second, and whose marker nobody has claimed, has another
- * share. */
 static int end_trial(struct pnr_plan *plan, struct pnr_error *err)
 {
-	int r = pnr_storage_is_read_only(&plan->want.storage) ? 0 : pnr_marker_make(plan, err);
+	int r = pnr_storage_is_read_only(&plan->want.storage)
+			? 0
+			: pnr_marker_make(plan, err) ?: pnr_plan_start_generation(plan, err);
 
 	r = r ?: pnr_definition_update(plan->ctx, plan->request->id, note_trial, plan, err);
-	if (r == 0 && plan->done.has_marked && !pnr_marker_is_claimed(plan))
-		return pnr_marker_refuse(plan, err);
 	return r < 0 ? r : 0;
 }
 

@@ -50,7 +50,7 @@ static void compare_mount(struct pnr_plan *plan, const struct pnr_check *check)
 
 	/* The keeper cannot miss a marker that it never saw, as on a node made from an image. */
 	if (check->result == 0 && !check->job.found.error && !check->job.found.marked &&
-	    !check->had_marker && pnr_marker_is_required(plan, share->stanza))
+	    !check->had_marker && pnr_marker_is_required(plan))
 		note(plan, "the share lacks the storage's marker directory");
 	if (share->mount)
 		pnr_live_differences(plan->ctx, &share->storage, share->mount, differences);

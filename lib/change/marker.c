@@ -1,14 +1,15 @@
 #include "change/marker.h"
 
+#include <sys/param.h>
+#include <time.h>
+
 #include "base/cleanup.h"
 #include "base/path.h"
-#include "node/live.h"
+#include "cluster/report.h"
+#include "cluster/vouch.h"
 #include "node/stanza.h"
 
 #define SENTINEL_MS 5000
-/* Relative to the mount point. */
-#define MARKER_OF(plan, id) (PNR_FMT("%s/" PNR_MARKER, pnr_plan_base(plan), id) + 1)
-#define MARKER(plan) MARKER_OF(plan, (plan)->want.storage.id)
 
 const char *pnr_plan_base(const struct pnr_plan *plan)
 {
@@ -21,14 +22,42 @@ const char *pnr_plan_base(const struct pnr_plan *plan)
 		       : "";
 }
 
+int pnr_plan_read_generation(struct pnr_plan *plan, struct pnr_error *err)
+{
+	const char *id = plan->want.storage.id;
+	struct pnr_trust *trust = &plan->now.trust;
+	struct pnr_generation cluster = { 0 };
+
+	if (plan->ctx->offline)
+		return 0;
+
+	int r = plan->node->has_config ? pnr_generation_read(plan->ctx, id, &cluster, err) : 0;
+
+	plan->now.has_trust = pnr_trust_load(plan->ctx, id, trust);
+	plan->now.is_barred = pnr_guard_is_barred(plan->ctx, id);
+	plan->done.trust_before = *trust;
+	plan->want.forgets_trust =
+		plan->node->has_config &&
+		(pnr_node_has_joined(plan->node, trust, &cluster) ||
+		 (pnr_definition_is_untried(plan->now.definition) && !cluster.name[0]));
+	if (plan->want.forgets_trust)
+		*trust = (struct pnr_trust){ 0 };
+	if (pnr_generation_applies(plan->node, plan->now.stanza))
+		plan->now.generation = pnr_generation_in_force(plan->node, trust, &cluster);
+	if (plan->now.generation.name[0] && trust->generation.name[0])
+		pnr_trust_follow(trust, &plan->now.generation);
+	return r;
+}
+
 int pnr_plan_check_share(const struct pnr_plan *plan, const char *path,
 			 struct pnr_share_check *check, struct pnr_error *err)
 {
 	*check = (struct pnr_share_check){ path, plan->want.storage.id, plan->want.folders.data,
 					   pnr_plan_base(plan) };
+	PNR_COPY(check->generation, plan->now.generation.name);
 
-	int r = pnr_task_run(pnr_share_check_run, check, sizeof(*check),
-			     pnr_ctx_deadline(plan->ctx, PNR_SHARE_MS), err);
+	int r = pnr_task_run(pnr_share_check_run, check, sizeof(*check), PNR_SHARE_DEADLINE(plan),
+			     err);
 
 	if (r == -ETIME)
 		return pnr_fail(err, ETIME, PNR_E_HUNG, PNR_FMT("cannot check %s", path),
@@ -37,81 +66,223 @@ int pnr_plan_check_share(const struct pnr_plan *plan, const char *path,
 	return r;
 }
 
-bool pnr_marker_is_required(const struct pnr_plan *plan, const struct pnr_stanza *stanza)
+bool pnr_plan_holds_data(const struct pnr_plan *plan)
 {
-	bool is_ours = pnr_stanza_is_ours(stanza);
+	const struct pnr_share *share = plan->now.share;
+
+	if (!plan->now.generation.name[0])
+		return plan->now.mount && plan->now.mount->nfs && !plan->now.is_barred;
+	return share &&
+	       pnr_trust_holds(plan->ctx, share, &plan->now.trust, plan->now.keeper.running);
+}
+
+bool pnr_marker_is_required(const struct pnr_plan *plan)
+{
+	bool is_ours = pnr_stanza_is_ours(plan->now.stanza);
 	bool was_seen = pnr_guard_knows_marker(plan->ctx, plan->want.storage.id, NULL) &&
 			(is_ours || !plan->request->source);
 
-	return (was_seen || (is_ours && pnr_stanza_says(stanza, "shared", "1"))) &&
+	return (was_seen || (is_ours && pnr_stanza_says(plan->now.stanza, "shared", "1"))) &&
 	       !pnr_definition_is_untried(plan->now.definition) &&
-	       !pnr_storage_is_read_only(&plan->want.storage) &&
-	       !pnr_request_has(plan->request, PNR_FLAG_ACCEPT_SHARE);
+	       !pnr_storage_is_read_only(&plan->want.storage);
 }
 
-int pnr_marker_refuse(const struct pnr_plan *plan, struct pnr_error *err)
+bool pnr_plan_starts_data(const struct pnr_plan *plan, const struct pnr_share_check *check)
 {
-	return pnr_fail(
-		err, ENOMEDIUM, PNR_E_WRONG_SHARE,
-		PNR_FMT("cannot use %s for the storage '%s'", PNR_SOURCE(&plan->want.storage),
-			plan->want.storage.id),
-		PNR_FMT("it lacks the marker directory %s, so it is not the share that was added",
-			MARKER(plan)),
-		"check the export, and that the server has mounted its disk; if this is the "
-		"right data, run again with --accept-share");
+	if (!plan->now.generation.name[0])
+		return pnr_definition_is_untried(plan->now.definition) ||
+		       (!pnr_stanza_is_ours(plan->now.stanza) && !pnr_marker_is_required(plan));
+	/* That generation is left over from a storage that has been removed in Proxmox VE. */
+	return !pnr_stanza_is_ours(plan->now.stanza) && !check->has_generation &&
+	       (plan->request->source || plan->want.adopting ||
+		!plan->now.trust.generation.name[0]);
+}
+
+bool pnr_plan_misses_data(const struct pnr_plan *plan, const struct pnr_share_check *check)
+{
+	if (plan->want.kind != PNR_MANAGED || pnr_storage_is_read_only(&plan->want.storage) ||
+	    pnr_plan_starts_data(plan, check))
+		return false;
+	return plan->now.generation.name[0] ? !check->has_generation
+					    : !check->marked && pnr_marker_is_required(plan);
+}
+
+int pnr_marker_refuse(const struct pnr_plan *plan, const struct pnr_share_check *check,
+		      struct pnr_error *err)
+{
+	const struct pnr_storage *storage = &plan->want.storage;
+	const char *source = plan->now.generation.source;
+
+	if (!check->marked)
+		return pnr_refuse_source(
+			storage,
+			PNR_FMT("it lacks the marker directory %s, so it is not the share that was "
+				"added",
+				PNR_FMT("%s/" PNR_MARKER, pnr_plan_base(plan), storage->id) + 1),
+			"check the export, and that the server has mounted its disk", err);
+	return pnr_refuse_source(
+		storage,
+		PNR_FMT("it is not the storage's present data%s, but an old copy or what the "
+			"storage has moved away from",
+			pnr_equal(source, PNR_SOURCE(storage)) ? "" : PNR_FMT(" on %s", source)),
+		"check the server and the export", err);
 }
 
 int pnr_sentinel_shows(const struct pnr_plan *plan, const char *path, const char *other,
 		       const char *base)
 {
-	const char *name = PNR_FMT("witness-%08x%08x", arc4random(), arc4random());
-	struct pnr_share_check check = { other, name, .base = base };
-	int r = pnr_share_make_folders(path, MARKER_OF(plan, name),
-				       pnr_ctx_deadline(plan->ctx, PNR_SHARE_MS), NULL);
+	const struct pnr_marker there = { other, base, plan->want.storage.id };
+	char name[PNR_RANDOM_NAME_SIZE];
+
+	pnr_random_name(name);
+
+	int r = pnr_sentinel_put(PNR_PLAN_MARKER(plan, path), name, PNR_SHARE_DEADLINE(plan), NULL);
 
 	if (r < 0)
 		return r;
-	r = pnr_task_run(pnr_share_check_run, &check, sizeof(check),
-			 pnr_ctx_deadline(plan->ctx, SENTINEL_MS), NULL);
-	pnr_share_remove_folder(path, MARKER_OF(plan, name),
-				pnr_ctx_deadline(plan->ctx, PNR_SHARE_MS), NULL);
-	return r < 0 ? r : check.error ? -check.error : check.marked;
+	r = pnr_sentinel_look(&there, name, pnr_ctx_deadline(plan->ctx, SENTINEL_MS));
+	pnr_sentinel_take(PNR_PLAN_MARKER(plan, path), name, PNR_SHARE_DEADLINE(plan));
+	return r;
 }
 
-int pnr_marker_make_at(const struct pnr_plan *plan, const char *path, struct pnr_error *err)
+static void save_trust(struct pnr_plan *plan, struct pnr_trust *trust)
 {
-	return pnr_share_make_folders(path, MARKER(plan), pnr_ctx_deadline(plan->ctx, PNR_SHARE_MS),
-				      err);
+	const struct pnr_node *node = plan->node;
+
+	trust->compared |= !node->pmxcfs.installed || (node->has_config && node->pmxcfs.quorate);
+	trust->was_alone = node->has_config ? node->members.count < 2 : trust->was_alone;
+	plan->now.trust = *trust;
+	plan->done.has_trusted = plan->now.line || plan->request->origin != PNR_BY_SET;
+	if (plan->done.has_trusted)
+		pnr_trust_save(plan->ctx, plan->want.storage.id, trust);
+}
+
+void pnr_plan_trust(struct pnr_plan *plan)
+{
+	const struct pnr_generation *generation =
+		plan->want.starts_data ? &(struct pnr_generation){ 0 } : &plan->now.generation;
+	struct pnr_trust trust;
+
+	pnr_trust_load(plan->ctx, plan->want.storage.id, &trust);
+	if (plan->want.forgets_trust || (plan->want.starts_data && trust.generation.name[0]))
+		trust = (struct pnr_trust){ 0 };
+	plan->want.forgets_trust = false;
+	if (generation->number >= trust.generation.number)
+		pnr_trust_follow(&trust, generation);
+	if (trust.mounted != plan->want.proven)
+		trust.next = plan->want.proven;
+	save_trust(plan, &trust);
+}
+
+/* A generation that has been published stays so. */
+int pnr_plan_undo_trust(struct pnr_plan *plan, struct pnr_error *err)
+{
+	const char *id = plan->want.storage.id;
+
+	(void)err;
+	if (!plan->done.has_trusted)
+		return 0;
+	if (!plan->now.has_trust)
+		pnr_trust_forget(plan->ctx, id);
+	else if (plan->want.starts_data)
+		pnr_trust_save(plan->ctx, id, &plan->done.trust_before);
+	if (plan->now.is_barred)
+		pnr_guard_bar(plan->ctx, id);
+	else if (!plan->now.line)
+		pnr_guard_unbar(plan->ctx, id);
+	return 0;
 }
 
 int pnr_marker_make(struct pnr_plan *plan, struct pnr_error *err)
 {
-	int r = pnr_share_claim_folder(plan->want.storage.path, MARKER(plan),
-				       pnr_ctx_deadline(plan->ctx, PNR_SHARE_MS), err);
-
-	plan->done.has_marked |= r > 0;
-	plan->now.marked |= r >= 0;
-	return r < 0 ? r : 0;
-}
-
-bool pnr_marker_is_claimed(const struct pnr_plan *plan)
-{
 	struct pnr_share_check check;
+	int r = pnr_plan_check_share(plan, plan->want.storage.path, &check, err);
 
-	return pnr_plan_check_share(plan, plan->want.storage.path, &check, NULL) == 0 &&
-	       check.claimed;
-}
-
-int pnr_marker_remove(const struct pnr_plan *plan, pnr_deadline deadline, struct pnr_error *err)
-{
-	return pnr_share_remove_folder(plan->want.storage.path, MARKER(plan), deadline, err);
+	if (r < 0)
+		return r;
+	plan->want.starts_data = pnr_plan_starts_data(plan, &check);
+	plan->done.has_marked |= !check.marked;
+	return pnr_marker_put(PNR_PLAN_MARKER(plan, plan->want.storage.path), "",
+			      PNR_SHARE_DEADLINE(plan), err);
 }
 
 int pnr_marker_undo(struct pnr_plan *plan, struct pnr_error *err)
 {
-	if (!plan->done.has_marked || pnr_marker_is_claimed(plan))
-		return 0;
-	plan->done.has_marked = false;
-	pnr_guard_record_marker(plan->ctx, plan->want.storage.id, NULL);
-	return pnr_marker_remove(plan, pnr_ctx_deadline(plan->ctx, PNR_SHARE_MS), err);
+	(void)err;
+	if (plan->done.has_marked && pnr_marker_take(PNR_PLAN_MARKER(plan, plan->want.storage.path),
+						     "", PNR_SHARE_DEADLINE(plan)) == 0)
+		pnr_guard_record_marker(plan->ctx, plan->want.storage.id, NULL);
+	return 0;
+}
+
+/* The clock and the reports know of generations that a restored /etc/pve has forgotten. */
+struct pnr_generation pnr_plan_next_generation(struct pnr_plan *plan, const char *address)
+{
+	struct pnr_generation next = { .number = MAX(time(NULL), plan->now.generation.number + 1) };
+
+	if (!plan->now.reports)
+		pnr_reports_read(plan->node, &plan->now.reports, NULL);
+	PNR_JSON_MEMBERS(report, plan->now.reports) {
+		int64_t number = pnr_json_int(pnr_report_storage(report.val, plan->want.storage.id),
+					      "generation");
+
+		next.number = number < INT64_MAX / 4 ? MAX(next.number, number + 1) : next.number;
+	}
+	next.owns_marker = plan->done.has_marked;
+	PNR_COPY(next.source, PNR_SOURCE(&plan->want.storage));
+	PNR_COPY(next.address, address);
+	return next;
+}
+
+int pnr_plan_put_generation(struct pnr_plan *plan, const char *path, struct pnr_generation *next,
+			    struct pnr_error *err)
+{
+	struct pnr_share_check check;
+	int r = pnr_generation_start(plan->ctx, PNR_PLAN_MARKER(plan, path), &plan->now.generation,
+				     next, err);
+
+	if (r < 0)
+		return r;
+	plan->now.generation = *next;
+	plan->want.starts_data = false;
+	/* A name that another node has only just made is as good as a sentinel. */
+	if (r == 0 && (r = pnr_plan_check_share(plan, path, &check, err)) == 0 &&
+	    !check.has_generation)
+		return pnr_refuse_source(&plan->want.storage,
+					 PNR_FMT("another node has just given the storage other "
+						 "data, on %s",
+						 next->source),
+					 "check that the source leads to the same server and "
+					 "export on both nodes",
+					 err);
+	return r < 0 ? r : 0;
+}
+
+/* The name is written through the live mount, which so stays active without a break. */
+int pnr_plan_start_generation(struct pnr_plan *plan, struct pnr_error *err)
+{
+	PNR_AUTO(mounts) struct pnr_mounts mounts = { 0 };
+	const struct pnr_storage *storage = &plan->want.storage;
+	int r = pnr_mounts_read(plan->ctx, &mounts, err);
+	const struct pnr_mount *mount = pnr_mounts_at(&mounts, storage->path);
+	struct pnr_trust trust, before;
+	struct pnr_error fault;
+
+	if (r < 0 || !mount || !plan->want.starts_data ||
+	    !pnr_generation_applies(plan->node, plan->want.stanza))
+		return r;
+
+	struct pnr_generation next = pnr_plan_next_generation(plan, mount->address);
+
+	next.is_inherited = plan->want.adopting;
+	r = pnr_plan_put_generation(plan, storage->path, &next, &fault);
+	/* The storage is in Proxmox VE by now, and without a generation its keeper starts one. */
+	if (r < 0)
+		return PNR_ERROR_IS(&fault, PNR_E_WRONG_SHARE) ? pnr_pass_on(err, r, &fault) : 0;
+	pnr_trust_load(plan->ctx, storage->id, &before);
+	trust = (struct pnr_trust){ next, pnr_mount_hash(plan->ctx, storage->id, mount),
+				    plan->want.proven };
+	PNR_COPY(trust.mount, before.mount);
+	save_trust(plan, &trust);
+	return 0;
 }

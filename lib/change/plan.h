@@ -7,12 +7,10 @@
 #include "host/systemd.h"
 #include "host/underlying-dir.h"
 #include "node/dependents.h"
-#include "node/guard.h"
+#include "node/trust.h"
 #include "probe/probe.h"
 #include "pve-config/edit.h"
 #include "pve-config/schema.h"
-
-#define PNR_SHARE_MS 15000 /* for each use of a mounted share */
 
 struct pnr_plan;
 
@@ -50,13 +48,18 @@ struct pnr_facts {
 	struct pnr_unit_state keeper;
 	bool ordering_is_loaded;
 	bool marked, folders_exist;
+	bool is_unproven; /* the live mount shows the generation, but may be of a copy */
+
+	struct pnr_generation generation; /* that holds */
+	struct pnr_trust trust;
+	bool has_trust, is_barred;
 
 	struct pnr_definitions definitions;
 	const struct pnr_definition *definition;
 	bool has_base;
 	struct pnr_storage base; /* what the request is laid over, instead of the line */
 	json_object *last_entry; /* the stanza that Proxmox VE has lost */
-	json_object *reports;	 /* only for set, and for our own type */
+	json_object *reports;	 /* only where they are needed */
 };
 
 struct pnr_desired {
@@ -74,6 +77,12 @@ struct pnr_desired {
 	enum pnr_mount_action mount_action;
 	bool moves_live;	     /* to the new address, which ends the postponing */
 	struct pnr_text differences; /* of the live mount */
+
+	uint64_t proven; /* the source that has been verified, with its address */
+	char proven_address[INET6_ADDRSTRLEN];
+	bool starts_data;   /* the storage is new, and gets its first generation */
+	bool moves_data;    /* to a share that may be a copy */
+	bool forgets_trust; /* which is of another cluster, or of an earlier storage */
 
 	/* Only for set. */
 	json_object *changes;	  /* to the definition's settings */
@@ -96,6 +105,8 @@ struct pnr_undo {
 	} set_aside;
 	char stopped_automount[PNR_UNIT_NAME_SIZE + sizeof("auto")];
 	bool has_unmounted, has_mounted, has_marked, has_unmarked, has_reloaded;
+	bool has_trusted, has_moved_data;
+	struct pnr_trust trust_before;
 	struct pnr_guard_records records; /* that went with the guard link */
 };
 

@@ -4,7 +4,9 @@
 #include "base/path.h"
 #include "change/change.h"
 #include "change/defined.h"
+#include "change/marker.h"
 #include "change/steps.h"
+#include "cluster/generation.h"
 #include "fstab-gen/entry.h"
 #include "node/stanza.h"
 #include "node/state-file.h"
@@ -211,11 +213,28 @@ static int find_storage(struct pnr_plan *plan, struct pnr_error *err)
 	return r ?: pnr_storage_set_path(storage, find_path(plan, link), err);
 }
 
-static int remove_state_files(struct pnr_plan *plan, struct pnr_error *err)
+/* A storage can leave one node without it. */
+static int read_generation(struct pnr_plan *plan, struct pnr_error *err)
 {
+	return pnr_request_has(plan->request, PNR_FLAG_THIS_NODE)
+		       ? 0
+		       : pnr_plan_read_generation(plan, err);
+}
+
+/* These do no harm where they stay. */
+static int remove_records(struct pnr_plan *plan, struct pnr_error *err)
+{
+	const char *id = plan->want.storage.id;
+
 	(void)err;
-	if (!plan->ctx->offline && !pnr_request_has(plan->request, PNR_FLAG_DRY_RUN))
-		pnr_state_files_remove(plan->ctx, plan->want.storage.id);
+	if (pnr_request_has(plan->request, PNR_FLAG_DRY_RUN))
+		return 0;
+	pnr_trust_forget(plan->ctx, id);
+	if (plan->ctx->offline)
+		return 0;
+	pnr_state_files_remove(plan->ctx, id);
+	if (!pnr_request_has(plan->request, PNR_FLAG_THIS_NODE))
+		pnr_generation_remove(plan->ctx, id, NULL);
 	return 0;
 }
 
@@ -226,6 +245,7 @@ int pnr_remove_report(const struct pnr_ctx *ctx, const struct pnr_request *reque
 		find_storage,
 		pnr_plan_read_removal,
 		pnr_plan_observe,
+		read_generation,
 		pnr_plan_find_dependents,
 		disown_strangers,
 		/* Refuse while anything would miss the share. */
@@ -235,7 +255,7 @@ int pnr_remove_report(const struct pnr_ctx *ctx, const struct pnr_request *reque
 		/* Only now does anything change. */
 		plan_steps,
 		pnr_plan_apply,
-		remove_state_files,
+		remove_records,
 		NULL,
 	};
 

@@ -5,11 +5,13 @@
 #include "change/change.h"
 #include "change/defined.h"
 #include "change/desired.h"
+#include "change/marker.h"
 #include "change/plugin-type.h"
 #include "change/steps.h"
 #include "change/validate.h"
 #include "cluster/mirror.h"
 #include "cluster/report.h"
+#include "node/keeper-state.h"
 #include "node/stanza.h"
 
 #define SELF(plan) ((plan)->node->members.self)
@@ -111,6 +113,21 @@ static bool was_given(const struct pnr_request *request, const char *key)
 	return request->source && pnr_equal(key, "source");
 }
 
+/* A play may give that flag at every run, and then it changes nothing while the storage is well. */
+static bool must_accept(const struct pnr_plan *plan)
+{
+	struct pnr_keeper_state keeper;
+	struct pnr_share_check check;
+
+	if (!pnr_request_has(plan->request, PNR_FLAG_ACCEPT_SHARE) ||
+	    pnr_storage_is_read_only(&plan->want.storage))
+		return false;
+	pnr_keeper_state_load(plan->ctx, plan->request->id, &keeper);
+	return !pnr_plan_holds_data(plan) || pnr_state_withdraws(keeper.health.state) ||
+	       pnr_plan_check_share(plan, plan->want.storage.path, &check, NULL) < 0 ||
+	       check.error || pnr_plan_misses_data(plan, &check);
+}
+
 /* What was given counts even where this node has it already, since another node may not. */
 static int find_changes(struct pnr_plan *plan, struct pnr_error *err)
 {
@@ -144,7 +161,8 @@ static int find_changes(struct pnr_plan *plan, struct pnr_error *err)
 	PNR_AUTO(json) json_object *tried = pnr_json_merge(base, plan->want.changes);
 
 	plan->want.needs_trial =
-		(!json_object_equal(tried, base) || pnr_asks_more_of_server(plan)) &&
+		(!json_object_equal(tried, base) || pnr_asks_more_of_server(plan) ||
+		 must_accept(plan)) &&
 		!pnr_plan_is_for_others(plan) &&
 		(!pnr_request_is_hook(plan->request) || pnr_request_has_settings(plan->request));
 	/* A value that only repeats the definition leaves this node's exception alone. */
@@ -217,6 +235,36 @@ static bool any_node_has_failed(const struct pnr_plan *plan, const char *id)
 	return false;
 }
 
+/* After a move to a copy, the source of a node's own leads to the old data. */
+static void drop_own_sources(struct pnr_definition *definition)
+{
+	PNR_AUTO(json)
+	json_object *notes = pnr_json_merge(pnr_json_get(definition->json, "nodes"), NULL);
+
+	PNR_JSON_MEMBERS(note, notes) {
+		if (!pnr_json_get(note.val, "source"))
+			continue;
+
+		PNR_AUTO(json) json_object *rest = pnr_json_merge(note.val, NULL);
+
+		pnr_json_delete(rest, "source");
+		pnr_definition_put_note(definition, note.key,
+					rest && json_object_object_length(rest) ? PNR_TAKE(rest)
+										: NULL);
+	}
+}
+
+/* This also holds when the command is run again after a kill. */
+static bool is_move(const struct pnr_plan *plan, const struct pnr_definition *definition)
+{
+	const char *source = pnr_json_string(plan->want.changes, "source");
+
+	return pnr_request_has(plan->request, PNR_FLAG_ACCEPT_SHARE) &&
+	       pnr_equal(definition->id, plan->request->id) && *source &&
+	       pnr_equal(source, plan->now.generation.source) &&
+	       !pnr_equal(source, pnr_json_string(pnr_definition_settings(definition), "source"));
+}
+
 /* Only the changes are written, so another set at the same time loses nothing. */
 static int edit(struct pnr_definition *definition, void *data, struct pnr_error *err)
 {
@@ -242,10 +290,12 @@ static int edit(struct pnr_definition *definition, void *data, struct pnr_error 
 	PNR_AUTO(json)
 	json_object *settings = pnr_json_merge(pnr_definition_settings(definition), changes);
 
+	if (is_move(plan, definition))
+		drop_own_sources(definition);
 	pnr_definition_put_settings(definition, settings);
 	pnr_definition_put_entry(definition,
 				 plan->want.registering ? &plan->want.config : &plan->node->config);
-	if (any_node_has_failed(plan, definition->id))
+	if (any_node_has_failed(plan, definition->id) || plan->done.has_moved_data)
 		pnr_definition_revise(definition);
 	return 0;
 }
@@ -295,7 +345,8 @@ static int plan_steps(struct pnr_plan *plan, struct pnr_error *err)
 	for (char *rest = all_ids(plan, &ids), *id; (id = strsep(&rest, ","));)
 		pnr_plan_preview(plan, id, edit, &before, &after);
 	if (!pnr_text_equal(&before, &after) || pnr_request_is_hook(plan->request) ||
-	    any_node_has_failed(plan, plan->request->id))
+	    any_node_has_failed(plan, plan->request->id) ||
+	    (plan->want.needs_trial && pnr_request_has(plan->request, PNR_FLAG_ACCEPT_SHARE)))
 		pnr_step_diff(
 			pnr_plan_step(plan, &action, "publish the cluster's definition", NULL),
 			PNR_FMT(PNR_DEFINITION_PATH, plan->request->id), &before, &after);
@@ -324,6 +375,7 @@ int pnr_publish_report(const struct pnr_ctx *ctx, const struct pnr_request *requ
 		/* Plan as add would, so that the same things are refused. */
 		pnr_resolve_storage,
 		pnr_plan_observe,
+		pnr_plan_read_generation,
 		pnr_plan_find_dependents,
 		pnr_resolve_stanza,
 		find_changes,

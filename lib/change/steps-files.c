@@ -4,6 +4,7 @@
 #include "base/cleanup.h"
 #include "base/file.h"
 #include "base/path.h"
+#include "change/marker.h"
 #include "change/steps.h"
 #include "fstab-gen/entry.h"
 
@@ -213,6 +214,10 @@ bool pnr_step_fstab(struct pnr_plan *plan)
 
 static int place_link(struct pnr_plan *plan, struct pnr_error *err)
 {
+	/* No step has verified a mount that is left as it is, so the keeper must. */
+	if (plan->want.mount_action == PNR_POSTPONE && plan->now.generation.name[0] &&
+	    !plan->want.starts_data && !pnr_plan_holds_data(plan))
+		pnr_guard_bar(plan->ctx, plan->want.storage.id);
 	return pnr_guard_place(plan->ctx, plan->want.storage.id, plan->want.storage.path, err);
 }
 

@@ -3,6 +3,7 @@
 #include "base/cleanup.h"
 #include "base/file.h"
 #include "base/remedies.h"
+#include "change/accept.h"
 #include "change/marker.h"
 #include "change/steps.h"
 #include "change/validate.h"
@@ -85,11 +86,9 @@ static int verify_at(struct pnr_plan *plan, const char *path, struct pnr_error *
 				check.error == EACCES
 					? PNR_ROOT_MAY_NOT_WRITE_REMEDY
 					: "on the server, check the export and its file system");
-	if (!check.marked && plan->want.kind == PNR_MANAGED &&
-	    pnr_marker_is_required(plan, plan->now.stanza))
-		return pnr_marker_refuse(plan, err);
 	plan->now.marked = check.marked;
-	if (!plan->now.stanza)
+	r = pnr_validate_source(plan, &check, err);
+	if (r == 0 && !plan->now.stanza)
 		r = refuse_same_directory(plan, path, err)
 			    ?: refuse_folders_of_others(plan, path, err);
 	if (r == 0 && !pnr_storage_is_read_only(&plan->want.storage))
@@ -97,19 +96,44 @@ static int verify_at(struct pnr_plan *plan, const char *path, struct pnr_error *
 	return r < 0 ? r : pnr_validate_rights(plan, path, err);
 }
 
+/* Only a share that shows the generation is trusted, so --accept-share must have done its part. */
+static int trust_share(struct pnr_plan *plan, const char *path, struct pnr_error *err)
+{
+	const char *id = plan->want.storage.id;
+	bool is_read_only = pnr_storage_is_read_only(&plan->want.storage);
+	int r = pnr_request_has(plan->request, PNR_FLAG_ACCEPT_SHARE) && !is_read_only
+			? pnr_plan_accept(plan, path, err)
+			: 0;
+
+	if (r < 0 || plan->want.kind != PNR_MANAGED)
+		return r;
+	if (!is_read_only)
+		pnr_plan_trust(plan);
+	if (!pnr_equal(path, plan->want.storage.path))
+		return 0;
+	if (is_read_only || plan->now.trust.compared)
+		pnr_guard_unbar(plan->ctx, id);
+	else
+		pnr_guard_bar(plan->ctx, id);
+	return 0;
+}
+
 static int verify(struct pnr_plan *plan, struct pnr_error *err)
 {
 	int r = verify_at(plan, plan->want.storage.path, err);
 
 	/* This share was accepted without a marker, so the keeper must not miss one. */
-	if (r == 0 && !plan->now.marked)
+	if (r == 0 && !plan->now.marked && plan->want.starts_data)
 		pnr_guard_record_marker(plan->ctx, plan->want.storage.id, NULL);
-	return r;
+	if (r < 0 || (pnr_request_has(plan->request, PNR_FLAG_ACCEPT_SHARE) &&
+		      !pnr_storage_is_read_only(&plan->want.storage)))
+		return r;
+	return trust_share(plan, plan->want.storage.path, err);
 }
 
 void pnr_step_verify(struct pnr_plan *plan)
 {
-	static const struct pnr_action action = { "verify", verify };
+	static const struct pnr_action action = { "verify", verify, pnr_plan_undo_trust };
 
 	pnr_plan_step(plan, &action,
 		      pnr_storage_is_read_only(&plan->want.storage)
@@ -160,19 +184,16 @@ static int try_elsewhere(struct pnr_plan *plan, struct pnr_error *err)
 	if (r == 0)
 		r = verify_at(plan, TRIAL_PATH, err);
 	if (r == 0)
-		r = pnr_validate_source(plan, TRIAL_PATH, err);
-	if (r == 0)
 		r = pnr_plan_prove_standbys(plan, TRIAL_PATH, err);
-	if (r == 0 && pnr_request_has(plan->request, PNR_FLAG_ACCEPT_SHARE) &&
-	    !pnr_storage_is_read_only(&plan->want.storage))
-		r = pnr_marker_make_at(plan, TRIAL_PATH, err);
+	if (r == 0)
+		r = trust_share(plan, TRIAL_PATH, err);
 	clear_trial(plan);
 	return r;
 }
 
 void pnr_step_trial(struct pnr_plan *plan)
 {
-	static const struct pnr_action action = { "trial", try_elsewhere };
+	static const struct pnr_action action = { "trial", try_elsewhere, pnr_plan_undo_trust };
 
 	pnr_plan_step(plan, &action,
 		      PNR_FMT("try %s over %s on a temporary mount",
@@ -201,32 +222,52 @@ void pnr_step_folders(struct pnr_plan *plan)
 		      NULL);
 }
 
-void pnr_step_mark(struct pnr_plan *plan)
+static int mark(struct pnr_plan *plan, struct pnr_error *err)
 {
-	static const struct pnr_action action = { "mark", pnr_marker_make, pnr_marker_undo };
+	int r = trust_share(plan, plan->want.storage.path, err);
 
-	pnr_plan_step(plan, &action, "create the marker directory", NULL);
+	plan->now.marked |= r == 0;
+	return r;
 }
 
-/* A dead server is no reason to keep a storage. */
+void pnr_step_mark(struct pnr_plan *plan)
+{
+	static const struct pnr_action action = { "mark", mark };
+
+	pnr_plan_step(plan, &action, "mark the share as the storage's data", NULL);
+}
+
+/* Another installation's name keeps the marker there. A dead server is no reason to keep a storage.
+ */
 static int unmark(struct pnr_plan *plan, struct pnr_error *err)
 {
+	const struct pnr_marker *marker = PNR_PLAN_MARKER(plan, plan->want.storage.path);
+	const struct pnr_generation *generation = &plan->now.generation;
+
 	(void)err;
-	plan->done.has_unmarked = pnr_marker_remove(plan, pnr_deadline_in(UNMARK_MS), NULL) == 0;
+	plan->done.has_unmarked =
+		generation->name[0] &&
+		pnr_marker_take(marker, generation->name, pnr_deadline_in(UNMARK_MS)) == 0;
+	if (plan->done.has_unmarked && generation->owns_marker)
+		pnr_marker_take(marker, "", pnr_deadline_in(UNMARK_MS));
 	return 0;
 }
 
 static int mark_again(struct pnr_plan *plan, struct pnr_error *err)
 {
 	PNR_AUTO(mounts) struct pnr_mounts mounts = { 0 };
+	const char *path = plan->want.storage.path;
 	int r = plan->done.has_unmarked ? pnr_mounts_read(plan->ctx, &mounts, err) : 0;
 
-	return pnr_mounts_at(&mounts, plan->want.storage.path) ? pnr_marker_make(plan, err) : r;
+	if (!pnr_mounts_at(&mounts, path))
+		return r;
+	return pnr_marker_put(PNR_PLAN_MARKER(plan, path), plan->now.generation.name,
+			      PNR_SHARE_DEADLINE(plan), err);
 }
 
 void pnr_step_unmark(struct pnr_plan *plan)
 {
 	static const struct pnr_action action = { "unmark", unmark, mark_again };
 
-	pnr_plan_step(plan, &action, "remove the marker directory, if the server answers", NULL);
+	pnr_plan_step(plan, &action, "remove our mark from the share, if the server answers", NULL);
 }

@@ -13,25 +13,17 @@
 #define PVESM "/usr/sbin/pvesm"
 #define PVESM_MS 70000
 
-struct registration {
-	const struct pnr_plan *plan;
-	bool needs_proof; /* that the share is the one of a node that has been quicker */
-	bool is_proven;
-};
-
 /* The cluster's lock is held, so this must not touch the share. */
 static int edit_under_lock(const struct pnr_config *config, void *data, struct pnr_text *ret,
 			   struct pnr_error *err)
 {
-	struct registration *registration = data;
-	const struct pnr_plan *plan = registration->plan;
-	const struct pnr_stanza *present = pnr_config_find(config, plan->want.storage.id);
+	struct pnr_plan *plan = data;
 
-	registration->needs_proof =
-		plan->done.has_marked && !registration->is_proven && pnr_stanza_is_ours(present) &&
-		!pnr_stanza_is_ours(plan->now.stanza) && pnr_marker_is_required(plan, present);
-	return registration->needs_proof ? pnr_marker_refuse(plan, err)
-					 : pnr_edit_stanza(plan, config, ret, err);
+	/* Another node has been quicker, and a generation that looked left over may be its. */
+	if (plan->want.starts_data &&
+	    pnr_stanza_is_ours(pnr_config_find(config, plan->want.storage.id)))
+		plan->now.generation = (struct pnr_generation){ 0 };
+	return pnr_edit_stanza(plan, config, ret, err);
 }
 
 /*
@@ -67,24 +59,17 @@ static int update(struct pnr_plan *plan, pnr_config_change_fn *change, void *dat
 	return 0;
 }
 
-/*
- * Of two nodes that add at once, each makes the marker or claims the one that it finds, and then
- * asks for the lock. So if the second has made a marker that nobody has claimed, it has another
- * share.
- */
+/* Of two nodes that add at once, the first to publish a generation decides what the data is. */
 static int write_stanza(struct pnr_plan *plan, struct pnr_error *err)
 {
-	struct registration registration = { plan };
 	bool marks = !plan->ctx->offline && plan->want.kind == PNR_MANAGED &&
 		     !pnr_stanza_is_ours(plan->now.stanza) &&
-		     !pnr_storage_is_read_only(&plan->want.storage) && !plan->done.has_marked;
+		     !pnr_storage_is_read_only(&plan->want.storage);
 	int r = marks ? pnr_marker_make(plan, err) : 0;
 
 	if (r == 0 && !pnr_request_is_hook(plan->request))
-		r = update(plan, edit_under_lock, &registration, err);
-	if (registration.needs_proof && (registration.is_proven = pnr_marker_is_claimed(plan)))
-		r = update(plan, edit_under_lock, &registration, err);
-	return r;
+		r = update(plan, edit_under_lock, plan, err);
+	return r == 0 && marks ? pnr_plan_start_generation(plan, err) : r;
 }
 
 static void list_changed(const struct pnr_plan *plan, const char *id, struct pnr_text *before,

@@ -22,8 +22,10 @@ int pnr_refuse_disk_folder(const struct pnr_plan *plan, const struct pnr_stanza 
 			   struct pnr_error *err);
 
 /* validate-source.c */
-/* Refuses a source, mounted at @path, that must show the files of the live mount and does not. */
-int pnr_validate_source(const struct pnr_plan *plan, const char *path, struct pnr_error *err);
+/* Refuses the share that gave the answer @check, unless it is the storage's data or may become so.
+ */
+int pnr_validate_source(struct pnr_plan *plan, const struct pnr_share_check *check,
+			struct pnr_error *err);
 
 /* validate-rights.c */
 /* Refuses content that needs locks or owners which the share, mounted at @path, does not give. */

@@ -14,7 +14,6 @@
 #include "pve-config/write.h"
 
 #define FORMAT 1
-#define LOCK "pve-nfs-rdma"
 #define AHEAD "ahead-of-entry"
 #define UNTRIED "untried"
 #define WHAT(definition) PNR_FMT("cannot use " PNR_DEFINITION_PATH, (definition)->id)
@@ -343,7 +342,7 @@ int pnr_definition_update(const struct pnr_ctx *ctx, const char *id,
 			  pnr_definition_change_fn *change, void *data, struct pnr_error *err)
 {
 	const char *path = PNR_FMT(PNR_DEFINITION_PATH, id);
-	PNR_AUTO(cluster_lock) struct pnr_cluster_lock lock = { ctx, LOCK, path };
+	PNR_AUTO(cluster_lock) struct pnr_cluster_lock lock = { ctx, PNR_CLUSTER_LOCK, path };
 	PNR_AUTO(text) struct pnr_text before = { 0 }, after = { 0 };
 	PNR_AUTO(definition) struct pnr_definition definition = { 0 };
 	int r = pnr_pmxcfs_check_writable(ctx, err) ?: pnr_cluster_lock(&lock, err);

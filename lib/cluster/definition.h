@@ -7,6 +7,7 @@
 
 #define PNR_DEFINITIONS "/etc/pve/pve-nfs-rdma"
 #define PNR_DEFINITION_PATH PNR_DEFINITIONS "/%s.json"
+#define PNR_CLUSTER_LOCK "pve-nfs-rdma"
 
 /* What may stand for a node in the member "nodes", instead of its own settings. */
 #define PNR_LEFT_OUT "left-out"

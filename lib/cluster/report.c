@@ -1,5 +1,7 @@
 #include "cluster/report.h"
 
+#include <inttypes.h>
+
 #include "base/array.h"
 #include "base/cleanup.h"
 #include "cluster/parse.h"
@@ -11,6 +13,7 @@
 #define FORMAT 1
 #define NODES PNR_PMXCFS_FOLDER "/nodes"
 #define FILE_NAME "/pve-nfs-rdma.json"
+#define HOST_KEY_NAME "/ssh_known_hosts"
 #define OWN_PATH(node) PNR_FMT(PNR_REPORT_PATH, (node)->members.self)
 
 static json_object *parse(const struct pnr_text *text, struct pnr_text *why)
@@ -25,10 +28,29 @@ static json_object *parse(const struct pnr_text *text, struct pnr_text *why)
 	return format == FORMAT ? PNR_TAKE(report) : NULL;
 }
 
+/* Proxmox VE publishes the host key of each installation when that joins the cluster. */
+static json_object *installation_of(const struct pnr_text *host_key)
+{
+	return pnr_json_text(PNR_FMT("%016" PRIx64, pnr_hash(host_key->data, host_key->length)));
+}
+
+static void drop_outlived(json_object *reports, const struct pnr_pmxcfs_files *host_keys)
+{
+	PNR_EACH(key, host_keys) {
+		PNR_AUTO(json) json_object *present = installation_of(&key->text);
+		json_object *writer =
+			pnr_json_get(pnr_json_get(reports, key->name), "installation");
+
+		if (writer && key->text.length && !json_object_equal(writer, present))
+			pnr_json_delete(reports, key->name);
+	}
+}
+
 int pnr_reports_read(const struct pnr_node *node, json_object **ret, struct pnr_error *err)
 {
-	PNR_AUTO(pmxcfs_files) struct pnr_pmxcfs_files files = { 0 };
-	int r = pnr_pmxcfs_read_folder(node->ctx, NODES, FILE_NAME, &files, err);
+	PNR_AUTO(pmxcfs_files) struct pnr_pmxcfs_files files = { 0 }, host_keys = { 0 };
+	int r = pnr_pmxcfs_read_folder(node->ctx, NODES, FILE_NAME, &files, err)
+			?: pnr_pmxcfs_read_folder(node->ctx, NODES, HOST_KEY_NAME, &host_keys, err);
 
 	if (r < 0)
 		return r;
@@ -40,7 +62,32 @@ int pnr_reports_read(const struct pnr_node *node, json_object **ret, struct pnr_
 		pnr_json_set(*ret, file->name,
 			     report ?: pnr_json_text(why.data ?: strerror(-file->error)));
 	}
+	drop_outlived(*ret, &host_keys);
 	return 0;
+}
+
+int pnr_reports_prune(const struct pnr_node *node, struct pnr_error *err)
+{
+	PNR_AUTO(json) json_object *reports = NULL;
+	int r = pnr_reports_read(node, &reports, err);
+
+	PNR_EACH(member, &node->members)
+		pnr_json_delete(reports, member->name);
+	PNR_JSON_MEMBERS(report, reports)
+		r = r
+			    ?: pnr_pmxcfs_write(node->ctx, PNR_FMT(PNR_REPORT_PATH, report.key),
+						NULL, err);
+	return r;
+}
+
+void pnr_report_sign(const struct pnr_node *node, json_object *report)
+{
+	PNR_AUTO(text) struct pnr_text key = { 0 };
+
+	if (pnr_pmxcfs_read(node->ctx, PNR_FMT(PNR_KNOWN_HOSTS, node->members.self), &key, NULL) >
+		    0 &&
+	    key.length)
+		pnr_json_set(report, "installation", installation_of(&key));
 }
 
 int pnr_report_read(const struct pnr_node *node, json_object **ret, struct pnr_error *err)

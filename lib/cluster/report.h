@@ -6,8 +6,13 @@
 
 #define PNR_REPORT_PATH "/etc/pve/nodes/%s/pve-nfs-rdma.json"
 
-/* An object with each node's report under its name. For an unusable one, a string says why. */
+/*
+ * An object with each node's report under its name. For an unusable one, a string says why. One
+ * that an earlier installation of that name has written is left out.
+ */
 int pnr_reports_read(const struct pnr_node *node, json_object **ret, struct pnr_error *err);
+/* Deletes those of nodes that have left the cluster, whose names a new machine may get. */
+int pnr_reports_prune(const struct pnr_node *node, struct pnr_error *err);
 /* This node's alone, or NULL. */
 int pnr_report_read(const struct pnr_node *node, json_object **ret, struct pnr_error *err);
 
@@ -23,6 +28,8 @@ void pnr_reports_lacking_plugin(const struct pnr_node *node, json_object *report
 
 /* A report without storages yet. */
 json_object *pnr_report_new(void);
+/* Notes which installation of this node has made @report. */
+void pnr_report_sign(const struct pnr_node *node, json_object *report);
 int pnr_report_write(const struct pnr_node *node, json_object *report, struct pnr_error *err);
 
 /* What @report, which may be NULL, says about the storage @id. */

@@ -13,7 +13,6 @@
 #define PATH_FLAGS (O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)
 /* Proxmox VE makes folders as deep as template/iso on any share; deeper ones are someone's data. */
 #define EMPTY_DEPTH 2
-#define CLAIMED_MTIME 1
 #define NOBODY 65534
 #define UNUSED_GROUPS 0x70000000
 /* Since Linux 6.8. An older kernel gives its usual mount ID, which it may use again. */
@@ -21,6 +20,7 @@
 
 struct folders {
 	const char *path, *names;
+	int64_t stamp;
 };
 
 int pnr_share_open_folder(int share, const char *folder, bool make)
@@ -149,6 +149,22 @@ static void list_markers(int share, const char *base, struct pnr_share_check *ch
 	PNR_COPY(check->details.markers, pnr_text_string(&ids));
 }
 
+/* A folder that the server has just lost is stale, while the share is not. */
+static bool is_gone(int result)
+{
+	return result == -ENOENT || result == -ESTALE || result == -ENOTDIR;
+}
+
+/* The marker has just been renewed, so no cached entry in it is out of date. */
+static int find_generation(int share, const char *base, const struct pnr_share_check *check)
+{
+	PNR_AUTO(close)
+	int fd = pnr_share_open_folder(
+		share, PNR_FMT("%s/" PNR_MARKER "/%s", base, check->id, check->generation), false);
+
+	return fd < 0 ? fd : 0;
+}
+
 static int check_inside(int share, struct pnr_share_check *check)
 {
 	PNR_AUTO(free) char *folders = strdup(check->folders ? check->folders : "");
@@ -168,14 +184,17 @@ static int check_inside(int share, struct pnr_share_check *check)
 	check->available = (uint64_t)space.f_bavail * space.f_frsize;
 	check->out_of_inodes = space.f_files && !space.f_ffree;
 
-	/* A folder that the server has just lost is stale, while the share is not. */
 	r = refresh_folder(share, PNR_FMT("%s/" PNR_MARKER, base, check->id), &status);
-	if (r < 0 && r != -ENOENT && r != -ESTALE && r != -ENOTDIR)
+	if (r < 0 && !is_gone(r))
 		return r;
 	check->marked = r == 0;
 	check->marker.inode = status.stx_ino;
 	check->marker.changed = status.stx_ctime.tv_sec * 1000000000ULL + status.stx_ctime.tv_nsec;
-	check->claimed = check->marked && status.stx_mtime.tv_sec == CLAIMED_MTIME;
+	check->marker.modified = status.stx_mtime.tv_sec;
+	r = check->marked && check->generation[0] ? find_generation(share, base, check) : -ENOENT;
+	if (r < 0 && !is_gone(r))
+		return r;
+	check->has_generation = r == 0;
 	check->empty = !check->marked && is_empty(share, ".", EMPTY_DEPTH);
 	if (check->thorough)
 		list_markers(share, base, check);
@@ -183,7 +202,7 @@ static int check_inside(int share, struct pnr_share_check *check)
 	 * The marker may be missing because the whole share has turned stale since it was asked.
 	 * And a listing drops the cached time of access, so that the next stat() needs the server.
 	 */
-	if ((!check->marked || check->thorough) && (r = refresh(share, &status)) < 0)
+	if ((!check->has_generation || check->thorough) && (r = refresh(share, &status)) < 0)
 		return r;
 	check->folders_exist = true;
 	for (char *rest = folders, *folder; (folder = strsep(&rest, ","));) {
@@ -263,30 +282,26 @@ static int open_parent(const struct folders *folder, const char **name)
 				   false);
 }
 
-static int claim_in_child(void *data, struct pnr_error *err)
+static int stamp_in_child(void *data, struct pnr_error *err)
 {
-	static const struct timespec stamp[] = { { .tv_nsec = UTIME_OMIT }, { CLAIMED_MTIME } };
+	const struct folders *folder = data;
+	const struct timespec times[] = { { .tv_nsec = UTIME_OMIT },
+					  { folder->stamp, folder->stamp ? 0 : UTIME_NOW } };
 	const char *name;
-	PNR_AUTO(close) int parent = open_parent(data, &name);
+	PNR_AUTO(close) int parent = open_parent(folder, &name);
 
-	umask(022);
-	if (parent >= 0 && mkdirat(parent, name, 0755) == 0)
-		return 1;
-
-	/* This also makes the parents, and says what is in the way. */
-	int r = make_in_child(data, err);
-
-	if (r == 0 && parent >= 0)
-		utimensat(parent, name, stamp, AT_SYMLINK_NOFOLLOW);
-	return r < 0 ? r : parent < 0;
+	if (parent < 0 || utimensat(parent, name, times, AT_SYMLINK_NOFOLLOW) < 0)
+		return pnr_fail_errno(err, parent < 0 ? parent : errno,
+				      PNR_FMT("cannot change %s/%s", folder->path, folder->names));
+	return 0;
 }
 
-int pnr_share_claim_folder(const char *path, const char *name, pnr_deadline deadline,
-			   struct pnr_error *err)
+int pnr_share_stamp_folder(const char *path, const char *name, int64_t seconds,
+			   pnr_deadline deadline, struct pnr_error *err)
 {
-	struct folders wanted = { path, name };
+	struct folders wanted = { path, name, seconds };
 
-	return pnr_task_run(claim_in_child, &wanted, sizeof(wanted), deadline, err);
+	return pnr_task_run(stamp_in_child, &wanted, sizeof(wanted), deadline, err);
 }
 
 static int remove_in_child(void *data, struct pnr_error *err)

@@ -12,7 +12,9 @@
 /* The name of those children, which let go of a share as soon as their parent ends. */
 #define PNR_SHARE_CHILD "pnr-share"
 
+#define PNR_SHARE_MS 15000 /* for each use of a mounted share */
 #define PNR_MOUNT_IDENTITY_SIZE 48
+#define PNR_RANDOM_NAME_SIZE 17
 
 /* What takes more calls to find out, and so is asked less often. */
 struct pnr_share_details {
@@ -31,16 +33,17 @@ struct pnr_share_check {
 	const char *folders; /* relative, joined by commas; their cached attributes are renewed */
 	const char *base;    /* the folder with the marker, if that is not the root: "/pve" */
 	bool thorough;	     /* fill in @details; otherwise they stay as they are */
+	char generation[PNR_RANDOM_NAME_SIZE]; /* to look for in the marker, or "" */
 
 	bool asked; /* the child has got as far as asking the server */
 	int error;  /* an errno, such as ESTALE; the rest holds only if it is 0 */
 	char identity[PNR_MOUNT_IDENTITY_SIZE]; /* differs for another mount or directory */
-	bool marked;
+	bool marked, has_generation;
 	struct {
 		uint64_t inode, changed; /* in a copy of the share, one of these differs */
+		int64_t modified;	 /* in seconds */
 	} marker;
-	bool claimed; /* see pnr_share_claim_folder() */
-	bool empty;   /* no marker, and nothing but empty folders */
+	bool empty; /* no marker, and nothing but empty folders */
 	bool folders_exist;
 	uint64_t size, used, available; /* bytes */
 	bool out_of_inodes;
@@ -64,9 +67,9 @@ int pnr_share_fail_to_open(const char *what, struct pnr_error *err);
 /* @folders are relative, and joined by commas. */
 int pnr_share_make_folders(const char *path, const char *folders, pnr_deadline deadline,
 			   struct pnr_error *err);
-/* Returns 1 if it has made the folder. One that is there already it stamps as claimed. */
-int pnr_share_claim_folder(const char *path, const char *name, pnr_deadline deadline,
-			   struct pnr_error *err);
+/* Sets its time of modification to @seconds, or for 0 to the present. */
+int pnr_share_stamp_folder(const char *path, const char *name, int64_t seconds,
+			   pnr_deadline deadline, struct pnr_error *err);
 int pnr_share_remove_folder(const char *path, const char *name, pnr_deadline deadline,
 			    struct pnr_error *err);
 

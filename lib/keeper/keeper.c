@@ -42,6 +42,7 @@ int pnr_keeper_open(const struct pnr_ctx *ctx, const char *id, struct pnr_keeper
 		return r;
 	pnr_underlying_dir_protect(ctx, keeper->share.storage.path, true);
 	resume(keeper);
+	pnr_keeper_take_over(keeper);
 	pnr_keeper_state_save(ctx, id, &keeper->state);
 	return 0;
 }
@@ -70,6 +71,9 @@ int pnr_keeper_stopped(const struct pnr_ctx *ctx, const char *id, struct pnr_err
 		state.stopped = true;
 		pnr_keeper_state_save(ctx, id, &state);
 	}
+	/* The keeper of an earlier release has not barred it. */
+	if (state.health.state == PNR_WRONG_EXPORT)
+		pnr_guard_bar(ctx, id);
 	/* add and remove update the link themselves, and the share may be dead. */
 	return pnr_node_is_changing(id) ? 0 : pnr_guard_restore(ctx, id, err);
 }
@@ -128,7 +132,7 @@ static pnr_deadline step_unmounted(struct pnr_keeper *keeper)
 
 	pnr_drop_check(&keeper->check);
 	pnr_drop_task(&keeper->ping.task);
-	keeper->state.verified[0] = '\0';
+	pnr_keeper_forget_mount(keeper);
 	if (!pnr_keeper_job_runs(&keeper->mounting) && pnr_node_is_remounting(keeper->share.name))
 		return pnr_deadline_in(PNR_KEEPER_WAIT_MS);
 	if (!pnr_keeper_mount(keeper, &health))
@@ -141,18 +145,24 @@ static pnr_deadline step_mounted(struct pnr_keeper *keeper, const struct pnr_mou
 {
 	struct pnr_health health;
 
-	if (!pnr_keeper_watch(keeper, mounts, &health))
+	if (!pnr_keeper_watch(keeper, mounts, &health) || !pnr_keeper_admit(keeper, &health))
 		return pnr_now();
 	record(keeper, &health);
 	if (pnr_check_is_running(&keeper->check))
 		return pnr_now();
 	/* Nobody has seen a fresh mount yet, and only a new one can reach the server's real disk.
 	 */
-	if (health.state == PNR_STALE || (health.state == PNR_WRONG_EXPORT && keeper->is_fresh))
+	if (health.state == PNR_STALE || (health.fault == PNR_FAULT_WRONG_EXPORT &&
+					  (keeper->is_fresh || keeper->check.job.found.marked)))
 		pnr_keeper_release(keeper);
 	keeper->is_fresh &=
 		!pnr_state_is_usable(health.state) || health.fault == PNR_FAULT_UNCHECKED;
-	return pnr_deadline_in(PNR_KEEPER_PAUSE_MS);
+	/* The pause is then spent on the reader, which ends as soon as there is quorum. */
+	if (health.fault == PNR_FAULT_UNPROVEN && !keeper->review.is_quorate)
+		return pnr_now();
+	return pnr_expired(keeper->reading_due) && !keeper->reader.page
+		       ? pnr_now()
+		       : pnr_deadline_in(PNR_KEEPER_PAUSE_MS);
 }
 
 static bool may_be_up(const char *unit)

@@ -6,6 +6,7 @@
 
 #include <sys/stat.h>
 
+#include "cluster/challenge.h"
 #include "node/keeper-state.h"
 #include "probe/probe.h"
 
@@ -19,6 +20,22 @@ struct pnr_keeper_reading {
 	bool needed_at_boot;
 	bool is_whole;	     /* nothing was left out because /etc/pve did not answer */
 	bool is_provisional; /* add or remove was at work, and writes storage.cfg last */
+};
+
+/* How the storage's data stands to the cluster's. Each reading goes on from the last one's. */
+struct pnr_review {
+	bool has_run;
+	bool is_quorate;   /* at the last reading */
+	bool has_compared; /* at any */
+	bool is_undecided; /* this node may have been using other data, and cannot look yet */
+	bool must_stop;	   /* a move to a copy is under way */
+	char sides[720];   /* for pnr_split_health() */
+
+	struct pnr_challenge challenge; /* our own */
+	uint64_t asked_for;		/* a source, in the generation of this name: */
+	char asked_in[PNR_RANDOM_NAME_SIZE];
+	struct pnr_error refusal;
+	pnr_deadline retry;
 };
 
 /* A child, with what it is told and what it finds. */
@@ -45,9 +62,12 @@ struct pnr_keeper {
 	struct pnr_keeper_reader_order {
 		const struct pnr_keeper *keeper;
 		struct pnr_keeper_reading found;
+		struct pnr_review review;
 	} reader_order;
 	struct pnr_keeper_reading reading;
-	pnr_deadline reading_due;
+	struct pnr_review review;
+	pnr_deadline last_reading, reading_due;
+	uint64_t marker_changed; /* as the last check saw it */
 
 	struct pnr_check check;
 	pnr_deadline thorough_due;
@@ -70,7 +90,7 @@ void pnr_keeper_hurry(struct pnr_keeper *keeper);
 void pnr_drop_keeper(struct pnr_keeper *keeper);
 /* Whether @health is no finding, but says that a check could not be made. */
 bool pnr_keeper_could_not_check(const struct pnr_health *health);
-/* For when the keeper of @id has been stopped on purpose: puts the guard link back. */
+/* For when the keeper of @id has been stopped on purpose: restores the guard link. */
 int pnr_keeper_stopped(const struct pnr_ctx *ctx, const char *id, struct pnr_error *err);
 /* Removes the routing rules of any move whose keeper has ended. */
 void pnr_keeper_sweep_fences(const struct pnr_ctx *ctx);
@@ -82,6 +102,18 @@ int pnr_keeper_follow_fstab(struct pnr_keeper *keeper, struct pnr_error *err);
 void pnr_keeper_follow_pve(struct pnr_keeper *keeper);
 /* Whether the guests should still wait for the share. */
 bool pnr_keeper_is_awaited(const struct pnr_keeper *keeper);
+
+/* review.c, for the reader. It may change the node's trust, and the cluster's generation. */
+void pnr_keeper_review(const struct pnr_keeper *keeper, struct pnr_node *node,
+		       const struct pnr_share *share, struct pnr_review *review);
+
+/* admit.c */
+void pnr_keeper_take_over(const struct pnr_keeper *keeper);
+/* Bars or unbars the link, and has @health say why. False if it is too early to tell. */
+bool pnr_keeper_admit(struct pnr_keeper *keeper, struct pnr_health *health);
+void pnr_keeper_forget_mount(const struct pnr_keeper *keeper);
+/* Whether the share has yet to be compared with /etc/pve in this boot. */
+bool pnr_keeper_awaits_quorum(const struct pnr_keeper *keeper);
 
 /* jobs.c */
 /* Starts @fn, unless the job is running, and waits a little. -ETIME while it goes on. */

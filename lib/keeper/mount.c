@@ -33,7 +33,12 @@ static int mount_at(const struct pnr_ctx *ctx, const struct pnr_storage *storage
 				"");
 	/* Proxmox VE must not see the share before it has been checked. */
 	pnr_guard_withdraw(ctx, storage->id, NULL);
-	return pnr_live_mount(ctx, storage, address, false, err);
+
+	int r = pnr_live_mount(ctx, storage, address, false, err);
+
+	if (r == 0)
+		pnr_guard_bar(ctx, storage->id);
+	return r;
 }
 
 static bool is_time_to_force(const struct pnr_keeper *keeper, const struct pnr_error *fault)

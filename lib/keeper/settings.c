@@ -6,9 +6,11 @@
 #include "node/dependents.h"
 #include "node/lock.h"
 #include "node/stanza.h"
+#include "node/state-file.h"
 
 #define FSTAB_MS 5000
 #define READING_PERIOD_MS 30000
+#define QUORUM_POLL_MS 250
 /* Whatever the boot wait, the guests wait for one attempt to mount, but not for ever. */
 #define FIRST_ATTEMPT_MS 60000
 #define USUAL_FOLDERS "images,private,dump,template/iso,template/cache,snippets,import"
@@ -73,16 +75,37 @@ static bool awaits_stanza(const struct pnr_ctx *ctx, const struct pnr_share *sha
 	       pnr_definition_plugin_entry(&definition);
 }
 
+static bool lacks_quorum(const struct pnr_keeper *keeper)
+{
+	return keeper->state.health.fault == PNR_FAULT_UNPROVEN && !keeper->review.is_quorate;
+}
+
+/* Proxmox VE starts the guests within a second of quorum, and so should we. */
+static void await_quorum(const struct pnr_keeper *keeper)
+{
+	pnr_deadline deadline = pnr_deadline_in(PNR_KEEPER_PAUSE_MS);
+
+	do
+		pnr_sleep_until(pnr_deadline_in(QUORUM_POLL_MS));
+	while (pnr_pmxcfs_check_writable(keeper->ctx, NULL) < 0 && !pnr_expired(deadline));
+}
+
 static int read_pve(void *data, struct pnr_error *err)
 {
 	struct pnr_keeper_reader_order *order = data;
 	const struct pnr_keeper *keeper = order->keeper;
+
+	if (lacks_quorum(keeper))
+		await_quorum(keeper);
+
 	bool was_registered = pnr_guard_was_registered(keeper->ctx, keeper->share.name);
 	bool is_changing = pnr_node_is_changing(keeper->share.name);
 	PNR_AUTO(node) struct pnr_node node = { 0 };
 	int r = pnr_node_read(keeper->ctx, PNR_READ_USUAL, &node, err);
 	const struct pnr_share *share = pnr_node_managed(&node, keeper->share.name);
 
+	if (r == 0 && share && share->line)
+		pnr_keeper_review(keeper, &node, share, &order->review);
 	if (r < 0 || !share || (!node.has_config && node.pmxcfs.installed))
 		return -ENOENT;
 	if (pnr_stanza_is_ours(share->stanza) && !pnr_node_is_changing(share->name))
@@ -101,29 +124,63 @@ static int read_pve(void *data, struct pnr_error *err)
 	return 0;
 }
 
+/* Whether something is about to change, so that the next reading should come soon. */
+static bool is_unsettled(const struct pnr_keeper *keeper)
+{
+	const struct pnr_review *review = &keeper->review;
+
+	return keeper->holds_boot || keeper->reading.is_provisional || review->must_stop ||
+	       review->is_undecided || review->challenge.name[0] || !review->has_compared ||
+	       keeper->state.health.state == PNR_WRONG_EXPORT || !review->is_quorate;
+}
+
+static void take_reading(struct pnr_keeper *keeper, int result)
+{
+	keeper->review = keeper->reader_order.review;
+	keeper->review.has_run = true;
+	if (result == 0) {
+		keeper->reading = keeper->reader_order.found;
+		keeper->share.use = keeper->reading.use;
+	}
+	if (keeper->review.must_stop)
+		pnr_guard_bar(keeper->ctx, keeper->share.name);
+	pnr_drop_task(&keeper->reader);
+}
+
 /* The reader ends its own waits for /etc/pve. Until it succeeds, its last result holds. */
 void pnr_keeper_follow_pve(struct pnr_keeper *keeper)
 {
 	struct pnr_use *use = &keeper->share.use;
-	int wait_ms = 0;
+	bool is_awaited = lacks_quorum(keeper);
+	int wait_ms = keeper->review.has_run ? 0 : PNR_KEEPER_WAIT_MS / 2;
 
+	if (pnr_state_file_remove(keeper->ctx, keeper->share.name, PNR_NEWS_STATE) || is_awaited ||
+	    (is_unsettled(keeper) && pnr_expired(keeper->last_reading + PNR_KEEPER_PAUSE_MS)))
+		keeper->reading_due = pnr_now();
 	if (!keeper->reader.page && pnr_expired(keeper->reading_due)) {
-		keeper->reader_order = (struct pnr_keeper_reader_order){ keeper };
-		keeper->reading_due = pnr_deadline_in(keeper->holds_boot ? PNR_KEEPER_PAUSE_MS
-									 : READING_PERIOD_MS);
+		keeper->reader_order =
+			(struct pnr_keeper_reader_order){ keeper, .review = keeper->review };
+		keeper->last_reading = pnr_now();
+		keeper->reading_due = pnr_deadline_in(READING_PERIOD_MS);
 		pnr_task_start(&keeper->reader, read_pve, &keeper->reader_order,
 			       sizeof(keeper->reader_order), NULL);
 		wait_ms = PNR_KEEPER_WAIT_MS / 2;
 	}
-	if (keeper->reader.page &&
-	    pnr_task_wait(&keeper->reader, pnr_deadline_in(wait_ms), NULL) == 0) {
-		keeper->reading = keeper->reader_order.found;
-		*use = keeper->reading.use;
-		if (keeper->reading.is_provisional)
-			keeper->reading_due = pnr_deadline_in(PNR_KEEPER_PAUSE_MS);
-	}
-	if (!keeper->reader.child.pid)
-		pnr_drop_task(&keeper->reader);
+
+	int r = keeper->reader.page
+			? pnr_task_wait(&keeper->reader,
+					pnr_deadline_in(is_awaited ? PNR_KEEPER_PAUSE_MS : wait_ms),
+					NULL)
+			: -ECHILD;
+
+	if (keeper->reader.page && !keeper->reader.child.pid)
+		take_reading(keeper, r);
+	else if (!keeper->reader.page && is_awaited)
+		pnr_sleep_until(pnr_deadline_in(PNR_KEEPER_PAUSE_MS));
+	keeper->review.has_run |= !keeper->reader.page;
+	/* No guest can start without quorum, so that time counts against no wait. */
+	if (keeper->holds_boot && pnr_keeper_awaits_quorum(keeper))
+		keeper->began = pnr_now();
 	if (!use->folders[0])
 		PNR_COPY(use->folders, USUAL_FOLDERS);
 }
@@ -140,7 +197,11 @@ bool pnr_keeper_is_awaited(const struct pnr_keeper *keeper)
 	if ((pnr_state_is_usable(health->state) && !keeper->is_fresh) ||
 	    (pnr_registration_has_ended(keeper->share.use.registration) && !may_be_needed))
 		return false;
-	if (health->state == PNR_STARTING && !pnr_expired(keeper->began + FIRST_ATTEMPT_MS))
+	if (pnr_keeper_awaits_quorum(keeper))
+		return true;
+	if ((health->state == PNR_STARTING ||
+	     (health->fault == PNR_FAULT_UNPROVEN && !keeper->review.refusal.code[0])) &&
+	    !pnr_expired(keeper->began + FIRST_ATTEMPT_MS))
 		return true;
 	return !pnr_expired(keeper->began + 1000 * seconds);
 }

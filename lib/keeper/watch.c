@@ -84,7 +84,7 @@ bool pnr_keeper_could_not_check(const struct pnr_health *health)
 static struct pnr_health judge_answer(struct pnr_keeper *keeper, const struct pnr_mounts *mounts)
 {
 	const struct pnr_share_check *found = &keeper->check.job.found;
-	struct pnr_health health = pnr_health_judge(mounts, &keeper->check, keeper->state.verified);
+	struct pnr_health health = pnr_health_judge(mounts, &keeper->check);
 
 	if (found->error)
 		return health;
@@ -97,8 +97,11 @@ static struct pnr_health judge_answer(struct pnr_keeper *keeper, const struct pn
 		keeper->thorough_due = pnr_deadline_in(THOROUGH_PERIOD_MS);
 	if (found->marked)
 		pnr_guard_record_marker(keeper->ctx, keeper->share.name, found->base);
-	if (pnr_state_is_usable(health.state))
-		PNR_COPY(keeper->state.verified, found->identity);
+	/* Another node touches the marker when it has a question, or a new generation. */
+	if (found->marked && keeper->marker_changed &&
+	    keeper->marker_changed != found->marker.changed)
+		keeper->reading_due = pnr_now();
+	keeper->marker_changed = found->marked ? found->marker.changed : 1;
 	return health;
 }
 

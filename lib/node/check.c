@@ -1,5 +1,7 @@
 #include "node/check.h"
 
+#include <inttypes.h>
+
 #include "base/cleanup.h"
 #include "base/path.h"
 #include "node/live.h"
@@ -84,15 +86,16 @@ void pnr_check_start(struct pnr_check *check, const struct pnr_ctx *ctx,
 	const struct pnr_storage *storage = &share->storage;
 
 	pnr_drop_task(&check->task);
-	check->had_marker = storage->id[0] && pnr_guard_knows_marker(ctx, storage->id, check->base);
-	if (!check->had_marker || share->use.registration == PNR_REGISTERED)
-		PNR_COPY(check->base, share->use.base);
+	check->had_marker = pnr_share_marker_base(ctx, share, check->base);
+	if (storage->id[0])
+		pnr_trust_load(ctx, storage->id, &check->trust);
 	check->job.ctx = ctx;
 	check->job.share = share;
 	check->job.found =
 		(struct pnr_share_check){ storage->path,      storage->id,
 					  share->use.folders, check->base,
 					  thorough,	      .details = check->job.found.details };
+	PNR_COPY(check->job.found.generation, check->trust.generation.name);
 	check->mount_id = share->mount->id;
 	check->began = check->last_progress = check->last_reply = pnr_now();
 	check->replies = share->mount->counters.receives;
@@ -116,6 +119,14 @@ int pnr_check_wait(struct pnr_check *check, pnr_deadline deadline)
 		pnr_drop_task(&check->task);
 	}
 	return check->result;
+}
+
+void pnr_check_identity(const struct pnr_check *check, char ret[PNR_MOUNT_NAME_SIZE])
+{
+	const char *source = check->job.share->mount->source;
+
+	pnr_format(ret, PNR_MOUNT_NAME_SIZE, "%s:%" PRIx64, check->job.found.identity,
+		   pnr_hash(source, strlen(source)));
 }
 
 void pnr_drop_check(struct pnr_check *check)

@@ -4,8 +4,7 @@
  */
 #pragma once
 
-#include "host/share.h"
-#include "node/share.h"
+#include "node/trust.h"
 
 /* Start from { 0 }, and do not move it. */
 struct pnr_check {
@@ -22,7 +21,8 @@ struct pnr_check {
 			  1]; /* a storage with another export, yet the same directory */
 	} job;
 	char base[PNR_BASE_SIZE];
-	bool had_marker; /* read before the check, as the marker may be made while it runs */
+	bool had_marker;	/* read before the check, as the marker may be made while it runs */
+	struct pnr_trust trust; /* likewise */
 
 	int result;		/* 0 once it has answered, and -ETIME until then */
 	struct pnr_error error; /* with any other result, why there is no answer */
@@ -38,6 +38,8 @@ void pnr_check_start(struct pnr_check *check, const struct pnr_ctx *ctx,
 /* Returns the result. After -ETIME one may wait again. */
 int pnr_check_wait(struct pnr_check *check, pnr_deadline deadline);
 bool pnr_check_is_running(const struct pnr_check *check);
+/* Of the mount that has answered. Before Linux 6.8 a new mount may get the last one's ID. */
+void pnr_check_identity(const struct pnr_check *check, char ret[PNR_MOUNT_NAME_SIZE]);
 void pnr_drop_check(struct pnr_check *check);
 
 /* Takes note of the counters of @mount, which was read just now and may be NULL. */

@@ -139,6 +139,10 @@ static void add_folders(const struct pnr_node *node, const struct pnr_stanza *st
 int pnr_node_find_dependents(struct pnr_node *node, struct pnr_error *err)
 {
 	PNR_AUTO(references) struct pnr_references references = { 0 };
+
+	if (node->knows_dependents)
+		return 0;
+
 	int r = node->has_config ? pnr_guests_read(node->ctx, &node->guests, err) : 0;
 
 	if (r == 0 && node->has_config)
@@ -154,6 +158,7 @@ int pnr_node_find_dependents(struct pnr_node *node, struct pnr_error *err)
 		add_folders(node, stanza);
 	PNR_EACH(entry, &node->fstab.entries)
 		add_line(node, entry);
+	node->knows_dependents = true;
 	return 0;
 }
 
@@ -181,7 +186,23 @@ bool pnr_share_is_needed_at_boot(const struct pnr_node *node, const struct pnr_s
 
 static bool is_active(const struct pnr_node *node, const struct pnr_guest *guest)
 {
-	return guest->running || (guest->config.locked && pnr_guest_is_local(node, guest));
+	return guest->running || guest->busy ||
+	       (guest->config.locked && pnr_guest_is_local(node, guest));
+}
+
+void pnr_share_guests_on(const struct pnr_share *share, const char *name, struct pnr_text *ret)
+{
+	PNR_EACH(entry, &share->dependents.guests)
+		if (pnr_equal(entry->guest->node, name))
+			pnr_text_join(ret, ", ", PNR_GUEST_NAME(entry->guest));
+}
+
+void pnr_share_active_guests(const struct pnr_node *node, const struct pnr_share *share,
+			     struct pnr_text *ret)
+{
+	PNR_EACH(entry, &share->dependents.guests)
+		if (is_active(node, entry->guest))
+			pnr_text_join(ret, ", ", PNR_GUEST_NAME(entry->guest));
 }
 
 /* The lowest, since whatever covers a share holds it. */
@@ -199,9 +220,7 @@ int pnr_share_activity(const struct pnr_node *node, const struct pnr_share *shar
 	const struct pnr_mount *mount = lowest_at(&node->mounts, share->storage.path);
 	PNR_AUTO(text) struct pnr_text siblings = { 0 };
 
-	PNR_EACH(entry, &share->dependents.guests)
-		if (is_active(node, entry->guest))
-			pnr_text_join(&ret->guests, ", ", PNR_GUEST_NAME(entry->guest));
+	pnr_share_active_guests(node, share, &ret->guests);
 	if (mount) {
 		/* Storages of one server can share a device without holding each other. */
 		PNR_EACH(other, &node->shares)

@@ -4,7 +4,7 @@
 #include "base/json.h"
 #include "node/node.h"
 
-/* Reads the guests and jobs, and completes the dependents of every share. Call it once. */
+/* Reads the guests and jobs, and completes the dependents of every share, unless it has. */
 int pnr_node_find_dependents(struct pnr_node *node, struct pnr_error *err);
 
 /* Joins into @ret, by ", ", the guests that this node starts at boot and that need @share. */
@@ -16,6 +16,12 @@ bool pnr_share_is_needed_at_boot(const struct pnr_node *node, const struct pnr_s
 
 /* Whether @guest belongs to this node. */
 bool pnr_guest_is_local(const struct pnr_node *node, const struct pnr_guest *guest);
+
+/* Join into @ret, by ", ", the guests of @share that belong to the node @name, or are at work here.
+ */
+void pnr_share_guests_on(const struct pnr_share *share, const char *name, struct pnr_text *ret);
+void pnr_share_active_guests(const struct pnr_node *node, const struct pnr_share *share,
+			     struct pnr_text *ret);
 
 /* What uses a share on this node now, each joined by ", ". Start from { 0 }. */
 struct pnr_activity {

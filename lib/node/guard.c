@@ -13,6 +13,7 @@
 #define WITHDRAWN(ctx, id) PNR_LPATH(ctx, PNR_GUARD_FOLDER "/.%s.withdrawn", id)
 #define MARKER_SEEN(ctx, id) PNR_LPATH(ctx, PNR_GUARD_FOLDER "/.%s.marked", id)
 #define REGISTERED(ctx, id) PNR_LPATH(ctx, PNR_GUARD_FOLDER "/.%s.registered", id)
+#define BARRED(ctx, id) PNR_LPATH(ctx, PNR_GUARD_FOLDER "/.%s.barred", id)
 /* The covering link leads to the mount point's path beneath this, which never exists. */
 #define NOWHERE PNR_RUNTIME_FOLDER "/.inactive"
 
@@ -90,8 +91,35 @@ int pnr_guard_withdraw(const struct pnr_ctx *ctx, const char *id, struct pnr_err
 	return pnr_fail_errno(err, error, PNR_FMT("cannot rename " PNR_GUARD_LINK, id));
 }
 
+bool pnr_guard_is_barred(const struct pnr_ctx *ctx, const char *id)
+{
+	return access(BARRED(ctx, id), F_OK) == 0 ||
+	       pnr_state_file_age(ctx, id, PNR_BARRED_STATE) >= 0;
+}
+
+/* The state file is for a root that has turned read-only. */
+void pnr_guard_bar(const struct pnr_ctx *ctx, const char *id)
+{
+	PNR_AUTO(json) json_object *empty = json_object_new_object();
+
+	if (!pnr_guard_is_barred(ctx, id) &&
+	    (pnr_make_folders(PNR_PATH(ctx, PNR_GUARD_FOLDER)) < 0 ||
+	     pnr_file_publish(BARRED(ctx, id), "") < 0))
+		pnr_state_file_save(ctx, id, PNR_BARRED_STATE, empty);
+	pnr_guard_withdraw(ctx, id, NULL);
+}
+
+void pnr_guard_unbar(const struct pnr_ctx *ctx, const char *id)
+{
+	remove_file(BARRED(ctx, id));
+	pnr_state_file_remove(ctx, id, PNR_BARRED_STATE);
+}
+
 int pnr_guard_restore(const struct pnr_ctx *ctx, const char *id, struct pnr_error *err)
 {
+	if (pnr_guard_is_barred(ctx, id))
+		return 0;
+
 	int r = uncover(ctx, id);
 
 	if (r == 0 && pnr_guard_read(ctx, id, NULL) == PNR_GUARD_WITHDRAWN &&
@@ -122,7 +150,9 @@ int pnr_guard_place(const struct pnr_ctx *ctx, const char *id, const char *path,
 
 	int r = uncover(ctx, id) ?: make_withdrawn(ctx, id, path);
 
-	if (r == 0 && rename(WITHDRAWN(ctx, id), LINK(ctx, id)) < 0)
+	if (r == 0 && pnr_guard_is_barred(ctx, id))
+		r = remove_file(LINK(ctx, id));
+	else if (r == 0 && rename(WITHDRAWN(ctx, id), LINK(ctx, id)) < 0)
 		r = -errno;
 	if (r == 0)
 		r = pnr_sync_parent(LINK(ctx, id));
@@ -139,6 +169,8 @@ int pnr_guard_remove(const struct pnr_ctx *ctx, const char *id, struct pnr_error
 		r = remove_file(WITHDRAWN(ctx, id));
 	if (r == 0)
 		r = remove_file(LINK(ctx, id));
+	if (r == 0)
+		pnr_guard_unbar(ctx, id);
 	return r < 0 ? pnr_fail_errno(err, r, PNR_FMT("cannot remove " PNR_GUARD_LINK, id)) : 0;
 }
 
@@ -182,7 +214,8 @@ int pnr_guard_record_registered(const struct pnr_ctx *ctx, const char *id, bool 
 
 struct pnr_guard_records pnr_guard_records_read(const struct pnr_ctx *ctx, const char *id)
 {
-	struct pnr_guard_records records = { .was_registered = pnr_guard_was_registered(ctx, id) };
+	struct pnr_guard_records records = { .was_registered = pnr_guard_was_registered(ctx, id),
+					     .is_barred = pnr_guard_is_barred(ctx, id) };
 
 	records.knows_marker = pnr_guard_knows_marker(ctx, id, records.base);
 	return records;
@@ -193,4 +226,6 @@ void pnr_guard_records_restore(const struct pnr_ctx *ctx, const char *id,
 {
 	pnr_guard_record_marker(ctx, id, records->knows_marker ? records->base : NULL);
 	pnr_guard_record_registered(ctx, id, records->was_registered, NULL);
+	if (records->is_barred)
+		pnr_guard_bar(ctx, id);
 }

@@ -28,6 +28,14 @@ int pnr_guard_restore(const struct pnr_ctx *ctx, const char *id, struct pnr_erro
 int pnr_guard_remove(const struct pnr_ctx *ctx, const char *id, struct pnr_error *err);
 
 /*
+ * Withdraws the link because the mount may show other data. Until it is unbarred, neither placing
+ * nor restoring puts it back, whoever asks, and that outlasts a boot.
+ */
+void pnr_guard_bar(const struct pnr_ctx *ctx, const char *id);
+void pnr_guard_unbar(const struct pnr_ctx *ctx, const char *id);
+bool pnr_guard_is_barred(const struct pnr_ctx *ctx, const char *id);
+
+/*
  * Whether this node has ever seen the marker: only a share that had one can have lost it. @base,
  * which may be NULL, gets the directory that it lay in, so that the keeper needs no /etc/pve.
  */
@@ -42,7 +50,7 @@ int pnr_guard_record_registered(const struct pnr_ctx *ctx, const char *id, bool 
 
 /* What pnr_guard_remove() takes with the link, for whoever may have to undo that. */
 struct pnr_guard_records {
-	bool knows_marker, was_registered;
+	bool knows_marker, was_registered, is_barred;
 	char base[PNR_BASE_SIZE];
 };
 

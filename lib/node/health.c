@@ -85,13 +85,15 @@ struct pnr_health pnr_health_needs_remount(const struct pnr_share *share, enum p
 					   const char *cause)
 {
 	const char *add = PNR_ADD_COMMAND(share);
+	/* Behind a stale handle, the other nodes may have other data by now. */
+	const char *first = fault == PNR_FAULT_STALE ? "stop" : "stop or migrate";
 
 	if (share->kind != PNR_MANAGED)
 		return pnr_health_of(
 			fault, cause,
-			"stop or migrate its guests, then unmount it and mount it again", "");
-	return pnr_health_of(fault, cause,
-			     PNR_FMT("stop or migrate its guests, then run '%s'", add), add);
+			PNR_FMT("%s its guests, then unmount it and mount it again", first), "");
+	return pnr_health_of(fault, cause, PNR_FMT("%s its guests, then run '%s'", first, add),
+			     add);
 }
 
 struct pnr_health pnr_registration_health(const struct pnr_share *share)
@@ -195,17 +197,65 @@ static struct pnr_health wrong_export(const struct pnr_share *share, const char 
 		add);
 }
 
-static bool has_lost_marker(const struct pnr_check *check)
+const char *pnr_accept_advice(const struct pnr_storage *storage, char buffer[512])
 {
-	return check->had_marker && !check->job.found.error && !check->job.found.marked &&
-	       !pnr_storage_is_read_only(&check->job.share->storage);
+	PNR_AUTO(text) struct pnr_text source = { 0 };
+
+	pnr_text_shell_word(&source, PNR_SOURCE(storage));
+	return pnr_format(buffer, 512,
+			  "only if this is the storage's data now, shut its guests down and run "
+			  "'pve-nfs-rdma set %s %s --accept-share'",
+			  storage->id, pnr_text_string(&source));
 }
 
-static struct pnr_health judge_identity(const struct pnr_check *check, const char *verified)
+struct pnr_health pnr_split_health(const char *id, const char *sides)
+{
+	return pnr_health_of(
+		PNR_FAULT_NODES_DIFFER,
+		PNR_FMT("the nodes have been using different directories%s", sides),
+		PNR_FMT("shut the guests down where they are, and copy each one's disks from its "
+			"own "
+			"side into one of the directories; then give that directory to "
+			"'pve-nfs-rdma set %s SERVER:/EXPORT --accept-share'",
+			id),
+		"");
+}
+
+/* A guest that is migrated from here would go on with a disk that lacks its latest writes. */
+static struct pnr_health other_generation(const struct pnr_check *check)
+{
+	PNR_AUTO(text) struct pnr_text add = { 0 };
+	const struct pnr_share *share = check->job.share;
+	const char *source = check->trust.generation.source;
+
+	pnr_text_printf(&add, "%s", PNR_ADD_COMMAND(share));
+	if (!check->trust.line && !pnr_equal(source, PNR_SOURCE(&share->storage))) {
+		pnr_text_printf(&add, " ");
+		pnr_text_shell_word(&add, source);
+	}
+	return pnr_health_of(
+		PNR_FAULT_WRONG_EXPORT,
+		"the share is not the storage's present data, but an old copy or what "
+		"the storage has moved away from",
+		PNR_FMT("shut down the guests that run on it here, check the export on "
+			"the server, and run '%s'; %s",
+			pnr_text_string(&add), PNR_ACCEPT_ADVICE(&share->storage)),
+		pnr_text_string(&add));
+}
+
+static bool has_lost_marker(const struct pnr_check *check)
+{
+	return (check->had_marker || check->job.found.generation[0]) && !check->job.found.error &&
+	       !check->job.found.marked && !pnr_storage_is_read_only(&check->job.share->storage);
+}
+
+static struct pnr_health judge_identity(const struct pnr_check *check)
 {
 	const struct pnr_share_check *found = &check->job.found;
 	const struct pnr_share *share = check->job.share;
+	char identity[PNR_MOUNT_NAME_SIZE];
 
+	pnr_check_identity(check, identity);
 	if (!share->mount->nfs ||
 	    (has_lost_marker(check) && !pnr_live_has_export(&share->storage, share->mount)))
 		return pnr_health_of(PNR_FAULT_WRONG_EXPORT,
@@ -229,10 +279,12 @@ static struct pnr_health judge_identity(const struct pnr_check *check, const cha
 				     DOCTOR(share));
 	if (has_lost_marker(check) && found->empty)
 		return wrong_export(share, "the share is empty, and has lost its marker directory");
-	if (has_lost_marker(check) && !pnr_equal(verified, found->identity) &&
-	    !pnr_equal(verified, PNR_ANY_MOUNT))
+	if (has_lost_marker(check) && !pnr_trust_admits(&check->trust, identity))
 		return wrong_export(share, "the share lacks the storage's marker directory, so it "
 					   "is not the one that was added");
+	if (found->marked && found->generation[0] && !found->has_generation &&
+	    !pnr_share_is_read_only(share))
+		return other_generation(check);
 	return HEALTHY;
 }
 
@@ -312,10 +364,9 @@ static struct pnr_health find_warning(const struct pnr_check *check)
 }
 
 /* The worst comes first. */
-struct pnr_health pnr_health_judge(const struct pnr_mounts *mounts, const struct pnr_check *check,
-				   const char *verified)
+struct pnr_health pnr_health_judge(const struct pnr_mounts *mounts, const struct pnr_check *check)
 {
-	struct pnr_health health = judge_identity(check, verified);
+	struct pnr_health health = judge_identity(check);
 
 	if (health.fault == PNR_FAULT_NONE)
 		health = judge_writing(check);

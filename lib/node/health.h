@@ -61,9 +61,11 @@ bool pnr_waits_for_neighbours(const struct pnr_ctx *ctx, const struct pnr_mounts
 			      const struct pnr_share *share);
 #define PNR_LIST_COMMAND(share) PNR_FMT("pve-nfs-rdma list %s", (share)->name)
 
-/* A mount that may be used although its marker goes later: see struct pnr_share_check. */
-#define PNR_ANY_MOUNT "any"
+/* How to make @storage's source the storage's data, until the end of the enclosing block. */
+#define PNR_ACCEPT_ADVICE(storage) pnr_accept_advice(storage, (char[512]){ 0 })
+const char *pnr_accept_advice(const struct pnr_storage *storage, char buffer[512]);
+/* Of a storage whose nodes were found on different data. @sides, which may be "", names them. */
+struct pnr_health pnr_split_health(const char *id, const char *sides);
 
-/* The verdict on a share whose @check has answered. @verified is the identity of such a mount. */
-struct pnr_health pnr_health_judge(const struct pnr_mounts *mounts, const struct pnr_check *check,
-				   const char *verified);
+/* The verdict on a share whose @check has answered. */
+struct pnr_health pnr_health_judge(const struct pnr_mounts *mounts, const struct pnr_check *check);

@@ -25,10 +25,6 @@ void pnr_keeper_state_load(const struct pnr_ctx *ctx, const char *id, struct pnr
 		.age = saved ? pnr_state_file_age(ctx, id, PNR_KEEPER_STATE) : -1,
 	};
 	ret->is_current = ret->age >= 0 && ret->age <= CURRENT_SECONDS && !ret->stopped;
-	PNR_COPY(ret->verified, pnr_json_string(saved, "verified"));
-	/* An upgrade must not take away a mount that the keeper of 0.1.0 was content with. */
-	if (!pnr_json_get(saved, "verified") && pnr_state_is_usable(ret->health.state))
-		PNR_COPY(ret->verified, PNR_ANY_MOUNT);
 }
 
 void pnr_keeper_state_save(const struct pnr_ctx *ctx, const char *id,
@@ -44,7 +40,6 @@ void pnr_keeper_state_save(const struct pnr_ctx *ctx, const char *id,
 	pnr_json_set_string(saved, "fault", pnr_fault_name(state->health.fault));
 	pnr_json_set_string(saved, "remedy", state->health.remedy);
 	pnr_json_set_string(saved, "command", state->health.command);
-	pnr_json_set_string(saved, "verified", state->verified);
 	pnr_json_set_bool(saved, "stopped", state->stopped);
 	pnr_json_set_int(saved, "size", (int64_t)MIN(state->size, INT64_MAX));
 	pnr_json_set_int(saved, "used", (int64_t)MIN(state->used, INT64_MAX));

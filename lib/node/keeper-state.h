@@ -7,8 +7,7 @@ struct pnr_keeper_state {
 	struct pnr_health health;
 	int64_t since, last_success; /* in seconds of the calendar; 0 if there is none */
 	uint64_t checks;
-	char verified[PNR_MOUNT_IDENTITY_SIZE]; /* see pnr_health_judge() */
-	bool stopped;				/* on purpose */
+	bool stopped; /* on purpose */
 
 	/* Only saved. With these, our plugin answers Proxmox VE without touching the share. */
 	uint64_t size, used, available; /* in bytes */

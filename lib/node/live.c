@@ -159,6 +159,20 @@ void pnr_live_export(const struct pnr_ctx *ctx, const char *id, const struct pnr
 		 saved ? pnr_json_string(saved, "export") : pnr_mount_export(mount));
 }
 
+bool pnr_live_has_source(const struct pnr_ctx *ctx, const struct pnr_storage *storage,
+			 const struct pnr_mount *mount)
+{
+	PNR_AUTO(json) json_object *saved = load_state_file(ctx, storage->id, mount);
+
+	if (saved ? !pnr_equal(pnr_json_string(saved, "export"), storage->export)
+		  : !pnr_live_has_export(storage, mount))
+		return false;
+	if (pnr_server_is_address(storage->server))
+		return pnr_storage_has_address(storage, mount->address);
+	return saved ? pnr_same_host(pnr_json_string(saved, "server"), storage->server)
+		     : pnr_after(mount->source, PNR_FMT("%s:", storage->server)) != NULL;
+}
+
 enum pnr_connection_limit pnr_live_connection_limit(const struct pnr_ctx *ctx,
 						    const struct pnr_mounts *mounts,
 						    const struct pnr_mount *mount)

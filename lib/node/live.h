@@ -31,6 +31,9 @@ void pnr_live_differences(const struct pnr_ctx *ctx, const struct pnr_storage *s
 void pnr_live_export(const struct pnr_ctx *ctx, const char *id, const struct pnr_mount *mount,
 		     char ret[PNR_EXPORT_MAX + 1]);
 bool pnr_live_has_export(const struct pnr_storage *storage, const struct pnr_mount *mount);
+/* Whether @mount was made from the server and the export that @storage names. */
+bool pnr_live_has_source(const struct pnr_ctx *ctx, const struct pnr_storage *storage,
+			 const struct pnr_mount *mount);
 /* The client identity of a mount that we made, else "". */
 void pnr_live_identity(const struct pnr_ctx *ctx, const char *id, const struct pnr_mount *mount,
 		       char ret[PNR_IDENTITY_SIZE]);

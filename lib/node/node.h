@@ -34,6 +34,7 @@ struct pnr_node {
 	struct pnr_config config;
 	struct pnr_members members; /* @self is set even without /etc/pve */
 	struct pnr_guests guests;   /* see pnr_node_find_dependents() */
+	bool knows_dependents;
 
 	/* Those of fstab and units, then those of storage.cfg, then the other mounts. */
 	struct {

@@ -22,6 +22,22 @@ bool pnr_registration_has_ended(enum pnr_registration registration)
 	return registration >= PNR_REMOVED;
 }
 
+bool pnr_share_is_read_only(const struct pnr_share *share)
+{
+	return share->mount ? pnr_list_has(share->mount->options, "ro")
+			    : pnr_storage_is_read_only(&share->storage);
+}
+
+bool pnr_share_marker_base(const struct pnr_ctx *ctx, const struct pnr_share *share,
+			   char ret[PNR_BASE_SIZE])
+{
+	bool was_seen = share->storage.id[0] && pnr_guard_knows_marker(ctx, share->storage.id, ret);
+
+	if (!was_seen || share->use.registration == PNR_REGISTERED)
+		pnr_copy(ret, PNR_BASE_SIZE, share->use.base);
+	return was_seen;
+}
+
 const char *pnr_share_add_command(const struct pnr_share *share, char buffer[1024])
 {
 	PNR_AUTO(text) struct pnr_text path = { 0 };

@@ -77,6 +77,12 @@ const char *pnr_registration_name(enum pnr_registration registration);
 /* Whether Proxmox VE once used the storage on this node, and has been told not to. */
 bool pnr_registration_has_ended(enum pnr_registration registration);
 
+/* As it is mounted, or else as it would be. Such a share has no marker, and needs none. */
+bool pnr_share_is_read_only(const struct pnr_share *share);
+/* Where the marker lies in a managed @share. Returns whether this node has ever seen it. */
+bool pnr_share_marker_base(const struct pnr_ctx *ctx, const struct pnr_share *share,
+			   char ret[PNR_BASE_SIZE]);
+
 /* The add that brings @share in order, until the end of the enclosing block. */
 #define PNR_ADD_COMMAND(share) pnr_share_add_command(share, (char[1024]){ 0 })
 const char *pnr_share_add_command(const struct pnr_share *share, char buffer[1024]);

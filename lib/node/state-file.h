@@ -12,6 +12,9 @@
 #define PNR_FAILOVER_STATE "failover" /* what its addresses are doing */
 #define PNR_SWITCH_STATE "switch"     /* a request to move it */
 #define PNR_EDIT_STATE "edit"	      /* Proxmox VE may have deleted keys unseen by our plugin */
+#define PNR_TRUST_STATE "trust"	      /* which data it may use */
+#define PNR_BARRED_STATE "barred"     /* its link must stay away */
+#define PNR_NEWS_STATE "news"	      /* its keeper should read /etc/pve now */
 
 /* NULL if there is none. */
 json_object *pnr_state_file_load(const struct pnr_ctx *ctx, const char *id, const char *kind);

@@ -73,8 +73,16 @@ static struct pnr_health judge(const struct pnr_node *node, const struct pnr_sha
 	if (geteuid() != 0 && verdict->keeper.is_current && kept->state == PNR_DEGRADED)
 		return *kept;
 
-	struct pnr_health health =
-		pnr_health_judge(&node->mounts, &verdict->check, verdict->keeper.verified);
+	struct pnr_health health = pnr_health_judge(&node->mounts, &verdict->check);
+
+	if (pnr_state_is_usable(health.state) && share->kind == PNR_MANAGED &&
+	    pnr_guard_is_barred(node->ctx, share->name))
+		return kept->state == PNR_WRONG_EXPORT
+			       ? *kept
+			       : pnr_health_of(PNR_FAULT_UNPROVEN,
+					       "the keeper has not let the mount in yet",
+					       PNR_FMT("run '%s'", PNR_ADD_COMMAND(share)),
+					       PNR_ADD_COMMAND(share));
 
 	/* A keeper would put the link back at its next step. */
 	if (health.state == PNR_OK && share->kind == PNR_MANAGED && !verdict->keeper.is_current &&

@@ -11,7 +11,10 @@ static void report_health(const struct pnr_share *share, const struct pnr_ctx *c
 			  json_object *report)
 {
 	struct pnr_keeper_state keeper;
+	struct pnr_trust trust;
 
+	pnr_trust_load(ctx, share->name, &trust);
+	pnr_json_set_int(report, "generation", trust.generation.number);
 	pnr_keeper_state_load(ctx, share->name, &keeper);
 	pnr_json_set(report, "settings", pnr_settings_of(&share->storage));
 	pnr_json_set_string(report, "state",
@@ -31,6 +34,8 @@ static void report_standing(struct pnr_sync_view *view, const struct pnr_definit
 	pnr_deadline due;
 
 	pnr_standing_find(view, definition, &standing);
+	if (standing.refusal.code[0])
+		why = standing.refusal;
 
 	bool failed =
 		why.code[0] ||
@@ -39,7 +44,7 @@ static void report_standing(struct pnr_sync_view *view, const struct pnr_definit
 	if (!failed && !standing.sync)
 		return;
 	pnr_json_set_string(report, "sync", failed ? "failed" : standing.sync);
-	if (failed || !standing.action)
+	if (failed || (!standing.action && !standing.is_settling))
 		pnr_json_set_int(report, "revision", pnr_definition_revision(definition));
 	if (standing.detail.length)
 		pnr_json_set_string(report, "detail", standing.detail.data);

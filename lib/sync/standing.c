@@ -2,6 +2,7 @@
 
 #include "base/array.h"
 #include "base/cleanup.h"
+#include "cluster/vouch.h"
 #include "node/dependents.h"
 #include "node/keeper-state.h"
 #include "node/live.h"
@@ -11,11 +12,13 @@ int pnr_sync_view_read(const struct pnr_ctx *ctx, struct pnr_sync_view *view, st
 {
 	return pnr_node_read(ctx, PNR_READ_USUAL, &view->node, err)
 		       ?: pnr_node_check_config(&view->node, err)
-		       ?: pnr_definitions_read(&view->node, &view->definitions, err);
+		       ?: pnr_definitions_read(&view->node, &view->definitions, err)
+ ?: pnr_generations_read(ctx, &view->generations, err);
 }
 
 void pnr_drop_sync_view(struct pnr_sync_view *view)
 {
+	json_object_put(view->generations);
 	pnr_drop_definitions(&view->definitions);
 	pnr_drop_node(&view->node);
 }
@@ -78,9 +81,8 @@ static void check_idle(struct pnr_sync_view *view, const struct pnr_share *share
 {
 	PNR_AUTO(activity) struct pnr_activity activity = { 0 };
 
-	view->knows_dependents =
-		view->knows_dependents || pnr_node_find_dependents(&view->node, NULL) == 0;
-	if (!view->knows_dependents || pnr_share_activity(&view->node, share, &activity, NULL) < 0)
+	if (pnr_node_find_dependents(&view->node, NULL) < 0 ||
+	    pnr_share_activity(&view->node, share, &activity, NULL) < 0)
 		return require(standing, PNR_SYNC_NOTHING, "the guests could not be read");
 	if (pnr_is_idle(&activity))
 		return;
@@ -130,6 +132,44 @@ static void compare_mount(struct pnr_sync_view *view, const struct pnr_share *sh
 	}
 }
 
+/* Whoever has pointed the line at a replica must not find the original there again unasked. */
+static int refuse_edit(const struct pnr_share *share, const struct pnr_trust *trust,
+		       json_object *wanted, struct pnr_error *err)
+{
+	const struct pnr_storage *line = &share->storage;
+	const char *defined = pnr_json_string(wanted, "source");
+
+	if (!trust->line || !trust->generation.name[0] || share->error.code[0] ||
+	    PNR_LINE_HASH(line) == trust->line || pnr_trust_knows(trust, PNR_LINE_HASH(line)) ||
+	    pnr_equal(PNR_SOURCE(line), defined))
+		return 0;
+	return pnr_refuse_source(
+		line, "someone has written it into fstab, and it may hold other data",
+		PNR_FMT("to go back to %s, run '%s'", defined, PNR_ADD_COMMAND(share)), err);
+}
+
+static int refuse_split(const struct pnr_share *share, const struct pnr_generation *generation,
+			struct pnr_error *err)
+{
+	struct pnr_health split = pnr_split_health(share->name, "");
+
+	if (!generation->differing[0])
+		return 0;
+	return pnr_fail(err, ENOMEDIUM, PNR_E_WRONG_SHARE, "cannot follow the definition",
+			split.cause, split.remedy);
+}
+
+/* The keeper has yet to let in a mount of the generation that holds. */
+static bool is_settling(const struct pnr_share *share, const struct pnr_trust *trust,
+			const struct pnr_generation *generation,
+			const struct pnr_keeper_state *keeper)
+{
+	return keeper->is_current && share->mount && !pnr_share_is_read_only(share) &&
+	       (keeper->health.fault == PNR_FAULT_UNPROVEN ||
+		keeper->health.fault == PNR_FAULT_NODES_DIFFER ||
+		(trust->generation.name[0] && generation->number > trust->generation.number));
+}
+
 static void compare_line(struct pnr_sync_view *view, const struct pnr_definition *definition,
 			 const struct pnr_share *share, struct pnr_standing *standing)
 {
@@ -137,10 +177,17 @@ static void compare_line(struct pnr_sync_view *view, const struct pnr_definition
 	PNR_AUTO(json)
 	json_object *wanted = pnr_definition_settings_for(definition, view->node.members.self);
 	PNR_AUTO(json) json_object *differences = pnr_settings_describe(written, wanted);
+	struct pnr_generation generation =
+		pnr_generation_parse(pnr_json_get(view->generations, share->name));
 	struct pnr_keeper_state keeper;
+	struct pnr_trust trust;
 
 	standing->sync = "applied";
 	pnr_keeper_state_load(view->node.ctx, share->name, &keeper);
+	pnr_trust_load(view->node.ctx, share->name, &trust);
+	if (refuse_split(share, &generation, &standing->refusal) < 0 ||
+	    refuse_edit(share, &trust, wanted, &standing->refusal) < 0)
+		return;
 	if (differences)
 		require(standing, PNR_SYNC_ADD,
 			PNR_FMT("in fstab %s", json_object_get_string(differences)));
@@ -150,6 +197,8 @@ static void compare_line(struct pnr_sync_view *view, const struct pnr_definition
 		require(standing, PNR_SYNC_ADD, "its keeper has never run");
 	else if (share->mount && share->mount->nfs)
 		compare_mount(view, share, standing);
+	standing->is_settling =
+		!standing->detail.length && is_settling(share, &trust, &generation, &keeper);
 }
 
 void pnr_standing_find(struct pnr_sync_view *view, const struct pnr_definition *definition,

@@ -17,6 +17,8 @@ struct pnr_standing {
 	enum pnr_sync_action action;
 	struct pnr_text detail;	  /* what is not as it should be */
 	struct pnr_text together; /* the IDs to remount at once, joined by commas */
+	bool is_settling;	  /* the keeper is about to say more */
+	struct pnr_error refusal; /* has a code if the node must not follow by itself */
 	json_object *guests;	  /* the VMIDs that keep them from that */
 };
 
@@ -24,7 +26,7 @@ struct pnr_standing {
 struct pnr_sync_view {
 	struct pnr_node node;
 	struct pnr_definitions definitions;
-	bool knows_dependents;
+	json_object *generations;
 };
 
 int pnr_sync_view_read(const struct pnr_ctx *ctx, struct pnr_sync_view *view,

@@ -8,6 +8,7 @@
 #include "host/systemd.h"
 #include "node/keeper-state.h"
 #include "sync/attempt.h"
+#include "sync/challenges.h"
 #include "sync/entries.h"
 #include "sync/own-report.h"
 
@@ -84,6 +85,8 @@ static bool is_urgent(json_object *report, json_object *last)
 		if (!pnr_report_storage(report, storage.key))
 			return true;
 	return !pnr_json_bool(last, "running") ||
+	       !pnr_equal(pnr_json_string(report, "installation"),
+			  pnr_json_string(last, "installation")) ||
 	       pnr_json_bool(report, "plugin") != pnr_json_bool(last, "plugin");
 }
 
@@ -93,6 +96,7 @@ static int update_report(struct pnr_sync *sync, struct pnr_sync_view *view, stru
 	int r = pnr_report_read(&view->node, &last, err);
 	PNR_AUTO(json) json_object *report = pnr_own_report(view, last);
 
+	pnr_report_sign(&view->node, report);
 	pnr_json_set_bool(report, "plugin", pnr_plugin_loads(sync->ctx, &sync->plugin));
 	if ((r < 0 && r != -EFBIG) || json_object_equal(report, last))
 		return r;
@@ -102,6 +106,16 @@ static int update_report(struct pnr_sync *sync, struct pnr_sync_view *view, stru
 		sync->report_debt = MAX(sync->report_debt, pnr_now()) + REPORT_PERIOD_MS;
 	}
 	return pnr_report_write(&view->node, report, err);
+}
+
+static void follow_members(struct pnr_sync *sync, const struct pnr_node *node)
+{
+	uint64_t members = 0;
+
+	PNR_EACH(member, &node->members)
+		members += pnr_hash(member->name, strlen(member->name));
+	if (members != sync->members && pnr_reports_prune(node, NULL) == 0)
+		sync->members = members;
 }
 
 /* Every line is written before any share is remounted, since several may have to go together. */
@@ -117,11 +131,13 @@ int pnr_sync_round(struct pnr_sync *sync, struct pnr_error *err)
 			return view.node.fstab.text.data && !view.node.pmxcfs.installed ? -ENOENT
 											: -EIO;
 		if (!view.node.pmxcfs.quorate)
-			return 0;
+			return -EROFS;
+		pnr_sync_pass_news(&view);
 		if (pass <= view.definitions.count &&
 		    (pnr_entries_mend(&view, err) || act(sync, &view, false, &waits) ||
 		     (!waits && act(sync, &view, true, &waits))))
 			continue;
+		follow_members(sync, &view.node);
 		pnr_entries_keep(&view);
 		return update_report(sync, &view, err) < 0 ? -EIO : !waits;
 	}
@@ -137,6 +153,9 @@ int pnr_sync_stopped(const struct pnr_ctx *ctx, struct pnr_error *err)
 	    (r = pnr_report_read(&node, &report, err)) < 0 || !pnr_json_bool(report, "running"))
 		return r;
 	pnr_json_set_bool(report, "running", false);
+	/* The guests have stopped before us, which a move to a copy needs to know. */
+	if (pnr_systemd_phase(pnr_deadline_in(SYSTEMD_MS)) == PNR_SHUTTING_DOWN)
+		pnr_json_set_bool(report, "shut_down", true);
 	if (access(PNR_PLUGIN_FILE, F_OK) < 0)
 		pnr_json_set_bool(report, "plugin", false);
 	return pnr_report_write(&node, report, err);

@@ -12,12 +12,13 @@ struct pnr_sync {
 	const struct pnr_ctx *ctx;
 	bool holds_boot;	  /* no guest starts before we let go */
 	pnr_deadline report_debt; /* when the reports so far will have been paid for */
+	uint64_t members;	  /* a hash of the names, when their reports were last pruned */
 	struct pnr_plugin_check plugin;
 };
 
 /*
  * One round. Returns 1 if the node has done what it can, and 0 if it waits for a keeper's first
- * verdict or for quorum. Fails if /etc/pve cannot be used, with -ENOENT if there is none at all.
+ * verdict. Fails if /etc/pve cannot be used: -EROFS without quorum, and -ENOENT if there is none.
  */
 int pnr_sync_round(struct pnr_sync *sync, struct pnr_error *err);
 /* Tells the cluster that this node's report is no longer kept up to date. */

@@ -16,7 +16,8 @@ EVERYTHING = {
     "nodes": ["pve1", "pve2"], "preallocation": False, "prune_backups": {"keep-all": True},
     "max_protected_backups": -1, "snapshot_as_volume_chain": True, "format": "qcow2",
     "content_dirs": {"backup": "bk"}, "bwlimit": {"default": 1024, "restore": 512}, "type": "dir",
-    "accept_share": True, "accept_mapped_root": True, "ignore_probe": True, "timeout": 30}
+    "accept_share": True, "offline_guests_stopped": True,
+    "accept_mapped_root": True, "ignore_probe": True, "timeout": 30}
 
 
 @pytest.fixture(params=INSTALLATIONS)

@@ -116,7 +116,10 @@ static struct pnr_health judge(const char *export, const char *connection,
 	struct pnr_check check = { .job = { ctx, &share, found }, .had_marker = had_marker };
 
 	PNR_COPY(share.storage.export, export);
-	return pnr_health_judge(&mounts, &check, "1:2");
+	PNR_COPY(check.job.found.identity, "1:2");
+	pnr_check_identity(&check, check.trust.mount);
+	check.job.found = found;
+	return pnr_health_judge(&mounts, &check);
 }
 
 static enum pnr_state verdict(const char *export, const char *connection,

@@ -102,9 +102,16 @@ options:
     type: bool
     default: false
   accept_share:
-    description: Accept a share that lacks this storage's mark, and mark it.
+    description:
+      - Make the share the storage's data, although it lacks the marker directory or may be a copy.
+      - That is refused while a guest runs on the old data.
     type: bool
     default: false
+  offline_guests_stopped:
+    description: With I(accept_share), confirm that no guest runs on the nodes that are offline.
+    type: bool
+    default: false
+    version_added: 0.3.0
   accept_mapped_root:
     description: Use a share that maps root, even for containers in subvolumes.
     type: bool
@@ -236,7 +243,7 @@ SETTINGS = {
     "bwlimit": {"type": "dict"},
     "type": {"type": "str", "choices": ["dir", "nfsrdma", "nfs"]},
 }
-SET_SWITCHES = ("accept_share", "accept_mapped_root", "ignore_probe")
+SET_SWITCHES = ("accept_share", "offline_guests_stopped", "accept_mapped_root", "ignore_probe")
 ADD_SWITCHES = (*SET_SWITCHES, "no_register", "adopt", "follow", "all_nodes", "require_all")
 ARGUMENTS = {
     "id": {"type": "str", "required": True},

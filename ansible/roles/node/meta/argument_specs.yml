@@ -78,6 +78,7 @@ argument_specs:
           type: {type: str, description: As in the module.}
           no_register: {type: bool, description: As in the module.}
           accept_share: {type: bool, description: As in the module.}
+          offline_guests_stopped: {type: bool, description: As in the module.}
           accept_mapped_root: {type: bool, description: As in the module.}
           ignore_probe: {type: bool, description: As in the module.}
           adopt: {type: bool, description: As in the module.}

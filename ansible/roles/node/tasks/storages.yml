@@ -24,6 +24,7 @@
     type: "{{ storage.type | default(omit) }}"
     no_register: "{{ storage.no_register | default(omit) }}"
     accept_share: "{{ storage.accept_share | default(omit) }}"
+    offline_guests_stopped: "{{ storage.offline_guests_stopped | default(omit) }}"
     accept_mapped_root: "{{ storage.accept_mapped_root | default(omit) }}"
     ignore_probe: "{{ storage.ignore_probe | default(omit) }}"
     adopt: "{{ storage.adopt | default(omit) }}"
