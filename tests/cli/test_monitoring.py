@@ -1,4 +1,5 @@
 """The monitoring formats of `status`, and the rules and dashboard that read them."""
+import itertools
 import json
 import re
 
@@ -64,6 +65,17 @@ def test_the_manual_has_every_fault_and_alerts_name_no_other():
     assert faults and not [fault for fault in faults if f"`{fault}`" not in manual]
     named = re.findall(r'fault=~?"(.+?)"', (TOP / "monitoring/alerts.yml").read_text())
     assert named and set("|".join(named).split("|")) <= faults
+
+
+def test_no_panel_of_the_dashboard_covers_another():
+    owners = {}
+    for panel in json.loads((TOP / "monitoring/dashboard.json").read_text())["panels"]:
+        x, y, width, height = (panel["gridPos"][key] for key in "xywh")
+        assert x + width <= 24, "Grafana's grid has 24 columns"
+        for cell in itertools.product(range(x, x + width), range(y, y + height)):
+            assert cell not in owners, f"panel {panel['id']} covers panel {owners[cell]}"
+            owners[cell] = panel["id"]
+    assert owners
 
 
 def test_the_dashboards_queries_parse(tmp_path):
