@@ -6,6 +6,7 @@ import pytest
 from support.cluster import (FAST, add_everywhere, definition, line_of, listed, set_, settle,
                              wait_for_sync)
 from support.fast import wait_for
+from support.plugin import PERL, STAND_IN
 
 
 @pytest.fixture
@@ -257,8 +258,10 @@ def test_a_healthy_cluster_writes_nothing_and_a_flapping_one_little(cluster, nod
 
 
 def test_each_change_of_state_reaches_the_cluster_log(node, export):
-    node.write("/usr/share/perl5/PVE/Cluster.pm", r"""package PVE::Cluster;
-        sub log_msg { open my $f, '>>', '/var/log/cluster'; print $f join('|', @_), "\n"; close $f;
+    node.write(f"/{PERL}/PVE/SafeSyslog.pm", (STAND_IN / PERL / "PVE/SafeSyslog.pm").read_text())
+    node.write(f"/{PERL}/PVE/Cluster.pm", r"""package PVE::Cluster; use PVE::SafeSyslog;
+        sub log_msg { splice @_, 1, 0, PVE::SafeSyslog::tag();
+                      open my $f, '>>', '/var/log/cluster'; print $f join('|', @_), "\n"; close $f;
                       sleep 999 if -e '/run/stalled' } 1;""")
     node.add("fast", export)
     node.run("touch /run/stalled")
@@ -268,6 +271,7 @@ def test_each_change_of_state_reaches_the_cluster_log(node, export):
     export.heal()
     node.wait_until("grep -q 'is ok' /var/log/cluster")
     log = node.read("/var/log/cluster").splitlines()
-    assert log[0].startswith("err|root@pam|NFS/RDMA storage 'fast' is stale: the handle is stale")
+    assert log[0].startswith(
+        "err|pve-nfs-rdma|root@pam|NFS/RDMA storage 'fast' is stale: the handle is stale")
     assert "bad ?x01 byte ? here" in log[1] and "\\" not in "".join(log)
-    assert log[-1] == "info|root@pam|NFS/RDMA storage 'fast' is ok"
+    assert log[-1] == "info|pve-nfs-rdma|root@pam|NFS/RDMA storage 'fast' is ok"
