@@ -194,7 +194,7 @@ It answers in time with any number of hung mounts, and fails unless all is well.
 *--watch*
 	Show each storage's IOPS, throughput and latency, from the kernel's counters, until Ctrl-C.
 	The latency is split into waiting on this node and waiting for the server. With JSON, each
-	sample is one line.
+	sample is one line. A star marks figures that include the I/O of another storage.
 
 *--interval* _SECONDS_, *--count* _N_
 	With *--watch*, the time between two samples (2 by default), and how many to take.

@@ -2,6 +2,7 @@
 
 #include <time.h>
 
+#include "base/escape.h"
 #include "cmd/cli/terminal.h"
 #include "status/watch.h"
 
@@ -15,13 +16,29 @@ static void add_cell(struct cli_table *table, json_object *io, const char *key, 
 					     : "");
 }
 
+static bool is_shared(json_object *storage)
+{
+	return pnr_json_length(pnr_json_get(storage, "counted_with"));
+}
+
+static void explain_mark(json_object *storage)
+{
+	PNR_AUTO(text) struct pnr_text names = { 0 };
+	char shown[1024];
+
+	PNR_JSON_EACH(name, pnr_json_get(storage, "counted_with"))
+		pnr_text_join(&names, ", ", json_object_get_string(name));
+	printf("* The figures of %s include the I/O of %s.\n", pnr_json_string(storage, "id"),
+	       pnr_escape(shown, sizeof(shown), pnr_text_string(&names)));
+}
+
 static void add_row(struct cli_table *table, json_object *storage, const char *kind)
 {
 	json_object *io = pnr_json_get(storage, kind);
 
 	cli_table_cell(table, CLI_PLAIN, pnr_json_string(storage, "id"));
 	cli_table_cell(table, CLI_PLAIN, pnr_json_string(storage, "state"));
-	cli_table_cell(table, CLI_PLAIN, kind);
+	cli_table_cell(table, CLI_PLAIN, PNR_FMT("%s%s", kind, is_shared(storage) ? "*" : ""));
 	add_cell(table, io, "iops", 0);
 	cli_table_cell(table, CLI_PLAIN,
 		       io ? PNR_FMT("%s/s", CLI_SIZE(pnr_json_number(io, "bytes_per_second")))
@@ -48,6 +65,9 @@ static void print_text(json_object *sample)
 		add_row(&table, storage, "write");
 	}
 	cli_table_finish(&table);
+	PNR_JSON_EACH(storage, pnr_json_get(sample, "storages"))
+		if (is_shared(storage))
+			explain_mark(storage);
 	putchar('\n');
 }
 

@@ -35,8 +35,25 @@ static bool continues(const struct pnr_mount *before, const struct pnr_mount *af
 	       after->counters.bytes_written >= before->counters.bytes_written;
 }
 
-static json_object *row_of(const struct pnr_watch *watch, const struct pnr_mounts *mounts,
-			   const struct pnr_share *share, double seconds)
+/* The kernel counts for each superblock, and the exports of one file system have the same. */
+static json_object *counted_with(const struct pnr_node *node, const struct pnr_mounts *mounts,
+				 const struct pnr_mount *mount)
+{
+	json_object *names = json_object_new_array();
+
+	PNR_EACH(share, &node->shares) {
+		const struct pnr_mount *other = pnr_mounts_at(mounts, (*share)->storage.path);
+
+		if (mount && mount->nfs && other && other != mount &&
+		    other->device == mount->device)
+			pnr_json_append(names, json_object_new_string((*share)->name));
+	}
+	return names;
+}
+
+static json_object *row_of(const struct pnr_watch *watch, const struct pnr_node *node,
+			   const struct pnr_mounts *mounts, const struct pnr_share *share,
+			   double seconds)
 {
 	const struct pnr_mount *before = pnr_mounts_at(&watch->mounts, share->storage.path);
 	const struct pnr_mount *after = pnr_mounts_at(mounts, share->storage.path);
@@ -57,6 +74,7 @@ static json_object *row_of(const struct pnr_watch *watch, const struct pnr_mount
 			    keeper.is_current ? pnr_state_name(keeper.health.state) : NULL);
 	pnr_json_set(row, "read", reads);
 	pnr_json_set(row, "write", writes);
+	pnr_json_set(row, "counted_with", counted_with(node, mounts, after));
 	return row;
 }
 
@@ -93,7 +111,7 @@ int pnr_watch_sample(struct pnr_watch *watch, json_object **ret, struct pnr_erro
 
 	PNR_EACH(share, &node.shares)
 		if ((*share)->kind == PNR_MANAGED && is_watched(watch, *share))
-			pnr_json_append(rows, row_of(watch, &mounts, *share, seconds));
+			pnr_json_append(rows, row_of(watch, &node, &mounts, *share, seconds));
 	pnr_drop_mounts(&watch->mounts);
 	watch->mounts = mounts;
 	watch->sampled = now;

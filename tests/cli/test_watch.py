@@ -68,3 +68,19 @@ def test_the_table_and_the_mistakes(root):
     (root.path / "etc/fstab").write_text("")
     (root.path / "etc/pve/storage.cfg").write_text("")
     assert "no storage yet" in root.pnr("status", "--watch", "--interval", 1, "--count", 1).out
+
+
+def test_storages_on_one_superblock_are_marked(root):
+    mounts = MOUNT
+    for number, (name, device) in enumerate([("iso", "0:50"), ("far", "0:51")], 37):
+        root.pnr("add", name, f"192.0.2.1:/export/{name}")
+        mounts += (MOUNT.replace("36", str(number)).replace("0:50", device)
+                   .replace("fast", name).replace("/vm", f"/{name}"))
+    (root.path / "proc/self/mountinfo").write_text(mounts)
+    once = ("status", "--watch", "--interval", 1, "--count", 1)
+    assert {each["id"]: each["counted_with"] for each in root.pnr(*once, "--json").json["storages"]
+            } == {"fast": ["iso"], "iso": ["fast"], "far": []}
+    *rows, note = root.pnr(*once, "fast", "far").out.strip().splitlines()[2:]
+    assert {(row.split()[0], row.split()[2]) for row in rows} == {
+        ("fast", "read*"), ("fast", "write*"), ("far", "read"), ("far", "write")}
+    assert note == "* The figures of fast include the I/O of iso."
