@@ -6,6 +6,7 @@ import pytest
 
 from support.cluster import add_everywhere, definition, line_of, wait_for_sync
 from support.playbooks import Controller, hosts_of, task
+from support.plugin import install
 from support.programs import TOP
 
 LOCAL = "dir: local\n\tpath /var/lib/vz\n\tcontent iso,snippets\n\n"
@@ -143,3 +144,20 @@ def test_a_task_names_the_other_storages_that_it_changes(cluster, export, tmp_pa
         task("storage", "set", {"id": "fast", "all_nodes": True, "nconnect": 4}, check_mode=True)])
     warning, = results["set"]["warnings"]
     assert "shares its connections with iso" in warning
+
+
+def test_the_role_waits_for_the_plugin_although_etc_pve_cannot_be_mapped(node, controller):
+    install(node)
+    assert "No such device" in node.run(
+        "python3 -c 'import mmap; mmap.mmap(0, 0, access=mmap.ACCESS_READ)' "
+        "</etc/pve/local/pve-nfs-rdma.json", 1).err
+    done = controller.play(hosts_of(node), {"tasks": [part_of_role("await-plugin")]})
+    assert done.changed == {"pve1": 0}
+
+
+def test_a_list_in_one_string_may_have_spaces(lab, node, export, controller):
+    node.add("fast", export)
+    node.add("iso", lab.nas.export("/export/iso"))
+    _, results = controller.results_of(
+        hosts_of(node), [task("status_info", "status", {"ids": "fast, iso"})])
+    assert [each["id"] for each in results["status"]["storages"]] == ["fast", "iso"]

@@ -1,5 +1,6 @@
 """Writing storage.cfg on a FUSE stand-in for pmxcfs: the lock, quorum and signals."""
 import errno
+import mmap
 import os
 import signal
 import subprocess
@@ -95,8 +96,14 @@ def test_the_stand_in_answers_as_pmxcfs_did(pmxcfs, recording, tmp_path):
     def opening(path, flags):
         return lambda: os.close(os.open(path, flags | os.O_WRONLY, 0o600))
 
+    def map_file(flags):
+        with open(file, "rb") as stream:
+            mmap.mmap(stream.fileno(), 0, flags, mmap.PROT_READ).close()
+
     operations = {
         "read": file.read_text,
+        "mmap shared": lambda: map_file(mmap.MAP_SHARED),
+        "mmap private": lambda: map_file(mmap.MAP_PRIVATE),
         "open O_CREAT|O_EXCL, new name, mode 0600":
             opening(pmxcfs.mounted / "new", os.O_CREAT | os.O_EXCL),
         "open O_CREAT|O_EXCL, existing": opening(file, os.O_CREAT | os.O_EXCL),

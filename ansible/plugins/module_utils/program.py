@@ -29,6 +29,16 @@ def describe(failed: dict[str, Any]) -> str:
     return place + "{what}: {cause}; {remedy}".format(**failed["error"]).removesuffix("; ")
 
 
+class ListModule(AnsibleModule):  # type: ignore[misc]
+    """Takes "a, b" for a list. Ansible would keep the space, and then check " b" as a choice."""
+
+    def _load_params(self) -> None:
+        super()._load_params()
+        for name, value in self.params.items():
+            if isinstance(value, str) and self.argument_spec.get(name, {}).get("type") == "list":
+                self.params[name] = ",".join(item.strip() for item in value.split(","))
+
+
 class Program:
     """It may be missing only in check mode, where an earlier task would have installed it."""
 

@@ -43,15 +43,14 @@ other_mounts:
   elements: dict
 """
 
-from ansible.module_utils.basic import AnsibleModule
 from ansible_collections.pve_nfs_rdma.cluster.plugins.module_utils.program import (
-    COMMON_ARGUMENTS, Program)
+    COMMON_ARGUMENTS, ListModule, Program)
 
 ARGUMENTS = {"ids": {"type": "list", "elements": "str", "default": []}, **COMMON_ARGUMENTS}
 
 
 def main() -> None:
-    module = AnsibleModule(argument_spec=ARGUMENTS, supports_check_mode=True)
+    module = ListModule(argument_spec=ARGUMENTS, supports_check_mode=True)
     program = Program(module)
     if not program.path:
         module.exit_json(changed=False, ok=True, storages=[], other_mounts=[])

@@ -23,11 +23,8 @@
   ansible.builtin.include_tasks: package-file.yml
   when: pve_nfs_rdma_packages | length > 0 and pve_nfs_rdma_plugin | bool
 
-- name: Wait until the node has told the cluster that it has the plugin
-  ansible.builtin.wait_for:
-    path: /etc/pve/local/pve-nfs-rdma.json
-    search_regex: '"plugin": *true'
-    timeout: 60
+- name: Wait for the plugin
+  ansible.builtin.import_tasks: await-plugin.yml
   when: pve_nfs_rdma_plugin | bool and not ansible_check_mode
 
 - name: Apply the storages
