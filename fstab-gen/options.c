@@ -69,7 +69,7 @@ static int set_protocol(struct pnr_storage *storage, const char *netid, struct p
 	if (!pnr_list_has("rdma,rdma6,tcp,tcp6", netid))
 		return pnr_refuse(err, "a protocol", netid,
 				  "only RDMA and TCP are safe for a storage",
-				  "write proto=rdma or proto=tcp");
+				  "write proto=rdma or proto=tcp, in lower case");
 	pnr_field_set_transport(storage, pnr_after(netid, "rdma") ? PNR_RDMA : PNR_TCP);
 	/* An address has its family already; only a name leaves a choice. */
 	if (!pnr_server_is_address(storage->server))
@@ -200,11 +200,10 @@ static int sort_item(struct sorting *sorting, char *item, struct pnr_error *err)
 	return whole.length ? sort_option(sorting, &option, err) : 0;
 }
 
-static int too_long(const char *options, struct pnr_error *err)
+static int too_long(const char *options, int limit, struct pnr_error *err)
 {
 	return pnr_refuse(err, "mount options", options,
-			  PNR_FMT("they are longer than %d bytes", PNR_OPTIONS_MAX),
-			  "leave some out");
+			  PNR_FMT("they are longer than %d bytes", limit), "leave some out");
 }
 
 static int finish(struct sorting *sorting, struct pnr_error *err)
@@ -220,7 +219,7 @@ static int finish(struct sorting *sorting, struct pnr_error *err)
 		r = pnr_mount_settings[PNR_SET_NFS_VERSION].set(
 			storage, PNR_FMT("4.%s", sorting->minor_version), err);
 	if (r == 0 && !PNR_COPY(storage->options, sorting->kept ? sorting->kept : ""))
-		return too_long(storage->options, err);
+		return too_long(storage->options, PNR_OPTIONS_MAX, err);
 	return r;
 }
 
@@ -232,7 +231,7 @@ int pnr_entry_set_options(struct pnr_storage *storage, const char *options,
 	int r = 0;
 
 	if (!PNR_COPY(copy, options))
-		return too_long(options, err);
+		return too_long(options, INPUT_MAX, err);
 	sorting.copied = strstr(options, "mountaddr=");
 	while (r == 0 && (item = strsep(&rest, ",")))
 		r = sort_item(&sorting, item, err);
@@ -273,6 +272,7 @@ bool pnr_setting_is_given(enum pnr_mount_setting_id setting,
 	char copy[INPUT_MAX + 1], *rest = copy;
 
 	PNR_COPY(copy, values[PNR_SET_OPTIONS] ?: "");
+	pnr_options_tidy(copy);
 	for (char *item; setting != PNR_SET_OPTIONS && (item = strsep(&rest, ","));)
 		if (setting_of(trim(strsep(&item, "="))) == setting)
 			return true;
@@ -283,7 +283,12 @@ int pnr_entry_apply(struct pnr_storage *storage, const char *const values[PNR_SE
 		    struct pnr_text *dropped, struct pnr_error *err)
 {
 	const char *options = values[PNR_SET_OPTIONS];
-	int r = options ? pnr_entry_set_options(storage, options, dropped, err) : 0;
+	char copy[INPUT_MAX + 1];
+
+	if (!PNR_COPY(copy, options ?: ""))
+		return too_long(copy, INPUT_MAX, err);
+
+	int r = options ? pnr_entry_set_options(storage, pnr_options_tidy(copy), dropped, err) : 0;
 
 	for (size_t i = 0; r == 0 && i < PNR_SET_COUNT; i++)
 		if (values[i] && pnr_mount_settings[i].set)
@@ -304,6 +309,7 @@ static bool mentions(const char *typed, const char *name)
 	char copy[INPUT_MAX + 1], *rest = copy;
 
 	PNR_COPY(copy, typed);
+	pnr_options_tidy(copy);
 	for (char *item; (item = strsep(&rest, ","));) {
 		const char *other = trim(strsep(&item, "="));
 

@@ -36,10 +36,12 @@ int pnr_mount_unit_name(const char *path, char ret[PNR_UNIT_NAME_SIZE], struct p
 		return pnr_fail_memory(err);
 	/* The folder of drop-ins has this name and two more bytes. */
 	if (name.length + strlen(".d") > NAME_MAX)
-		return pnr_fail(err, ENAMETOOLONG, PNR_E_USAGE,
-				PNR_FMT("cannot use '%.150s' as a mount point", path),
-				"the name of its systemd unit would be too long",
-				"choose a shorter --path; each '-' and '@' counts as four bytes");
+		return pnr_fail(
+			err, ENAMETOOLONG, PNR_E_USAGE,
+			PNR_FMT("cannot use '%.150s' as a mount point", path),
+			PNR_FMT("the name of its systemd unit would be longer than %zu bytes",
+				NAME_MAX - strlen(".d")),
+			"choose a shorter --path; each '-' and '@' counts as four bytes");
 	pnr_copy(ret, PNR_UNIT_NAME_SIZE, name.data);
 	return 0;
 }

@@ -151,6 +151,7 @@ static void review_boot(const struct subject *subject)
 {
 	const struct pnr_fstab_entry *entry = subject->entry;
 	const char *server = subject->storage.server;
+	struct pnr_error slip;
 
 	if (!entry->id && subject->storage.transport != PNR_RDMA)
 		return;
@@ -162,7 +163,12 @@ static void review_boot(const struct subject *subject)
 		warn(subject, "automount",
 		     "Proxmox VE takes an automount point for a mounted share, even if it fails",
 		     "remove x-systemd.automount");
-	if (!pnr_server_is_address(server) && !pnr_equal(server, "localhost"))
+	if (pnr_server_check_typed(server, &slip) < 0)
+		warn(subject, "mistyped-address",
+		     PNR_FMT("%s looks like a mistyped IPv4 address, and may lead to another host",
+			     server),
+		     slip.remedy);
+	else if (!pnr_server_is_address(server) && !pnr_equal(server, "localhost"))
 		warn(subject, "needs-dns",
 		     PNR_FMT("the name %s must resolve at boot, when a DNS server that is a guest "
 			     "is not yet running",

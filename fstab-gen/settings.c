@@ -41,12 +41,14 @@ void pnr_field_set_transport(struct pnr_storage *storage, enum pnr_transport tra
 
 static int set_transport(struct pnr_storage *storage, const char *value, struct pnr_error *err)
 {
-	if (!pnr_equal(value, "rdma") && !pnr_equal(value, "prefer-rdma") &&
-	    !pnr_equal(value, "tcp"))
+	bool is_tcp = strcasecmp(value, "tcp") == 0;
+	bool prefers_rdma = strcasecmp(value, "prefer-rdma") == 0;
+
+	if (!is_tcp && !prefers_rdma && strcasecmp(value, "rdma") != 0)
 		return pnr_refuse(err, "a transport", value, "there is no such transport",
 				  "choose rdma, prefer-rdma or tcp");
-	pnr_field_set_transport(storage, pnr_equal(value, "tcp") ? PNR_TCP : PNR_RDMA);
-	storage->prefer_rdma = pnr_equal(value, "prefer-rdma");
+	pnr_field_set_transport(storage, is_tcp ? PNR_TCP : PNR_RDMA);
+	storage->prefer_rdma = prefers_rdma;
 	return 0;
 }
 

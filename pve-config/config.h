@@ -66,6 +66,8 @@ const char *pnr_stanza_get(const struct pnr_stanza *stanza, const char *key);
  * storage: CRLF, a BOM, a missing empty line, a broken stanza.
  */
 int pnr_config_check(const struct pnr_config *config, struct pnr_error *err);
+/* The same, but only for what hides the stanza of @id. */
+int pnr_config_check_hidden(const struct pnr_config *config, const char *id, struct pnr_error *err);
 
 /* The folder of a content type, relative to the path. @content_dirs is that key's value or NULL. */
 void pnr_content_folder(const char *type, const char *content_dirs, char *buffer, size_t size);

@@ -106,6 +106,11 @@ int pnr_members_read(const struct pnr_ctx *ctx, struct pnr_members *ret, struct 
 	return 0;
 }
 
+const char *pnr_nodes_meant(const char *typed)
+{
+	return strcasecmp(typed, "all") == 0 ? "" : typed;
+}
+
 int pnr_members_check(const struct pnr_members *members, const char *nodes, struct pnr_error *err)
 {
 	struct pnr_span rest = pnr_span_of(nodes ?: ""), item;

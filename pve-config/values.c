@@ -232,6 +232,8 @@ bool pnr_value_read(const struct pnr_key *key, const char *value, pnr_pve_versio
 	if (!is_valid(key, value))
 		return false;
 	pnr_text_append(ret, value, strlen(value));
+	if (key->format == PNR_VALUE_ADDRESSES && ret->data)
+		ret->length = strlen(pnr_list_tidy(ret->data));
 	return true;
 }
 
@@ -244,8 +246,8 @@ void pnr_value_respell(const struct pnr_key *key, const char *typed, struct pnr_
 	} else if (key->format == PNR_VALUE_SERVER && pnr_span_starts(value, "[") &&
 		   value.start[value.length - 1] == ']') {
 		pnr_text_append(ret, value.start + 1, value.length - 2);
-	} else if (key->format == PNR_VALUE_OPTIONS || key->format == PNR_VALUE_RETENTION ||
-		   key->format == PNR_VALUE_BANDWIDTH) {
+	} else if (key->format == PNR_VALUE_OPTIONS || key->format == PNR_VALUE_ADDRESSES ||
+		   key->format == PNR_VALUE_RETENTION || key->format == PNR_VALUE_BANDWIDTH) {
 		while (pnr_span_next(&value, ",", &item)) {
 			item = pnr_span_trim(item);
 			pnr_text_append(ret, ",", ret->length && item.length);
@@ -254,6 +256,8 @@ void pnr_value_respell(const struct pnr_key *key, const char *typed, struct pnr_
 	} else {
 		pnr_text_append(ret, value.start, value.length);
 	}
+	if (key->format == PNR_VALUE_OPTIONS && ret->data)
+		ret->length = strlen(pnr_options_tidy(ret->data));
 }
 
 bool pnr_value_same(const struct pnr_key *key, const char *a, const char *b)

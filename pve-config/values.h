@@ -11,6 +11,7 @@ enum pnr_value_format {
 	PNR_VALUE_LIMIT,
 	PNR_VALUE_PATH,
 	PNR_VALUE_SERVER,
+	PNR_VALUE_ADDRESSES, /* any text to Proxmox VE, so blanks may follow its commas */
 	PNR_VALUE_OPTIONS,
 	PNR_VALUE_CONTENT,
 	PNR_VALUE_NODES,

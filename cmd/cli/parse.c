@@ -56,11 +56,14 @@ static void check_call(struct cli_parser *parser, const struct cli_call *call)
 		cli_note_mistake(parser, PNR_FMT("it needs %s", command->arguments));
 	if (call->argument_count > command->max_arguments)
 		cli_note_mistake(parser,
-				 PNR_FMT("'%.100s' is one argument too many%s",
+				 PNR_FMT("'%.100s' is one argument too many, as it takes %s%s",
 					 call->arguments[command->max_arguments],
-					 parser->after_list ? "; the items of a list are joined by "
-							      "commas, without spaces"
-							    : ""));
+					 command->max_arguments
+						 ? PNR_FMT("at most %u", command->max_arguments)
+						 : "none",
+					 parser->after_list
+						 ? "; the items of a list are joined by commas"
+						 : ""));
 }
 
 static unsigned timeout_ms(struct cli_parser *parser)

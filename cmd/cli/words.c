@@ -6,7 +6,9 @@
 
 #include <ctype.h>
 
+#include "base/storage.h"
 #include "cmd/cli/suggest.h"
+#include "pve-config/members.h"
 
 #define EN_DASH "\xe2\x80\x93"
 #define EM_DASH "\xe2\x80\x94"
@@ -99,6 +101,32 @@ static void extend(struct pnr_text *list, const char *value)
 	pnr_text_join(list, ",", value);
 }
 
+static bool ends_with_comma(const struct pnr_text *text)
+{
+	return text->length && text->data[text->length - 1] == ',';
+}
+
+/* Without quotes, the shell cuts a list at the space after each comma. A source is never an item.
+ */
+static void read_list(struct reading *reading, const char *name, const char *value,
+		      struct pnr_text *list)
+{
+	PNR_AUTO(text) struct pnr_text typed = { 0 };
+
+	pnr_text_printf(&typed, "%s", value);
+	while (ends_with_comma(&typed) && *reading->next && **reading->next != '-' &&
+	       !strstr(*reading->next, ":/"))
+		pnr_text_printf(&typed, "%s", *reading->next++);
+	if (typed.failed)
+		list->failed = true;
+	else if (pnr_equal(name, "options"))
+		extend(list, pnr_options_tidy(typed.data));
+	else if (pnr_equal(name, "nodes"))
+		extend(list, pnr_nodes_meant(pnr_list_tidy(typed.data)));
+	else
+		extend(list, pnr_list_tidy(typed.data));
+}
+
 static void give(struct reading *reading, int index, const char *value)
 {
 	struct cli_parser *parser = reading->parser;
@@ -110,7 +138,7 @@ static void give(struct reading *reading, int index, const char *value)
 		slot++;
 	reading->ended_with_list = pnr_equal(option->value, "LIST");
 	if (reading->ended_with_list) {
-		extend(&parser->lists[index], value);
+		read_list(reading, option->name, value, &parser->lists[index]);
 		if (parser->lists[index].failed)
 			cli_note_mistake(parser, strerror(ENOMEM));
 		value = pnr_text_string(&parser->lists[index]);
@@ -119,7 +147,8 @@ static void give(struct reading *reading, int index, const char *value)
 			      PNR_FMT("--%s %s", option->name, call->given[slot].value));
 	}
 	if (slot == CLI_MAX_GIVEN)
-		return cli_note_mistake(parser, "there are too many options");
+		return cli_note_mistake(
+			parser, "there are more than " PNR_STRINGIFY(CLI_MAX_GIVEN) " options");
 	call->given[slot] = (struct cli_given){ option->name, value };
 	call->given_count += slot == call->given_count;
 }

@@ -22,7 +22,8 @@ static int describe_storage(const struct cli_call *call, struct pnr_storage *sto
 	for (size_t i = 0; i < PNR_SET_COUNT; i++)
 		values[i] = cli_value(call, pnr_mount_settings[i].flag);
 	if (r == 0)
-		r = pnr_storage_set_source(storage, call->arguments[1], err);
+		r = pnr_server_check_typed(call->arguments[1], err)
+			    ?: pnr_storage_set_source(storage, call->arguments[1], err);
 	if (r == 0)
 		r = pnr_storage_set_path(
 			storage, values[PNR_SET_PATH] ?: PNR_FMT(PNR_DEFAULT_PATH, storage->id),

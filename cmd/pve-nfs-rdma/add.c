@@ -23,7 +23,7 @@ static const char *hint_for_stray(const char *word)
 	if (strchr(word, '='))
 		return "mount options follow --options, and the items of a list are joined by "
 		       "commas";
-	return "the items of a list are joined by commas, without spaces";
+	return "the items of a list are joined by commas";
 }
 
 /* Appends to @mistake why the arguments, --server and --export do not make one ID and one source.

@@ -1,6 +1,8 @@
 /* set and remove. */
 #include "base/array.h"
+#include "base/storage.h"
 #include "cmd/stanza/stanza.h"
+#include "pve-config/members.h"
 #include "pve-config/schema.h"
 
 struct request {
@@ -118,6 +120,7 @@ static int run_set(struct cli_call *call)
 {
 	struct pnr_setting settings[2 * CLI_MAX_GIVEN];
 	struct pnr_edit edit = { call->arguments[0], cli_value(call, "type"), settings };
+	struct pnr_error err;
 
 	for (unsigned i = 0; i < call->given_count; i++)
 		if (pnr_equal(call->given[i].name, "delete"))
@@ -130,7 +133,15 @@ static int run_set(struct cli_call *call)
 					       PNR_FMT("'%s' does not have the form KEY=VALUE",
 						       call->arguments[i]));
 		*equals = '\0';
-		settings[edit.count++] = (struct pnr_setting){ call->arguments[i], equals + 1 };
+
+		struct pnr_setting setting = { call->arguments[i], equals + 1 };
+
+		if (pnr_equal(setting.key, "nodes"))
+			setting.value = pnr_nodes_meant(setting.value);
+		if (pnr_equal(setting.key, "server") &&
+		    pnr_server_check_typed(setting.value, &err) < 0)
+			return cli_fail(call, &err);
+		settings[edit.count++] = setting;
 	}
 	return apply(call, (struct request){ edit });
 }

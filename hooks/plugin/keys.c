@@ -32,9 +32,9 @@ static int check_options(const char *options, struct pnr_error *err)
 {
 	PNR_AUTO(free) char *copy = strdup(options);
 
-	for (char *rest = copy, *option; (option = strsep(&rest, ","));) {
-		option += strspn(option, " ");
-
+	if (!copy)
+		return pnr_fail_memory(err);
+	for (char *rest = pnr_options_tidy(copy), *option; (option = strsep(&rest, ","));) {
 		const char *name = PNR_FMT("%.*s", (int)strcspn(option, " ="), option);
 
 		if (strncasecmp(name, "x-", 2) == 0 || pnr_list_has("comment,helper,uhelper", name))
@@ -42,7 +42,7 @@ static int check_options(const char *options, struct pnr_error *err)
 					  "it is meant for a program on the node, and not for NFS",
 					  AS_ROOT);
 	}
-	return copy ? 0 : pnr_fail_memory(err);
+	return 0;
 }
 
 /* A mount point is write-protected, and whatever lies beneath it waits for the server at boot. */
@@ -72,13 +72,15 @@ static int apply_key(const char *name, const char *value, pnr_pve_version versio
 		return -EINVAL;
 	if (pnr_equal(name, "options") && check_options(value, err) < 0)
 		return -EINVAL;
+	if (pnr_equal(name, "server"))
+		return pnr_server_check_typed(value, err);
 	if (mirrored)
 		return pnr_request_set(request, mirrored->flag, *value ? value : mirrored->usual,
 				       err);
 	if (pnr_equal(name, "path"))
 		return check_path(value, err)
 			       ?: pnr_request_put(request, PNR_FLAG_PATH, value, err);
-	if (!pnr_list_has("server,export", name))
+	if (!pnr_equal(name, "export"))
 		pnr_json_set(request->hook_keys, name, json_object_new_string(value));
 	return 0;
 }

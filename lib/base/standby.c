@@ -35,7 +35,7 @@ static int check_item(const char *item, const char *earlier, struct pnr_error *e
 int pnr_storage_set_standby(struct pnr_storage *storage, const char *list, struct pnr_error *err)
 {
 	char accepted[sizeof(storage->standby)] = "";
-	char *rest = *list ? PNR_FMT("%s", list) : NULL;
+	char *rest = *list ? pnr_list_tidy(PNR_FMT("%s", list)) : NULL;
 	size_t count = 0;
 
 	for (const char *item; (item = strsep(&rest, ",+")); count++) {

@@ -1,13 +1,15 @@
 #include "base/storage.h"
 
 #include <arpa/inet.h>
+#include <ctype.h>
 #include <strings.h>
 
 #include "base/escape.h"
 #include "base/path.h"
 
 #define LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
-#define ALPHANUMERIC LETTERS "0123456789"
+#define DIGITS "0123456789"
+#define ALPHANUMERIC LETTERS DIGITS
 
 static const char *const version_names[] = { "", "3", "4.0", "4.1", "4.2" };
 
@@ -84,11 +86,66 @@ bool pnr_options_are_soft(const char *options)
 	return pnr_list_has(options, "soft") || pnr_list_has(options, "softerr");
 }
 
+static void lower_option(char *option)
+{
+	bool is_protocol = !strncasecmp(option, "proto=", strlen("proto=")) ||
+			   !strncasecmp(option, "mountproto=", strlen("mountproto="));
+	/* For mount, X-name and x-name differ. */
+	size_t length =
+		strncasecmp(option, "x-", 2) ? strcspn(option, is_protocol ? "," : ",=") : 0;
+
+	for (size_t i = 0; i < length; i++)
+		option[i] = (char)tolower((unsigned char)option[i]);
+}
+
+char *pnr_options_tidy(char *options)
+{
+	size_t length;
+
+	while ((length = strlen(pnr_list_tidy(options))) > 2 && options[0] == '(' &&
+	       options[length - 1] == ')')
+		options[0] = options[length - 1] = ' ';
+	for (size_t i = 0; i < length; i += strcspn(options + i, ",") + 1)
+		lower_option(options + i);
+	return options;
+}
+
 int pnr_refuse(struct pnr_error *err, const char *kind, const char *value, const char *cause,
 	       const char *remedy)
 {
 	return pnr_fail(err, EINVAL, PNR_E_USAGE, PNR_FMT("cannot use '%.150s' as %s", value, kind),
 			cause, remedy);
+}
+
+/* No host name ends in a number (RFC 1123), and none is all numbers but for one slip. */
+static bool resembles_ipv4(const char *server)
+{
+	unsigned numbers = 0, words = 0;
+	bool is_number = false;
+	struct in_addr address;
+
+	for (char *rest = PNR_FMT("%s", server), *label; (label = strsep(&rest, "."));) {
+		is_number = consists_of(label, DIGITS);
+		numbers += is_number;
+		words += !is_number;
+	}
+	return is_number || (words == 1 && (numbers == 2 || numbers == 3)) ||
+	       inet_aton(server, &address);
+}
+
+int pnr_server_check_typed(const char *typed, struct pnr_error *err)
+{
+	const char *start = typed + (typed[0] == '[');
+	const char *server = PNR_FMT("%.*s", (int)strcspn(start, ":]"), start);
+	const char *rest = start + strlen(server);
+	bool is_ipv6_group = rest[0] == ':' && rest[1] != '/';
+
+	if (is_ipv6_group || !pnr_server_is_valid(server) || pnr_server_is_address(server) ||
+	    !resembles_ipv4(server))
+		return 0;
+	return pnr_refuse(
+		err, "a server", server, "it looks like a mistyped IPv4 address",
+		"write four numbers from 0 to 255 without leading zeros, as in 192.0.2.1");
 }
 
 int pnr_storage_set_id(struct pnr_storage *storage, const char *id, struct pnr_error *err)
@@ -114,10 +171,15 @@ int pnr_storage_set_server(struct pnr_storage *storage, const char *server, stru
 	bool bracketed = length > 2 && server[0] == '[' && server[length - 1] == ']';
 	const char *bare = bracketed ? PNR_FMT("%.*s", (int)length - 2, server + 1) : server;
 
-	if (!pnr_server_is_valid(bare) || !PNR_COPY(storage->server, bare))
+	if (strlen(bare) > PNR_SERVER_MAX)
+		return pnr_refuse(err, "a server", server,
+				  PNR_FMT("it is longer than %d characters", PNR_SERVER_MAX),
+				  "give the server's address");
+	if (!pnr_server_is_valid(bare))
 		return pnr_refuse(err, "a server", server,
 				  "it is neither a host name nor an IP address",
 				  "give the name or the address alone; a port goes in --port");
+	PNR_COPY(storage->server, bare);
 	storage->ipv6 = is_ipv6(bare);
 	return 0;
 }

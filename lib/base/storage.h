@@ -76,10 +76,22 @@ bool pnr_server_is_valid(const char *server);
 bool pnr_server_is_address(const char *server);
 /* Whether a mount with these @options gives up on a silent server. */
 bool pnr_options_are_soft(const char *options);
+/*
+ * Respells typed @options in place as mount needs them: without blanks at the commas, without the
+ * brackets that mount prints around them, and with names and protocols in lower case. It is not
+ * for what fstab holds, which mount reads as it stands. A second call changes nothing.
+ */
+char *pnr_options_tidy(char *options);
 
 /* Fails with PNR_E_USAGE, as "cannot use 'VALUE' as KIND". */
 int pnr_refuse(struct pnr_error *err, const char *kind, const char *value, const char *cause,
 	       const char *remedy);
+/*
+ * Refuses a typed SERVER or SERVER:/EXPORT that is a slip for an IPv4 address. The resolver would
+ * take 192.0.2 for 192.0.0.2, and 192.0.2.010 for 192.0.2.8. What is stored is not put to this
+ * test, because such a storage may be in use.
+ */
+int pnr_server_check_typed(const char *typed, struct pnr_error *err);
 /* These take what a user typed, check it, and tidy it. They fail with the code PNR_E_USAGE. */
 int pnr_storage_set_id(struct pnr_storage *storage, const char *id, struct pnr_error *err);
 /* Accepts brackets around an IPv6 address, and sets @ipv6 for one. */

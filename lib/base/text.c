@@ -49,6 +49,23 @@ bool pnr_list_has(const char *list, const char *word)
 	return false;
 }
 
+char *pnr_list_tidy(char *list)
+{
+	char *end = list;
+
+	for (const char *next = list; *next;) {
+		size_t blanks = strspn(next, " \t\r\n");
+		bool is_at_edge = end == list || end[-1] == ',' || strchr(",", next[blanks]);
+		size_t length = blanks ?: 1;
+
+		if (!blanks || !is_at_edge)
+			end = (char *)memmove(end, next, length) + length;
+		next += length;
+	}
+	*end = '\0';
+	return list;
+}
+
 bool pnr_parse_number(const char *string, unsigned min, unsigned max, unsigned *ret)
 {
 	if (!*string || string[strspn(string, "0123456789")])

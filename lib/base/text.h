@@ -31,6 +31,8 @@ static inline bool pnr_equal(const char *a, const char *b)
 const char *pnr_after(const char *string, const char *prefix);
 /* Whether @word is an item of a comma-separated @list, which may be NULL. */
 bool pnr_list_has(const char *list, const char *word);
+/* Takes the blanks from around each item of such a list, in place. Returns @list. */
+char *pnr_list_tidy(char *list);
 /* Reads decimal digits and nothing else. False if the number is not within @min..@max. */
 bool pnr_parse_number(const char *string, unsigned min, unsigned max, unsigned *ret);
 /* FNV-1a, which must stay: names of clients are made from it. It resists no attacker. */

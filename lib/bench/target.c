@@ -104,7 +104,8 @@ int pnr_target_find(const struct pnr_node *node, const char *name, struct pnr_ta
 	int r = 0;
 
 	if (name[strcspn(name, ":/")] == ':') {
-		r = pnr_storage_set_source(&target.share, name, err);
+		r = pnr_server_check_typed(name, err)
+			    ?: pnr_storage_set_source(&target.share, name, err);
 	} else {
 		if (strchr(name, '/') || name[0] == '.')
 			PNR_COPY(target.path, name);

@@ -23,8 +23,9 @@ static int read_entry(struct pnr_plan *plan, const struct pnr_fstab_entry *entry
 	PNR_COPY(found.id, plan->want.storage.id);
 	PNR_COPY(found.path, plan->want.storage.path);
 
-	bool keeps_transport = entry->id || pnr_equal(pnr_request_get(request, PNR_FLAG_TRANSPORT),
-						      pnr_transport_name(found.transport));
+	const char *transport = pnr_request_get(request, PNR_FLAG_TRANSPORT) ?: "";
+	bool keeps_transport =
+		entry->id || strcasecmp(transport, pnr_transport_name(found.transport)) == 0;
 
 	plan->want.storage = keeps_transport ? found : pnr_storage_over(&found, PNR_RDMA);
 	return 0;
@@ -149,6 +150,7 @@ static void find_reason(const struct pnr_plan *plan, struct reason *ret)
 	const struct pnr_share *other = plan->now.stanza ? NULL : find_candidate(plan);
 	const struct pnr_unit *unit = find_unit(node, path);
 	PNR_AUTO(fstab_review) struct pnr_fstab_review review = { 0 };
+	struct pnr_error hidden;
 	bool is_comment = false;
 	unsigned unusable = find_unusable_line(&node->fstab.text, path, &is_comment);
 	const char *nothing = PNR_FMT("no fstab line, mount unit or NFS mount is for %s", path);
@@ -156,6 +158,8 @@ static void find_reason(const struct pnr_plan *plan, struct reason *ret)
 	if (!pnr_fstab_review_encoding(&node->fstab.text, &review) && !review.failed)
 		give(ret, PNR_FMT("fstab cannot be read: %s", review.items->seen),
 		     review.items->remedy);
+	else if (pnr_config_check_hidden(&node->config, id, &hidden) < 0)
+		give(ret, PNR_FMT("%s: %s", hidden.what, hidden.cause), hidden.remedy);
 	else if (line && line->id)
 		give(ret, PNR_FMT("%s belongs to the storage '%s' already", path, line->id),
 		     PNR_FMT("run 'pve-nfs-rdma add %s' to change that storage", line->id));

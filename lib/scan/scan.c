@@ -122,7 +122,7 @@ static int check_server(const char *typed, char ret[PNR_SERVER_MAX + 1], struct 
 				"a scan takes servers, not an export or a subnet",
 				"give each server's name or address alone");
 
-	int r = pnr_storage_set_server(&storage, typed, err);
+	int r = pnr_server_check_typed(typed, err) ?: pnr_storage_set_server(&storage, typed, err);
 
 	pnr_copy(ret, PNR_SERVER_MAX + 1, storage.server);
 	return r;

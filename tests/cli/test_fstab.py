@@ -50,7 +50,7 @@ def test_what_people_type(typed, source, options):
     ([SOURCE, "--options", "udp"], "only RDMA and TCP"),
     ([SOURCE, "--options", "rsize=1M"], "whole number"),
     ([SOURCE, "--nconnect", "17"], "1 to 16"),
-    ([SOURCE, "--path", "/" + "a-" * 60], "too long"),
+    ([SOURCE, "--path", "/" + "a-" * 60], "longer than 253 bytes"),
 ])
 def test_refusals_name_the_cause(typed, cause):
     assert cause in tool("fast", *typed, status=2).err

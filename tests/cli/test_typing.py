@@ -1,11 +1,12 @@
 """What people type works, or the error shows the right form."""
 import re
+import shlex
 
 import pytest
 
 from support.manual import PROGRAMS, flags_by_command
 from support.programs import run
-from support.root import Root
+from support.root import CONFIG, FSTAB, Root
 
 SOURCE = "192.0.2.1:/export/vm"
 PLAIN = f"fast {SOURCE}"
@@ -40,10 +41,27 @@ def mistake(*words):
     (f"{PLAIN} --nodes pve1 --nodes=", PLAIN),
     (f"{PLAIN} --nconn 4 --s 1 --max-protected-backups -1",
      f"{PLAIN} --nconnect=4 --snapshot-as-volume-chain=1 --max-protected-backups=-1"),
+    *[(f"{PLAIN} {flag} {quote}{items.replace(',', ', ')}{quote}", f"{PLAIN} {flag} {items}")
+      for quote in ("'", "") for flag, items in (
+          ("--standby", "192.0.2.2,192.0.2.3"), ("--content", "images,iso,backup"),
+          ("--nodes", "pve1,pve2"), ("--options", "noatime,nconnect=4"),
+          ("--prune-backups", "keep-last=1,keep-daily=2"), ("--bwlimit", "move=1,clone=2"),
+          ("--content-dirs", "iso=a,backup=b"))],
+    (f"{PLAIN} --bwlimit 'move=1, clone=2' --bwlimit ' move=3 , clone=4'",
+     f"{PLAIN} --bwlimit move=3,clone=4"),
+    (f"fast -o noatime, {SOURCE} --content iso, --nconnect 2",
+     f"{PLAIN} -o noatime --content iso --nconnect 2"),
+    (f"{PLAIN} --nodes all", PLAIN),
+    (f"{PLAIN} --nodes pve1 --nodes ' ALL'", PLAIN),
+    (f"{PLAIN} -o proto=RDMA", PLAIN),
+    (f"{PLAIN} -o RDMA,Vers=4.1,NOATIME,X-a.B=C", f"{PLAIN} -o vers=4.1,noatime,X-a.B=C"),
+    (f"{PLAIN} --transport Prefer-RDMA", f"{PLAIN} --transport prefer-rdma"),
+    (f"{PLAIN} -o '(rw,noatime,vers=4.1,hard,proto=rdma,port=20049)' -o (nconnect=4, nodev)",
+     f"{PLAIN} -o noatime,vers=4.1,nconnect=4,nodev"),
     (f"--nconnect 4 -- {PLAIN}", f"{PLAIN} --nconnect 4")])
 def test_other_forms_mean_the_same(tmp_path, typed, meant):
     first, second = Root(tmp_path / "typed"), Root(tmp_path / "meant")
-    assert "warning" not in first.pnr("add", *typed.split()).err
+    assert "warning" not in first.pnr("add", *shlex.split(typed)).err
     second.pnr("add", *meant.split())
     assert first.files() == second.files()
 
@@ -177,10 +195,10 @@ def test_a_node_that_is_no_member_is_named(root):
 
     assert warnings("pve1,pev2") == []
     root.join_cluster()
-    assert warnings("pve1, pve2") == []
+    assert warnings("pve1, pve2") == warnings("all") == []
     assert warnings("pve1,pev2") == [
         "check --nodes: the cluster has no node 'pev2'; is it 'pve2'?"]
-    for nodes in ("pev2", "all", "pev1,pev2"):
+    for nodes in ("pev2", "al", "pev1,pev2"):
         assert "the cluster has no node" in root.pnr(
             "add", "fast", SOURCE, "--nodes", nodes, "--dry-run", status=2).err
 
@@ -193,3 +211,112 @@ def test_the_nearest_storage_is_suggested(root, program, command, status):
     for typed, suggested in (("fats", True), ("FAST", True), ("backups", False)):
         done = run(program, command, "--root", root.path, typed, status=status)
         assert ("is it 'fast'?" in done.err) == suggested
+
+
+def stanza_set(root, *words, **more):
+    return run("pve-nfs-rdma-stanza", "set", "--root", root.path, *words, **more)
+
+
+def test_all_nodes_lifts_a_restriction(root):
+    for lift in (lambda: root.pnr("add", "fast", "--nodes", "all"),
+                 lambda: stanza_set(root, "fast", "nodes=all")):
+        root.pnr("add", "fast", SOURCE, "--nodes", "pve1")
+        assert "\tnodes pve1\n" in root.config.read_text()
+        lift()
+        assert "nodes" not in root.config.read_text()
+
+
+def test_a_stanza_gets_options_as_mount_needs_them(root):
+    stanza_set(root, "nas", "--type", "nfs", "server=nas", "export=/vm",
+               "options=(vers=4.2, proto=RDMA)")
+    assert "\toptions vers=4.2,proto=rdma\n" in root.config.read_text()
+
+
+def test_standbys_that_were_edited_into_a_stanza_may_have_spaces(root):
+    root.append(root.config, "nfsrdma: fast\n\tserver 192.0.2.1\n\texport /vm\n"
+                             "\tnfsrdma-standby 192.0.2.2, 192.0.2.3\n")
+    listed = run("pve-nfs-rdma-stanza", "list", "--root", root.path, "--json").json["storages"]
+    assert [each["properties"].get("nfsrdma-standby") for each in listed
+            if each["id"] == "fast"] == ["192.0.2.2,192.0.2.3"]
+
+
+@pytest.mark.parametrize("options", ["proto=RDMA", "(rw,proto=rdma)"])
+def test_fstab_is_still_read_as_mount_reads_it(root, options):
+    root.append(root.fstab, f"{SOURCE} /mnt/vm nfs {options} 0 0\n")
+    findings = run("pve-nfs-rdma-fstab", "--check", root.fstab, "--json").json["findings"]
+    assert [each["code"] for each in findings] == ["bad-entry"]
+
+
+@pytest.mark.parametrize("server", [
+    "192.0.2", "192.0.2.256", "192.0.2.1.1", "192.0.2.010", "192.0.21", "1920021", "0xc0000201",
+    "192.0.2.l", "192.O.2.1", "l92.0.2.1", "192.0.2.1O", "192.0.2l", "192.0-2.1", "[192.0.2]"])
+def test_a_mistyped_address_is_no_host_name(root, server):
+    before = root.files()
+    for done in (root.pnr("add", "fast", f"{server}:/vm", status=2),
+                 root.pnr("add", "fast", "--server", server, "--export", "/vm", status=2),
+                 run("pve-nfs-rdma-fstab", "fast", f"{server}:/vm", status=2),
+                 stanza_set(root, "nas", "--type", "nfs", f"server={server}", "export=/vm",
+                            status=2)):
+        assert "mistyped IPv4 address" in done.err
+    assert root.files() == before
+
+
+def test_a_scan_refuses_a_mistyped_address():
+    assert "mistyped IPv4 address" in mistake("scan", "127.0.1")
+
+
+@pytest.mark.parametrize("server", [
+    "nas1", "3par", "nas.10g", "10.1.example.com", "192.0.2.1.example", "192-0-2-1",
+    "[2001:db8::1]", "[::ffff:192.0.2.1]"])
+def test_a_name_may_hold_numbers(root, server):
+    root.pnr("add", "fast", f"{server}:/vm")
+    assert f"\n{server}:/vm " in root.fstab.read_text()
+
+
+def test_a_stored_address_with_leading_zeros_works_and_is_named(root):
+    root.pnr("add", "fast", SOURCE)
+    root.fstab.write_text(root.fstab.read_text().replace("192.0.2.1", "192.0.2.001"))
+    root.pnr("add", "fast", "--nconnect", 2)
+    assert re.search(r"^192.0.2.001:/export/vm .*nconnect=2", root.fstab.read_text(), re.M)
+    findings = run("pve-nfs-rdma-fstab", "--check", root.fstab, "--json", status=None).json
+    assert "mistyped-address" in [each["code"] for each in findings["findings"]]
+
+
+@pytest.mark.parametrize("words, limit", [
+    (["a" * 201, SOURCE], "200 characters"),
+    (["fast", "a" * 254 + ":/vm"], "253 characters"),
+    (["fast", "a" * 2000 + ":/vm"], "253 characters"),
+    (["fast", "nas:/" + "a" * 1024], "1024 bytes"),
+    (["fast", SOURCE, "--path", "/" + "a" * 248], "248 bytes"),
+    (["fast", SOURCE, "--path", "/" + "a-" * 60 + "a"], "253 bytes"),
+    (["fast", SOURCE, "-o", "a" * 1024], "1023 bytes"),
+    (["fast", SOURCE, "-o", "rw," * 3000 + "rw"], "8191 bytes"),
+    (["fast", SOURCE, "--standby", "192.0.2.2,192.0.2.3,192.0.2.4,192.0.2.5"], "at most 3"),
+    (["fast", SOURCE, "--boot-wait", "86401"], "86400"),
+    (["fast", SOURCE, "--timeout", "86401"], "86400")], ids=lambda value: str(value)[:20])
+def test_a_refusal_for_size_names_its_limit(root, words, limit):
+    assert limit in mistake("add", "--root", root.path, *words)
+
+
+def test_too_many_words_name_their_limit(root):
+    assert "more than 64" in stanza_set(root, "local", *["--delete=nodes"] * 65, status=2).err
+    assert "at most 64" in stanza_set(root, "local", *["shared=0"] * 64, status=2).err
+
+
+HAND_MADE = "dir: fast\n\tpath /mnt/fast\n\tshared 1\n\n"
+BOTH = CONFIG.decode() + HAND_MADE
+
+
+@pytest.mark.parametrize("config, cause", [
+    (BOTH.replace("\n", "\r\n").encode(), "CRLF line ends"),
+    (BOTH.replace("\n", "\r").encode(), "carriage returns"),
+    (BOTH.encode("utf-16"), "UTF-16"),
+    (HAND_MADE.encode("utf-8-sig"), "byte order mark"),
+    (BOTH.replace("\n\n", "\n").encode(), "no empty line"),
+    (BOTH.replace("fast\n", "slow\n").replace("\n\n", "\n").encode(), "has no 'fast'")],
+    ids=lambda value: value if isinstance(value, str) else "")
+def test_adopt_names_what_hides_the_stanza(tmp_path, config, cause):
+    root = Root(tmp_path, FSTAB + f"{SOURCE} /mnt/fast nfs rdma,port=20049 0 0\n".encode(), config)
+    before = root.files()
+    assert cause in mistake("add", "--root", root.path, "fast", "--adopt")
+    assert root.files() == before

@@ -228,10 +228,16 @@ def test_standbys_go_from_the_key_to_the_definition_and_back(cluster, nodes, exp
                            (f"{first},x-systemd.automount", "not an IPv4 address")]:
         assert refusal in add(one, export, *over_rdma, "--nfsrdma-standby", value,
                               status="fails").err
+    for hidden in ("(x-systemd.automount)", "((noatime, HELPER=a))"):
+        assert "not for NFS" in add(one, export, "--options", hidden, status="fails").err
+    assert "mistyped" in pvesm(one, "add", "nfsrdma", "fast", "--server", "192.0.2", "--export",
+                               "/vm", status="fails").err
     assert "sure to use RDMA" in add(one, export, "--nfsrdma-standby", first, status="fails").err
 
     assert add(one, export, *over_rdma, "--nfsrdma-standby", f"{first}+{second}").err == ""
     assert standbys() == (f"{first},{second}",) * 2
+    pvesm(one, "set", "fast", "--nfsrdma-standby", f"{second}, {first}")
+    assert standbys() == (f"{second},{first}",) * 2
     pvesm(two, "set", "fast", "--nfsrdma-standby", second)
     assert standbys() == (second, second)
     assert "NFSv3" in pvesm(one, "set", "fast", "--nfsrdma-version", "3", status="fails").err

@@ -37,6 +37,8 @@ def test_every_argument_reaches_the_files(controller, root):
     storages = [
         EVERYTHING,
         {"id": "lone", "source": "nas:/lone", "no_register": True},
+        {"id": "typed", "source": "192.0.2.9:/vm", "standby": "192.0.2.2, 192.0.2.3",
+         "options": "(noatime, proto=RDMA)", "nodes": "all", "bwlimit": "move=1, clone=2"},
         {"id": "old", "source": "nas:/old", "path": "/mnt/old", "adopt": True},
         {"id": "native", "source": "nas:/native", "type": "nfs"},
         {"id": "left", "source": "nas:/left", "nodes": ["pve1"]},
@@ -48,7 +50,9 @@ def test_every_argument_reaches_the_files(controller, root):
 
     fstab = (root / "etc/fstab").read_text()
     lines = {line.split()[1]: line.split() for line in fstab.splitlines()}
-    assert set(lines) == {"/mnt/smb", "/mnt/fast", "/mnt/pve/lone", "/mnt/old"}
+    assert set(lines) == {"/mnt/smb", "/mnt/fast", "/mnt/pve/lone", "/mnt/pve/typed", "/mnt/old"}
+    assert set(lines["/mnt/pve/typed"][3].split(",")) >= {
+        "noatime", "proto=rdma", "x-pve-nfs-rdma.standby=192.0.2.2+192.0.2.3"}
     assert lines["/mnt/fast"][0] == r"192.0.2.1:/export/$HOME\040~"
     assert set(lines["/mnt/fast"][3].split(",")) >= {
         "noatime", "rsize=1048576", "vers=4.1", "nconnect=4", "port=20050",
@@ -56,7 +60,8 @@ def test_every_argument_reaches_the_files(controller, root):
     assert "x-pve-nfs-rdma.id=old" in lines["/mnt/old"][3]
     stanzas = {each["id"]: each for each in
                run("pve-nfs-rdma-stanza", "list", "--json", "--root", root).json["storages"]}
-    assert set(stanzas) == {"local", "fast", "old", "native", "left"}
+    assert set(stanzas) == {"local", "fast", "old", "native", "left", "typed"}
+    assert "nodes" not in stanzas["typed"]["properties"]
     assert stanzas["native"]["type"] == "nfs" and "nodes" not in stanzas["left"]["properties"]
     assert stanzas["fast"]["properties"].items() >= {
         "path": "/mnt/fast", "content": "backup,images", "nodes": "pve1,pve2",
