@@ -10,8 +10,7 @@ int change_request(const struct cli_call *call, const char *id, const char *sour
 		   struct pnr_request **ret, struct pnr_error *err)
 {
 	PNR_AUTO(request) struct pnr_request *request = NULL;
-	int r = pnr_server_check_typed(source ?: "", err)
-			?: pnr_request_new(id, source, &request, err);
+	int r = pnr_request_new(id, source, &request, err);
 
 	for (unsigned i = 0; r == 0 && i < call->given_count; i++)
 		if (!pnr_list_has("root,all-nodes,require-all,server,export,wait",

@@ -142,7 +142,12 @@ static int move(struct pnr_plan *plan, const char *path, struct pnr_error *err)
 	struct pnr_challenge challenge = { .stops = true, .needs_all = true };
 	const struct pnr_generation former = plan->now.generation;
 	struct pnr_generation next = pnr_plan_next_generation(plan, plan->want.proven_address);
+	const char *old = pnr_json_string(pnr_definition_settings(plan->now.definition), "source");
 
+	PNR_COPY(next.former_source, *old ? old : former.source);
+	if (pnr_equal(next.former_source, next.source))
+		PNR_COPY(next.former_source,
+			 pnr_equal(former.former_source, next.source) ? "" : former.former_source);
 	pnr_log(plan->ctx, LOG_INFO, "make the storage inactive on every node");
 
 	int r = ask(plan, &challenge, &tally, err) ?: check_answers(plan, &tally, err);

@@ -83,6 +83,10 @@ static int read_drop_in(const struct pnr_ctx *ctx, const char *file, struct pnr_
 {
 	int r = pnr_file_read(PNR_PATH(ctx, "%s", file), PNR_UNIT_MAX_SIZE, ret);
 
+	if (r == -EFBIG)
+		return pnr_fail(err, EFBIG, PNR_E_TOO_LARGE, PNR_FMT("cannot read %s", file),
+				PNR_FMT("it is larger than %d MiB", PNR_UNIT_MAX_SIZE >> 20),
+				"see whether something has written into it by mistake");
 	return r < 0 && r != -ENOENT ? pnr_fail_errno(err, r, PNR_FMT("cannot read %s", file)) : 0;
 }
 

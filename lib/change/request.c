@@ -1,6 +1,7 @@
 #include "change/request.h"
 
 #include "base/cleanup.h"
+#include "base/storage.h"
 
 const struct pnr_flag_info pnr_flags[] = {
 #define FLAG(constant, flag, placeholder, help, kind) { flag, PNR_##kind##_FLAG },
@@ -13,6 +14,8 @@ int pnr_request_new(const char *id, const char *source, struct pnr_request **ret
 {
 	PNR_AUTO(request) struct pnr_request *request = calloc(1, sizeof(*request));
 
+	if (pnr_server_check_typed(source ?: "", err) < 0)
+		return -EINVAL;
 	if (!request || !(request->id = strdup(id)) ||
 	    (source && !(request->source = strdup(source))))
 		return pnr_fail_memory(err);

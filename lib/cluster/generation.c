@@ -97,7 +97,7 @@ int pnr_generation_start(const struct pnr_ctx *ctx, const struct pnr_marker *mar
 	if (r == 0)
 		pnr_marker_take(marker, name, pnr_ctx_deadline(ctx, PNR_SHARE_MS));
 	if (r > 0)
-		pnr_marker_touch(marker, pnr_ctx_deadline(ctx, PNR_SHARE_MS));
+		pnr_marker_stamp(marker, name, pnr_ctx_deadline(ctx, PNR_SHARE_MS));
 	return r;
 }
 

@@ -13,6 +13,9 @@ bool pnr_source_is_own(const struct pnr_node *node, const struct pnr_storage *st
 	PNR_AUTO(json)
 	json_object *settings = pnr_definition_settings_for(definition, node->members.self);
 
+	/* A restored definition names it again, and replication may have brought the name there. */
+	if (pnr_equal(PNR_SOURCE(storage), trust->generation.former_source))
+		return false;
 	if (settings)
 		return pnr_equal(PNR_SOURCE(storage), pnr_json_string(settings, "source"));
 	return pnr_equal(PNR_SOURCE(storage), trust->generation.source) ||
@@ -51,7 +54,7 @@ int pnr_vouch_ask(const struct pnr_candidate *candidate, struct pnr_challenge *c
 	int r = pnr_challenge_post(candidate->node, challenge, asks_self, err);
 
 	if (r == 0)
-		pnr_marker_touch(&candidate->marker, SHARE_DEADLINE(candidate));
+		pnr_marker_stamp(&candidate->marker, challenge->name, SHARE_DEADLINE(candidate));
 	return r;
 }
 

@@ -285,8 +285,7 @@ static int open_parent(const struct folders *folder, const char **name)
 static int stamp_in_child(void *data, struct pnr_error *err)
 {
 	const struct folders *folder = data;
-	const struct timespec times[] = { { .tv_nsec = UTIME_OMIT },
-					  { folder->stamp, folder->stamp ? 0 : UTIME_NOW } };
+	const struct timespec times[] = { { .tv_nsec = UTIME_OMIT }, { folder->stamp } };
 	const char *name;
 	PNR_AUTO(close) int parent = open_parent(folder, &name);
 

@@ -67,7 +67,7 @@ int pnr_share_fail_to_open(const char *what, struct pnr_error *err);
 /* @folders are relative, and joined by commas. */
 int pnr_share_make_folders(const char *path, const char *folders, pnr_deadline deadline,
 			   struct pnr_error *err);
-/* Sets its time of modification to @seconds, or for 0 to the present. */
+/* Sets its time of modification to @seconds. */
 int pnr_share_stamp_folder(const char *path, const char *name, int64_t seconds,
 			   pnr_deadline deadline, struct pnr_error *err);
 int pnr_share_remove_folder(const char *path, const char *name, pnr_deadline deadline,

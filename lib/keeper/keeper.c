@@ -145,6 +145,11 @@ static pnr_deadline step_mounted(struct pnr_keeper *keeper, const struct pnr_mou
 {
 	struct pnr_health health;
 
+	/* A check that waits for a dead server would keep sync from unmounting the share. */
+	if (pnr_check_is_running(&keeper->check) && pnr_node_is_remounting(keeper->share.name)) {
+		pnr_drop_check(&keeper->check);
+		return pnr_deadline_in(PNR_KEEPER_PAUSE_MS);
+	}
 	if (!pnr_keeper_watch(keeper, mounts, &health) || !pnr_keeper_admit(keeper, &health))
 		return pnr_now();
 	record(keeper, &health);

@@ -105,7 +105,7 @@ bool pnr_keeper_is_awaited(const struct pnr_keeper *keeper);
 
 /* review.c, for the reader. It may change the node's trust, and the cluster's generation. */
 void pnr_keeper_review(const struct pnr_keeper *keeper, struct pnr_node *node,
-		       const struct pnr_share *share, struct pnr_review *review);
+		       struct pnr_review *review);
 
 /* admit.c */
 void pnr_keeper_take_over(const struct pnr_keeper *keeper);

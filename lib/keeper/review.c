@@ -322,9 +322,18 @@ static void prove(struct reviewer *reviewer)
 }
 
 void pnr_keeper_review(const struct pnr_keeper *keeper, struct pnr_node *node,
-		       const struct pnr_share *share, struct pnr_review *review)
+		       struct pnr_review *review)
 {
+	const struct pnr_storage *storage = &keeper->share.storage;
+	struct pnr_share *share = pnr_node_expect_share(node, storage->id, storage->path);
 	char base[PNR_BASE_SIZE];
+
+	if (!share)
+		return;
+	/* While the line in fstab is damaged, what was last read from it holds. */
+	share->storage = *storage;
+	share->name = share->storage.id;
+
 	PNR_AUTO(challenges) struct pnr_challenges challenges = { 0 };
 	PNR_AUTO(reviewer)
 	struct reviewer reviewer = { keeper, node, share, review,

@@ -104,8 +104,8 @@ static int read_pve(void *data, struct pnr_error *err)
 	int r = pnr_node_read(keeper->ctx, PNR_READ_USUAL, &node, err);
 	const struct pnr_share *share = pnr_node_managed(&node, keeper->share.name);
 
-	if (r == 0 && share && share->line)
-		pnr_keeper_review(keeper, &node, share, &order->review);
+	if (r == 0)
+		pnr_keeper_review(keeper, &node, &order->review);
 	if (r < 0 || !share || (!node.has_config && node.pmxcfs.installed))
 		return -ENOENT;
 	if (pnr_stanza_is_ours(share->stanza) && !pnr_node_is_changing(share->name))

@@ -97,7 +97,7 @@ static struct pnr_health judge_answer(struct pnr_keeper *keeper, const struct pn
 		keeper->thorough_due = pnr_deadline_in(THOROUGH_PERIOD_MS);
 	if (found->marked)
 		pnr_guard_record_marker(keeper->ctx, keeper->share.name, found->base);
-	/* Another node touches the marker when it has a question, or a new generation. */
+	/* Another node stamps the marker when it has a question, or a new generation. */
 	if (found->marked && keeper->marker_changed &&
 	    keeper->marker_changed != found->marker.changed)
 		keeper->reading_due = pnr_now();

@@ -26,15 +26,17 @@ int pnr_marker_take(const struct pnr_marker *marker, const char *generation, pnr
 	return pnr_share_remove_folder(marker->path, INSIDE(marker, generation), deadline, NULL);
 }
 
-void pnr_marker_touch(const struct pnr_marker *marker, pnr_deadline deadline)
-{
-	pnr_share_stamp_folder(marker->path, FOLDER(marker, marker->id), 0, deadline, NULL);
-}
-
-/* A full share takes no new directory, so there the marker's time of change stands for the name. */
+/* A full share takes no new directory, so there the marker's time of modification stands for the
+ * name. */
 static int64_t stamp_of(const char *name)
 {
 	return 1 + (int64_t)(pnr_hash(name, strlen(name)) % 1000000000);
+}
+
+int pnr_marker_stamp(const struct pnr_marker *marker, const char *name, pnr_deadline deadline)
+{
+	return pnr_share_stamp_folder(marker->path, FOLDER(marker, marker->id), stamp_of(name),
+				      deadline, NULL);
 }
 
 int pnr_sentinel_put(const struct pnr_marker *marker, const char *name, pnr_deadline deadline,
@@ -43,12 +45,8 @@ int pnr_sentinel_put(const struct pnr_marker *marker, const char *name, pnr_dead
 	int r = pnr_share_make_folders(marker->path, FOLDER(marker, SENTINEL_ID(name)), deadline,
 				       err);
 
-	if (r != -ENOSPC && r != -EDQUOT)
-		return r;
-	return pnr_share_stamp_folder(marker->path, FOLDER(marker, marker->id), stamp_of(name),
-				      deadline, NULL) < 0
-		       ? r
-		       : 0;
+	return (r == -ENOSPC || r == -EDQUOT) && pnr_marker_stamp(marker, name, deadline) == 0 ? 0
+											       : r;
 }
 
 int pnr_sentinel_look(const struct pnr_marker *marker, const char *name, pnr_deadline deadline)

@@ -17,8 +17,8 @@ int pnr_marker_put(const struct pnr_marker *marker, const char *generation, pnr_
 		   struct pnr_error *err);
 /* Removes the @generation, or for "" the marker, which stays while it holds any. */
 int pnr_marker_take(const struct pnr_marker *marker, const char *generation, pnr_deadline deadline);
-/* Has every keeper that sees this marker read /etc/pve after its next check. */
-void pnr_marker_touch(const struct pnr_marker *marker, pnr_deadline deadline);
+/* Gives the marker a time that stands for @name. Each keeper that sees this reads /etc/pve. */
+int pnr_marker_stamp(const struct pnr_marker *marker, const char *name, pnr_deadline deadline);
 
 /*
  * A sentinel is a directory with a @name that nobody has seen. Another mount shows it only if that

@@ -66,8 +66,7 @@ struct pnr_share *pnr_node_share_of(const struct pnr_node *node, const char *id,
 				    const char *content);
 
 /* The share that the storage @id has on @path, or is about to have. NULL without memory. */
-const struct pnr_share *pnr_node_expect_share(struct pnr_node *node, const char *id,
-					      const char *path);
+struct pnr_share *pnr_node_expect_share(struct pnr_node *node, const char *id, const char *path);
 
 /* Between node.c and shares.c. */
 bool pnr_node_find_shares(struct pnr_node *node);

@@ -318,8 +318,7 @@ bool pnr_node_find_shares(struct pnr_node *node)
 	return fits && indexes_are_whole(node);
 }
 
-const struct pnr_share *pnr_node_expect_share(struct pnr_node *node, const char *id,
-					      const char *path)
+struct pnr_share *pnr_node_expect_share(struct pnr_node *node, const char *id, const char *path)
 {
 	struct pnr_share *share = pnr_index_get(&node->shares_by_id, id)
 					  ?: pnr_index_get(&node->shares_by_path, path);

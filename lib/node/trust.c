@@ -32,6 +32,7 @@ json_object *pnr_generation_json(const struct pnr_generation *generation)
 	pnr_json_set_int(json, "number", generation->number);
 	pnr_json_set_string(json, "source", generation->source);
 	pnr_json_set_string(json, "address", generation->address);
+	pnr_json_set_string(json, "former-source", generation->former_source);
 	pnr_json_set_bool(json, "inherited", generation->is_inherited);
 	pnr_json_set_bool(json, "owns-marker", generation->owns_marker);
 	pnr_json_set_string(json, "differing", generation->differing);
@@ -52,6 +53,7 @@ struct pnr_generation pnr_generation_parse(json_object *json)
 	PNR_COPY(generation.name, pnr_json_string(json, "name"));
 	PNR_COPY(generation.source, pnr_json_string(json, "source"));
 	PNR_COPY(generation.address, pnr_json_string(json, "address"));
+	PNR_COPY(generation.former_source, pnr_json_string(json, "former-source"));
 	PNR_COPY(generation.differing, pnr_json_string(json, "differing"));
 	return generation;
 }

@@ -164,10 +164,13 @@ static bool is_settling(const struct pnr_share *share, const struct pnr_trust *t
 			const struct pnr_generation *generation,
 			const struct pnr_keeper_state *keeper)
 {
-	return keeper->is_current && share->mount && !pnr_share_is_read_only(share) &&
-	       (keeper->health.fault == PNR_FAULT_UNPROVEN ||
-		keeper->health.fault == PNR_FAULT_NODES_DIFFER ||
-		(trust->generation.name[0] && generation->number > trust->generation.number));
+	enum pnr_fault fault = keeper->health.fault;
+
+	if (!keeper->is_current || pnr_share_is_read_only(share))
+		return false;
+	return fault == PNR_FAULT_UNPROVEN || fault == PNR_FAULT_NODES_DIFFER ||
+	       (trust->next && fault == PNR_FAULT_WRONG_EXPORT) ||
+	       (trust->generation.name[0] && generation->number > trust->generation.number);
 }
 
 static void compare_line(struct pnr_sync_view *view, const struct pnr_definition *definition,

@@ -1,4 +1,5 @@
 """add, remove and status with --all-nodes."""
+from support.cluster import add_everywhere
 
 FAST = "/mnt/pve/fast"
 EVERYWHERE = ("--transport", "tcp", "--all-nodes")
@@ -76,7 +77,7 @@ def test_an_absent_node_is_named_and_can_catch_up(cluster, export):
 
 def test_remove_changes_no_node_while_one_uses_the_share(cluster, export):
     one, two = cluster.members
-    one.add("fast", export, "--all-nodes")
+    add_everywhere(cluster, "fast", export)
     two.run(f"systemd-run -q --service-type=exec --working-directory {FAST} sleep infinity")
     before = traces(cluster)
 

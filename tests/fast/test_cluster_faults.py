@@ -74,7 +74,8 @@ def test_a_fault_at_each_write_of_set_leaves_the_old_or_the_new(cluster, nodes, 
         node.run(f"systemctl unmask --runtime {SYNC}; systemctl start {SYNC}")
         wait_for_sync(one, node, "applied")
         assert f"boot-wait={new}" in line_of(node)
-    assert [file.name for file in (cluster.etc_pve / "pve-nfs-rdma").iterdir()] == ["fast.json"]
+    assert sorted(file.name for file in (cluster.etc_pve / "pve-nfs-rdma").iterdir()) == [
+        "fast.generation", "fast.json"]
 
 
 def test_a_follower_that_is_killed_at_any_step_finishes_later(cluster, nodes, export):

@@ -3,18 +3,13 @@ import pytest
 
 from support.cluster import (FAST, add_everywhere, definition, line_of, listed, set_, settle,
                              wait_for_sync)
+from support.data import active_on, copy_of
 
 
 @pytest.fixture
 def nodes(cluster, export):
     add_everywhere(cluster, "fast", export)
     return cluster.members
-
-
-def copy_of_the_share(cluster):
-    copy = cluster.nas.export("/export/copy")
-    (copy.directory / ".pve-nfs-rdma.fast").mkdir()
-    return copy
 
 
 def remove_while_off(cluster, one, two):
@@ -45,14 +40,14 @@ def test_set_does_not_bring_a_removed_storage_back(cluster, nodes):
     assert definition(cluster)["nodes"] == {"pve2": "to-clean-up"}
 
 
-def test_a_disabled_storage_follows_before_it_is_enabled(cluster, nodes):
+def test_a_disabled_storage_follows_before_it_is_enabled(cluster, nodes, export):
     one = nodes[0]
-    copy = copy_of_the_share(cluster)
+    other = export.source.replace(cluster.nas.address, cluster.nas.second_address)
     one.run("pvesm set fast --disable 1")
-    set_(one, "fast", copy.source)
+    set_(one, "fast", other)
     for node in nodes:
-        assert copy.source in line_of(node)
-        assert copy.source in node.run(f"grep ' {FAST} ' /proc/mounts").out
+        assert other in line_of(node)
+        assert other in node.run(f"grep ' {FAST} ' /proc/mounts").out
 
 
 def test_set_waits_for_a_node_that_it_adds_to_the_storage(cluster, export):
@@ -63,23 +58,27 @@ def test_set_waits_for_a_node_that_it_adds_to_the_storage(cluster, export):
     assert two.is_guarded("fast")
 
 
-def test_a_copy_is_refused_under_guests_from_a_node_without_the_share(cluster, nodes):
+def test_a_copy_is_refused_under_guests_from_a_node_without_the_share(cluster, nodes, export):
     one, two = nodes
     one.pnr("remove", "fast", "--this-node")
     two.start_guest(100, "fast:100/disk.raw")
-    copy = copy_of_the_share(cluster)
-    assert "on pve2" in one.refuses("set", "fast", copy.source, code="wrong-share")["remedy"]
-    assert "--accept-share" in two.refuses("set", "fast", copy.source, code="wrong-share")["remedy"]
+    copy = copy_of(cluster, export)
+    for node in nodes:
+        error = node.refuses("set", "fast", copy.source, code="wrong-share")
+        assert "it is a copy" in error["cause"] and "--accept-share" in error["remedy"]
+    assert "VM 100 on pve2" in one.refuses("set", "fast", copy.source, "--accept-share",
+                                           code="in-use")["cause"]
     two.stop_guest(100)
-    assert set_(two, "fast", copy.source, "--accept-share")[1]["pve2"]["sync"] == "applied"
+    assert set_(one, "fast", copy.source, "--accept-share")[1]["pve2"]["sync"] == "applied"
+    assert (active_on(one), active_on(two)) == (None, copy.directory)
 
 
-def test_a_copy_is_refused_while_a_node_has_its_own_source(cluster, nodes, export):
+def test_a_move_to_a_copy_takes_along_a_node_with_its_own_source(cluster, nodes, export):
     one, two = nodes
-    two.pnr("add", "fast", export.source.replace(cluster.nas.address, cluster.nas.second_address))
-    copy = copy_of_the_share(cluster)
-    error = one.refuses("set", "fast", copy.source, code="wrong-share")
-    assert "pve-nfs-rdma add fast --follow" in error["remedy"]
-    two.pnr("add", "fast", "--follow")
-    set_(one, "fast", copy.source)
-    assert copy.source in line_of(two) and listed(one)["pve2"]["sync"] == "applied"
+    two.pnr("add", "fast", export.source.replace(cluster.nas.address, cluster.nas.second_address),
+            "--boot-wait", 7)
+    copy = copy_of(cluster, export)
+    set_(one, "fast", copy.source, "--accept-share")
+    assert definition(cluster)["nodes"] == {"pve2": {"boot-wait": "7"}}
+    assert listed(one)["pve2"]["sync"] == "applied"
+    assert active_on(one) == active_on(two) == copy.directory

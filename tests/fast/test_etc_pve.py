@@ -83,6 +83,9 @@ def test_add_does_not_wait_on_a_share_under_the_cluster_lock(lab, node, export, 
             if not changes and is_second:  # Another node has added the storage meanwhile.
                 config.write_text(config.read_text() + "dir: fast\n\tpath /mnt/pve/fast\n"
                                   "\tis_mountpoint /var/lib/pve-nfs-rdma/fast\n\tshared 1\n\n")
+                (lab.etc_pve / "pve-nfs-rdma").mkdir()
+                (lab.etc_pve / "pve-nfs-rdma/fast.generation").write_text(
+                    '{"format": 1, "name": "0123456789abcdef", "number": 1}')
             changes.append(operation)
 
     node.before_etc_pve = hang_under_the_lock

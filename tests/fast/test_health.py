@@ -94,7 +94,7 @@ def test_a_marker_that_is_deleted_under_guests_only_warns(node, export):
     node.add("fast", export)
     (export.directory / "images/disk.raw").write_text("data")
     all_agree(node, "fast", "ok")
-    (export.directory / MARKER).rmdir()
+    shutil.rmtree(export.directory / MARKER)
     all_agree(node, "fast", "ok", "marker-missing", "answer")
 
     # A share may be nearly full for months, and the next boot would be the first to tell.
@@ -128,7 +128,7 @@ def test_two_exports_of_one_directory(lab, node, export):
     # This is how a release that did not refuse would have left the two.
     twin.replace()
     node.add("twin", twin, "--content", "iso")
-    (export.directory / ".pve-nfs-rdma.twin").mkdir()
+    shutil.copytree(twin.directory / ".pve-nfs-rdma.twin", export.directory / ".pve-nfs-rdma.twin")
     twin.replace(export.directory)
     for name, other in (("twin", "fast"), ("fast", "twin")):
         status, _ = all_agree(node, name, "degraded", "same-directory", "answer")
@@ -143,7 +143,7 @@ def copy(lab, node, export):
     all_agree(node, "isos", "ok")
     moved = lab.nas.export("/export/copy")
     shutil.copytree(export.directory, moved.directory, dirs_exist_ok=True)
-    node.add("isos", moved)
+    node.add("isos", moved, "--accept-share")
     return moved
 
 

@@ -1,15 +1,7 @@
 """A cluster in the middle of an upgrade: one node is still on 0.1.0."""
 from support.cluster import FAST, definition, line_of, listed, set_, settle, wait_for_sync
+from support.data import upgrade
 from support.fast import released_product
-from support.programs import TOP
-
-
-def upgrade(node):
-    node.unpack(node.lab.product)
-    node.write("/run/postinst", (TOP / "debian/pve-nfs-rdma.postinst").read_text().replace(
-        "#DEBHELPER#", "systemd-tmpfiles --create pve-nfs-rdma.conf"))
-    node.run("sh /run/postinst configure")
-    node.wait_until("systemctl is-active pve-nfs-rdma-sync")
 
 
 def test_a_node_on_the_first_release_takes_part_and_follows_after_its_upgrade(stopped_lab, export):

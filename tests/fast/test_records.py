@@ -1,4 +1,6 @@
 """What a node notes beside its guard links outlives upgrades, so its form is pinned."""
+import shutil
+
 from support.fast import wait_for
 from support.promises import golden, restore
 
@@ -11,7 +13,7 @@ def test_the_records_are_written_and_read_as_pinned(lab, node, export):
 
     def records():
         return {str(file.relative_to(root)): file.read_text()
-                for file in root.glob("var/lib/pve-nfs-rdma/.*")}
+                for file in root.glob("var/lib/pve-nfs-rdma/.*") if file.suffix != ".generation"}
 
     # This storage is a directory inside its share, and that is where its marker goes.
     other = lab.nas.export("/export/other")
@@ -25,10 +27,10 @@ def test_the_records_are_written_and_read_as_pinned(lab, node, export):
     assert records() == PINNED["files"]
 
     # Without the stanzas, only the records tell that there were any, and where the markers lie.
-    node.run("systemctl stop 'pve-nfs-rdma@*'; rm /var/lib/pve-nfs-rdma/.??*")
+    node.run("systemctl stop 'pve-nfs-rdma@*'; rm /var/lib/pve-nfs-rdma/.??* /run/pve-nfs-rdma/*.trust")
     restore(PINNED, root)
     config.write_text(before)
     for name in ("fast", "inner"):
         assert "removed in Proxmox VE" in node.status(name)["cause"]
-    (other.directory / "pve/.pve-nfs-rdma.inner").rmdir()
+    shutil.rmtree(other.directory / "pve/.pve-nfs-rdma.inner")
     assert node.status("inner")["state"] == "wrong-export"

@@ -1,11 +1,14 @@
 """Every command that an error or a finding advises is run as printed, and ends the fault."""
 import errno
+import json
 import re
+import shutil
 
 import pytest
 
 from support import plugin
 from support.advice import command_in, printed_commands
+from support.data import active_on, copy_of
 from support.fast import wait_for
 from support.fuse import refuse
 from support.verdicts import keepers_verdict
@@ -139,8 +142,28 @@ def a_deleted_marker(node, export):
     node.add("fast", export)
     wait_for(lambda: keepers_verdict(node, "fast") == ("ok", None))
     (export.directory / "images/disk.raw").touch()
-    (export.directory / MARKER).rmdir()
+    shutil.rmtree(export.directory / MARKER)
     return status(node)
+
+
+@advises("pve-nfs-rdma set %s %s --accept-share")
+def a_replica_of_a_server_that_is_gone(node, export):
+    node.add("fast", export)
+    replica = copy_of(node.lab, export)
+    export.hang(probe_answers=True)
+    node.wait_for_keeper("fast", "fast is hung")
+    return until(lambda: active_on(node) == replica.directory,
+                 failure(node, "set", "fast", replica.source))
+
+
+@advises("pve-nfs-rdma set %s SERVER:/EXPORT --accept-share")
+def nodes_that_were_on_different_data(node, export):
+    node.add("fast", export)
+    record = node.lab.etc_pve / "pve-nfs-rdma/fast.generation"
+    split = json.loads(record.read_text()) | {"differing": "pve2"}
+    record.write_text(json.dumps(split | {"number": split["number"] + 1}))
+    node.wait_for_keeper("fast", "different directories")
+    return lambda: node.status("fast")["remedy"]
 
 
 @advises(ADD)
@@ -470,7 +493,7 @@ def following_without_a_definition(node, export):
 @advises("rm PNR_DEFINITION_PATH", "pve-nfs-rdma set %s")
 def a_damaged_definition(node, export):
     node.add("fast", export)
-    node.run("mkdir /etc/pve/pve-nfs-rdma; touch /etc/pve/pve-nfs-rdma/fast.json")
+    node.run("touch /etc/pve/pve-nfs-rdma/fast.json")
     return failure(node, "set", "fast")
 
 

@@ -164,7 +164,7 @@ def test_stale_and_wrong_shares(lab):
     node.wait_until("pve-nfs-rdma status")
     assert mount_id() != first
 
-    nas.run("touch /export/vm/images/disk; rmdir /export/vm/.pve-nfs-rdma.fast")
+    nas.run("touch /export/vm/images/disk; rm -r /export/vm/.pve-nfs-rdma.fast")
     node.wait_until(f"systemctl status {KEEPER} | grep 'Status.*the marker directory is gone'")
     assert node.status("fast")["linked"]
     node.pnr("add", "fast", "--accept-share")

@@ -8,7 +8,8 @@ LITERAL = r'"(?:[^"\\\n]|\\.)*"'
 MESSAGE = re.compile(rf"(LOG_DEBUG,\s*)?({LITERAL}(?:\s*(?:{LITERAL}|[A-Z][A-Z_]+\b))*)")
 NOT_TEXT = re.compile(rf"({LITERAL})|/\*.*?\*/|'(?:\\.|[^'\\])'", re.DOTALL)
 COMMAND = re.compile(r"(?<![\w%])'([a-z][\w-]+ [^']*)'|^((?:pve-nfs-rdma|pvesm|systemctl) .*)")
-PLACEHOLDERS = {"ID": "fast", "MOUNT-POINT": "/srv/vm", "ADDRESS": "198.51.100.1"}
+PLACEHOLDERS = {"ID": "fast", "MOUNT-POINT": "/srv/vm", "ADDRESS": "198.51.100.1",
+                "SERVER:/EXPORT": "192.0.2.1:/export/vm"}
 
 
 def messages(source):

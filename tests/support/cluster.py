@@ -13,6 +13,7 @@ def add_everywhere(cluster, name, export, *arguments):
     for node in (node for node in cluster.members if node.is_on):
         node.check_now(name)
         node.wait_until(f"cd /var/lib/pve-nfs-rdma; ls .{name}.registered .{name}.marked")
+        node.wait_until(f"grep '\"name\": *\"[0-9a-f]' /var/lib/pve-nfs-rdma/.{name}.generation")
         settle(node)
 
 

@@ -86,7 +86,7 @@ class Mount(FileSystem):
 
     def __init__(self, node, export, beneath, options, identity):
         self.node, self.export, self.options, self.identity = node, export, options, identity
-        self.stale = False
+        self.stale, self.target = False, None
         self._beneath, self._calls = beneath, collections.Counter()
         super().__init__()
 
@@ -206,6 +206,7 @@ class Nas:
     def __init__(self, folder):
         self.exports = {}
         self.shares_connections = False  # as in the kernel: a node's first mount sets nconnect
+        self.elsewhere = {}  # an Export that an address serves in place of the one at a path
         self.responders = [Responder(self, address) for address in ADDRESSES]
         self._folder, self._directories = folder, 0
 
@@ -250,8 +251,10 @@ class Nas:
         source, target, *flags = call.arguments
         asked = flags[flags.index("-o") + 1].split(",") if "-o" in flags else []
         host, path = re.fullmatch("(.*?):(/.*)", source).groups()
-        address = self.address if host == HOST_NAME else host
+        hosts = (call.node.folder / "root/etc/hosts").read_text().split()
+        address = hosts[hosts.index(host) - 1] if host == HOST_NAME else host
         export, beneath = self._find(path)
+        export = self.elsewhere.get((address, path), export)
         if address not in ADDRESSES:
             return call.fail(32, "mount.nfs: No route to host")
         call.wait_while(lambda: self.ignores(call.node.address) or (
@@ -265,6 +268,7 @@ class Nas:
             return call.fail(32, f"mount.nfs: {export.mount_error}")
         mount = Mount(call.node, export, beneath, kernel_options(asked, address, call.node),
                       call.host_name)
+        mount.target = target
         if self.shares_connections:
             self._join_client(mount)
         export.mounts.append(mount)

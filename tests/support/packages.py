@@ -6,7 +6,8 @@ import sys
 from support.image import image_folder, locked, make_inside
 from support.programs import BUILD, TOP, execute
 
-RELEASES = {"0.1.0": "98ef0a2df96c74174d1d5a12d03b1a987d05b876"}
+RELEASES = {"0.1.0": "98ef0a2df96c74174d1d5a12d03b1a987d05b876",
+            "0.2.0": "09bb29ee6fa9d8effd59a53407e8039047528341"}
 
 
 @functools.cache

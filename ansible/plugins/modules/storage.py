@@ -218,7 +218,7 @@ from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
 from ansible_collections.pve_nfs_rdma.cluster.plugins.module_utils.program import (
-    COMMON_ARGUMENTS, Program)
+    COMMON_ARGUMENTS, ListModule, Program)
 
 # Each is the flag of the same name, for add and for set.
 SETTINGS = {
@@ -353,7 +353,7 @@ def diffs(result: dict[str, Any], place: str = "") -> list[dict[str, str]]:
 
 
 def main() -> None:
-    module = AnsibleModule(argument_spec=ARGUMENTS, supports_check_mode=True)
+    module = ListModule(argument_spec=ARGUMENTS, supports_check_mode=True)
     check_arguments(module)
     program = Program(module)
     if not program.path:
