@@ -114,7 +114,12 @@ the address has changed, a busy share is moved to it live, provided that this is
 	Do not add the storage to Proxmox VE: for images, and nodes yet to join a cluster.
 
 *--accept-share*
-	Accept a share that lacks the storage's marker directory, and create that.
+	Make the share the storage's data, although it lacks the marker directory or may be a copy.
+	Unless a node confirms that it is the same directory, this is a move: it is refused while a
+	guest runs on the old data, and afterwards no node uses the old data.
+
+*--offline-guests-stopped*
+	With *--accept-share*, confirm that no guest runs on the nodes that are offline.
 
 *--accept-mapped-root*
 	Use a share that maps root to another user, even for containers in subvolumes, which need
@@ -158,7 +163,7 @@ busy share once its guests have left, or at its next boot. It fails if a node ha
 *--snapshot-as-volume-chain*, *--prune-backups*, *--max-protected-backups*
 	As for *add*.
 
-*--dry-run*, *--accept-share*, *--accept-mapped-root*, *--ignore-probe*
+*--dry-run*, *--accept-share*, *--offline-guests-stopped*, *--accept-mapped-root*, *--ignore-probe*
 	As for *add*.
 
 ## list [ID...]

@@ -22,6 +22,9 @@ writes no data. While the server is silent, a handle is stale or the share is th
 keeper takes the guard link away. Proxmox VE then shows the storage as inactive instead of hanging,
 and running guests wait unharmed. A stale share is mounted again once it is idle.
 
+It places the link only while the mount shows the storage's current generation, through a source that
+is proven to be the cluster's directory. After a boot it first needs a quorate _/etc/pve_.
+
 On a read-only root file system, the keeper mounts a link that leads nowhere over the guard link.
 If that fails too, it logs an error, and *pve-nfs-rdma status* says that the link is stuck.
 
@@ -42,7 +45,8 @@ connections to the dead address. They are removed when the move ends, and when t
 # STOPPING AND RESTARTING
 
 *systemctl stop* leaves the mount and puts the guard link back, so an outage can then hang
-Proxmox VE. A crash, a restart or an upgrade leaves the link as it is. *systemctl reload* asks for a
+Proxmox VE. A link that was taken away because the share may hold other data stays away. A crash,
+a restart or an upgrade leaves the link as it is. *systemctl reload* asks for a
 check at once.
 
 *pve-nfs-rdma-guard@*_ID_*.service* starts and stops with the keeper, and has no process. It puts the
@@ -67,6 +71,12 @@ _/var/lib/pve-nfs-rdma/ID_
 _/var/lib/pve-nfs-rdma/.ID.marked_
 	This node has seen the marker directory. The file holds the directory of the share in which
 	the marker lies, and is empty if that is the top.
+
+_/var/lib/pve-nfs-rdma/.ID.generation_
+	The highest generation that this node has seen, and the sources that it has proven.
+
+_/var/lib/pve-nfs-rdma/.ID.barred_
+	The share may hold other data, so only the keeper may put the link back. The file is empty.
 
 _/var/lib/pve-nfs-rdma/.ID.registered_
 	The storage has been in storage.cfg. The file is empty.

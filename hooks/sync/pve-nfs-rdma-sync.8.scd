@@ -14,6 +14,9 @@ Every 5 seconds, this service compares the node with the cluster's definitions. 
 that the node lacks, brings an fstab line up to date, mounts an idle share again with new settings,
 and cleans up after a removal. It also writes the node's report, which *pve-nfs-rdma list* shows.
 
+It tells the keepers when another node has a question about their data. It does not take back an edit
+of fstab that names a source which may hold other data.
+
 It puts back a stanza of the type nfsrdma that a node without *pve-nfs-rdma-plugin*(8) has erased, and
 says so in the cluster log.
 
@@ -21,7 +24,7 @@ It acts only while the node has quorum. It never touches a storage without a def
 whose definition is damaged or in a newer format. After a failure it waits 10 seconds, and twice as
 long after each further one, up to 5 minutes.
 
-At boot, guests wait for its first round. It waits at most a minute for quorum.
+At boot, guests wait for its first round. It waits for quorum for as long as that takes.
 
 *systemctl reload* asks for a round at once.
 

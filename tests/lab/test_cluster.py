@@ -1,4 +1,7 @@
 """Two nodes: --all-nodes, and taking over storage that guests are using."""
+import re
+
+from support.programs import TOP
 
 SOURCE = "192.0.2.1:/export/vm"
 FAST = "/mnt/pve/fast"
@@ -130,3 +133,31 @@ def test_the_nfs_type_needs_proxmox_s_health_check_to_pass(lab):
     assert lab.pve1.pnr("add", "own", SOURCE, "--type", "nfs", "--json").json["changed"]
     assert not lab.pve1.pnr("add", "own", SOURCE, "--type", "nfs", "--json").json["changed"]
     assert lab.pve1.read("/etc/fstab") == fstab and "nfs: own" in stanzas(lab.pve1)
+
+
+def test_moving_to_a_copy_by_the_manual(cluster):
+    pve1, pve2, nas = cluster.pve1, cluster.pve2, cluster.nas
+    move = re.search(r"pve-nfs-rdma set .* --accept-share", (TOP / "docs/moving.md").read_text())[0]
+    pve1.pnr("add", "fast", SOURCE, "--all-nodes")
+    pve1.start_writer(100, "fast", f"{FAST}/images")
+    nas.export("/export/new")
+    nas.run("cp -a /export/vm/. /export/new")
+    pve1.wait_for_writer()
+    assert "it is a copy" in pve2.run(move.replace(" --accept-share", ""), status=1).err
+    assert "VM 100 on pve1" in pve2.run(move, status=1).err
+
+    pve1.wait_for_writer()
+    pve1.finish_writer(100, nas, "/export/vm/images")
+    blocks = pve1.read("/run/written").strip()
+    nas.run("cp -a /export/vm/. /export/new")
+    pve2.run(f"{move} --wait 200", timeout=400)
+    for node in (pve1, pve2):
+        node.run("test -L /var/lib/pve-nfs-rdma/fast")
+        assert node.run(f"findmnt -no SOURCE {FAST}").out == "192.0.2.1:/export/new\n"
+        assert node.connections(FAST) == ["rdma"]
+    assert nas.run("ls /export/vm/.pve-nfs-rdma.fast").out == ""
+
+    pve2.run(f"rm /etc/pve/nodes/pve1/qemu-server/100.conf; cd {FAST}/images; "
+             f"checked-writer.py verify disk.raw {blocks}; rm disk.raw")
+    pve2.start_writer(100, "fast", f"{FAST}/images")
+    pve2.finish_writer(100, nas, "/export/new/images")
