@@ -143,6 +143,14 @@ bool pnr_members_any(const struct pnr_members *members, const char *nodes)
 	return false;
 }
 
+const struct pnr_member *pnr_members_find(const struct pnr_members *members, const char *name)
+{
+	PNR_EACH(member, members)
+		if (pnr_equal(member->name, name))
+			return member;
+	return NULL;
+}
+
 void pnr_drop_members(struct pnr_members *members)
 {
 	free(members->items);

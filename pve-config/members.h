@@ -31,6 +31,8 @@ const char *pnr_nodes_meant(const char *typed);
 int pnr_members_check(const struct pnr_members *members, const char *nodes, struct pnr_error *err);
 /* Whether any name in such a list is a member's. */
 bool pnr_members_any(const struct pnr_members *members, const char *nodes);
+/* NULL if there is none. */
+const struct pnr_member *pnr_members_find(const struct pnr_members *members, const char *name);
 void pnr_drop_members(struct pnr_members *members);
 
 /* Without its domain. "" for an image that has no /etc/hostname yet. */

@@ -282,6 +282,7 @@ int pnr_plan_start_generation(struct pnr_plan *plan, struct pnr_error *err)
 	pnr_trust_load(plan->ctx, storage->id, &before);
 	trust = (struct pnr_trust){ next, pnr_mount_hash(plan->ctx, storage->id, mount),
 				    plan->want.proven };
+	trust.next = trust.next == trust.mounted ? 0 : trust.next;
 	PNR_COPY(trust.mount, before.mount);
 	save_trust(plan, &trust);
 	return 0;

@@ -49,12 +49,11 @@ static struct pnr_challenge parse(const char *name, json_object *json)
 /* Only the asker's own node can read the times. A clock that has gone back shows a boot. */
 static bool is_abandoned(const struct pnr_node *node, const struct pnr_challenge *challenge)
 {
-	PNR_EACH(member, &node->members)
-		if (pnr_equal(member->name, challenge->asker))
-			return member->self ? !pnr_expired(challenge->posted) ||
-						      pnr_expired(challenge->due + ACT_MS)
-					    : !member->online;
-	return true;
+	const struct pnr_member *asker = pnr_members_find(&node->members, challenge->asker);
+
+	if (asker && asker->self)
+		return !pnr_expired(challenge->posted) || pnr_expired(challenge->due + ACT_MS);
+	return !asker || !asker->online;
 }
 
 static const struct pnr_challenge *find(const struct pnr_challenges *challenges, const char *file)

@@ -14,14 +14,6 @@
 #define COMMAND_NOT_FOUND 127
 #define QUESTION_MS 30000
 
-static bool is_member(const struct pnr_members *members, const char *name)
-{
-	PNR_EACH(member, members)
-		if (pnr_equal(member->name, name))
-			return true;
-	return false;
-}
-
 int pnr_remotes_for(const struct pnr_members *members, const char *nodes,
 		    struct pnr_remote_commands *ret, struct pnr_error *err)
 {
@@ -29,7 +21,7 @@ int pnr_remotes_for(const struct pnr_members *members, const char *nodes,
 	PNR_AUTO(text) struct pnr_text chosen = { 0 };
 
 	for (char *rest = names, *name; (name = strsep(&rest, ",; "));)
-		if (is_member(members, name))
+		if (pnr_members_find(members, name))
 			pnr_text_join(&chosen, ",", name);
 	PNR_EACH(member, members) {
 		if (nodes && *nodes && !pnr_list_has(chosen.data, member->name))

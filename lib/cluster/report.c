@@ -68,15 +68,13 @@ int pnr_reports_read(const struct pnr_node *node, json_object **ret, struct pnr_
 
 int pnr_reports_prune(const struct pnr_node *node, struct pnr_error *err)
 {
-	PNR_AUTO(json) json_object *reports = NULL;
-	int r = pnr_reports_read(node, &reports, err);
+	PNR_AUTO(pmxcfs_files) struct pnr_pmxcfs_files files = { 0 };
+	int r = pnr_pmxcfs_read_folder(node->ctx, NODES, FILE_NAME, &files, err);
 
-	PNR_EACH(member, &node->members)
-		pnr_json_delete(reports, member->name);
-	PNR_JSON_MEMBERS(report, reports)
-		r = r
-			    ?: pnr_pmxcfs_write(node->ctx, PNR_FMT(PNR_REPORT_PATH, report.key),
-						NULL, err);
+	PNR_EACH(file, &files)
+		if (r == 0 && !pnr_members_find(&node->members, file->name))
+			r = pnr_pmxcfs_write(node->ctx, PNR_FMT(PNR_REPORT_PATH, file->name), NULL,
+					     err);
 	return r;
 }
 

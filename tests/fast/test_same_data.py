@@ -183,10 +183,13 @@ def test_a_node_that_joins_must_prove_what_it_brings(stopped_lab, export):
     hurry(two)
     first = generation(lab)
 
+    two.quorate = False
+    hurry(two)
     two.lab = lab
     lab.members.append(two)
     shutil.copytree(apart.etc_pve / "nodes/pve2", lab.etc_pve / "nodes/pve2")
     lab.announce()
+    two.quorate = True
     wait_for(lambda: "it is a copy" in (two.status("fast")["cause"] or ""), 60, "the refusal")
     assert (active_on(one), active_on(two)) == (export.directory, None)
     assert generation(lab) == first
