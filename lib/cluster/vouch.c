@@ -12,14 +12,15 @@ bool pnr_source_is_own(const struct pnr_node *node, const struct pnr_storage *st
 {
 	PNR_AUTO(json)
 	json_object *settings = pnr_definition_settings_for(definition, node->members.self);
+	const struct pnr_generation *generation = &trust->generation;
+	const char *source = PNR_SOURCE(storage), *defined = pnr_json_string(settings, "source");
 
 	/* A restored definition names it again, and replication may have brought the name there. */
-	if (pnr_equal(PNR_SOURCE(storage), trust->generation.former_source))
+	if (pnr_equal(source, generation->former_source))
 		return false;
-	if (settings)
-		return pnr_equal(PNR_SOURCE(storage), pnr_json_string(settings, "source"));
-	return pnr_equal(PNR_SOURCE(storage), trust->generation.source) ||
-	       PNR_LINE_HASH(storage) == trust->line;
+	if (*defined && !pnr_equal(defined, generation->former_source))
+		return pnr_equal(source, defined);
+	return pnr_equal(source, generation->source) || PNR_LINE_HASH(storage) == trust->line;
 }
 
 int pnr_refuse_source(const struct pnr_storage *storage, const char *cause, const char *first,

@@ -64,7 +64,12 @@ def test_without_quorum_a_missing_storage_proves_nothing(node, export):
     assert (status["state"], status["registration"]) == ("ok", None)
 
     boot_without_the_server(node, export)
-    assert_guests_wait_for_the_share(node, export)
+    export.heal()
+    wait_for(node.nfs_mounts, what="the mount")
+    assert node.boot_state() == "starting"
+    node.quorate = True
+    node.wait_for_boot()
+    assert FAST in node.read("/var/log/mounts-at-guests-start")
 
 
 def test_a_storage_that_was_never_registered_stays_as_it_is(node, export):
