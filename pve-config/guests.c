@@ -97,16 +97,28 @@ static bool is_running(const struct pnr_ctx *ctx, const struct pnr_guest *guest)
 	       (kill((pid_t)pid, 0) == 0 || errno == EPERM);
 }
 
-/* A guest that is starting has passed Proxmox VE's check of its storages, but has no process yet.
- */
-static bool is_busy(const struct pnr_ctx *ctx, const struct pnr_guest *guest)
+int pnr_guest_lock(const struct pnr_ctx *ctx, const struct pnr_guest *guest, bool makes_file)
 {
 	const char *file =
 		guest->container ? PNR_PATH(ctx, "/run/lock/lxc/pve-config-%u.lock", guest->vmid)
 				 : PNR_PATH(ctx, "/run/lock/qemu-server/lock-%u.conf", guest->vmid);
-	PNR_AUTO(close) int fd = open(file, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+	int fd = open(file,
+		      O_RDONLY | O_NONBLOCK | O_NOFOLLOW | O_CLOEXEC | (makes_file ? O_CREAT : 0),
+		      0644);
+	int r = fd < 0 || flock(fd, LOCK_SH | LOCK_NB) < 0 ? -errno : fd;
 
-	return fd >= 0 && flock(fd, LOCK_SH | LOCK_NB) < 0 && errno == EWOULDBLOCK;
+	if (r < 0)
+		pnr_drop_close(&fd);
+	return r;
+}
+
+/* A guest that is starting has passed Proxmox VE's check of its storages, but has no process yet.
+ */
+static bool is_busy(const struct pnr_ctx *ctx, const struct pnr_guest *guest)
+{
+	PNR_AUTO(close) int fd = pnr_guest_lock(ctx, guest, false);
+
+	return fd == -EWOULDBLOCK;
 }
 
 static int receive_guests(const struct pnr_ctx *ctx, const struct pnr_text *records,

@@ -22,6 +22,11 @@ struct pnr_guests {
 
 int pnr_guests_read(const struct pnr_ctx *ctx, struct pnr_guests *ret, struct pnr_error *err);
 void pnr_drop_guests(struct pnr_guests *guests);
+/*
+ * Shares the lock that Proxmox VE takes to start, migrate or back up @guest on this node, so that
+ * such a task waits. Returns a descriptor to close, or -EWOULDBLOCK while one is at work.
+ */
+int pnr_guest_lock(const struct pnr_ctx *ctx, const struct pnr_guest *guest, bool makes_file);
 
 /* "VM 100" or "CT 101", until the end of the enclosing block. */
 #define PNR_GUEST_NAME(guest) PNR_FMT("%s %u", (guest)->container ? "CT" : "VM", (guest)->vmid)

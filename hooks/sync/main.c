@@ -26,8 +26,7 @@ static void log_once(const struct pnr_ctx *ctx, const struct pnr_error *fault)
 /* SIGHUP asks for a round at once. */
 _Noreturn static void serve(const struct pnr_ctx *ctx)
 {
-	struct pnr_sync sync = { ctx };
-	pnr_deadline boot_deadline = pnr_deadline_in(BOOT_WAIT_MS);
+	struct pnr_sync sync = { ctx, .boot_deadline = pnr_deadline_in(BOOT_WAIT_MS) };
 	bool ready = false;
 	sigset_t hangup;
 
@@ -41,10 +40,10 @@ _Noreturn static void serve(const struct pnr_ctx *ctx)
 
 		log_once(ctx, &fault);
 		if (sync.holds_boot && r == -EROFS) {
-			boot_deadline = pnr_deadline_in(BOOT_WAIT_MS);
+			sync.boot_deadline = pnr_deadline_in(BOOT_WAIT_MS);
 			supervisor_tell(MORE_TIME_TO_START);
 		}
-		sync.holds_boot &= r <= 0 && r != -ENOENT && !pnr_expired(boot_deadline);
+		sync.holds_boot &= r <= 0 && r != -ENOENT && !pnr_expired(sync.boot_deadline);
 		ready = ready || (!sync.holds_boot && supervisor_tell("READY=1"));
 
 		int pause = sync.holds_boot ? BOOT_PERIOD_MS : PERIOD_MS;

@@ -17,6 +17,18 @@ static int load_module(const struct pnr_plan *plan, struct pnr_error *err)
 								: pnr_module_load(plan->ctx, err);
 }
 
+/* Whether the storage has been mounted from this source before, on this node or by definition. */
+static bool is_established(const struct pnr_plan *plan)
+{
+	const char *source =
+		plan->now.line && plan->now.line->id
+			? plan->now.line->source
+			: pnr_json_string(pnr_definition_settings(plan->now.definition), "source");
+
+	return pnr_equal(source, PNR_SOURCE(&plan->want.storage)) &&
+	       !pnr_definition_is_untried(plan->now.definition);
+}
+
 static int take_answer(struct pnr_plan *plan, struct pnr_storage *storage,
 		       const struct pnr_probed_share *share, struct pnr_error *err)
 {
@@ -25,6 +37,13 @@ static int take_answer(struct pnr_plan *plan, struct pnr_storage *storage,
 	    !*pnr_plan_base(plan))
 		return pnr_share_refuse_squashed(PNR_FMT("cannot use %s", PNR_SOURCE(storage)),
 						 err);
+	/* That may pass, as when the server runs on a mirror, so it must not become a setting. */
+	if (share->read_only && !pnr_storage_is_read_only(storage) && is_established(plan))
+		return pnr_fail(
+			err, EROFS, PNR_E_READ_ONLY, PNR_PLAN_WHAT(plan),
+			"the export is read-only at present",
+			"try again when the server takes writes; or give --options ro if it "
+			"is to stay so");
 	storage->version = share->version;
 	storage->ipv6 = share->endpoint.ipv6;
 	/* A line forgets --ignore-probe once the probe passes on the transport that is wanted. */

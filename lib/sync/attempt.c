@@ -5,17 +5,14 @@
 #include "base/array.h"
 #include "base/cleanup.h"
 #include "change/change.h"
-#include "node/live.h"
-#include "node/lock.h"
 #include "node/state-file.h"
 #include "probe/probe.h"
+#include "sync/remount.h"
 
 #define FIRST_PAUSE_MS 10000
 #define LONGEST_PAUSE_MS 300000
-/* Repeating what succeeded and did not help would only take the storage away again and again. */
+/* Repeating a remount that did not help would only take the storage away again and again. */
 #define USELESS_PAUSE_MS (24 * 3600 * 1000)
-#define REMOUNT_MS 45000
-#define REMOUNT_POLL_MS 200
 
 /* A definition that was edited by hand has the same revision, but other settings. */
 static json_object *load(const struct pnr_ctx *ctx, const struct pnr_definition *definition)
@@ -85,65 +82,6 @@ static int add(const struct pnr_ctx *ctx, const char *id, struct pnr_error *err)
 	return pnr_add_report(ctx, &request, &result, &(struct pnr_error){ 0 }) == 0 ? 0 : r;
 }
 
-static bool is_among(const struct pnr_share *share, const char *ids)
-{
-	return share->kind == PNR_MANAGED && pnr_list_has(ids, share->name);
-}
-
-/* While sync waited for the lock, add may have remounted the share, or a guest have started. */
-static bool is_still_due(const struct pnr_ctx *ctx, const char *id, const char *ids)
-{
-	PNR_AUTO(sync_view) struct pnr_sync_view view = { 0 };
-	PNR_AUTO(standing) struct pnr_standing standing = { 0 };
-
-	if (pnr_sync_view_read(ctx, &view, NULL) == 0)
-		pnr_standing_find(&view, pnr_definitions_find(&view.definitions, id), &standing);
-	return standing.action == PNR_SYNC_REMOUNT &&
-	       pnr_equal(pnr_text_string(&standing.together), ids);
-}
-
-/* The keepers go on, and mount again when the lock goes. So a kill leaves nothing to finish. */
-static int unmount_together(const struct pnr_node *node, const char *id, const char *ids,
-			    struct pnr_error *err)
-{
-	PNR_AUTO(close) int lock = pnr_node_lock_for_remount(node->ctx, ids, err);
-	int r = lock < 0 ? lock : 0;
-
-	if (r == 0 && !is_still_due(node->ctx, id, ids))
-		return -EALREADY;
-	PNR_EACH(share, &node->shares)
-		if (r == 0 && is_among(*share, ids))
-			r = pnr_guard_withdraw(node->ctx, (*share)->name, err)
-				    ?: pnr_live_unmount(node->ctx, (*share)->storage.path, err);
-	return r;
-}
-
-static bool are_back(const struct pnr_node *node, const char *ids)
-{
-	PNR_AUTO(mounts) struct pnr_mounts mounts = { 0 };
-
-	pnr_mounts_read(node->ctx, &mounts, NULL);
-	PNR_EACH(share, &node->shares)
-		if (is_among(*share, ids) &&
-		    (!pnr_mounts_at(&mounts, (*share)->storage.path) ||
-		     pnr_guard_read(node->ctx, (*share)->name, NULL) != PNR_GUARD_IN_PLACE))
-			return false;
-	return true;
-}
-
-static int remount(const struct pnr_ctx *ctx, const char *id, const char *ids,
-		   struct pnr_error *err)
-{
-	PNR_AUTO(node) struct pnr_node node = { 0 };
-	int r = pnr_node_read(ctx, PNR_READ_FSTAB, &node, err)
-			?: unmount_together(&node, id, ids, err);
-
-	for (pnr_deadline deadline = pnr_deadline_in(REMOUNT_MS);
-	     r != -EALREADY && !are_back(&node, ids) && !pnr_expired(deadline);)
-		pnr_sleep_until(pnr_deadline_in(REMOUNT_POLL_MS));
-	return r;
-}
-
 /* Fails if the node still needs the @action that it has just taken. */
 static int check_outcome(const struct pnr_ctx *ctx, const struct pnr_definition *before,
 			 enum pnr_sync_action action, struct pnr_error *err)
@@ -172,15 +110,19 @@ void pnr_attempt(const struct pnr_ctx *ctx, const struct pnr_definition *definit
 	pnr_log(ctx, LOG_INFO, "%s must follow its definition: %s", definition->id,
 		pnr_text_string(&standing->detail));
 
-	int r = remounts
-			? remount(ctx, definition->id, pnr_text_string(&standing->together), &fault)
-			: (standing->action == PNR_SYNC_ADD ? add : clean_up)(ctx, definition->id,
-									      &fault);
+	int r = remounts ? pnr_sync_remount(ctx, definition->id,
+					    pnr_text_string(&standing->together), &fault)
+			 : (standing->action == PNR_SYNC_ADD ? add : clean_up)(ctx, definition->id,
+									       &fault);
 
 	if (remounts && r == -EALREADY)
 		return;
-	if (r == 0 && (r = check_outcome(ctx, definition, standing->action, &fault)) < 0 &&
-	    remounts)
+
+	bool is_useless =
+		r == -ENOEXEC ||
+		(r == 0 && (r = check_outcome(ctx, definition, standing->action, &fault)) < 0);
+
+	if (remounts && is_useless)
 		pause = USELESS_PAUSE_MS;
 	remember(ctx, definition, r < 0 ? &fault : NULL, pause);
 }

@@ -16,7 +16,6 @@ static void report_health(const struct pnr_share *share, const struct pnr_ctx *c
 	pnr_trust_load(ctx, share->name, &trust);
 	pnr_json_set_int(report, "generation", trust.generation.number);
 	pnr_keeper_state_load(ctx, share->name, &keeper);
-	pnr_json_set(report, "settings", pnr_settings_of(&share->storage));
 	pnr_json_set_string(report, "state",
 			    keeper.is_current ? pnr_state_name(keeper.health.state) : "unknown");
 	pnr_json_set_string(report, "cause",
@@ -72,6 +71,16 @@ static void keep_entry(const struct pnr_sync_view *view, const struct pnr_share 
 		pnr_json_set(report, "entry", entry);
 }
 
+void pnr_own_report_renew(const struct pnr_node *node, json_object *report)
+{
+	PNR_JSON_MEMBERS(storage, pnr_json_get(report, "storages")) {
+		const struct pnr_share *share = pnr_node_managed(node, storage.key);
+
+		if (share && share->line && pnr_json_get(storage.val, "state"))
+			report_health(share, node->ctx, storage.val);
+	}
+}
+
 json_object *pnr_own_report(struct pnr_sync_view *view, json_object *last)
 {
 	json_object *report = pnr_report_new();
@@ -81,6 +90,8 @@ json_object *pnr_own_report(struct pnr_sync_view *view, json_object *last)
 
 		if (share->kind != PNR_MANAGED || !share->line || !pnr_id_is_valid(share->name))
 			continue;
+		pnr_json_set(storage_in(report, share->name), "settings",
+			     pnr_settings_of(&share->storage));
 		report_health(share, view->node.ctx, storage_in(report, share->name));
 		if (!pnr_definitions_find(&view->definitions, share->name))
 			keep_entry(view, share, pnr_report_storage(last, share->name),

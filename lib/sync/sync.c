@@ -4,6 +4,7 @@
 
 #include "base/array.h"
 #include "base/cleanup.h"
+#include "base/task.h"
 #include "cluster/report.h"
 #include "host/systemd.h"
 #include "node/keeper-state.h"
@@ -16,6 +17,7 @@
 #define REPORT_PERIOD_MS 30000
 #define REPORT_BURST 6
 #define SYSTEMD_MS 5000
+#define DEPUTY_PERIOD_MS 2500
 
 static bool is_starting(const struct pnr_sync_view *view, const char *id)
 {
@@ -23,47 +25,15 @@ static bool is_starting(const struct pnr_sync_view *view, const char *id)
 	struct pnr_keeper_state keeper;
 
 	pnr_keeper_state_load(view->node.ctx, id, &keeper);
-	return share && share->line && keeper.health.state == PNR_STARTING;
+	/* A restored fstab has the line, but nothing that would start its keeper. */
+	return share && share->line && keeper.health.state == PNR_STARTING &&
+	       (keeper.age >= 0 || pnr_systemd_has_job(PNR_FMT(PNR_KEEPER_UNIT, id), "start",
+						       pnr_deadline_in(SYSTEMD_MS)));
 }
 
-/* Once the boot has gone on, an idle share may be one whose guests are about to start. */
-static bool is_right_moment(const struct pnr_sync *sync, enum pnr_sync_action action)
+static bool is_overdue(const struct pnr_sync *sync)
 {
-	enum pnr_boot_phase phase = pnr_systemd_phase(pnr_deadline_in(SYSTEMD_MS));
-
-	return phase == PNR_BOOTED ||
-	       (phase == PNR_BOOTING && (sync->holds_boot || action != PNR_SYNC_REMOUNT));
-}
-
-/*
- * Takes each action that is due, either the remounts or the others. Sets @waits if it has left
- * one because a keeper is still mounting the share. Returns whether it took any.
- */
-static bool act(const struct pnr_sync *sync, struct pnr_sync_view *view, bool remounts, bool *waits)
-{
-	bool has_acted = false;
-
-	PNR_EACH(definition, &view->definitions) {
-		PNR_AUTO(standing) struct pnr_standing standing = { 0 };
-		struct pnr_error why;
-		pnr_deadline due;
-
-		pnr_standing_find(view, definition, &standing);
-		if (!standing.action || remounts != (standing.action == PNR_SYNC_REMOUNT) ||
-		    (pnr_attempt_has_failed(sync->ctx, definition, &why, &due) &&
-		     !pnr_expired(due)))
-			continue;
-		if (sync->holds_boot && is_starting(view, definition->id)) {
-			*waits = true;
-		} else if (is_right_moment(sync, standing.action)) {
-			pnr_attempt(sync->ctx, definition, &standing);
-			has_acted = true;
-			/* A remount takes other storages along, so this view is out of date. */
-			if (remounts)
-				break;
-		}
-	}
-	return has_acted;
+	return sync->holds_boot && pnr_expired(sync->boot_deadline);
 }
 
 /* Someone is waiting for these, and they come only from what an administrator does. */
@@ -90,6 +60,95 @@ static bool is_urgent(json_object *report, json_object *last)
 	       pnr_json_bool(report, "plugin") != pnr_json_bool(last, "plugin");
 }
 
+static int put_report(struct pnr_sync *sync, const struct pnr_node *node, json_object *report,
+		      json_object *last, struct pnr_error *err)
+{
+	if (json_object_equal(report, last))
+		return 0;
+	if (!is_urgent(report, last)) {
+		if (!pnr_expired(sync->report_debt - (REPORT_BURST - 1) * REPORT_PERIOD_MS))
+			return 0;
+		sync->report_debt = MAX(sync->report_debt, pnr_now()) + REPORT_PERIOD_MS;
+	}
+	return pnr_report_write(node, report, err);
+}
+
+/* An attempt can wait for a server for minutes. Meanwhile this child speaks for the node. */
+static int deputise(void *data, struct pnr_error *err)
+{
+	struct pnr_sync *sync = data;
+
+	for (;;) {
+		PNR_AUTO(sync_view) struct pnr_sync_view view = { 0 };
+		PNR_AUTO(json) json_object *last = NULL, *report = NULL;
+
+		pnr_sleep_until(pnr_deadline_in(DEPUTY_PERIOD_MS));
+		pnr_children_reap();
+		if (pnr_sync_view_read(sync->ctx, &view, err) < 0 || !view.node.pmxcfs.quorate)
+			continue;
+		pnr_sync_pass_news(&view);
+		if (pnr_report_read(&view.node, &last, err) < 0 || !last ||
+		    json_object_deep_copy(last, &report, NULL) < 0)
+			continue;
+		pnr_own_report_renew(&view.node, report);
+		pnr_json_set_bool(report, "running", true);
+		pnr_json_delete(report, "shut_down");
+		put_report(sync, &view.node, report, last, err);
+	}
+	return 0;
+}
+
+static void attempt(struct pnr_sync *sync, const struct pnr_definition *definition,
+		    const struct pnr_standing *standing)
+{
+	PNR_AUTO(task) struct pnr_task deputy = { 0 };
+	struct pnr_ctx ctx = *sync->ctx;
+
+	ctx.end = sync->holds_boot ? sync->boot_deadline : 0;
+	pnr_task_start(&deputy, deputise, sync, sizeof(*sync), NULL);
+	pnr_attempt(&ctx, definition, standing);
+}
+
+/* Once the boot has gone on, an idle share may be one whose guests are about to start. */
+static bool is_right_moment(const struct pnr_sync *sync, enum pnr_sync_action action)
+{
+	enum pnr_boot_phase phase = pnr_systemd_phase(pnr_deadline_in(SYSTEMD_MS));
+
+	return phase == PNR_BOOTED ||
+	       (phase == PNR_BOOTING && (sync->holds_boot || action != PNR_SYNC_REMOUNT));
+}
+
+/*
+ * Takes each action that is due, either the remounts or the others. Sets @waits if it has left
+ * one because a keeper is still mounting the share. Returns whether it took any.
+ */
+static bool act(struct pnr_sync *sync, struct pnr_sync_view *view, bool remounts, bool *waits)
+{
+	bool has_acted = false;
+
+	PNR_EACH(definition, &view->definitions) {
+		PNR_AUTO(standing) struct pnr_standing standing = { 0 };
+		struct pnr_error why;
+		pnr_deadline due;
+
+		pnr_standing_find(view, definition, &standing);
+		if (!standing.action || remounts != (standing.action == PNR_SYNC_REMOUNT) ||
+		    (pnr_attempt_has_failed(sync->ctx, definition, &why, &due) &&
+		     !pnr_expired(due)))
+			continue;
+		if (sync->holds_boot && is_starting(view, definition->id)) {
+			*waits = true;
+		} else if (!is_overdue(sync) && is_right_moment(sync, standing.action)) {
+			attempt(sync, definition, &standing);
+			has_acted = true;
+			/* A remount takes other storages along, so this view is out of date. */
+			if (remounts)
+				break;
+		}
+	}
+	return has_acted;
+}
+
 static int update_report(struct pnr_sync *sync, struct pnr_sync_view *view, struct pnr_error *err)
 {
 	PNR_AUTO(json) json_object *last = NULL;
@@ -98,14 +157,7 @@ static int update_report(struct pnr_sync *sync, struct pnr_sync_view *view, stru
 
 	pnr_report_sign(&view->node, report);
 	pnr_json_set_bool(report, "plugin", pnr_plugin_loads(sync->ctx, &sync->plugin));
-	if ((r < 0 && r != -EFBIG) || json_object_equal(report, last))
-		return r;
-	if (!is_urgent(report, last)) {
-		if (!pnr_expired(sync->report_debt - (REPORT_BURST - 1) * REPORT_PERIOD_MS))
-			return 0;
-		sync->report_debt = MAX(sync->report_debt, pnr_now()) + REPORT_PERIOD_MS;
-	}
-	return pnr_report_write(&view->node, report, err);
+	return r < 0 && r != -EFBIG ? r : put_report(sync, &view->node, report, last, err);
 }
 
 static void follow_members(struct pnr_sync *sync, const struct pnr_node *node)

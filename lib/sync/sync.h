@@ -10,9 +10,10 @@
 /* Start from { ctx }. */
 struct pnr_sync {
 	const struct pnr_ctx *ctx;
-	bool holds_boot;	  /* no guest starts before we let go */
-	pnr_deadline report_debt; /* when the reports so far will have been paid for */
-	uint64_t members;	  /* a hash of the names, when their reports were last pruned */
+	bool holds_boot;	    /* no guest starts before we let go */
+	pnr_deadline boot_deadline; /* when we do so at the latest */
+	pnr_deadline report_debt;   /* when the reports so far will have been paid for */
+	uint64_t members;	    /* a hash of the names, when their reports were last pruned */
 	struct pnr_plugin_check plugin;
 };
 

@@ -72,12 +72,14 @@ def upgrade(node):
     node.wait_until("systemctl is-active pve-nfs-rdma-sync")
 
 
-def reinstall(node, product=True):
+def reinstall(node, product=True, fstab=""):
     """Another machine takes the node's name."""
     node.close()
     execute(["chattr", "-i", *node.folder.glob("root/mnt/pve/*")])
     shutil.rmtree(node.folder)
     node.install(node.lab.product if product else None)
+    if fstab:
+        (node.folder / "root/etc/fstab").write_text(fstab)
     node.lab.announce()
     node.power_on()
     node.wait_for_boot(120)

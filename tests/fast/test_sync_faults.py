@@ -1,0 +1,80 @@
+"""The sync service when servers, guests and restored files get in its way."""
+from support.cluster import FAST, add_everywhere, definition, listed, set_, settle, wait_for_sync
+from support.data import reinstall
+from support.fast import wait_for
+from support.verdicts import keepers_verdict
+
+LOCK = "/run/lock/qemu-server/lock-100.conf"
+
+
+def test_the_node_reports_while_an_attempt_waits_for_its_server(cluster, export):
+    one, two = cluster.members
+    add_everywhere(cluster, "fast", export)
+    go_on = []
+
+    def slow_mount(call):
+        call.wait_while(lambda: not go_on)
+        return cluster.nas.mount_nfs(call)
+
+    two.calls.clear()
+    two.stand_ins["mount.nfs"] = slow_mount
+    one.pnr("set", "fast", "--options", "noatime", "--wait", 0)
+    wait_for(lambda: two.calls, what="the attempt")
+    export.mounts[1 if export.mounts[1].node is two else 0].space = lambda: (1 << 40, 0)
+    wait_for(lambda: listed(one)["pve2"]["state"] == "degraded", 20, "the report")
+    assert listed(one)["pve2"]["sync"] == "waiting"
+    go_on.append(True)
+    wait_for_sync(one, two, "applied")
+
+
+def test_a_guest_that_starts_during_a_remount_waits_for_it(node, export):
+    node.add("fast", export)
+    node.run("mkdir -p /run/lock/qemu-server")
+    node.start_guest(100, "fast:100/disk.raw")
+    set_(node, "fast", "--options", "noatime")
+    starts = []
+
+    def start_guest_and_mount(call):
+        starts.append(node.start(f"flock {LOCK} test -L /var/lib/pve-nfs-rdma/fast"))
+        node.wait_until("grep -q -e '->' /proc/locks || ! pgrep flock")
+        return node.lab.nas.mount_nfs(call)
+
+    node.stand_ins["mount.nfs"] = start_guest_and_mount
+    node.stop_guest(100)
+    wait_for_sync(node, node, "applied")
+    assert [start.wait(status=None).status for start in starts] == [0]
+
+
+def test_a_remount_that_fails_brings_the_old_mount_back(node, export):
+    node.add("fast", export)
+    node.start_guest(100, "fast:100/disk.raw")
+    set_(node, "fast", "--nfs-version", "4.1")
+    node.stand_ins["mount.nfs"] = lambda call: (
+        call.fail(32, "mount.nfs: Protocol not supported") if "vers=4.1" in call.arguments[-1]
+        else node.lab.nas.mount_nfs(call))
+    node.stop_guest(100)
+    wait_for_sync(node, node, "failed")
+    assert "Protocol not supported" in listed(node)["pve1"]["error"]["cause"]
+    assert node.nfs_mounts() == {FAST: export.source} and node.is_guarded("fast")
+
+    node.stand_ins["mount.nfs"] = node.lab.nas.mount_nfs
+    assert set_(node, "fast")[1]["pve1"]["sync"] == "applied"
+
+
+def test_a_server_that_is_read_only_for_a_while_changes_no_setting(lab, node, export):
+    node.add("fast", export, "--content", "iso")
+    node.pnr("set", "fast")
+    before = definition(lab)
+    export.read_only = True
+    for command in ("set", "add"):
+        node.refuses(command, "fast", "--nconnect", 4, code="read-only")
+    assert definition(lab) == before
+    assert set_(node, "fast", "--options", "ro")[1]["pve1"]["sync"] == "applied"
+
+
+def test_a_reinstalled_node_with_its_old_fstab_boots_at_once(lab, node, export):
+    add_everywhere(lab, "fast", export)
+    reinstall(node, fstab=node.read("/etc/fstab"))
+    assert FAST in node.read("/var/log/mounts-at-guests-start")
+    settle(node)
+    wait_for(lambda: keepers_verdict(node, "fast") == ("ok", None), what="a storage that is ok")
