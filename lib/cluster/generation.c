@@ -67,7 +67,7 @@ int pnr_generation_publish(const struct pnr_ctx *ctx, const char *id,
 	PNR_AUTO(cluster_lock) struct pnr_cluster_lock lock = { ctx, PNR_CLUSTER_LOCK, PATH(id) };
 	PNR_AUTO(json) json_object *json = pnr_generation_json(generation);
 	PNR_AUTO(text) struct pnr_text text = { 0 };
-	struct pnr_generation present;
+	struct pnr_generation present = { 0 };
 	int r = pnr_cluster_lock(&lock, err) ?: pnr_generation_read(ctx, id, &present, err);
 
 	if (r < 0)

@@ -49,7 +49,8 @@ def test_it_waits_for_guests_but_not_for_a_node_that_is_busy(cluster, nodes, exp
     assert generation(cluster)["number"] > first["number"]
     assert (names_in(export), names_in(copy)) == ([], [generation(cluster)["name"]])
     status, _ = all_agree(two, "fast", "wrong-export", "wrong-export", "mounted|answer")
-    assert "migrat" not in json.dumps(status) + two.pnr("doctor", status=1).out + one.pnr("list").out
+    said = json.dumps(status) + two.pnr("doctor", status=1).out + one.pnr("list").out
+    assert "migrat" not in said
 
     # Neither a stop of the keeper, nor add, nor replication to the old server brings it back.
     replicate(copy, export)
@@ -91,7 +92,7 @@ def test_a_node_that_was_off_and_gets_quorum_late(cluster, nodes, export, copy):
     cluster.announce()
     two.quorate = False
     two.power_on()
-    wait_for(lambda: keepers_verdict(two, "fast") == ("wrong-export", "unproven"), what="a verdict")
+    wait_for(lambda: keepers_verdict(two, "fast") == ("wrong-export", "unproven"))
     assert "no quorum" in two.status("fast")["cause"] and two.nfs_mounts() == {FAST: export.source}
     assert active_on(two) is None and two.boot_state() == "starting"
 

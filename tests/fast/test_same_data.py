@@ -8,8 +8,8 @@ import pytest
 
 from support import plugin
 from support.cluster import FAST, SYNC, add_everywhere, line_of, listed, set_, settle, wait_for_sync
-from support.data import (active_on, copy_of, generation, hurry, names_in, point_fstab_at, reinstall,
-                          start_guest, wait_until_active)
+from support.data import (active_on, copy_of, generation, hurry, names_in, point_fstab_at,
+                          reinstall, start_guest, wait_until_active)
 from support.fast import wait_for
 from support.promises import broken_promises, golden
 from support.verdicts import all_agree, keepers_verdict
@@ -53,7 +53,7 @@ def test_the_time_without_quorum_counts_against_no_wait(node, export):
     node.shut_down()
     node.quorate = False
     node.power_on()
-    wait_for(lambda: keepers_verdict(node, "fast") == ("wrong-export", "unproven"), what="a verdict")
+    wait_for(lambda: keepers_verdict(node, "fast") == ("wrong-export", "unproven"))
     time.sleep(3)
     assert node.boot_state() == "starting" and active_on(node) is None and node.nfs_mounts()
 
@@ -223,7 +223,8 @@ def test_the_records_are_written_and_read_as_pinned(lab, node, export):
     pinned, record = golden("generation.json"), node.folder / "root" / "var/lib/pve-nfs-rdma"
     node.add("fast", export)
     hurry(node)
-    found = {"cluster": generation(lab), "node": json.loads((record / ".fast.generation").read_text())}
+    found = {"cluster": generation(lab),
+             "node": json.loads((record / ".fast.generation").read_text())}
     for each in found.values():
         each.update(name=pinned["cluster"]["name"], number=pinned["cluster"]["number"])
     assert broken_promises(pinned, found) == []

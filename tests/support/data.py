@@ -82,4 +82,4 @@ def reinstall(node, product=True, fstab=""):
         (node.folder / "root/etc/fstab").write_text(fstab)
     node.lab.announce()
     node.power_on()
-    node.wait_for_boot(120)
+    node.wait_for_boot(50)
