@@ -1,5 +1,7 @@
 #include "change/accept.h"
 
+#include <sys/param.h>
+
 #include "base/array.h"
 #include "base/cleanup.h"
 #include "base/escape.h"
@@ -7,6 +9,7 @@
 #include "cluster/generation.h"
 #include "cluster/report.h"
 #include "node/keeper-state.h"
+#include "node/live.h"
 #include "node/stanza.h"
 
 /* The old server may well be dead. */
@@ -118,9 +121,26 @@ static int check_scope(const struct pnr_plan *plan, struct pnr_error *err)
 			pnr_text_string(&source)));
 }
 
+/* Only the guard link keeps Proxmox VE off the old data. */
+static int check_inner_storages(const struct pnr_plan *plan, struct pnr_error *err)
+{
+	PNR_EACH(inner, &plan->now.share->dependents.storages)
+		if (!pnr_equal(pnr_stanza_guard_id(*inner), plan->want.storage.id) &&
+		    !pnr_stanza_says(*inner, "disable", "1"))
+			return pnr_fail(
+				err, EBUSY, PNR_E_IN_USE, WHAT(plan),
+				PNR_FMT("the storage '%s' lies on the share without its guard "
+					"link, and would stay active on the old data",
+					(*inner)->id),
+				PNR_FMT("run '%s' first; or disable that storage until every "
+					"node has moved",
+					PNR_ADD_COMMAND(plan->now.share)));
+	return 0;
+}
+
 int pnr_plan_check_move(struct pnr_plan *plan, const struct pnr_tally *tally, struct pnr_error *err)
 {
-	return check_scope(plan, err)
+	return check_scope(plan, err) ?: check_inner_storages(plan, err)
 		       ?: tally ? check_answers(plan, tally, err)
 				: pnr_plan_refuse_guests(plan, true, err);
 }
@@ -166,7 +186,7 @@ static int move(struct pnr_plan *plan, const char *path, struct pnr_error *err)
 	retire(plan, path, former.name);
 	if (tally.offline.length)
 		pnr_plan_warn(plan, PNR_FMT("these nodes are offline, and change to the new data "
-					    "before their guests start: %s",
+					    "when they are back: %s",
 					    tally.offline.data));
 	return 0;
 }
@@ -178,4 +198,42 @@ int pnr_plan_accept(struct pnr_plan *plan, const char *path, struct pnr_error *e
 	return pnr_marker_put(PNR_PLAN_MARKER(plan, path),
 			      plan->want.starts_data ? "" : plan->now.generation.name,
 			      PNR_SHARE_DEADLINE(plan), err);
+}
+
+/* The new server has taken over the old one's address, and the trial has proven that. */
+int pnr_plan_reinstate_source(const struct pnr_plan *plan, struct pnr_error *err)
+{
+	const struct pnr_generation *former = &plan->now.generation;
+	struct pnr_generation next = *former;
+
+	if (!plan->want.proven ||
+	    !pnr_equal(former->former_source, PNR_SOURCE(&plan->want.storage)))
+		return 0;
+	next.number++;
+	next.former_source[0] = '\0';
+	PNR_COPY(next.source, former->former_source);
+	PNR_COPY(next.address, plan->want.proven_address);
+	return MIN(pnr_generation_publish(plan->ctx, plan->want.storage.id, former, &next, err), 0);
+}
+
+void pnr_warn_of_untried_source(struct pnr_plan *plan)
+{
+	const struct pnr_storage *storage = &plan->want.storage;
+	PNR_AUTO(text) struct pnr_text guests = { 0 };
+
+	if (!pnr_request_has(plan->request, PNR_FLAG_DRY_RUN) || !plan->now.generation.name[0] ||
+	    pnr_storage_is_read_only(storage) || !plan->request->source ||
+	    (pnr_plan_holds_data(plan) && pnr_live_has_source(plan->ctx, storage, plan->now.mount)))
+		return;
+	PNR_EACH(entry, &plan->now.share->dependents.guests)
+		pnr_text_join(&guests, ", ", PNR_GUEST_NAME(entry->guest));
+	pnr_plan_warn(
+		plan,
+		PNR_FMT("a dry run cannot tell whether %.300s is a copy; if so, a real run %s%s%s",
+			PNR_SOURCE(storage),
+			pnr_request_has(plan->request, PNR_FLAG_ACCEPT_SHARE)
+				? "moves every node to it"
+				: "refuses it without --accept-share",
+			guests.length ? ", and these guests must be shut down first: " : "",
+			pnr_text_string(&guests)));
 }

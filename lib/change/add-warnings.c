@@ -1,5 +1,6 @@
 #include "base/array.h"
 #include "base/cleanup.h"
+#include "change/accept.h"
 #include "change/add.h"
 #include "node/stanza.h"
 #include "change/standby.h"
@@ -96,6 +97,7 @@ static void warn_of_dependents(struct pnr_plan *plan)
 
 void pnr_add_warnings(struct pnr_plan *plan)
 {
+	pnr_warn_of_untried_source(plan);
 	warn_of_pending(plan);
 	pnr_warn_of_standbys(plan);
 	warn_of_automount(plan);

@@ -122,8 +122,8 @@ int pnr_marker_refuse(const struct pnr_plan *plan, const struct pnr_share_check 
 			"check the export, and that the server has mounted its disk", err);
 	return pnr_refuse_source(
 		storage,
-		PNR_FMT("it is not the storage's present data%s, but an old copy or what the "
-			"storage has moved away from",
+		PNR_FMT("it lacks the mark of the data that the cluster knows%s; so it is an old "
+			"copy, or /etc/pve is from before a move",
 			pnr_equal(source, PNR_SOURCE(storage)) ? "" : PNR_FMT(" on %s", source)),
 		"check the server and the export", err);
 }
@@ -150,7 +150,8 @@ static void save_trust(struct pnr_plan *plan, struct pnr_trust *trust)
 	const struct pnr_node *node = plan->node;
 
 	trust->compared |= !node->pmxcfs.installed || (node->has_config && node->pmxcfs.quorate);
-	trust->was_alone = node->has_config ? node->members.count < 2 : trust->was_alone;
+	trust->was_alone =
+		node->has_config ? pnr_node_is_alone(node, plan->want.stanza) : trust->was_alone;
 	plan->now.trust = *trust;
 	plan->done.has_trusted = plan->now.line || plan->request->origin != PNR_BY_SET;
 	if (plan->done.has_trusted)

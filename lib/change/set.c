@@ -1,6 +1,7 @@
 /* The first half of set: try a change on this node, and publish it. Its recipe is at the end. */
 #include "base/array.h"
 #include "base/cleanup.h"
+#include "change/accept.h"
 #include "change/add.h"
 #include "change/change.h"
 #include "change/defined.h"
@@ -311,7 +312,7 @@ static char *all_ids(const struct pnr_plan *plan, struct pnr_text *ids)
 static int publish(struct pnr_plan *plan, struct pnr_error *err)
 {
 	PNR_AUTO(text) struct pnr_text ids = { 0 };
-	int r = 0;
+	int r = pnr_plan_reinstate_source(plan, err);
 
 	for (char *rest = all_ids(plan, &ids), *id; r >= 0 && (id = strsep(&rest, ","));)
 		r = pnr_definition_update(plan->ctx, id, edit, plan, err);

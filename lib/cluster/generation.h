@@ -20,7 +20,13 @@ int pnr_generations_read(const struct pnr_ctx *ctx, json_object **ret, struct pn
 struct pnr_generation pnr_generation_in_force(const struct pnr_node *node,
 					      const struct pnr_trust *trust,
 					      const struct pnr_generation *cluster);
-/* Whether the node has joined a cluster since it last compared, so that its @trust is void. */
+/* Whether no other node has a say in its data. */
+static inline bool pnr_node_is_alone(const struct pnr_node *node, const struct pnr_stanza *stanza)
+{
+	return node->members.count < 2 || !pnr_generation_applies(node, stanza);
+}
+
+/* Whether it was so when it last compared, and what it brings along is not the @cluster's. */
 bool pnr_node_has_joined(const struct pnr_node *node, const struct pnr_trust *trust,
 			 const struct pnr_generation *cluster);
 

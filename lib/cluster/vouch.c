@@ -70,7 +70,8 @@ static int accept_alone(struct pnr_candidate *candidate, struct pnr_error *err)
 	struct pnr_generation next = former;
 
 	if (!former.name[0] ||
-	    (!candidate->is_first && pnr_same_host(candidate->address, former.address)))
+	    (!candidate->is_first && pnr_same_host(candidate->address, former.address) &&
+	     pnr_equal(PNR_SOURCE(candidate->storage), former.source)))
 		return 0;
 	next.number++;
 	PNR_COPY(next.source, PNR_SOURCE(candidate->storage));

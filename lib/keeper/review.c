@@ -62,17 +62,21 @@ static void follow(struct reviewer *reviewer, const struct pnr_generation *gener
 	pnr_trust_load(reviewer->node->ctx, share->name, trust);
 	before = *trust;
 	if (standing == FORGOTTEN)
-		*trust = (struct pnr_trust){ .line = before.line };
+		*trust = (struct pnr_trust){ 0 };
 	if (generation->number >= trust->generation.number)
 		pnr_trust_follow(trust, generation);
 	if (standing == CARRIED_OVER) {
 		PNR_COPY(trust->mount, before.mount);
 		trust->mounted = share->mount ? mounted_source(reviewer) : 0;
 	}
-	trust->line = trust->line ?: before.generation.name[0] ? 0 : PNR_LINE_HASH(&share->storage);
-	trust->was_alone = reviewer->node->members.count < 2;
+	if (!trust->line && !before.generation.name[0] && standing != FORGOTTEN)
+		trust->line = PNR_LINE_HASH(&share->storage);
+	trust->was_alone = pnr_node_is_alone(reviewer->node, share->stanza);
 	trust->compared = true;
 	pnr_trust_save(reviewer->node->ctx, share->name, trust);
+	/* The gate would do so too, but only after the next check. */
+	if (before.mount[0] && !trust->mount[0] && trust->generation.name[0])
+		pnr_guard_bar(reviewer->node->ctx, share->name);
 }
 
 /* Until a node has mounted it, or after its removal, a storage has no data to agree on. */

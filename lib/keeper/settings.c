@@ -80,10 +80,10 @@ static bool lacks_quorum(const struct pnr_keeper *keeper)
 	return keeper->state.health.fault == PNR_FAULT_UNPROVEN && !keeper->review.is_quorate;
 }
 
-/* Proxmox VE starts the guests within a second of quorum, and so should we. */
+/* Guests may start within a second of quorum, and the storage may have moved meanwhile. */
 static void await_quorum(const struct pnr_keeper *keeper)
 {
-	pnr_deadline deadline = pnr_deadline_in(PNR_KEEPER_PAUSE_MS);
+	pnr_deadline deadline = pnr_deadline_in(READING_PERIOD_MS);
 
 	do
 		pnr_sleep_until(pnr_deadline_in(QUORUM_POLL_MS));
@@ -95,7 +95,7 @@ static int read_pve(void *data, struct pnr_error *err)
 	struct pnr_keeper_reader_order *order = data;
 	const struct pnr_keeper *keeper = order->keeper;
 
-	if (lacks_quorum(keeper))
+	if (keeper->review.has_run && !keeper->review.is_quorate)
 		await_quorum(keeper);
 
 	bool was_registered = pnr_guard_was_registered(keeper->ctx, keeper->share.name);

@@ -26,7 +26,7 @@ struct pnr_trust {
 	struct pnr_generation generation; /* the highest that this node has seen */
 	uint64_t mounted, next; /* proven for it: the last mount that was active, and one to come */
 	uint64_t line;		/* the source in fstab, unless someone has edited that since */
-	bool was_alone;		/* the node was in no cluster when it last compared */
+	bool was_alone;		/* when it last compared: see pnr_node_is_alone() */
 
 	/* These last until the next boot. */
 	bool compared;			 /* with a quorate /etc/pve */

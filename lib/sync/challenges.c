@@ -47,7 +47,8 @@ static void pass_generation(const struct pnr_node *node, const struct pnr_share 
 	struct pnr_trust trust;
 
 	pnr_trust_load(node->ctx, share->name, &trust);
-	if (cluster.number == trust.generation.number &&
+	/* A keeper that knows of a loss of quorum watches closely for its return. */
+	if (node->pmxcfs.quorate && cluster.number == trust.generation.number &&
 	    pnr_equal(cluster.name, trust.generation.name))
 		return;
 	tell_keeper(node->ctx, share->name);
@@ -62,7 +63,7 @@ void pnr_sync_pass_news(struct pnr_sync_view *view)
 	PNR_AUTO(challenges) struct pnr_challenges challenges = { 0 };
 	struct pnr_node *node = &view->node;
 
-	if (pnr_challenges_read(node, &challenges, NULL) == 0)
+	if (node->pmxcfs.quorate && pnr_challenges_read(node, &challenges, NULL) == 0)
 		PNR_EACH(challenge, &challenges)
 			pass_challenge(node, &challenges, challenge);
 	PNR_EACH(share, &node->shares)

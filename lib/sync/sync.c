@@ -182,9 +182,9 @@ int pnr_sync_round(struct pnr_sync *sync, struct pnr_error *err)
 		if (r < 0)
 			return view.node.fstab.text.data && !view.node.pmxcfs.installed ? -ENOENT
 											: -EIO;
+		pnr_sync_pass_news(&view);
 		if (!view.node.pmxcfs.quorate)
 			return -EROFS;
-		pnr_sync_pass_news(&view);
 		if (pass <= view.definitions.count &&
 		    (pnr_entries_mend(&view, err) || act(sync, &view, false, &waits) ||
 		     (!waits && act(sync, &view, true, &waits))))

@@ -158,3 +158,32 @@ def test_a_move_that_is_killed_gives_the_storage_back_and_can_be_repeated(cluste
     cluster.announce()
     set_(one, *move(copy)[1:])
     assert active_on(one) == active_on(two) == copy.directory
+
+
+def test_a_dry_run_and_a_storage_inside_the_share(cluster, nodes, export, copy):
+    one, two = nodes
+    start_guest(two)
+    said = one.pnr(*move(copy, "--dry-run")).err
+    assert "cannot tell whether" in said and "shut down first: VM 100" in said
+    two.stop_guest(100)
+
+    with open(cluster.etc_pve / "storage.cfg", "a") as config:
+        config.write(f"dir: sub\n\tpath {FAST}/sub\n\tshared 1\n\tis_mountpoint {FAST}\n\n")
+    error = one.refuses(*move(copy), code="in-use")
+    assert "'sub'" in error["cause"]
+    one.run(error["remedy"].split("'")[1])
+
+    # This node has lost only its quorum, and the old data keeps its name.
+    two.quorate, export.errors = False, {"rmdir": errno.EIO}
+    cluster.announce(offline=[two])
+    one.pnr(*move(copy, "--offline-guests-stopped"))
+    two.run("systemctl stop pve-nfs-rdma-sync")
+    cluster.announce()
+    two.quorate = True
+    wait_for(lambda: active_on(two) is None, 10, "the end of the old data")
+
+    # The new server takes over the old one's address.
+    export.heal()
+    export.replace(copy.directory)
+    one.pnr("set", "fast", export.source)
+    assert generation(cluster).items() >= {"source": export.source, "former-source": ""}.items()

@@ -239,3 +239,18 @@ def test_the_records_are_written_and_read_as_pinned(lab, node, export):
     node.wait_for_boot()
     assert active_on(node) == export.directory and not export.operations("mkdir")
     assert generation(lab) == pinned["cluster"]
+
+
+def test_a_storage_that_becomes_shared_is_proven_on_every_node(cluster, export):
+    one, two = cluster.members
+    for node in (one, two):
+        node.add("fast", export)
+    one.run("pvesm set fast --shared 0")
+    hurry(one, two)
+    replica = copy_of(cluster, export)
+    two.add("fast", replica, "--accept-share")
+    assert (active_on(one), active_on(two)) == (export.directory, replica.directory)
+
+    one.run("pvesm set fast --shared 1")
+    wait_for(lambda: hurry(one, two) or "it is a copy" in (two.status("fast")["cause"] or ""), 90)
+    assert (active_on(one), active_on(two)) == (export.directory, None)
