@@ -1,7 +1,5 @@
 #include "change/accept.h"
 
-#include <sys/param.h>
-
 #include "base/array.h"
 #include "base/cleanup.h"
 #include "base/escape.h"
@@ -200,20 +198,24 @@ int pnr_plan_accept(struct pnr_plan *plan, const char *path, struct pnr_error *e
 			      PNR_SHARE_DEADLINE(plan), err);
 }
 
-/* The new server has taken over the old one's address, and the trial has proven that. */
-int pnr_plan_reinstate_source(const struct pnr_plan *plan, struct pnr_error *err)
+int pnr_plan_record_source(const struct pnr_plan *plan, struct pnr_error *err)
 {
 	const struct pnr_generation *former = &plan->now.generation;
+	const char *source = pnr_json_string(plan->want.changes, "source");
 	struct pnr_generation next = *former;
 
-	if (!plan->want.proven ||
-	    !pnr_equal(former->former_source, PNR_SOURCE(&plan->want.storage)))
+	if (!plan->want.proven || !former->name[0] || !*source || pnr_equal(source, former->source))
 		return 0;
 	next.number++;
-	next.former_source[0] = '\0';
-	PNR_COPY(next.source, former->former_source);
+	/* The new server has taken over the old one's address. */
+	if (pnr_equal(source, former->former_source))
+		next.former_source[0] = '\0';
+	PNR_COPY(next.source, source);
 	PNR_COPY(next.address, plan->want.proven_address);
-	return MIN(pnr_generation_publish(plan->ctx, plan->want.storage.id, former, &next, err), 0);
+
+	int r = pnr_generation_publish(plan->ctx, plan->want.storage.id, former, &next, err);
+
+	return r < 0 ? r : 0;
 }
 
 void pnr_warn_of_untried_source(struct pnr_plan *plan)

@@ -312,7 +312,7 @@ static char *all_ids(const struct pnr_plan *plan, struct pnr_text *ids)
 static int publish(struct pnr_plan *plan, struct pnr_error *err)
 {
 	PNR_AUTO(text) struct pnr_text ids = { 0 };
-	int r = pnr_plan_reinstate_source(plan, err);
+	int r = pnr_plan_record_source(plan, err);
 
 	for (char *rest = all_ids(plan, &ids), *id; r >= 0 && (id = strsep(&rest, ","));)
 		r = pnr_definition_update(plan->ctx, id, edit, plan, err);

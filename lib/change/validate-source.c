@@ -1,6 +1,7 @@
 /* A source that is new to this node must be proven to be the cluster's directory, and no copy. */
 #include "base/array.h"
 #include "base/cleanup.h"
+#include "base/escape.h"
 #include "change/accept.h"
 #include "change/defined.h"
 #include "change/marker.h"
@@ -127,7 +128,7 @@ static int prove(struct pnr_plan *plan, struct pnr_candidate *candidate, bool mi
 	return pnr_plan_check_move(plan, &tally, err);
 }
 
-int pnr_validate_source(struct pnr_plan *plan, const struct pnr_share_check *check,
+static int check_source(struct pnr_plan *plan, const struct pnr_share_check *check,
 			struct pnr_error *err)
 {
 	PNR_AUTO(mounts) struct pnr_mounts mounts = { 0 };
@@ -173,4 +174,32 @@ int pnr_validate_source(struct pnr_plan *plan, const struct pnr_share_check *che
 					   .is_first = !plan->now.trust.generation.name[0] };
 
 	return prove(plan, &candidate, misses, err);
+}
+
+/* A source that nobody has typed comes from a file that was edited or restored. */
+int pnr_validate_source(struct pnr_plan *plan, const struct pnr_share_check *check,
+			struct pnr_error *err)
+{
+	const struct pnr_storage *storage = &plan->want.storage;
+	const struct pnr_generation *generation = &plan->now.generation;
+	PNR_AUTO(text) struct pnr_text source = { 0 };
+	struct pnr_error fault;
+	int r = check_source(plan, check, &fault);
+
+	if (r == 0)
+		return 0;
+	if (!PNR_ERROR_IS(&fault, PNR_E_WRONG_SHARE) || plan->request->source ||
+	    !generation->name[0] || generation->differing[0] ||
+	    pnr_equal(generation->source, PNR_SOURCE(storage)) ||
+	    pnr_json_get(pnr_definition_exception(plan->now.definition, plan->node->members.self),
+			 "source"))
+		return pnr_pass_on(err, r, &fault);
+	pnr_text_shell_word(&source, generation->source);
+	return pnr_refuse_source(
+		storage, fault.cause,
+		PNR_FMT("to use the data that the cluster knows, run "
+			"'pve-nfs-rdma %s %s %s'",
+			pnr_definition_settings(plan->now.definition) ? "set" : "add", storage->id,
+			pnr_text_string(&source)),
+		err);
 }

@@ -59,7 +59,8 @@ static struct pnr_health find_objection(const struct pnr_keeper *keeper,
 					const struct pnr_trust *trust)
 {
 	if (keeper->review.must_stop)
-		return unproven("the storage is about to move to a copy", "wait for that command");
+		return unproven("the storage is about to move to a copy",
+				"wait for that command; if it has failed, run it again");
 	if (trust->generation.differing[0])
 		return pnr_split_health(keeper->share.name, keeper->review.sides);
 	return pnr_health_of(PNR_FAULT_NONE, "", "", "");
@@ -141,7 +142,8 @@ bool pnr_keeper_admit(struct pnr_keeper *keeper, struct pnr_health *health)
 		is_in = doubt.fault == PNR_FAULT_NONE;
 	} else if (has_answered && !keeper->check.job.found.error &&
 		   pnr_equal(trust.mount, PNR_ANY_MOUNT)) {
-		let_in(keeper, &trust);
+		PNR_COPY(trust.mount, identity);
+		pnr_trust_save(keeper->ctx, share->name, &trust);
 	}
 	if (doubt.fault != PNR_FAULT_NONE && health->state != PNR_HUNG &&
 	    health->state != PNR_STALE)

@@ -51,6 +51,7 @@ enum standing {
 	AS_IT_IS,
 	FORGOTTEN,    /* nothing of the record holds any more */
 	CARRIED_OVER, /* the mount that is active stays so */
+	WRITTEN_HERE, /* the same, and the generation was made through it */
 };
 
 static void follow(struct reviewer *reviewer, const struct pnr_generation *generation,
@@ -65,9 +66,13 @@ static void follow(struct reviewer *reviewer, const struct pnr_generation *gener
 		*trust = (struct pnr_trust){ 0 };
 	if (generation->number >= trust->generation.number)
 		pnr_trust_follow(trust, generation);
-	if (standing == CARRIED_OVER) {
+	if (standing == CARRIED_OVER || standing == WRITTEN_HERE) {
 		PNR_COPY(trust->mount, before.mount);
-		trust->mounted = share->mount ? mounted_source(reviewer) : 0;
+		/* Replication may have brought an inherited name here, so that needs a proof too.
+		 */
+		trust->mounted = standing == CARRIED_OVER && generation->is_inherited
+					 ? 0
+					 : mounted_source(reviewer);
 	}
 	if (!trust->line && !before.generation.name[0] && standing != FORGOTTEN)
 		trust->line = PNR_LINE_HASH(&share->storage);
@@ -177,9 +182,9 @@ static int compare(struct reviewer *reviewer)
 	/* An older /etc/pve has been restored. */
 	if (own.number > cluster.number && is_in_service(reviewer))
 		pnr_generation_publish(node->ctx, share->name, &cluster, &own, NULL);
-	if (!own.name[0] && !cluster.name[0])
-		inherit(reviewer, &cluster);
-	if (!own.name[0] && cluster.name[0])
+	if (!own.name[0] && !cluster.name[0] && inherit(reviewer, &cluster) > 0)
+		follow(reviewer, &cluster, WRITTEN_HERE);
+	else if (!own.name[0] && cluster.name[0])
 		meet_first(reviewer, &cluster);
 	else
 		follow(reviewer, own.number > cluster.number ? &own : &cluster, AS_IT_IS);
@@ -276,6 +281,21 @@ static void note_proof(struct reviewer *reviewer, const struct pnr_generation *g
 	pnr_trust_save(reviewer->node->ctx, reviewer->share->name, trust);
 }
 
+/* This mount has stayed active since before its generation, so any doubt concerns all nodes. */
+static int judge_inherited(struct reviewer *reviewer, struct pnr_candidate *candidate,
+			   const struct pnr_tally *tally, struct pnr_error *err)
+{
+	if (!tally->is_final)
+		return -EAGAIN;
+	if (tally->other.length && declare_split(reviewer, &candidate->generation) >= 0)
+		follow(reviewer, &candidate->generation, AS_IT_IS);
+	if (!tally->other.length &&
+	    (tally->same.length || !(tally->unsure.length || tally->offline.length)))
+		return 0;
+	*err = (struct pnr_error){ 0 };
+	return -ENOMEDIUM;
+}
+
 /* Each reading takes this one step further, so that the keeper goes on answering meanwhile. */
 static void prove(struct reviewer *reviewer)
 {
@@ -286,12 +306,14 @@ static void prove(struct reviewer *reviewer)
 	struct pnr_challenge *challenge = &review->challenge;
 	struct pnr_candidate candidate = { reviewer->node, reviewer->marker, &share->storage,
 					   .generation = trust->generation };
+	bool is_inherited = trust->mount[0] && !trust->mounted && trust->generation.is_inherited;
 	struct pnr_share_check check;
 	struct pnr_error fault;
 	int r;
 
-	if (!can_ask_share(reviewer) || !trust->generation.name[0] || trust->mount[0] ||
-	    trust->generation.differing[0] || review->must_stop || pnr_share_is_read_only(share) ||
+	if (!can_ask_share(reviewer) || !trust->generation.name[0] ||
+	    (trust->mount[0] && !is_inherited) || trust->generation.differing[0] ||
+	    review->must_stop || pnr_share_is_read_only(share) ||
 	    pnr_trust_knows(trust, mounted_source(reviewer)) ||
 	    look(reviewer, trust->generation.name, &check) < 0 || !check.has_generation)
 		return pnr_vouch_end(&candidate, challenge);
@@ -315,12 +337,16 @@ static void prove(struct reviewer *reviewer)
 	else
 		r = 0;
 	r = r ?: pnr_challenge_tally(reviewer->node, challenge, &tally, &fault);
-	r = r ?: pnr_vouch_judge(&candidate, &tally, &fault);
+	if (r == 0)
+		r = is_inherited ? judge_inherited(reviewer, &candidate, &tally, &fault)
+				 : pnr_vouch_judge(&candidate, &tally, &fault);
 	if (r == -EAGAIN)
 		return;
 	pnr_vouch_end(&candidate, challenge);
 	review->refusal = r < 0 ? fault : (struct pnr_error){ 0 };
-	review->retry = r < 0 ? pnr_deadline_in(tally.other.length ? RETRY_MS : RETRY_MS / 6) : 0;
+	review->retry = r < 0 ? pnr_deadline_in(tally.other.length || is_inherited ? RETRY_MS
+										   : RETRY_MS / 6)
+			      : 0;
 	if (r == 0)
 		note_proof(reviewer, &candidate.generation);
 }
@@ -360,7 +386,7 @@ void pnr_keeper_review(const struct pnr_keeper *keeper, struct pnr_node *node,
 	if (compare(&reviewer) < 0)
 		return;
 	review->has_compared = true;
-	describe_split(&reviewer);
 	answer(&reviewer, &challenges);
 	prove(&reviewer);
+	describe_split(&reviewer);
 }

@@ -229,7 +229,8 @@ static struct pnr_health other_generation(const struct pnr_check *check)
 	const char *source = check->trust.generation.source;
 
 	pnr_text_printf(&add, "%s", PNR_ADD_COMMAND(share));
-	if (!check->trust.line && !pnr_equal(source, PNR_SOURCE(&share->storage))) {
+	if (check->trust.line != PNR_LINE_HASH(&share->storage) &&
+	    !pnr_equal(source, PNR_SOURCE(&share->storage))) {
 		pnr_text_printf(&add, " ");
 		pnr_text_shell_word(&add, source);
 	}

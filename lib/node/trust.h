@@ -14,7 +14,7 @@
 struct pnr_generation {
 	char name[PNR_RANDOM_NAME_SIZE];			 /* "" if there is none */
 	int64_t number;						 /* of two, the higher one holds */
-	char source[PNR_SOURCE_SIZE], address[INET6_ADDRSTRLEN]; /* that it was written through */
+	char source[PNR_SOURCE_SIZE], address[INET6_ADDRSTRLEN]; /* that last showed it */
 	char former_source[PNR_SOURCE_SIZE]; /* that the storage has moved away from, or "" */
 	bool is_inherited;    /* the nodes had the storage before it, and nobody compared them */
 	bool owns_marker;     /* no other installation had marked the share */

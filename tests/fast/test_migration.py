@@ -48,7 +48,9 @@ def test_nothing_is_remounted_and_no_link_goes(stopped_lab, export, release):
     assert all(node.status("fast")["state"] == "ok" for node in nodes)
 
 
-def test_nodes_that_differ_already_are_a_failure_without_a_winner(stopped_lab, export):
+@pytest.mark.parametrize("is_replicated", [False, True])
+def test_nodes_that_differ_already_are_a_failure_without_a_winner(stopped_lab, export,
+                                                                  is_replicated):
     lab = stopped_lab
     one, two = nodes = start_on("0.2.0", lab, export)
     start_guest(two, 101)
@@ -56,6 +58,10 @@ def test_nodes_that_differ_already_are_a_failure_without_a_winner(stopped_lab, e
     assert set_(one, "fast", copy.source, "--accept-share")[1]["pve2"]["sync"] == "pending"
     start_guest(one, 100)
 
+    if is_replicated:
+        upgrade(two)
+        wait_for(lambda: names_in(export), what="the generation")
+        (copy.directory / ".pve-nfs-rdma.fast" / names_in(export)[0]).mkdir()
     for node in nodes:
         upgrade(node)
     for node in nodes:

@@ -116,6 +116,8 @@ def test_a_restored_etc_pve_takes_no_node_back(cluster, nodes, export, copy, tmp
     wait_for(lambda: hurry(one, two) or generation(cluster) == moved, what="the generation")
     assert active_on(one) == active_on(two) == copy.directory
     assert [row["sync"] for row in listed(one).values()] == ["failed"] * 2
+    advised = listed(one)["pve1"]["error"]["remedy"].split("'")[1]
+    assert advised == f"pve-nfs-rdma set fast {copy.source}"
 
     reinstall(two)
     settle(two)
@@ -126,7 +128,7 @@ def test_a_restored_etc_pve_takes_no_node_back(cluster, nodes, export, copy, tmp
     one.shut_down()
     cluster.announce(offline=[one])
     two.refuses("add", "fast", code="wrong-share")
-    assert set_(two, "fast", copy.source)[1]["pve2"]["sync"] == "applied"
+    two.run(advised, timeout=200)
     assert active_on(two) == copy.directory
 
 
@@ -185,5 +187,5 @@ def test_a_dry_run_and_a_storage_inside_the_share(cluster, nodes, export, copy):
     # The new server takes over the old one's address.
     export.heal()
     export.replace(copy.directory)
-    one.pnr("set", "fast", export.source)
+    one.pnr("set", "fast", export.source, "--wait", 0)
     assert generation(cluster).items() >= {"source": export.source, "former-source": ""}.items()

@@ -8,7 +8,7 @@ import pytest
 
 from support import plugin
 from support.advice import command_in, printed_commands
-from support.data import active_on, copy_of
+from support.data import active_on, copy_of, point_fstab_at
 from support.fast import wait_for
 from support.fuse import refuse
 from support.verdicts import keepers_verdict
@@ -154,6 +154,13 @@ def a_replica_of_a_server_that_is_gone(node, export):
     node.wait_for_keeper("fast", "fast is hung")
     return until(lambda: active_on(node) == replica.directory,
                  failure(node, "set", "fast", replica.source))
+
+
+@advises("pve-nfs-rdma %s %s %s")
+def a_line_that_was_pointed_at_a_copy(node, export):
+    node.add("fast", export)
+    point_fstab_at(node, copy_of(node.lab, export).source)
+    return failure(node, "add", "fast")
 
 
 @advises("pve-nfs-rdma set %s SERVER:/EXPORT --accept-share")

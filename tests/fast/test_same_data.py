@@ -79,7 +79,7 @@ def test_a_node_with_a_direct_cable_vouches_for_a_new_address(cluster, nodes, ex
 
     moved = cluster.nas.export("/export/moved", export.directory)
     assert set_(one, "fast", moved.source)[1]["pve1"]["sync"] == "applied"
-    assert one.nfs_mounts() == {FAST: moved.source} and generation(cluster) == first
+    assert one.nfs_mounts() == {FAST: moved.source} and generation(cluster)["name"] == first["name"]
     assert active_on(one) == active_on(two) == export.directory
     assert "wrong-export" not in two.journal()
 
