@@ -228,4 +228,10 @@ sub status ($class, $id, $scfg, @rest) {
     return $class->SUPER::status($id, as_directory($id, $scfg), @rest);
 }
 
+# A starting VM asks this about its cloud-init disk even after the activation has failed.
+sub volume_size_info ($class, $scfg, $id, @rest) {
+    die why_inactive($id, keeper_state($id)) if !is_guarded($id);
+    return $class->SUPER::volume_size_info($scfg, $id, @rest);
+}
+
 1;

@@ -413,3 +413,15 @@ def test_a_hook_ends_in_time_with_its_work_undone(lab, node, export):
         fails_within(22, "systemd")
     node.run("flock /run/pve-nfs-rdma/.lock true")
     assert (node.traces(), definition(lab)) == (before, None)
+
+
+def test_the_size_of_a_disk_on_a_hung_storage_fails_at_once(node, export):
+    install(node)
+    add(node, export, "--content", "images")
+    (export.directory / "images/cloudinit.raw").write_bytes(bytes(512))
+    ask = ("timeout 10 perl -MPVE::Storage -E 'say join q{ }, (PVE::Storage::Custom::NfsRdmaPlugin"
+           f"->volume_size_info({{ path => q{{{FAST}}} }}, qw(fast cloudinit.raw), 5))[0, 1]'")
+    assert node.run(ask).out == "512 raw\n"
+    export.hang()
+    wait_for(lambda: '"hung"' in node.read("/run/pve-nfs-rdma/fast.keeper"))
+    assert "storage 'fast' is hung" in node.run(f"{ask} || exit 1", 1).err

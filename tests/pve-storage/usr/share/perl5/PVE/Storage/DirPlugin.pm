@@ -39,4 +39,10 @@ sub status ($, $, $scfg, @) {
     return !lacks_mount($scfg) && -d $scfg->{path} ? (2, 1, 1, 1) : ();
 }
 
+# The real one runs qemu-img on the file, and gives size, format, use and parent in a list.
+sub volume_size_info ($, $scfg, $, $name, @) {
+    my $size = -s "$scfg->{path}/images/$name";
+    return wantarray ? ($size, 'raw', $size, undef) : $size;
+}
+
 1;
