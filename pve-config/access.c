@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <linux/magic.h>
 #include <sys/param.h>
+#include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>
 
@@ -19,6 +20,11 @@
 #define RETRY_MS 15
 /* The kernel splits a longer read into several requests. */
 #define ONE_REQUEST (64 << 10)
+#define CHILD_NAME "pnr-pmxcfs"
+#define STUCK_POLL_MS 50
+/* Links to the ID of the last child that timed out. A write can be stuck while reads go on. */
+#define STUCK_LINK(call)                                                                           \
+	((call).writes ? "/run/pve-nfs-rdma/.stuck-write" : "/run/pve-nfs-rdma/.stuck-read")
 
 struct order {
 	const struct pnr_ctx *ctx;
@@ -28,25 +34,77 @@ struct order {
 static int run_in_child(const void *input, struct pnr_text *output, struct pnr_error *err)
 {
 	const struct order *order = input;
+
+	prctl(PR_SET_NAME, CHILD_NAME);
+
 	int r = order->call.fn(order->ctx, order->call.input, output);
 
 	return r < 0 ? pnr_fail_errno(err, r, order->call.what) : 0;
 }
 
+static bool has_stuck_child(const char *link)
+{
+	char pid[16] = "", status[1024];
+
+	return readlink(link, pid, sizeof(pid) - 1) > 0 &&
+	       pnr_file_read_line(PNR_FMT("/proc/%s/stat", pid), status, sizeof(status)) == 0 &&
+	       pnr_after(status, PNR_FMT("%s (" CHILD_NAME ") D ", pid));
+}
+
+/*
+ * No signal ends a process whose request pmxcfs has taken. So while an earlier child of any of our
+ * programs waits there, no other is sent after it.
+ */
+static int await_stuck_child(const char *link, pnr_deadline deadline)
+{
+	while (has_stuck_child(link)) {
+		if (pnr_expired(deadline))
+			return -ETIME;
+		pnr_sleep_until(pnr_deadline_in(STUCK_POLL_MS));
+	}
+	return 0;
+}
+
+/* Of several children that time out together, some may have died. Any other will do. */
+static void note_stuck_child(const char *link, pid_t pid)
+{
+	if (has_stuck_child(link))
+		return;
+	unlink(link);
+	if (symlink(PNR_FMT("%d", pid), link) < 0)
+		return; /* as for a user other than root */
+}
+
+static int run_until(const struct order *order, pnr_deadline deadline, struct pnr_text *output,
+		     struct pnr_error *err)
+{
+	PNR_AUTO(worker) struct pnr_worker worker = { 0 };
+	bool is_live = !order->ctx->offline;
+	int r = is_live ? await_stuck_child(STUCK_LINK(order->call), deadline) : 0;
+
+	r = r ?: pnr_worker_start(&worker, (struct pnr_work){ run_in_child, order }, err);
+	if (r < 0)
+		return r;
+
+	pid_t pid = worker.task.child.pid;
+
+	r = pnr_worker_finish(&worker, MAX(deadline, pnr_deadline_in(SHORTEST_MS)), output, err);
+	if (r == -ETIME && is_live)
+		note_stuck_child(STUCK_LINK(order->call), pid);
+	return r;
+}
+
 int pnr_pmxcfs_run(const struct pnr_ctx *ctx, struct pnr_pmxcfs_call call, struct pnr_text *output,
 		   struct pnr_error *err)
 {
-	PNR_AUTO(worker) struct pnr_worker worker = { 0 };
 	PNR_AUTO(text) struct pnr_text ignored = { 0 };
 	pnr_deadline deadline = pnr_ctx_deadline(ctx, call.writes ? WRITE_MS : READ_MS);
-	struct order order = { ctx, call };
-	int r = pnr_worker_start(&worker, (struct pnr_work){ run_in_child, &order }, err);
 
 	output = output ? output : &ignored;
 	pnr_drop_text(output);
-	if (r == 0)
-		r = pnr_worker_finish(&worker, MAX(deadline, pnr_deadline_in(SHORTEST_MS)), output,
-				      err);
+
+	int r = run_until(&(struct order){ ctx, call }, deadline, output, err);
+
 	if (r == -ETIME)
 		return pnr_fail(err, ETIME, PNR_E_NO_PMXCFS, call.what,
 				"the cluster file system (pmxcfs) does not answer",

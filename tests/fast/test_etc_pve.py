@@ -4,7 +4,7 @@ import errno
 import pytest
 
 from support.fast import wait_for
-from support.fuse import refuse
+from support.fuse import Later, refuse
 
 LOCK = "/priv/lock/file-storage_cfg"
 
@@ -109,3 +109,25 @@ def test_a_lock_that_vanishes_while_it_is_looked_up_is_tried_again(lab, node):
     node.before_etc_pve = lose_it_once
     node.run("pve-nfs-rdma-stanza set more path=/mnt/more")
     assert misses and "more" in listed(node)
+
+
+def test_children_that_pmxcfs_holds_do_not_pile_up(node, export):
+    def hold(operation, path):
+        raise Later
+
+    def stuck():
+        node.check_now("fast")
+        assert "does not answer" in node.pnr("list", "--timeout", 1, status=1).err
+        return node.run("ps -e -o state=").out.split().count("D")
+
+    node.add("fast", export)
+    # Like libfuse without -o intr, it keeps a request although its caller has been killed.
+    next(iter(node._mounts.values()))._interrupt = lambda request: None
+    node.before_etc_pve = hold
+    try:
+        counts = [stuck() for _ in range(8)]
+    finally:
+        node.before_etc_pve = lambda operation, path: None
+    # One each of the command, the keeper and sync, which may all have asked before any gave up.
+    assert 1 <= counts[0] and max(counts) <= 3, counts
+    node.pnr("list")
