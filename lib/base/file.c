@@ -232,6 +232,16 @@ int pnr_file_replace(const char *path, const struct pnr_text *content, mode_t mo
 	return r < 0 ? r : fsync(folder) < 0 ? -errno : 0;
 }
 
+static int overwrite(const char *path, const char *content)
+{
+	PNR_AUTO(close) int fd = open(path, O_WRONLY | O_NOFOLLOW | O_CLOEXEC);
+	size_t length = strlen(content);
+
+	if (fd < 0 || (length && fallocate(fd, FALLOC_FL_KEEP_SIZE, 0, (off_t)length) < 0))
+		return -ENOSPC;
+	return pnr_fd_write(fd, content, length) ?: ftruncate(fd, (off_t)length) < 0 ? -errno : 0;
+}
+
 int pnr_file_publish(const char *path, const char *content)
 {
 	char temp_file[PATH_MAX + 1];
@@ -245,7 +255,7 @@ int pnr_file_publish(const char *path, const char *content)
 		r = -errno;
 	if (r < 0)
 		unlink(temp_file);
-	return r;
+	return r == -ENOSPC ? overwrite(path, content) : r;
 }
 
 void pnr_file_clear_temp(const char *path)

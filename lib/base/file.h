@@ -23,7 +23,8 @@ int pnr_file_replace(const char *path, const struct pnr_text *content, mode_t mo
 		     const struct pnr_text *expected);
 /*
  * Replaces @path atomically, for a file that need not survive a power cut. It takes no lock, which
- * any user could hold, and waits for no disk.
+ * any user could hold, and waits for no disk. On a full file system it writes into the old file's
+ * blocks instead, which is not atomic.
  */
 int pnr_file_publish(const char *path, const char *content);
 /* Removes what a killed pnr_file_replace() has left beside @path. */

@@ -43,7 +43,7 @@ typedef void pnr_check_fn(const struct check_context *context);
 
 /* node.c */
 pnr_check_fn pnr_check_packages, pnr_check_module, pnr_check_adapter, pnr_check_providers,
-	pnr_check_ports, pnr_check_host_name;
+	pnr_check_ports, pnr_check_host_name, pnr_check_run_space;
 void pnr_check_fail_port(const struct check_context *context, const struct pnr_port *port);
 /* Fails, and returns true, if @bond (or any, for NULL) is why an adapter is missing. */
 bool pnr_check_fail_bond(const struct check_context *context, const char *bond);

@@ -29,6 +29,7 @@ static const struct check {
 	{ "providers", pnr_check_providers, NODE, RDMA | SYSFS, "adapter" },
 	{ "ports", pnr_check_ports, NODE, RDMA | SYSFS, "adapter" },
 	{ "host-name", pnr_check_host_name, NODE },
+	{ "run-space", pnr_check_run_space, NODE },
 	{ "fstab", pnr_check_fstab, NODE },
 	{ "storage-cfg", pnr_check_storage_cfg, NODE },
 	{ "plugin", pnr_check_plugin, NODE },

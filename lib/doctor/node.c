@@ -1,4 +1,5 @@
 /* What this node needs before it can reach any server. */
+#include <sys/statvfs.h>
 #include <infiniband/verbs.h>
 
 #include "base/file.h"
@@ -255,4 +256,18 @@ void pnr_check_host_name(const struct check_context *context)
 				       name),
 			       "run 'echo options nfs nfs4_unique_id=$(cat /etc/machine-id) "
 			       ">/etc/modprobe.d/nfs-id.conf', and reboot");
+}
+
+void pnr_check_run_space(const struct check_context *context)
+{
+	struct statvfs space;
+
+	if (context->ctx->offline || statvfs("/run", &space) < 0)
+		return;
+	if ((space.f_blocks && !space.f_bavail) || (space.f_files && !space.f_favail))
+		pnr_check_fail(
+			context,
+			"/run is full, so a keeper that starts cannot save its state, and "
+			"systemd cannot reload",
+			"find what fills it with 'du -xh /run | sort -h | tail', and delete that");
 }

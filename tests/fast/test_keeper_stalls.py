@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from support.fast import wait_for
+from support.tree import Report
 
 FAST = "/mnt/pve/fast"
 LINK = "/var/lib/pve-nfs-rdma/fast"
@@ -224,3 +225,19 @@ def test_a_link_that_cannot_be_moved_at_all_is_reported_loudly(node, export):
     node.run("mount -o remount,bind,rw /")
     wait_for(lambda: "stuck" not in saved(node)["cause"], what="the end of the complaint")
     assert not node.is_guarded("fast")
+
+
+def test_a_full_run_is_named_and_the_keeper_goes_on(node, export):
+    keeper = node.keeper("fast")
+    # Stopped, so that it has no temporary file whose blocks would be freed afterwards.
+    node.run(f"kill -STOP {keeper}; mount -o remount,size=64m /run; rm -f /run/pve-nfs-rdma/*-new;"
+             f" cat /dev/zero >/run/filler || kill -CONT {keeper}")
+    export.full = True
+    node.wait_until(f"kill -HUP {keeper}; grep degraded /run/pve-nfs-rdma/fast.keeper")
+    export.heal()
+    node.wait_until(f"""kill -HUP {keeper}; grep '"ok"' /run/pve-nfs-rdma/fast.keeper""")
+    assert (node.status("fast")["keeper"], node.status("fast")["drift"]) == ("running", [])
+    first = Report(node.pnr("doctor", "fast", "--json", status=1)).troubles[0]
+    assert first["id"] == "run-space" and "/run is full" in first["seen"]
+    node.run("rm /run/filler")
+    node.pnr("doctor", "fast")
