@@ -20,8 +20,8 @@ bool pnr_asks_more_of_server(const struct pnr_plan *plan)
 	const struct pnr_stanza *now = plan->now.stanza, *want = plan->want.stanza;
 
 	return now && ((defaults_to_subvolumes(want) && !defaults_to_subvolumes(now)) ||
-		       (pnr_stanza_holds(want, PNR_LOCKED_CONTENT) &&
-			!pnr_stanza_holds(now, PNR_LOCKED_CONTENT)));
+		       (pnr_stanza_holds(want, PNR_GUEST_DISKS) &&
+			!pnr_stanza_holds(now, PNR_GUEST_DISKS)));
 }
 
 static const struct pnr_guest *guest_in_subvolume(const struct pnr_plan *plan)
@@ -70,7 +70,9 @@ int pnr_validate_rights(struct pnr_plan *plan, const char *path, struct pnr_erro
 		r = check_subvolumes(plan, err);
 	if (r < 0)
 		return r;
-	if (rights.locks == PNR_LOCKS_FAIL && holds(plan, PNR_LOCKED_CONTENT))
+	/* Proxmox VE's QEMU takes no lock on what it opens, but cannot create a disk without one.
+	 */
+	if (rights.locks == PNR_LOCKS_FAIL && holds(plan, PNR_GUEST_DISKS))
 		return pnr_pass_on(err, ENOLCK, fault);
 	if (rights.locks == PNR_LOCKS_FAIL)
 		pnr_plan_warn(plan,

@@ -60,7 +60,7 @@ void pnr_check_locks(const struct check_context *context)
 	else if (rights->locks == PNR_LOCKS_UNKNOWN)
 		pnr_check_skip(context, "there is no file to lock, and none may be made");
 	else
-		(holds(share, PNR_LOCKED_CONTENT) ? pnr_check_fail : pnr_check_warn)(
+		(holds(share, PNR_GUEST_DISKS) ? pnr_check_fail : pnr_check_warn)(
 			context, PNR_FMT("%s: %s", fault->what, fault->cause), fault->remedy);
 }
 

@@ -73,7 +73,8 @@ static enum pnr_owners find_owners(int fd)
 	return status.st_uid == 0 ? PNR_OWNERS_KEPT : PNR_OWNERS_BY_NAME;
 }
 
-/* As QEMU locks an image, but on a byte that it does not use. A conflict is an answer too. */
+/* As qemu-img locks a new image, but on a byte that it does not use. A conflict is an answer too.
+ */
 static int take_lock(int fd)
 {
 	struct flock lock = { .l_type = F_RDLCK, .l_whence = SEEK_SET, .l_len = 1 };
@@ -114,7 +115,7 @@ static void explain_lock(struct pnr_share_rights *rights, const char *cause)
 	pnr_error_set(
 		&rights->lock_error, PNR_E_NO_LOCKS,
 		PNR_FMT("cannot lock a file in %s", rights->path),
-		PNR_FMT("%s, and QEMU locks every image that it opens", cause),
+		PNR_FMT("%s, and qemu-img needs a lock to create a guest disk", cause),
 		"with NFSv3, let this node reach the server's nlockmgr and status ports over "
 		"TCP ('rpcinfo -p SERVER' lists them) and run rpc-statd on both, or use NFSv4, "
 		"which needs neither; a server that has just restarted grants no lock for "

@@ -13,8 +13,6 @@ bool pnr_stanza_says(const struct pnr_stanza *stanza, const char *key, const cha
 /* Whether its content has any of the comma-separated @types. */
 bool pnr_stanza_holds(const struct pnr_stanza *stanza, const char *types);
 #define PNR_GUEST_DISKS "images,rootdir"
-/* What QEMU or qemu-img opens, and so locks. */
-#define PNR_LOCKED_CONTENT PNR_GUEST_DISKS ",iso,import"
 
 /* Whether it is meant for the node @name, which is "" if that is not known. */
 bool pnr_stanza_applies_to(const struct pnr_stanza *stanza, const char *name);

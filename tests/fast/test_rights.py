@@ -106,10 +106,10 @@ def test_a_read_only_share_is_tried_with_a_file_that_it_has(node, export):
     node.add("isos", export, "--content", "iso")
     assert doctor(node, "isos")[1]["locks"]["state"] == "skipped"
     (export.directory / "template/iso/debian.iso").touch()
-    assert doctor(node, "isos")[1]["locks"]["state"] == "failed"
+    assert doctor(node, "isos")[1]["locks"]["state"] == "warning"
     node.pnr("remove", "isos")
-    node.refuses("add", "isos", export.source, *TCP, "--content", "iso", "--timeout", 5,
-                 code="no-locks")
+    # QEMU opens these without a lock.
+    assert "cannot lock" in node.add("isos", export, "--content", "iso,import", "--timeout", 5).err
 
 
 def test_set_tries_content_that_asks_more_of_the_server(node, export):
