@@ -11,6 +11,7 @@
 #include "cmd/pve-nfs-rdma/prometheus.h"
 #include "cmd/pve-nfs-rdma/watch.h"
 #include "cmd/pve-nfs-rdma/addresses.h"
+#include "node/keeper-state.h"
 
 static enum cli_colour colour_of(const char *state)
 {
@@ -93,6 +94,19 @@ static void print_details(json_object *storage)
 	print_detail("next:", pnr_json_string(storage, "next_command"));
 }
 
+static void print_last_outage(json_object *storage)
+{
+	json_object *outage = pnr_json_get(storage, "last_outage");
+	time_t began = pnr_json_int(outage, "began");
+	struct tm parts;
+	char when[64];
+
+	if (outage && localtime_r(&began, &parts) &&
+	    strftime(when, sizeof(when), "%F %T %Z", &parts))
+		printf("\nThe last outage of %s began at %s; %s.\n", pnr_json_string(storage, "id"),
+		       when, PNR_OUTAGE_TEXT(outage));
+}
+
 static void print_other_mounts(json_object *mounts)
 {
 	struct cli_table table = { 0 };
@@ -122,6 +136,8 @@ static void print_text(json_object *result)
 		puts(STATUS_NO_STORAGE);
 	PNR_JSON_EACH(storage, storages)
 		print_details(storage);
+	PNR_JSON_EACH(storage, storages)
+		print_last_outage(storage);
 	if (pnr_json_length(pnr_json_get(result, "other_mounts")))
 		print_other_mounts(pnr_json_get(result, "other_mounts"));
 }

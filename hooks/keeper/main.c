@@ -10,6 +10,7 @@
 #include "hooks/keeper/supervisor.h"
 #include "host/systemd.h"
 #include "keeper/keeper.h"
+#include "keeper/outage.h"
 #include "node/failover-state.h"
 
 #define GUARD_UNIT "pve-nfs-rdma-guard@%s.service"
@@ -20,6 +21,7 @@
 
 struct service {
 	struct pnr_keeper keeper;
+	struct pnr_outage outage;
 	struct notifier notifier;
 	bool ready;
 	struct pnr_health logged;
@@ -147,6 +149,7 @@ static int keep(const struct pnr_ctx *ctx, const char *id)
 		pnr_deadline due = pnr_keeper_step(&service.keeper);
 
 		log_health(&service);
+		pnr_outage_follow(&service.outage, &service.keeper);
 		if (held_boot && !service.keeper.holds_boot &&
 		    !pnr_state_is_usable(service.keeper.state.health.state))
 			pnr_log(ctx, LOG_WARNING, "the boot goes on without %s", id);

@@ -128,6 +128,10 @@ int pnr_mount_as(const struct pnr_ctx *ctx, const struct pnr_storage *storage, c
 
 	pnr_storage_mount_options(storage, &options);
 	pnr_text_printf(&options, ",retry=0");
+	/* Otherwise a listing drops a directory's cached attributes, and stat() needs the server.
+	 */
+	if (!pnr_list_has(storage->options, "diratime"))
+		pnr_text_printf(&options, ",nodiratime");
 	if (options.failed)
 		return pnr_fail_memory(err);
 

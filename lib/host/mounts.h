@@ -41,7 +41,8 @@ struct pnr_mount {
 	unsigned port;	   /* as asked for, which is no proof of the transport */
 	unsigned nconnect; /* as the shared client was told: 1 or more */
 	unsigned connections, rdma_connections;
-	bool pnfs; /* data may go to other servers, on connections that are not counted here */
+	unsigned lease; /* for how many seconds the server keeps a silent client's locks; or 0 */
+	bool pnfs;	/* data may go to other servers, on connections that are not counted here */
 	struct pnr_mount_counters counters;
 };
 

@@ -82,6 +82,9 @@ static void read_detail(struct pnr_mount *mount, const char *text)
 	if (pnr_after(text, "xprt:")) {
 		add_connection(mount, colon + 1);
 	} else if (pnr_after(text, "nfsv4:")) {
+		const char *lease = strstr(text, ",lease_time=");
+
+		mount->lease = lease ? strtoul(lease + strlen(",lease_time="), NULL, 10) : 0;
 		mount->pnfs = strstr(text, ",pnfs=") && !strstr(text, ",pnfs=not configured");
 	} else if (pnr_after(text, "bytes:")) {
 		read_columns(colon + 1, columns);

@@ -8,6 +8,7 @@
 
 #include "cluster/challenge.h"
 #include "node/keeper-state.h"
+#include "node/lost-locks.h"
 #include "probe/probe.h"
 
 #define PNR_KEEPER_PAUSE_MS 2000
@@ -71,6 +72,8 @@ struct pnr_keeper {
 
 	struct pnr_check check;
 	pnr_deadline thorough_due;
+	pnr_deadline ping_due; /* while the share hangs */
+	struct pnr_lock_watch locks;
 	struct pnr_keeper_job ping, mounting, release, mover;
 
 	bool is_fresh;		    /* mounted by us, and not yet shown to Proxmox VE */

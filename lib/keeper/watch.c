@@ -1,12 +1,16 @@
 /* The keeper's watch over a mounted share. */
 #include <time.h>
 
+#include "base/array.h"
 #include "base/cleanup.h"
+#include "base/path.h"
 #include "failover/fence.h"
 #include "keeper/keeper.h"
 #include "node/live.h"
 
 #define THOROUGH_PERIOD_MS 30000
+#define CAUSE_PERIOD_MS 5000
+#define NOTE_LOCKS_MS 5000
 #define CANNOT_CHECK "the keeper cannot check the share"
 
 /* Asks the way that the live mount goes, which need not be the way that fstab says. */
@@ -28,6 +32,26 @@ static int ping_live_mount(void *data, struct pnr_error *err)
 	return r;
 }
 
+/* What began as a dead cable may by now be a server that has not started its service. */
+static struct pnr_health judge_outage(struct pnr_keeper *keeper)
+{
+	struct pnr_error fault;
+
+	if (!pnr_keeper_job_runs(&keeper->ping) && !pnr_expired(keeper->ping_due))
+		return keeper->state.health;
+
+	int r = pnr_keeper_run(keeper, &keeper->ping, ping_live_mount, 0, &fault);
+
+	keeper->ping_due = pnr_deadline_in(CAUSE_PERIOD_MS);
+	if (r == -ETIME || (r < 0 && pnr_probe_is_ignored(&keeper->share.storage, &fault)))
+		return keeper->state.health;
+	return pnr_health_unexplained(
+		&keeper->share, PNR_FAULT_HUNG,
+		r < 0 ? PNR_FMT("%s: %s", fault.what, fault.cause)
+		      : "the server takes new connections, but the mount does "
+			"not answer; it may have yet to reconnect");
+}
+
 static bool judge_delay(struct pnr_keeper *keeper, struct pnr_health *ret)
 {
 	PNR_AUTO(mounts) struct pnr_mounts mounts = { 0 };
@@ -36,10 +60,10 @@ static bool judge_delay(struct pnr_keeper *keeper, struct pnr_health *ret)
 
 	if (keeper->state.health.state == PNR_HUNG &&
 	    !pnr_keeper_could_not_check(&keeper->state.health)) {
-		pnr_drop_task(&keeper->ping.task);
-		*ret = keeper->state.health;
+		*ret = judge_outage(keeper);
 		return true;
 	}
+	keeper->ping_due = pnr_deadline_in(CAUSE_PERIOD_MS);
 	if (pnr_mounts_read(keeper->ctx, &mounts, NULL) == 0)
 		pnr_check_count(&keeper->check, pnr_mounts_at(&mounts, share->storage.path));
 
@@ -105,12 +129,58 @@ static struct pnr_health judge_answer(struct pnr_keeper *keeper, const struct pn
 	return health;
 }
 
+struct lock_order {
+	const struct pnr_keeper *keeper;
+	const struct pnr_mounts *mounts;
+};
+
+static int note_lost_locks(void *data, struct pnr_error *err)
+{
+	const struct lock_order *order = data;
+
+	(void)err;
+	pnr_lost_locks_note(order->keeper->ctx, order->mounts, &order->keeper->share);
+	return 0;
+}
+
+/* A program may end at its first error, so the loss is logged whoever is left. */
+static void follow_locks(struct pnr_keeper *keeper, const struct pnr_mounts *mounts)
+{
+	struct lock_order order = { keeper, mounts };
+
+	if (!pnr_locks_were_lost(&keeper->locks, keeper->ctx, mounts, keeper->share.mount))
+		return;
+	pnr_log(keeper->ctx, LOG_WARNING, "this node has lost its locks on the server of %s",
+		keeper->share.name);
+	pnr_task_run(note_lost_locks, &order, sizeof(order), pnr_deadline_in(NOTE_LOCKS_MS), NULL);
+}
+
+/* The way to a child file system must be cached at the start of an outage, to unmount it then. */
+static void watch_ways_to_children(struct pnr_share *share, const struct pnr_mounts *mounts)
+{
+	char *folders = share->use.folders;
+
+	PNR_EACH(child, mounts) {
+		if (!child->automatic || child->parent_id != share->mount->id)
+			continue;
+
+		const char *way = pnr_after(pnr_path_to_parent(PNR_FMT("%s", child->path)),
+					    PNR_FMT("%s/", share->storage.path));
+		size_t used = strlen(folders), room = sizeof(share->use.folders) - used;
+
+		if (way && !strchr(way, ',') && !pnr_list_has(folders, way) &&
+		    strlen(way) + 1 < room)
+			pnr_format(folders + used, room, ",%s", way);
+	}
+}
+
 bool pnr_keeper_watch(struct pnr_keeper *keeper, const struct pnr_mounts *mounts,
 		      struct pnr_health *ret)
 {
 	struct pnr_check *check = &keeper->check;
 	bool is_another_mount = check->mount_id != keeper->share.mount->id;
 
+	watch_ways_to_children(&keeper->share, mounts);
 	if (!pnr_check_is_running(check) || is_another_mount)
 		pnr_check_start(check, keeper->ctx, &keeper->share,
 				is_another_mount || keeper->is_fresh ||
@@ -118,6 +188,7 @@ bool pnr_keeper_watch(struct pnr_keeper *keeper, const struct pnr_mounts *mounts
 
 	int r = pnr_check_wait(check, pnr_deadline_in(PNR_KEEPER_WAIT_MS));
 
+	follow_locks(keeper, mounts);
 	if (r == -ETIME)
 		return judge_delay(keeper, ret);
 	pnr_drop_task(&keeper->ping.task);

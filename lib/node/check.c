@@ -4,6 +4,7 @@
 
 #include "base/cleanup.h"
 #include "base/path.h"
+#include "host/share-renew.h"
 #include "node/live.h"
 
 /* With the keeper's pause between checks and the deadline of its ping, this stays under 15 s. */
@@ -47,6 +48,8 @@ static int check_in_child(void *data, struct pnr_error *err)
 	struct pnr_check_job *job = data;
 	int r = pnr_share_check_run(&job->found, err);
 
+	if (!job->found.thorough)
+		pnr_share_keep_renewed(job->found.path, job->found.folders);
 	if (!job->found.thorough || job->found.error)
 		return r;
 	job->twin[0] = '\0';

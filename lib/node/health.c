@@ -10,6 +10,7 @@
 #include "host/module.h"
 #include "node/failover-state.h"
 #include "node/live.h"
+#include "node/lost-locks.h"
 
 /* A share is full with less than the smaller of these left. */
 #define FULL_BYTES (64 << 20)
@@ -371,6 +372,8 @@ struct pnr_health pnr_health_judge(const struct pnr_mounts *mounts, const struct
 
 	if (health.fault == PNR_FAULT_NONE)
 		health = judge_writing(check);
+	if (health.fault == PNR_FAULT_NONE)
+		health = pnr_lost_locks_health(check->job.ctx, check->job.share);
 	if (health.fault == PNR_FAULT_NONE)
 		health = pnr_registration_health(check->job.share);
 	if (health.fault == PNR_FAULT_NONE)

@@ -8,6 +8,7 @@
 #include "node/dependents.h"
 #include "node/live.h"
 #include "node/stanza.h"
+#include "node/state-file.h"
 #include "node/failover-state.h"
 
 static void set_text(json_object *report, const char *key, const char *text)
@@ -186,6 +187,10 @@ json_object *pnr_row_report(struct pnr_node *node, const struct pnr_definitions 
 	pnr_mount_report(node->ctx, share->mount, report);
 	pnr_failover_describe(node->ctx, &share->storage, share->mount, report);
 	report_check(verdict, report);
+	set_number(report, "lease_seconds", share->mount && share->mount->lease,
+		   share->mount ? share->mount->lease : 0);
+	pnr_json_set(report, "last_outage",
+		     pnr_state_file_load(node->ctx, share->name, PNR_OUTAGE_STATE));
 	pnr_json_set(report, "drift", json_object_get(drift.texts));
 	pnr_json_set(report, "definition", json_object_get(drift.definition));
 	report_trouble(node, verdict, report);
