@@ -23,6 +23,9 @@ static const struct check {
 	unsigned traits;
 	const char *needs;
 } checks[] = {
+	/* What may be done to the guests is more urgent than any cause. */
+	{ "other-nodes", pnr_check_other_nodes, MOUNT_POINT },
+
 	{ "packages", pnr_check_packages, NODE, SYSFS },
 	{ "module", pnr_check_module, NODE, RDMA | SYSFS },
 	{ "adapter", pnr_check_adapter, NODE, RDMA | SYSFS },

@@ -5,7 +5,9 @@ import time
 import pytest
 
 from support import fuse
+from support.cluster import add_everywhere
 from support.fast import wait_for
+from support.tree import Report
 from support.verdicts import all_agree, keepers_verdict
 
 FAST = "/mnt/pve/fast"
@@ -116,3 +118,25 @@ def test_programs_that_have_lost_their_locks_are_named(node, export, monkeypatch
     assert "CT 101" in node.status("fast")["cause"]
     node.run(f"kill {container}")
     all_agree(node, "fast", "ok")
+
+
+def test_doctor_tells_a_node_that_is_cut_off_from_a_server_that_is_down(cluster, export):
+    def doctor():
+        return Report(one.pnr("doctor", "fast", "--json", status=None))
+
+    one, two = cluster.members
+    add_everywhere(cluster, "fast", export)
+    assert "other-nodes" not in [check["id"] for check in doctor().checks]
+    export.hang(one)
+    wait_for_state(one, "hung")
+    doctor().expect_first("other-nodes", "failed", "the other nodes reach the server (pve2",
+                          "do not migrate them live", "reset this node")
+    assert keepers_verdict(two, "fast") == ("ok", None)
+
+    # The report of pve2 still says that all is well.
+    export.hang()
+    report = doctor()
+    assert report.troubles[0]["id"] == "listener" and report["other-nodes"]["state"] != "failed"
+    wait_for_state(two, "hung")
+    assert "does not work on pve2 either" in doctor()["other-nodes"]["seen"]
+    assert not list(cluster.etc_pve.glob("pve-nfs-rdma/*.challenge"))
