@@ -7,4 +7,5 @@ bench: all
 
 bench-lab:
 	$(BENCH) tests/bench/lab_scan.py
+	$(BENCH) tests/bench/lab_renewal.py
 	$(BENCH) tests/bench/lab_failover.py
