@@ -11,6 +11,7 @@
 #include "host/systemd.h"
 #include "keeper/keeper.h"
 #include "keeper/outage.h"
+#include "keeper/shutdown.h"
 #include "node/failover-state.h"
 
 #define GUARD_UNIT "pve-nfs-rdma-guard@%s.service"
@@ -176,10 +177,11 @@ int main(int argc, char **argv)
 {
 	PNR_AUTO(ctx) struct pnr_ctx *ctx = NULL;
 	bool restoring = argc == 3 && pnr_equal(argv[1], "--restore-link");
+	bool at_shutdown = argc == 3 && pnr_equal(argv[1], "--shutdown");
 	struct pnr_error err;
 
-	if ((argc != 2 && !restoring) || !pnr_id_is_valid(argv[argc - 1])) {
-		fputs("usage: keeper [--restore-link] ID\n"
+	if ((argc != 2 && !restoring && !at_shutdown) || !pnr_id_is_valid(argv[argc - 1])) {
+		fputs("usage: keeper [--restore-link | --shutdown] ID\n"
 		      "systemd runs this as pve-nfs-rdma@ID.service.\n",
 		      stderr);
 		return 2;
@@ -187,6 +189,10 @@ int main(int argc, char **argv)
 	if (pnr_ctx_new(NULL, &ctx) < 0)
 		return EX_OSERR;
 	pnr_ctx_set_log(ctx, supervisor_log, NULL);
+	if (at_shutdown) {
+		pnr_shutdown_watch(ctx, argv[2]);
+		return EX_OK;
+	}
 	/* This runs both before a keeper starts and after it has ended, however that was. */
 	pnr_keeper_sweep_fences(ctx);
 	if (!restoring)

@@ -8,7 +8,7 @@ pve-nfs-rdma-keeper - mount one NFS/RDMA storage and watch it
 
 *pve-nfs-rdma@*_ID_*.service*
 
-*/usr/libexec/pve-nfs-rdma/keeper* [*--restore-link*] _ID_
+*/usr/libexec/pve-nfs-rdma/keeper* [*--restore-link* | *--shutdown*] _ID_
 
 # DESCRIPTION
 
@@ -57,6 +57,10 @@ link back when a keeper fails and is not restarted, or is stopped between a cras
 *--restore-link*
 	Only remove such routing rules, and put the guard link back. When the keeper's own unit runs
 	this, it puts the link back only if that unit is being stopped.
+
+*--shutdown*
+	Only watch the share while the node shuts down. Once the server has been silent for 120
+	seconds, fail the writes that wait for it. *pve-nfs-rdma-shutdown@*_ID_*.service* runs this.
 
 # EXIT STATUS
 

@@ -1,12 +1,23 @@
 """The keeper's watch, through real outages."""
+import re
 import time
 
+from support.programs import TOP
 from support.qemu import together
 
 SOURCE = "192.0.2.1:/export/vm"
 FAST = "/mnt/pve/fast"
 LINK = "/var/lib/pve-nfs-rdma/fast"
 KEEPER = "pve-nfs-rdma@fast"
+LATE_WRITER = """import os, signal, sys, time
+disk = os.open(sys.argv[1], os.O_WRONLY | os.O_CREAT)
+os.mkdir("/run/opened")
+while not os.path.exists("/run/write"):
+    time.sleep(0.2)
+os.write(disk, b"late")
+os.mkdir("/run/cached")
+signal.pause()
+"""
 
 
 def record_changes(node):
@@ -24,10 +35,28 @@ def keeper_pid(node, name):
     return node.run(f"systemctl show --value -p MainPID pve-nfs-rdma@{name}").out.strip()
 
 
+def set_up_as_the_manual_says(nas):
+    section = (TOP / "docs/server-and-fabric.md").read_text().split("\n## ")[1]
+    files = re.findall(r"^In `(/\S+)`.*?```\w+\n(.*?)```", section, re.M | re.S)
+    assert len(files) == 3
+    nas.run("rm /etc/nfs.conf.d/lab.conf /etc/exports; mount --make-private /; mkdir /disk /late; "
+            "mount --bind /disk /export/vm")
+    for path, text in files:
+        nas.run(f"mkdir -p $(dirname {path}); cat >>{path}", input=text.encode())
+    nas.run(re.findall(r"```sh\n(.*?)```", section, re.S)[-1])
+
+
+def restart_with_a_late_disk(nas):
+    nas.run("systemctl stop nfs-server; mount --move /export/vm /late; "
+            "systemctl --no-block start nfs-server; sleep 6; grep -x 0 /proc/fs/nfsd/threads; "
+            "mount --move /late /export/vm; systemctl start nfs-server")
+
+
 def restart_with_the_full_grace_period(node, nas):
     """It would end once all clients were back, but one of NFSv4.0 has no way to say so."""
     node.run(f"mount -o vers=4.0 {SOURCE} /srv; touch /srv/known")
-    nas.run("systemctl restart nfs-server; grep -x 90 /proc/fs/nfsd/nfsv4gracetime")
+    restart_with_a_late_disk(nas)
+    nas.run("grep -x 90 /proc/fs/nfsd/nfsv4gracetime")
     time.sleep(20)
     assert nas.read("/proc/fs/nfsd/v4_end_grace") == "N\n"
 
@@ -52,8 +81,8 @@ def lose_rdma_for_a_minute(node, nas):
     node.run(f"test ! -L {spare}; systemctl stop pve-nfs-rdma@spare; test -L {spare}")
 
     time.sleep(max(0, end - time.monotonic()))
-    # The check that hangs, and if that is a thorough one, the child for the quick ones.
-    assert int(node.run(f"pgrep -c -P {keeper_pid(node, 'fast')}").out) in (1, 2)
+    # The check that hangs, if that is a thorough one the child for the quick ones, and a ping.
+    assert int(node.run(f"pgrep -c -P {keeper_pid(node, 'fast')}").out) in (1, 2, 3)
     nas.heal()
 
 
@@ -87,6 +116,8 @@ def lose_rdma_and_recover(node, nas):
     recovers(node)
     node.wait_until("tail -n 1 /run/changes | grep 'fast ok hung'")
     assert changes(node, "fast")[seen:] == ["hung", "ok"]
+    node.wait_until(f"journalctl -u {KEEPER} | tail -n 3 | grep 'is over.*guests waited: 100$'")
+    assert node.status("fast")["last_outage"]["seconds"] >= 60
 
 
 def sit_out_the_grace_period_and_lose_the_adapter(node, nas):
@@ -104,6 +135,7 @@ def test_a_writer_and_proxmox_ride_out_outages(stopped_lab):
     lab.start(lab.nodes)
     one, two, nas = lab.pve1, lab.pve2, lab.nas
     nas.run("printf '[nfsd]\\ngrace-time=90\\nlease-time=90\\n' >/etc/nfs.conf.d/usual.conf")
+    set_up_as_the_manual_says(nas)
     nas.export("/export/spare")
     nas.export("/export/second")
     together(lambda: start_work(one, "/export/vm"), lambda: start_work(two, "/export/second"))
@@ -114,6 +146,80 @@ def test_a_writer_and_proxmox_ride_out_outages(stopped_lab):
              lambda: sit_out_the_grace_period_and_lose_the_adapter(two, nas))
     assert check_work(one, nas, "/export/vm") == {"active", "inactive"}
     assert "active" in check_work(two, nas, "/export/second")
+
+
+def cut_off_right_after_changes(node):
+    """No check comes between the changes and the cut, and still Proxmox VE does not block."""
+    keeper = keeper_pid(node, "fast")
+    node.run(f"mkdir {FAST}/images/100; kill -HUP {keeper}; sleep 3; kill -STOP {keeper}; sleep 1; "
+             f"ls {FAST}/images; touch {FAST}/dump/backup; sleep 0.5")
+    node.drop("everything")
+    node.run(f"kill -CONT {keeper}")
+    first_round = node.run("timeout 15 poll-storage.py fast | head -n 2 || true").out.split()
+    assert len(first_round) == 3 and float(first_round[2]) < 5, first_round
+
+
+def lose_locks_beside_a_child_file_system(node, nas):
+    node.pnr("add", "fast", "192.0.2.1:/tank", "--content", "images,rootdir,backup")
+    node.run(f"mkdir -p /sys/fs/cgroup/lxc/101; systemd-run -q -u locker sh -c 'exec 3>{FAST}/db; "
+             "echo $$$$ >/sys/fs/cgroup/lxc/101/cgroup.procs; flock 3; echo $$$$ >/run/locker; "
+             "until test -e /run/go; do sleep 1; done; /bin/echo lost >&3 || touch /run/failed; "
+             "exec sleep infinity'")
+    node.wait_until("test -s /run/locker")
+    node.run(f"ls {FAST}/deep/child/; grep {FAST}/deep/child /proc/mounts")
+    cut_off_right_after_changes(node)
+    node.wait_until(f"! timeout 2 stat {FAST}", 90)
+    node.run("timeout 30 systemctl daemon-reexec; timeout 30 systemctl is-active ssh")
+    nas.wait_until("""python3 -c 'import os; os.lockf(os.open("/tank/db", 1), os.F_TLOCK, 0)'""")
+    node.heal()
+
+    node.wait_until(f"systemctl status {KEEPER} | grep 'Status.*lost their locks'", 120)
+    status = node.status("fast")
+    assert (status["fault"], status["lease_seconds"], status["linked"]) == ("lost-locks", 10, True)
+    locker = node.read("/run/locker").strip()
+    assert f"process {locker} (sh) of CT 101" in status["cause"]
+    node.run("touch /run/go")
+    node.wait_until("test -e /run/failed")
+    node.run(f"kill {locker}")
+    node.wait_until(f"pve-nfs-rdma status && test -e {FAST}/deep/child/own")
+
+
+def power_off_with_a_write_pending(node):
+    """systemd soon gives up on this writer, so it does not keep the network up for its write."""
+    node.write("/run/writer.py", LATE_WRITER)
+    node.run(f"systemd-run -q -p TimeoutStopSec=1 python3 /run/writer.py {FAST}/{node.name}")
+    node.wait_until("test -e /run/opened")
+    node.drop("everything")
+    node.run("touch /run/write")
+    node.wait_until(f"test -e /run/cached -a ! -L {LINK}")
+
+
+def test_lost_locks_child_file_systems_and_powering_off(stopped_lab):
+    lab = stopped_lab
+    lab.start(lab.nodes)
+    nas = lab.nas
+    nas.run("mkdir -p /tank/deep/child; mount -t tmpfs child /tank/deep/child; "
+            "touch /tank/deep/child/own")
+    nas.export("/tank", "rw,no_root_squash,crossmnt")
+    nas.export("/tank/deep/child", "rw,no_root_squash,fsid=31")
+
+    def the_server_returns_in_the_shutdown(node):
+        lose_locks_beside_a_child_file_system(node, nas)
+        power_off_with_a_write_pending(node)
+        node.run("systemd-run -q -p DefaultDependencies=no sh -c 'sleep 20; nft flush ruleset'; "
+                 "systemctl --no-block poweroff", status=None)
+        node.wait_until_off(180)
+        assert nas.read("/tank/pve1") == "late"
+
+    def the_server_stays_away(node):
+        node.pnr("add", "fast", SOURCE)
+        power_off_with_a_write_pending(node)
+        node.run("systemctl --no-block poweroff", status=None)
+        node.wait_until_off(180)
+        assert nas.read("/export/vm/pve2") == ""
+
+    together(lambda: the_server_returns_in_the_shutdown(lab.pve1),
+             lambda: the_server_stays_away(lab.pve2))
 
 
 def test_a_check_leaves_every_attribute_cached(lab):

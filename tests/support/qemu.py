@@ -124,6 +124,11 @@ class Guest:
         self._qemu.wait()
         self._qemu = None
 
+    def wait_until_off(self, seconds):
+        """For a guest that has been told to power off."""
+        self._qemu.wait(seconds)
+        self.power_off()
+
     def save(self, snapshot):
         self._hang_up()
         with socket.socket(socket.AF_UNIX) as connection:

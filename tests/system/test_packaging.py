@@ -14,6 +14,7 @@ PROGRAMS = ("sbin/pve-nfs-rdma", "sbin/pve-nfs-rdma-fstab", "sbin/pve-nfs-rdma-s
 FILES = (*PROGRAMS, "lib/modules-load.d/pve-nfs-rdma.conf", "share/man/man8/pve-nfs-rdma.8",
          "lib/tmpfiles.d/pve-nfs-rdma.conf", "lib/systemd/system/pve-nfs-rdma-guard@.service",
          "lib/systemd/system/pve-nfs-rdma-sync.service",
+         "lib/systemd/system/pve-nfs-rdma-shutdown@.service",
          "share/bash-completion/completions/pve-nfs-rdma-stanza",
          "share/zsh/vendor-completions/_pve-nfs-rdma", "lib/systemd/system/pve-nfs-rdma@.service")
 
