@@ -3,6 +3,7 @@ from support.lab import STAND_INS
 from support.qemu import HOSTS
 
 A, B = "192.0.2.1", "198.51.100.1"
+FENCED = "ip rule | grep unreachable"
 
 # Soft-RoCE refuses VLANs, and the first adapter has no GID for a tunnel.
 SECOND_PATH = """#!/bin/sh -e
@@ -58,22 +59,38 @@ def await_states(node, storage, wanted, seconds=60):
     node.wait_until(f"file=/run/pve-nfs-rdma/{storage}.failover; " + " && ".join(tests), seconds)
 
 
+def await_takeover(node, storage, answer):
+    """Waits until the keeper has found the path dead, and status gives that answer."""
+    node.wait_until(f"""grep '"state": "hung"' /run/pve-nfs-rdma/{storage}.keeper""", 20)
+    node.wait_until(f"pve-nfs-rdma status {storage} --json --timeout 1 | "
+                    f"""grep '"takeover": "{answer}"'""", 30)
+
+
+def move_guest(node, vmid, target):
+    """As an offline migration does it."""
+    node.run(f"file=$(echo /etc/pve/nodes/*/*/{vmid}.conf); kind=$(basename $(dirname $file)); "
+             f"mkdir -p /etc/pve/nodes/{target}/$kind; mv $file /etc/pve/nodes/{target}/$kind")
+
+
 def destinations(node):
     """Where the kernel's RDMA connections point."""
     return node.run("cat /sys/kernel/sunrpc/xprt-switches/*/xprt-*-rdma/dstaddr").out.split()
 
 
 class Disks:
-    """Writers on storages whose exports are /export/ID, or /export/vm for "fast"."""
+    """Writers on storages whose exports are /export/ID, or /export/vm for "fast".
 
-    def __init__(self, node, nas, **counts):
-        self._node, self._nas = node, nas
+    Like Proxmox VE's VMs they take no locks, unless told to, as programs in containers do.
+    """
+
+    def __init__(self, node, nas, locks=False, **counts):
+        self._node, self._nas, self._locks = node, nas, locks
         self._disks = {f"{storage}-{number}.raw": storage
                        for storage, count in counts.items() for number in range(count)}
         paths = " ".join(f"/mnt/pve/{storage}/{name}" for name, storage in self._disks.items())
         node.run("rm -rf /run/disks; mkdir /run/disks; touch /run/disks/pauses")
         node.start_guest(100, f"{next(iter(counts))}:100/disk.raw",
-                         f"exec checked-disks.py write {paths}")
+                         f"exec checked-disks.py {'write-locked' if locks else 'write'} {paths}")
         self.await_progress()
 
     def on_server(self, name):
@@ -95,12 +112,12 @@ class Disks:
         return max((float(line.split()[1]) for line in lines), default=0)
 
     def read_elsewhere(self):
-        """Reads each locked disk on the server, which recalls any delegation, and goes on."""
+        """Reads each disk on the server, which recalls any delegation, and goes on."""
         paths = " ".join(map(self.on_server, self._disks))
         self._nas.run(f"timeout 8 head -c 4096 {paths} >/dev/null")
         locks = self._nas.run(f"for file in {paths}; do grep -c :$(stat -c %i $file).100.100 "
-                              "/proc/locks; done").out.split()
-        assert locks == ["1"] * len(self._disks)
+                              "/proc/locks || true; done").out.split()
+        assert locks == [str(int(self._locks))] * len(self._disks)
         self.await_progress()
 
     def finish(self):
@@ -112,3 +129,41 @@ class Disks:
                  for name, count in zip(self._disks, counts.out.split())]
         self._nas.run(f"python3 - verify {' '.join(words)}",
                       input=(STAND_INS / "usr/local/bin/checked-disks.py").read_bytes())
+
+
+class QemuDisk:
+    """A VM that writes to a qcow2 disk on the storage "fast", through QEMU's own block layer."""
+
+    def __init__(self, node, nas, vmid):
+        self._node, self._nas, self._vmid = node, nas, vmid
+        name = f"{vmid}/vm-{vmid}-disk-0.qcow2"
+        self._on_server = f"/export/vm/images/{name}"
+        node.run(f"mkdir -p /mnt/pve/fast/images/{vmid}")
+        node.start_guest(vmid, f"fast:{name}",
+                         f"exec checked-qemu.py write /mnt/pve/fast/images/{name}")
+        self.await_progress()
+
+    def await_progress(self, seconds=60):
+        self._node.run("rm -f /run/qemu-written")
+        self._node.wait_until("test -s /run/qemu-written", seconds)
+
+    def _verify(self):
+        count = self._node.read("/run/qemu-written").strip()
+        self._nas.run(f"python3 - verify {self._on_server} {count}",
+                      input=(STAND_INS / "usr/local/bin/checked-qemu.py").read_bytes())
+
+    def run_on_server(self):
+        """Stands for the VM on another node, which takes the next clusters for other blocks."""
+        self._nas.run(f"qemu-img check -q -r leaks {self._on_server}; "
+                      f"qemu-io -c 'write -P 7 512M 256k' {self._on_server}")
+
+    def verify_on_server(self):
+        """Asserts that the image is sound, with the blocks of both nodes."""
+        self._verify()
+        self._nas.run(f"qemu-io -r -c 'read -P 7 512M 256k' {self._on_server}")
+
+    def finish(self):
+        """Asserts that it saw no error, and that the image is sound and has each of its blocks."""
+        self._node.stop_guest(self._vmid)
+        self._node.run("rm /run/qemu-written.cleanly")
+        self._verify()

@@ -1,8 +1,9 @@
 #!/usr/bin/python3
-"""checked-disks.py write FILE... | verify FILE COUNT...: guests that write side by side.
+"""checked-disks.py write|write-locked FILE... | verify FILE COUNT...: guests side by side.
 
-Each disk is opened and locked as QEMU does it. /run/disks/NAME holds the count of its blocks that
-were acknowledged, and /run/disks/pauses a line for each write that took long. An error ends all.
+Proxmox VE's QEMU takes no locks, but programs in containers do. /run/disks/NAME holds the count of
+a disk's blocks that were acknowledged, and /run/disks/pauses a line for each write that took long.
+An error ends all.
 """
 import fcntl
 import hashlib
@@ -27,7 +28,8 @@ def block(path, number):
 def write_disk(path, direct, stop):
     name = os.path.basename(path)
     disk = os.open(path, os.O_RDWR | os.O_CREAT | os.O_TRUNC | os.O_DSYNC | direct)
-    fcntl.fcntl(disk, fcntl.F_OFD_SETLK, struct.pack("hhqqi4x", fcntl.F_RDLCK, 0, 100, 1, 0))
+    if sys.argv[1] == "write-locked":
+        fcntl.fcntl(disk, fcntl.F_OFD_SETLK, struct.pack("hhqqi4x", fcntl.F_RDLCK, 0, 100, 1, 0))
     buffer, count = mmap.mmap(-1, BLOCK), 0
     while not stop.wait(0.2):
         buffer[:] = block(path, count)
@@ -72,4 +74,4 @@ def verify(*words):
             assert not disk.read()
 
 
-{"write": write, "verify": verify}[sys.argv[1]](*sys.argv[2:])
+{"write": write, "write-locked": write, "verify": verify}[sys.argv[1]](*sys.argv[2:])

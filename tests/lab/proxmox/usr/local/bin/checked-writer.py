@@ -1,5 +1,9 @@
 #!/usr/bin/python3
-"""checked-writer.py write|verify FILE [COUNT]: a guest that would notice any error or lost byte."""
+"""checked-writer.py write|write-locked FILE | verify FILE COUNT
+
+A guest that would notice any error or lost byte. Proxmox VE's QEMU takes no locks, but programs in
+containers do.
+"""
 import hashlib
 import os
 import signal
@@ -17,7 +21,8 @@ def write(path):
     """Goes on until SIGTERM, with the count of blocks that were acknowledged in /run/written."""
     signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM])
     disk = os.open(path, os.O_RDWR | os.O_CREAT | os.O_SYNC)
-    os.lockf(disk, os.F_LOCK, 0)
+    if sys.argv[1] == "write-locked":
+        os.lockf(disk, os.F_LOCK, 0)
     count = 0
     while signal.SIGTERM not in signal.sigpending():
         assert os.write(disk, block(count)) == BLOCK
@@ -36,4 +41,4 @@ def verify(path, count):
         assert not disk.read()
 
 
-{"write": write, "verify": verify}[sys.argv[1]](*sys.argv[2:])
+{"write": write, "write-locked": write, "verify": verify}[sys.argv[1]](*sys.argv[2:])
