@@ -4,4 +4,4 @@
 #include "cmd/cli/cli.h"
 
 extern const struct cli_command cmd_scan, cmd_add, cmd_set, cmd_list, cmd_remove, cmd_status,
-	cmd_switch, cmd_doctor, cmd_bench, cmd_tune, cmd_shim, cmd_hook;
+	cmd_switch, cmd_abandon, cmd_release, cmd_doctor, cmd_bench, cmd_tune, cmd_shim, cmd_hook;

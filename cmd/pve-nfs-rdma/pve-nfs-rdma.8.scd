@@ -225,6 +225,21 @@ by itself again.
 *--all-nodes*, *--nodes* _LIST_
 	Do it on every node of the storage, or only on those listed.
 
+## abandon ID
+
+While a storage's RDMA path is dead, or the writes from such an outage are held back, stops this
+node's guests on it and discards their waiting writes. For the guests that is like a power cut, and
+they can then be started on another node. Storages that share its connections go with it. The keeper
+mounts them again when the server answers. It needs Linux 6.5, and refuses on a storage that works.
+
+*--dry-run*
+	Only name the guests and storages.
+
+## release ID
+
+Sends the writes that are held back because their guest may have been on another node. Use it only
+if no other node has used the disks of the guests that *status* names.
+
 ## doctor [ID|SERVER]
 
 Checks the node, the network, the server and the configuration, hand-made ones too, and gives the

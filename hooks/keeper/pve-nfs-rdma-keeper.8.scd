@@ -31,6 +31,16 @@ If that fails too, it logs an error, and *pve-nfs-rdma status* says that the lin
 Neither a busy systemd nor a stalled _/etc/pve_ stops the keeper. If it gets stuck all the same,
 systemd's watchdog restarts it within 30 seconds.
 
+# THE FENCE
+
+Over RDMA, the keeper also calls the server four times a second. When that path falls silent while
+guests write, routing rules with the preferences 1 and 2 and the protocol 249 stop new RDMA
+connections to the address. They go when a path answers again, unless a guest with waiting writes
+may have been on another node. *pve-nfs-rdma status* then names that guest and the way out.
+
+The rules outlive a crash, a restart and an upgrade. Stopping the keeper removes them, unless they
+hold such writes back or another keeper needs them.
+
 # STANDBYS
 
 For a storage with standbys, the keeper mounts through the first address that answers. It then calls
@@ -38,9 +48,6 @@ each address four times a second, and proves the standbys every 30 seconds, for 
 small file on the share. When the address in use is silent and a standby is proven, it moves the
 connections there. It goes back after the mounted address has answered for three minutes, and waits
 longer each time that this address fails again.
-
-During a move, five routing rules with the preferences 1 and 2 and the protocol 249 stop new RDMA
-connections to the dead address. They are removed when the move ends, and when the keeper does.
 
 # STOPPING AND RESTARTING
 
@@ -91,6 +98,9 @@ _/run/pve-nfs-rdma/ID.keeper_
 
 _/run/pve-nfs-rdma/ID.failover_
 	The state of each address, and the moves.
+
+_/run/pve-nfs-rdma/ID.hold_
+	During an outage, the guests that were writing. Do not remove it.
 
 _.pve-nfs-rdma-proof.NODE_
 	The file in the top directory of the share that the proofs write to.

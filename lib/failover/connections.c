@@ -30,13 +30,14 @@ static void read_switch(struct pnr_connections *ret)
 	glob(PNR_FMT("%s/xprt-*-rdma/dstaddr", ret->folder), 0, NULL, &files);
 	for (size_t i = 0; i < files.gl_pathc && ret->count < PNR_COUNT(ret->items); i++) {
 		struct pnr_connection *connection = &ret->items[ret->count];
-		struct in_addr parsed;
+		struct in6_addr parsed;
 		char text[INET6_ADDRSTRLEN];
 
-		ret->count += PNR_COPY(connection->file, files.gl_pathv[i]) &&
-			      pnr_file_read_line(connection->file, text, sizeof(text)) == 0 &&
-			      inet_pton(AF_INET, text, &parsed) == 1 &&
-			      PNR_COPY(connection->address, text);
+		ret->count +=
+			PNR_COPY(connection->file, files.gl_pathv[i]) &&
+			pnr_file_read_line(connection->file, text, sizeof(text)) == 0 &&
+			inet_pton(strchr(text, ':') ? AF_INET6 : AF_INET, text, &parsed) == 1 &&
+			PNR_COPY(connection->address, text);
 	}
 	globfree(&files);
 }
@@ -95,8 +96,8 @@ static int check_count(const struct pnr_mount *mount, const struct pnr_connectio
 	if (connections->count && connections->count == mount->connections)
 		return 0;
 	return refuse(mount,
-		      PNR_FMT("sysfs shows %zu of its %u connections as RDMA over IPv4",
-			      connections->count, mount->connections),
+		      PNR_FMT("sysfs shows %zu of its %u connections as RDMA", connections->count,
+			      mount->connections),
 		      NEWER_KERNEL, err);
 }
 
@@ -118,6 +119,24 @@ int pnr_connections_read(const struct pnr_ctx *ctx, const struct pnr_mount *moun
 	if (r < 0)
 		ret->count = 0;
 	return r;
+}
+
+/* True also if the state cannot be read. */
+static bool has_state(const struct pnr_connection *connection, const char *word)
+{
+	const char *folder = pnr_path_to_parent(PNR_FMT("%s", connection->file));
+	char state[256];
+
+	return pnr_file_read_line(PNR_FMT("%s/xprt_state", folder), state, sizeof(state)) < 0 ||
+	       strstr(state, word);
+}
+
+bool pnr_connections_are_down(const struct pnr_connections *connections)
+{
+	PNR_EACH(connection, connections)
+		if (has_state(connection, "CONNECTING") || has_state(connection, "CONNECTED"))
+			return false;
+	return true;
 }
 
 /*
@@ -183,6 +202,18 @@ int pnr_move_step(struct pnr_move *move, const struct pnr_ctx *ctx, const struct
 				err);
 	}
 	return r < 0 ? r : is_done;
+}
+
+void pnr_connections_sever(struct pnr_move *move, const struct pnr_connections *connections)
+{
+	for (size_t i = 0; i < connections->count; i++) {
+		const struct pnr_connection *connection = &connections->items[i];
+
+		if (!strchr(connection->address, ':') && has_state(connection, "CONNECTED"))
+			step_writer(&move->writers[i],
+				    &(struct pnr_move_order){ *connection, connection->address },
+				    NULL);
+	}
 }
 
 void pnr_drop_move(struct pnr_move *move)

@@ -8,7 +8,7 @@ struct pnr_connections {
 	char folder[512]; /* a pattern for their switch in sysfs */
 	struct pnr_connection {
 		char file[512]; /* its "dstaddr" */
-		char address[INET_ADDRSTRLEN];
+		char address[INET6_ADDRSTRLEN];
 	} items[PNR_NCONNECT_MAX];
 	size_t count;
 };
@@ -16,6 +16,8 @@ struct pnr_connections {
 /* Fails with the code "cannot-move" unless it is certain which connections are those of @mount. */
 int pnr_connections_read(const struct pnr_ctx *ctx, const struct pnr_mount *mount,
 			 struct pnr_connections *ret, struct pnr_error *err);
+/* Whether none of them is established or being made. */
+bool pnr_connections_are_down(const struct pnr_connections *connections);
 
 /* Set the target, leave the rest zero, and do not move it. */
 struct pnr_move {
@@ -35,4 +37,6 @@ struct pnr_move {
 /* Never waits. Returns 1 once every connection points at the target, and 0 until then. */
 int pnr_move_step(struct pnr_move *move, const struct pnr_ctx *ctx, const struct pnr_mount *mount,
 		  struct pnr_error *err);
+/* Ends each that is established over IPv4, by a move to its own address. It never waits. */
+void pnr_connections_sever(struct pnr_move *move, const struct pnr_connections *connections);
 void pnr_drop_move(struct pnr_move *move);

@@ -4,11 +4,14 @@
 
 #include "base/array.h"
 
+/* The keeper's checks make the kernel get a reply every few seconds on a path that works. */
+#define REFUTED_MS 5000
 /* A path that carries the kernel's replies is not dead, whatever our own connection says. */
 #define KERNEL_QUIET_MS 500
 /*
  * The kernel's own connection breaks about 4 s into a silence, but a busy one over Soft-RoCE after
- * 0.6 s. The fence must stand by then. It costs nothing if the path turns out to be well.
+ * 0.6 s. The fence must stand by then. A false alarm fails other programs' new connections, so this
+ * comes on top of the path's round trip.
  */
 #define DOUBT_MS 100
 /* A target must have answered this long into the silence: else the server itself may be gone. */
@@ -45,7 +48,13 @@ int pnr_path_in_use(const struct pnr_situation *situation)
 
 pnr_deadline pnr_path_doubt_due(const struct pnr_server_path *path)
 {
-	return (path->unacknowledged_since ?: path->answered_at + PNR_CALL_PERIOD_MS) + DOUBT_MS;
+	return (path->unacknowledged_since ?: path->answered_at + PNR_CALL_PERIOD_MS) + DOUBT_MS +
+	       path->round_trip_ms * 3 / 2;
+}
+
+int64_t pnr_round_trip_ms(int64_t usual_ms, int64_t latest_ms)
+{
+	return MAX(MIN(latest_ms, 2 * usual_ms + DOUBT_MS), usual_ms * 7 / 8);
 }
 
 bool pnr_path_is_in_doubt(const struct pnr_server_path *path, pnr_deadline now)
@@ -60,6 +69,30 @@ static const struct pnr_server_path *find_dead(const struct pnr_situation *situa
 		if (path->connections && path->reach == PNR_SILENT)
 			return path;
 	return NULL;
+}
+
+static enum pnr_contact contact_of(const struct pnr_situation *situation,
+				   const struct pnr_server_path *path)
+{
+	if (path->reach != PNR_SILENT)
+		return path->reach == PNR_REACH_UNKNOWN		    ? PNR_NO_NEWS
+		       : pnr_path_is_in_doubt(path, situation->now) ? PNR_IN_DOUBT
+								    : PNR_IN_CONTACT;
+	if (situation->refuted_at > path->since &&
+	    situation->now - situation->refuted_at < REFUTED_MS)
+		return PNR_IN_CONTACT;
+	/* The kernel may reach a server that has never answered us. */
+	return path->has_answered ? PNR_CUT_OFF : PNR_NO_NEWS;
+}
+
+enum pnr_contact pnr_contact(const struct pnr_situation *situation)
+{
+	enum pnr_contact worst = PNR_IN_CONTACT;
+
+	PNR_EACH(path, situation)
+		if (path->connections)
+			worst = MAX(worst, contact_of(situation, path));
+	return worst;
 }
 
 static bool is_open(const struct pnr_situation *situation, int target)
@@ -120,7 +153,7 @@ static struct pnr_decision rescue(const struct pnr_situation *situation,
 				      dead && situation->items[target].proven != PNR_PROOF_FAILED };
 }
 
-/* No proof begins meanwhile, since it would fail at the fence. */
+/* No proof begins meanwhile: it would only hang if the path is dead. */
 static struct pnr_decision await_verdict(const struct pnr_situation *situation, int in_use)
 {
 	struct pnr_decision decision = { PNR_STAY, PNR_NO_PATH };

@@ -10,6 +10,8 @@
 #define PNR_NO_PATH (-1)
 /* From an answer on a path to the next call. */
 #define PNR_CALL_PERIOD_MS 250
+/* A path that is back sooner has only lost a few packets. */
+#define PNR_DOWN_MS 3000
 
 enum pnr_reach {
 	PNR_REACH_UNKNOWN,
@@ -26,13 +28,16 @@ enum pnr_proven {
 
 /* The way to one address of the server. */
 struct pnr_server_path {
-	char address[INET_ADDRSTRLEN];
+	char address[INET6_ADDRSTRLEN];
 	bool is_allowed;      /* every mount on the connections may use it */
 	unsigned connections; /* of the kernel's, that point at it */
 	enum pnr_reach reach;
 	pnr_deadline since; /* when it began to answer, or else when it last did */
 	pnr_deadline answered_at;
 	pnr_deadline unacknowledged_since; /* of a call that is on its way, or 0 */
+	int64_t round_trip_ms;		   /* to the server's adapter; see pnr_round_trip_ms() */
+	bool has_answered;		   /* at any time since the node booted */
+	bool was_slow;			   /* since its last answer */
 	enum pnr_proven proven;
 	pnr_deadline proven_at; /* when the last proof ended, either way */
 };
@@ -41,7 +46,8 @@ struct pnr_situation {
 	struct pnr_server_path items[PNR_PATHS_MAX];
 	size_t count;
 	pnr_deadline now;
-	pnr_deadline heard_at; /* when the kernel was last seen to get a reply */
+	pnr_deadline heard_at;	 /* when the kernel was last seen to get a reply */
+	pnr_deadline refuted_at; /* the same, but only while our own connection was silent */
 	pnr_deadline moved_at, proof_due;
 	int64_t return_ms; /* for which the preferred path must have answered */
 
@@ -71,6 +77,18 @@ struct pnr_decision {
 };
 
 struct pnr_decision pnr_decide(const struct pnr_situation *situation);
+
+/* How the paths that have connections are doing. */
+enum pnr_contact {
+	PNR_IN_CONTACT,
+	PNR_NO_NEWS, /* the watcher cannot tell */
+	PNR_IN_DOUBT,
+	PNR_CUT_OFF,
+};
+
+enum pnr_contact pnr_contact(const struct pnr_situation *situation);
+/* The usual round trip, after a call that took @latest_ms. One lost packet moves it little. */
+int64_t pnr_round_trip_ms(int64_t usual_ms, int64_t latest_ms);
 /* The path that has all connections, or PNR_NO_PATH. */
 int pnr_path_in_use(const struct pnr_situation *situation);
 /* Whether @path has been answering, but is late to acknowledge a call. */

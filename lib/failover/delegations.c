@@ -60,8 +60,8 @@ int pnr_delegations_try(const struct pnr_group *group, const struct pnr_mount *m
 	return pnr_fail(
 		err, ENOTSUP, PNR_E_DELEGATIONS,
 		PNR_FMT("cannot move %s between addresses", mount->source),
-		"the server grants delegations, and after a move a guest would lose its "
-		"locks and get I/O errors",
+		"the server grants delegations, and after a move a program that locks files, as in "
+		"a container, would get I/O errors",
 		"switch delegations off on the server: on Linux, run 'sysctl "
 		"fs.leases-enable=0', and put that setting in /etc/sysctl.d; or use a bond");
 }
@@ -117,7 +117,7 @@ static int refuse_held(const struct pnr_mount *mount, const char *link, struct p
 int pnr_delegations_find_held(const struct pnr_group *group, struct pnr_error *err)
 {
 	/* Two searches would count each other's calls. */
-	PNR_AUTO(close) int lock = pnr_group_lock(group, "search");
+	PNR_AUTO(close) int lock = pnr_group_lock(group->name, "search");
 	int r = lock < 0 ? pnr_fail_errno(err, lock, "cannot take a lock in /run") : 0;
 	glob_t links = { 0 };
 

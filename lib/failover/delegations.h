@@ -1,6 +1,7 @@
 /*
  * Under a delegation, the kernel keeps a file's locks to itself. Away from the mounted address it
- * refuses the server's recall, the server takes the delegation by force, and the guest gets EIO.
+ * refuses the server's recall, the server takes the delegation by force, and whoever held a lock
+ * gets EIO. Proxmox VE's QEMU holds none, but programs in containers do.
  *
  * These use the mounts, so call them in a child that can be abandoned.
  */

@@ -9,16 +9,25 @@
  * pass over our last rule alone, because the kernel puts a new rule behind those of the same
  * preference. So the node's own rules apply as before. Any other kind than "unreachable" would
  * give the writers on a hard mount an error.
+ *
+ * With IPv6, the kernel chooses a source and looks again, so the source tells nothing. But only a
+ * connection that is bound names its interface. There, these stand for the last rule:
+ *
+ *   ip -6 rule add pref 1 to ADDRESS oif INTERFACE goto 2
+ *   ip -6 rule add pref 1 to ADDRESS iif lo unreachable
  */
 #include "failover/fence.h"
 
 #include <arpa/inet.h>
 #include <linux/fib_rules.h>
 #include <sys/file.h>
+#include <sys/param.h>
 
 #include "base/array.h"
 #include "base/cleanup.h"
 #include "host/netlink.h"
+#include "host/route.h"
+#include "node/hold.h"
 #include "node/state-file.h"
 
 #define PREFERENCE 1
@@ -30,24 +39,37 @@
 /* In the order of their making, and removed backwards: TCP never meets the last one alone. */
 static const struct rule {
 	uint8_t action, protocol;
+	uint8_t family; /* 0 for both */
 } rules[] = {
 	{ FR_ACT_NOP },
+	{ FR_ACT_GOTO, 0, AF_INET6 }, /* removed without its interface, which matches any jump */
 	{ FR_ACT_GOTO, IPPROTO_TCP },
 	{ FR_ACT_GOTO, IPPROTO_UDP },
-	{ FR_ACT_GOTO, IPPROTO_ICMP },
+	{ FR_ACT_GOTO, IPPROTO_ICMP, AF_INET },
+	{ FR_ACT_GOTO, IPPROTO_ICMPV6, AF_INET6 },
 	{ FR_ACT_UNREACHABLE },
 };
 
 struct request {
 	struct nlmsghdr header;
 	struct fib_rule_hdr rule;
-	char attributes[64];
+	char attributes[128];
 };
 
-struct fenced {
-	struct in_addr *items;
+struct fence {
+	uint8_t family;
+	struct in6_addr address;     /* or the first 4 bytes of it */
+	char interface[IF_NAMESIZE]; /* needed only to raise one for IPv6 */
+};
+
+struct fences {
+	struct fence *items;
 	size_t count;
 };
+
+#define ADDRESS_OF(fence)                                                                          \
+	inet_ntop((fence)->family, &(fence)->address, (char[INET6_ADDRSTRLEN]){ 0 },               \
+		  INET6_ADDRSTRLEN)
 
 static void put(struct request *request, unsigned short type, const void *value, size_t size)
 {
@@ -59,24 +81,30 @@ static void put(struct request *request, unsigned short type, const void *value,
 }
 
 /* The kernel has queued its reply by the time send() returns, so nothing here waits. */
-static int change_rule(int netlink, bool adds, const struct rule *rule, struct in_addr address)
+static int change_rule(int netlink, bool adds, const struct rule *rule, const struct fence *fence)
 {
+	size_t size = fence->family == AF_INET ? sizeof(struct in_addr) : sizeof(struct in6_addr);
 	struct request request = {
 		{ NLMSG_LENGTH(sizeof(request.rule)), adds ? RTM_NEWRULE : RTM_DELRULE,
 		  NLM_F_REQUEST | NLM_F_ACK | (adds ? NLM_F_CREATE | NLM_F_EXCL : 0) },
-		{ AF_INET, .dst_len = 32, .action = rule->action },
+		{ fence->family, .dst_len = 8 * size, .action = rule->action },
 	};
 	struct {
 		struct nlmsghdr header;
 		struct nlmsgerr error;
 	} reply;
 
-	put(&request, FRA_DST, &address, sizeof(address));
+	put(&request, FRA_DST, &fence->address, size);
 	put(&request, FRA_PRIORITY, &(uint32_t){ PREFERENCE + (rule->action == FR_ACT_NOP) }, 4);
 	put(&request, FRA_PROTOCOL, &(uint8_t){ OWNER }, 1);
 	if (rule->action == FR_ACT_GOTO) {
-		put(&request, FRA_IP_PROTO, &rule->protocol, 1);
+		if (rule->protocol)
+			put(&request, FRA_IP_PROTO, &rule->protocol, 1);
+		else if (adds)
+			put(&request, FRA_OIFNAME, fence->interface, strlen(fence->interface) + 1);
 		put(&request, FRA_GOTO, &(uint32_t){ PREFERENCE + 1 }, 4);
+	} else if (rule->action == FR_ACT_UNREACHABLE && fence->family == AF_INET6) {
+		put(&request, FRA_IIFNAME, "lo", sizeof("lo"));
 	} else if (rule->action == FR_ACT_UNREACHABLE) {
 		request.rule.src_len = 32;
 		put(&request, FRA_SRC, &(struct in_addr){ INADDR_ANY }, 4);
@@ -87,35 +115,58 @@ static int change_rule(int netlink, bool adds, const struct rule *rule, struct i
 	return reply.error.error == (adds ? -EEXIST : -ENOENT) ? 0 : reply.error.error;
 }
 
-static int change_rules(bool adds, struct in_addr address)
+static int change_rules(bool adds, const struct fence *fence)
 {
 	PNR_AUTO(close) int netlink = socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_ROUTE);
 	int r = netlink < 0 ? -errno : 0;
 
-	for (size_t i = 0; r == 0 && i < PNR_COUNT(rules); i++)
-		r = change_rule(netlink, adds, &rules[adds ? i : PNR_COUNT(rules) - 1 - i],
-				address);
+	for (size_t i = 0; r == 0 && i < PNR_COUNT(rules); i++) {
+		const struct rule *rule = &rules[adds ? i : PNR_COUNT(rules) - 1 - i];
+
+		if (!rule->family || rule->family == fence->family)
+			r = change_rule(netlink, adds, rule, fence);
+	}
 	return r;
 }
 
 /* Whoever wants the fence shares this lock, and whoever removes it has it alone. */
-static int open_lock(struct in_addr address)
+static int open_lock(const struct fence *fence)
 {
-	return pnr_runtime_lock_open(PNR_FMT("fence.%s", inet_ntoa(address)));
+	return pnr_runtime_lock_open(PNR_FMT("fence.%s", ADDRESS_OF(fence)));
 }
 
-int pnr_fence_raise(const char *address, struct pnr_error *err)
+static int describe(const struct pnr_ctx *ctx, const char *address, struct fence *ret)
+{
+	struct pnr_route route;
+
+	*ret = (struct fence){ strchr(address, ':') ? AF_INET6 : AF_INET };
+	if (inet_pton(ret->family, address, &ret->address) != 1)
+		return -EINVAL;
+	if (ret->family == AF_INET)
+		return 0;
+	/* The kernel's connection to such an address is bound to an interface too. */
+	if (IN6_IS_ADDR_LINKLOCAL(&ret->address))
+		return -ENOTSUP;
+
+	int r = pnr_route_find(ctx, address, &route, NULL);
+
+	if (r == 0)
+		PNR_COPY(ret->interface, route.interface);
+	return r;
+}
+
+int pnr_fence_raise(const struct pnr_ctx *ctx, const char *address, struct pnr_error *err)
 {
 	pnr_deadline deadline = pnr_deadline_in(SWEEP_WAIT_MS);
-	struct in_addr parsed;
-	int lock = inet_pton(AF_INET, address, &parsed) == 1 ? open_lock(parsed) : -EINVAL;
+	struct fence fence;
+	int lock = describe(ctx, address, &fence) ?: open_lock(&fence);
 	int r = lock < 0 ? lock : 0;
 
 	while (r == 0 && flock(lock, LOCK_SH | LOCK_NB) < 0) {
 		r = pnr_expired(deadline) ? -errno : 0;
 		pnr_sleep_until(pnr_deadline_in(SWEEP_POLL_MS));
 	}
-	r = r ?: change_rules(true, parsed);
+	r = r ?: change_rules(true, &fence);
 	if (r == 0)
 		return lock;
 	pnr_drop_close(&lock);
@@ -128,43 +179,31 @@ static void note_rule(const struct pnr_routing_entry *rule, void *data)
 {
 	const struct rtattr *owner = rule->attributes[FRA_PROTOCOL];
 	const struct rtattr *destination = rule->attributes[FRA_DST];
-	struct fenced *fenced = data;
+	struct fences *fences = data;
 	bool is_ours = owner && *(const uint8_t *)RTA_DATA(owner) == OWNER && destination &&
 		       rule->head->rtm_type == rules[0].action;
-	struct in_addr *slot = is_ours ? PNR_APPEND(fenced) : NULL;
+	struct fence *fence = is_ours ? PNR_APPEND(fences) : NULL;
 
-	if (slot)
-		memcpy(slot, RTA_DATA(destination), sizeof(*slot));
+	if (!fence)
+		return;
+	fence->family = rule->head->rtm_family;
+	memcpy(&fence->address, RTA_DATA(destination),
+	       MIN(RTA_PAYLOAD(destination), sizeof(fence->address)));
 }
 
 int pnr_fences_sweep(struct pnr_error *err)
 {
-	struct fenced fenced = { 0 };
-	int r = pnr_routing_each(RTM_GETRULE, AF_INET, note_rule, &fenced);
+	struct fences fences = { 0 };
+	int r = pnr_routing_each(RTM_GETRULE, AF_INET, note_rule, &fences)
+			?: pnr_routing_each(RTM_GETRULE, AF_INET6, note_rule, &fences);
 
-	PNR_EACH(address, &fenced) {
-		PNR_AUTO(close) int lock = open_lock(*address);
+	PNR_EACH(fence, &fences) {
+		PNR_AUTO(close) int lock = open_lock(fence);
 
-		if (lock < 0 || flock(lock, LOCK_EX | LOCK_NB) == 0)
-			r = change_rules(false, *address) ?: r;
+		if ((lock < 0 || flock(lock, LOCK_EX | LOCK_NB) == 0) &&
+		    !pnr_holds_fence(ADDRESS_OF(fence)))
+			r = change_rules(false, fence) ?: r;
 	}
-	free(fenced.items);
-	return r < 0 ? pnr_fail_errno(err, r, "cannot remove the routing rules of a move") : 0;
-}
-
-void pnr_fence_explain(const char *address, struct pnr_error *err)
-{
-	struct fenced fenced = { 0 };
-
-	if (!PNR_ERROR_IS(err, PNR_E_NO_ROUTE))
-		return;
-	pnr_routing_each(RTM_GETRULE, AF_INET, note_rule, &fenced);
-	PNR_EACH(item, &fenced)
-		if (pnr_equal(inet_ntoa(*item), address))
-			pnr_error_set(
-				err, PNR_E_RDMA_SILENT, err->what,
-				"it stopped answering, and the keeper began a move to another "
-				"address",
-				"wait for the move, which can take 90 s");
-	free(fenced.items);
+	free(fences.items);
+	return r < 0 ? pnr_fail_errno(err, r, "cannot remove the routing rules of a fence") : 0;
 }

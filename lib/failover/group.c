@@ -23,11 +23,15 @@ static void find_mounted_address(const struct pnr_text *volumes, const struct pn
 	ret[0] = '\0';
 	for (struct pnr_line line = { 0 }; pnr_text_next_line(volumes, &line);) {
 		char server[40], found[24];
+		unsigned char bytes[sizeof(server) / 2] = { 0 };
 
-		if (sscanf(line.start, "%*s %39s %*s %23s", server, found) == 2 &&
-		    pnr_equal(found, device) && strlen(server) == 2 * sizeof(struct in_addr))
-			inet_ntop(AF_INET, &(struct in_addr){ htonl(strtoul(server, NULL, 16)) },
-				  ret, INET6_ADDRSTRLEN);
+		if (sscanf(line.start, "%*s %39s %*s %23s", server, found) != 2 ||
+		    !pnr_equal(found, device))
+			continue;
+		for (size_t i = 0; i < strlen(server) / 2; i++)
+			bytes[i] = strtoul(PNR_FMT("%.2s", server + 2 * i), NULL, 16);
+		inet_ntop(strlen(server) == 2 * sizeof(struct in_addr) ? AF_INET : AF_INET6, bytes,
+			  ret, INET6_ADDRSTRLEN);
 	}
 }
 
@@ -202,9 +206,9 @@ uint64_t pnr_group_signature(const struct pnr_group *group)
 	return pnr_hash(pnr_text_string(&text), text.length);
 }
 
-static int lock(const struct pnr_group *group, const char *purpose, int how)
+static int lock(const char *group, const char *purpose, int how)
 {
-	int fd = pnr_runtime_lock_open(PNR_FMT("%s.%s", purpose, group->name));
+	int fd = pnr_runtime_lock_open(PNR_FMT("%s.%s", purpose, group));
 
 	if (fd < 0 || TEMP_FAILURE_RETRY(flock(fd, how)) == 0)
 		return fd;
@@ -215,12 +219,12 @@ static int lock(const struct pnr_group *group, const char *purpose, int how)
 	return -error;
 }
 
-int pnr_group_try_lock(const struct pnr_group *group, const char *purpose)
+int pnr_group_try_lock(const char *group, const char *purpose)
 {
 	return lock(group, purpose, LOCK_EX | LOCK_NB);
 }
 
-int pnr_group_lock(const struct pnr_group *group, const char *purpose)
+int pnr_group_lock(const char *group, const char *purpose)
 {
 	return lock(group, purpose, LOCK_EX);
 }

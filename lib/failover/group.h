@@ -37,7 +37,11 @@ void pnr_drop_group(struct pnr_group *group);
 int pnr_group_allows(const struct pnr_group *group, const char *address, struct pnr_error *err);
 /* Changes when a mount joins or leaves, or gets other addresses. */
 uint64_t pnr_group_signature(const struct pnr_group *group);
-/* Takes the group's lock for @purpose without waiting. Returns a descriptor or a negative errno. */
-int pnr_group_try_lock(const struct pnr_group *group, const char *purpose);
+
+/* The purposes of a group's locks. */
+#define PNR_LEADER_LOCK "mover"
+#define PNR_MOVE_LOCK "move"
+/* Takes a lock of the group with that name without waiting. A descriptor, or a negative errno. */
+int pnr_group_try_lock(const char *group, const char *purpose);
 /* The same, but it waits for ever. */
-int pnr_group_lock(const struct pnr_group *group, const char *purpose);
+int pnr_group_lock(const char *group, const char *purpose);

@@ -1,4 +1,6 @@
 /* What the mover knows about the addresses. */
+#include <poll.h>
+
 #include "base/array.h"
 #include "base/cleanup.h"
 #include "base/standby.h"
@@ -42,22 +44,25 @@ static int want_path(struct pnr_mover *mover, const char *address, bool wanted[P
 static void update_paths(struct pnr_mover *mover)
 {
 	struct pnr_situation *situation = &mover->situation;
-	struct pnr_connections connections;
+	const struct pnr_mount *mount = mover->group->mount;
 	bool wanted[PNR_PATHS_MAX] = { 0 };
 
-	if (pnr_connections_read(mover->ctx, mover->group->mount, &connections, &mover->obstacle) ==
-	    0)
+	if (pnr_connections_read(mover->ctx, mount, &mover->connections, &mover->obstacle) == 0)
 		mover->obstacle = (struct pnr_error){ 0 };
 	PNR_EACH(path, situation)
 		path->connections = 0;
-	PNR_EACH(connection, &connections) {
-		int index = want_path(mover, connection->address, wanted);
+	/* Without the kernel's list of connections, the mount still tells the main one. */
+	for (size_t i = 0; i < (mover->connections.count ?: 1); i++) {
+		int index = want_path(mover,
+				      mover->connections.count ? mover->connections.items[i].address
+							       : mount->address,
+				      wanted);
 
 		if (index != PNR_NO_PATH)
 			situation->items[index].connections++;
 	}
 	PNR_EACH(member, mover->group) {
-		struct pnr_address_list list = member->storage
+		struct pnr_address_list list = member->storage && member->storage->standby[0]
 						       ? pnr_storage_addresses(member->storage)
 						       : (struct pnr_address_list){ 0 };
 
@@ -74,6 +79,18 @@ static void update_paths(struct pnr_mover *mover)
 		mover->paths[i] = (struct pnr_mover_path){ .fence = -1 };
 		*path = (struct pnr_server_path){ 0 };
 	}
+}
+
+/* Reading the group is most of what an idle mover would cost. A move changes it unannounced. */
+static bool may_have_changed(struct pnr_mover *mover)
+{
+	struct stat before = mover->fstab;
+	bool has_new_mounts = poll(&(struct pollfd){ mover->mount_table, POLLPRI }, 1, 0) != 0;
+
+	return stat(PNR_FSTAB_PATH, &mover->fstab) < 0 || has_new_mounts ||
+	       mover->mount_table < 0 || !mover->group_due || mover->situation.count > 1 ||
+	       !mover->connections.count || before.st_ino != mover->fstab.st_ino ||
+	       memcmp(&before.st_ctim, &mover->fstab.st_ctim, sizeof(before.st_ctim)) != 0;
 }
 
 /* Unless the mount is gone, the last reading holds while there is no new one. */
@@ -94,7 +111,8 @@ static int read_group(struct pnr_mover *mover, struct pnr_error *err)
 	if (unwanted)
 		pnr_drop_group(unwanted);
 	free(unwanted);
-	mover->group_due = pnr_deadline_in(GROUP_PERIOD_MS);
+	if (r < 0)
+		mover->fstab = (struct stat){ 0 };
 	return r < 0 && PNR_ERROR_IS(&fault, PNR_E_NOT_MOUNTED) ? pnr_pass_on(err, r, &fault) : 0;
 }
 
@@ -114,15 +132,23 @@ static void listen_to_kernel(struct pnr_mover *mover)
 {
 	PNR_AUTO(mounts) struct pnr_mounts mounts = { 0 };
 	uint64_t before = mover->replies;
+	bool was_silent = mover->was_silent;
 
-	if (pnr_mover_is_alert(mover))
+	mover->was_silent = false;
+	PNR_EACH(path, &mover->situation)
+		mover->was_silent |=
+			path->connections && path->has_answered && path->reach == PNR_SILENT;
+	if (mover->was_silent || pnr_mover_is_alert(mover))
 		pnr_mounts_read(mover->ctx, &mounts, NULL);
 
 	const struct pnr_mount *mount = pnr_mounts_at(&mounts, mover->path);
 
 	mover->replies = mount ? mount->counters.receives : 0;
-	if (before && mover->replies > before)
-		mover->situation.heard_at = pnr_now();
+	if (!before || mover->replies <= before)
+		return;
+	mover->situation.heard_at = pnr_now();
+	if (was_silent)
+		mover->situation.refuted_at = pnr_now();
 }
 
 /* A new connection may have reached another server, so what was proven no longer counts. */
@@ -134,8 +160,7 @@ static void step_watches(struct pnr_mover *mover)
 		struct pnr_server_path *path = &situation->items[i];
 
 		if (path->address[0] &&
-		    pnr_watch_step(&mover->paths[i].watch, mover->ctx,
-				   mover->group->mount->port ?: PNR_RDMA_PORT, path)) {
+		    pnr_watch_step(&mover->paths[i].watch, mover->ctx, mover->group->mount, path)) {
 			path->proven = PNR_UNPROVEN;
 			situation->proof_due = 0;
 		}
@@ -164,10 +189,11 @@ static void sum_up(struct pnr_mover *mover)
 int pnr_mover_observe(struct pnr_mover *mover, struct pnr_error *err)
 {
 	if (pnr_expired(mover->group_due)) {
-		int r = read_group(mover, err);
+		int r = may_have_changed(mover) ? read_group(mover, err) : 0;
 
 		if (r < 0)
 			return r;
+		mover->group_due = pnr_deadline_in(GROUP_PERIOD_MS);
 		update_paths(mover);
 
 		uint64_t signature = pnr_group_signature(mover->group);

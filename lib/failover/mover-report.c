@@ -7,8 +7,6 @@
 
 #define FORMAT PNR_FMT("mover 1, %zu bytes", sizeof(struct pnr_mover_memory))
 #define REPORT_PERIOD_MS 5000
-/* A standby that is back sooner has only lost a few packets. */
-#define DOWN_MS 3000
 /* A proof waits behind guests' I/O, so one that times out does not undo the last at once. */
 #define PASS_MS 120000
 
@@ -74,11 +72,9 @@ static json_object *describe_path(struct pnr_mover *mover, size_t index)
 	const struct pnr_server_path *path = &mover->situation.items[index];
 	struct pnr_mover_path *own = &mover->paths[index];
 	json_object *report = json_object_new_object();
-	bool is_down = path->reach == PNR_SILENT &&
-		       (pnr_expired(path->since + DOWN_MS) || !own->passed_at || path->connections);
-	/* Without the kernel's list of connections, the mount still tells the main one. */
-	bool in_use = path->connections || (mover->obstacle.code[0] &&
-					    pnr_equal(path->address, mover->group->mount->address));
+	bool is_down = path->reach == PNR_SILENT && (pnr_expired(path->since + PNR_DOWN_MS) ||
+						     !own->passed_at || path->connections);
+	bool in_use = path->connections;
 	struct pnr_error why = { 0 };
 	const char *state = is_down  ? PNR_ADDRESS_DOWN
 			    : in_use ? PNR_ADDRESS_ACTIVE
@@ -118,6 +114,10 @@ static json_object *describe_move(const struct pnr_move_record *move)
 
 void pnr_mover_report(struct pnr_mover *mover)
 {
+	/* Nobody reads the report on a single address, except to see that the mover lives. */
+	if (mover->situation.count < 2 && !pnr_expired(mover->report_due))
+		return;
+
 	PNR_AUTO(json) json_object *report = json_object_new_object();
 	json_object *addresses = pnr_json_set(report, "addresses", json_object_new_array());
 	const struct pnr_mover_memory *memory = &mover->memory;
@@ -128,6 +128,7 @@ void pnr_mover_report(struct pnr_mover *mover)
 			pnr_json_append(addresses, describe_path(mover, i));
 	pnr_json_set_int(report, "moves", (int64_t)memory->moves);
 	pnr_json_set(report, "last_move", memory->moves ? describe_move(&memory->last_move) : NULL);
+	pnr_json_set_int(report, "false_alarms", (int64_t)mover->hold.false_alarms);
 	pnr_json_set_bool(report, "pinned", memory->pinned[0]);
 	pnr_json_set_string(report, "moving_to", mover->move.target);
 	if (delegations->code[0] &&
@@ -137,7 +138,7 @@ void pnr_mover_report(struct pnr_mover *mover)
 	if (json_object_equal(report, mover->report) && !pnr_expired(mover->report_due))
 		return;
 	PNR_EACH(member, mover->group)
-		if (member->storage && member->storage->standby[0])
+		if (member->storage)
 			pnr_state_file_save(mover->ctx, member->storage->id, PNR_FAILOVER_STATE,
 					    report);
 	json_object_put(mover->report);

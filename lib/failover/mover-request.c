@@ -81,6 +81,7 @@ void pnr_mover_serve(struct pnr_mover *mover)
 	if (mover->request.token[0])
 		return examine_request(mover);
 	PNR_EACH(member, mover->group)
-		if (member->storage && !mover->request.token[0] && !mover->prover.page)
+		if (member->storage && member->storage->standby[0] && !mover->request.token[0] &&
+		    !mover->prover.page)
 			take_request(mover, member->storage->id);
 }

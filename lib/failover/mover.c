@@ -1,6 +1,7 @@
 /* The mover's loop: observe, decide, and prove or move. */
 #include "failover/mover.h"
 
+#include <fcntl.h>
 #include <sys/param.h>
 #include <sys/prctl.h>
 #include <time.h>
@@ -16,26 +17,6 @@
 /* An attempt to reconnect that began before the fence stood lasts 78 s. */
 #define MOVE_MS 120000
 #define TARGET_LOST_MS 4000
-
-/* Without a fence the move is only slower, so a failure to raise one does not stop it. */
-static void set_fences(struct pnr_mover *mover, bool wanted)
-{
-	bool has_lowered = false;
-
-	for (size_t i = 0; i < mover->situation.count; i++) {
-		const struct pnr_server_path *path = &mover->situation.items[i];
-		int *fence = &mover->paths[i].fence;
-
-		if (wanted && *fence < 0 && path->connections &&
-		    (path->reach == PNR_SILENT || pnr_path_is_in_doubt(path, mover->situation.now)))
-			*fence = pnr_fence_raise(path->address, NULL);
-		has_lowered |= !wanted && *fence >= 0;
-		if (!wanted)
-			pnr_drop_close(fence);
-	}
-	if (has_lowered)
-		pnr_fences_sweep(NULL);
-}
 
 /* @fault is NULL if the path has passed. */
 static void judge(struct pnr_mover *mover, const char *address, const struct pnr_error *fault)
@@ -156,7 +137,7 @@ static void start_move(struct pnr_mover *mover, const struct pnr_decision *decis
 	const struct pnr_server_path *target = &mover->situation.items[decision->target];
 
 	if (mover->move_lock < 0) {
-		mover->move_lock = pnr_group_try_lock(mover->group, "move");
+		mover->move_lock = pnr_group_try_lock(mover->group->name, PNR_MOVE_LOCK);
 		if (mover->move_lock >= 0)
 			mover->group_due = 0;
 		return;
@@ -197,12 +178,22 @@ static void record_move(struct pnr_mover *mover)
 	pnr_mover_answer(mover, move->to, NULL);
 }
 
+static int refuse_for_writes(const struct pnr_mover *mover, const char *address,
+			     struct pnr_error *err)
+{
+	return pnr_fail(err, EBUSY, PNR_E_WRITES_HELD, PNR_FMT("cannot move to %s", address),
+			"that would send the writes of a guest that has left this node",
+			PNR_FMT("see 'pve-nfs-rdma status %s'", mover->group->storage->id));
+}
+
 static int check_move(const struct pnr_mover *mover, struct pnr_error *err)
 {
 	const char *what = PNR_FMT("cannot move to %s", mover->move.target);
 	int index = pnr_mover_find(mover, mover->move.target);
 	const struct pnr_server_path *target = index < 0 ? NULL : &mover->situation.items[index];
 
+	if (mover->hold.verdict == PNR_HOLD_BACK)
+		return refuse_for_writes(mover, mover->move.target, err);
 	if (!target || pnr_expired(target->answered_at + TARGET_LOST_MS))
 		return pnr_fail(err, ECONNRESET, PNR_E_CONNECTION_LOST, what,
 				"it stopped answering during the move", "check that path");
@@ -221,7 +212,7 @@ static void continue_move(struct pnr_mover *mover)
 	if (r == 0)
 		return;
 	pnr_drop_move(&mover->move);
-	set_fences(mover, false);
+	mover->hold.has_moved = r > 0;
 	pnr_drop_close(&mover->move_lock);
 	if (r > 0)
 		record_move(mover);
@@ -232,20 +223,43 @@ static void continue_move(struct pnr_mover *mover)
 	mover->group_due = 0;
 }
 
-static void act(struct pnr_mover *mover)
+static void act(struct pnr_mover *mover, const struct pnr_decision *decision)
 {
-	struct pnr_decision decision = pnr_decide(&mover->situation);
+	struct pnr_error fault;
 
-	set_fences(mover, decision.fences);
-	if (decision.action == PNR_MOVE)
-		return start_move(mover, &decision);
+	if (mover->hold.verdict == PNR_HOLD_BACK) {
+		refuse_for_writes(mover, mover->request.address, &fault);
+		pnr_mover_answer(mover, mover->request.address, &fault);
+		return pnr_drop_close(&mover->move_lock);
+	}
+	if (decision->action == PNR_MOVE && mover->hold.verdict == PNR_SEND)
+		start_move(mover, decision);
+	if (decision->action == PNR_MOVE)
+		return;
 	pnr_drop_close(&mover->move_lock);
-	if (decision.action == PNR_PROVE_BLIND && !mover->proof.is_blind)
+	if (decision->action == PNR_PROVE_BLIND && !mover->proof.is_blind)
 		abandon_proof(mover);
-	if (decision.action != PNR_STAY && !mover->prover.page)
-		start_proof(mover, decision.target);
+	if (decision->action != PNR_STAY && !mover->prover.page)
+		start_proof(mover, decision->target);
 }
 
+static int step(struct pnr_mover *mover, struct pnr_error *err)
+{
+	struct pnr_decision decision = pnr_decide(&mover->situation);
+	bool is_moving = mover->move.target[0];
+	int r = pnr_mover_hold(
+		mover, is_moving ? mover->hold.record.phase == PNR_HOLDING : decision.fences, err);
+
+	if (r < 0)
+		return r;
+	if (!is_moving)
+		act(mover, &decision);
+	if (mover->move.target[0])
+		continue_move(mover);
+	return 0;
+}
+
+/* While all is well, it wakes once for each call: just when that would be overdue. */
 static int64_t pause_of(const struct pnr_mover *mover)
 {
 	int64_t pause = IDLE_STEP_MS;
@@ -265,6 +279,7 @@ static int lead(struct pnr_mover *mover, struct pnr_error *err)
 {
 	pnr_fences_sweep(NULL);
 	pnr_mover_recall(mover);
+	pnr_mover_recall_hold(mover);
 	for (;;) {
 		int r = pnr_mover_observe(mover, err);
 
@@ -273,10 +288,9 @@ static int lead(struct pnr_mover *mover, struct pnr_error *err)
 		pnr_children_reap();
 		collect_proof(mover);
 		pnr_mover_serve(mover);
-		if (!mover->move.target[0] && mover->group_due)
-			act(mover);
-		if (mover->move.target[0])
-			continue_move(mover);
+		r = mover->group_due ? step(mover, err) : 0;
+		if (r < 0)
+			return r;
 		if (mover->group_due)
 			pnr_mover_report(mover);
 		pnr_sleep_until(pnr_deadline_in(pause_of(mover)));
@@ -284,22 +298,28 @@ static int lead(struct pnr_mover *mover, struct pnr_error *err)
 }
 
 /* The process ends with this, and its children and locks with it. So nothing is released here. */
-int pnr_mover_run(const struct pnr_ctx *ctx, const char *path, struct pnr_error *err)
+int pnr_mover_run(const struct pnr_ctx *ctx, const struct pnr_storage *storage,
+		  struct pnr_error *err)
 {
 	static struct pnr_mover mover;
 
 	prctl(PR_SET_NAME, "pnr-mover");
-	mover = (struct pnr_mover){ ctx, path, .group = calloc(1, sizeof(*mover.group)),
+	mover = (struct pnr_mover){ ctx, storage->path, .group = calloc(1, sizeof(*mover.group)),
+				    .mount_table =
+					    open("/proc/self/mountinfo", O_RDONLY | O_CLOEXEC),
 				    .move_lock = -1 };
 	for (size_t i = 0; i < PNR_PATHS_MAX; i++)
 		mover.paths[i].fence = -1;
 
-	int r = mover.group ? pnr_group_read(ctx, path, NULL, mover.group, err)
+	int r = mover.group ? pnr_group_read(ctx, storage->path, NULL, mover.group, err)
 			    : pnr_fail_memory(err);
+	PNR_AUTO(hold) struct pnr_hold hold = { 0 };
 
+	if (r == 0 && pnr_hold_load(ctx, storage->id, &hold) && hold.phase == PNR_ABANDONED)
+		r = pnr_mover_fail_abandoned(err);
 	if (r < 0)
-		return r;
-	mover.leader_lock = pnr_group_lock(mover.group, "mover");
+		return pnr_hold_settle(ctx, storage->id, err) ?: r;
+	mover.leader_lock = pnr_group_lock(mover.group->name, PNR_LEADER_LOCK);
 	if (mover.leader_lock < 0)
 		return pnr_fail_errno(err, mover.leader_lock, "cannot take a lock in /run");
 	return lead(&mover, err);

@@ -1,16 +1,22 @@
 /*
- * The mover: a keeper's child that watches the addresses of a storage, and moves its connections.
- * Where storages share connections, one mover works for all of them, and the others wait.
+ * The mover: a keeper's child that watches the addresses of a storage, holds its writes back while
+ * they are silent, and moves its connections. Where storages share connections, one mover works for
+ * all of them, and the others wait.
  */
 #pragma once
 
+#include <sys/stat.h>
+
 #include "base/json.h"
+#include "base/worker.h"
 #include "failover/connections.h"
 #include "failover/proof.h"
+#include "failover/review.h"
 #include "failover/watch.h"
 
 /* Runs until it is killed, or the share is no longer mounted. Call it in a child. */
-int pnr_mover_run(const struct pnr_ctx *ctx, const char *path, struct pnr_error *err);
+int pnr_mover_run(const struct pnr_ctx *ctx, const struct pnr_storage *storage,
+		  struct pnr_error *err);
 
 /* The rest is between the mover's files. */
 
@@ -38,9 +44,13 @@ struct pnr_mover {
 
 	struct pnr_group *group;
 	uint64_t signature;
+	int mount_table;   /* open, to learn of changes */
+	struct stat fstab; /* when the group was read */
+	struct pnr_connections connections;
 	struct pnr_error obstacle; /* has a code if the connections cannot be found */
 	pnr_deadline group_due;	   /* 0 while the situation is known to be out of date */
 	uint64_t replies;	   /* the kernel's count; 0 while there is no reason to follow it */
+	bool was_silent;	   /* the path in use, when that was read */
 
 	struct pnr_situation situation;
 	struct pnr_mover_path { /* one for each of the situation's */
@@ -51,6 +61,20 @@ struct pnr_mover {
 		bool was_judged;
 		int fence;
 	} paths[PNR_PATHS_MAX];
+
+	struct pnr_mover_hold {
+		struct pnr_hold record;
+		enum pnr_write_verdict verdict;
+		pnr_deadline silent_at; /* when the path in use was last known to be */
+		bool has_moved;		/* since the last step */
+		struct pnr_worker child;
+		pnr_deadline child_deadline;
+		struct pnr_text places; /* the last result of pnr_hold_locate() */
+		pnr_deadline places_at;
+		struct pnr_move severing;
+		struct pnr_requests unsent; /* the writes from before the fence came down */
+		uint64_t false_alarms;
+	} hold;
 
 	struct pnr_task prover;
 	struct pnr_proof proof;
@@ -80,6 +104,15 @@ int pnr_mover_observe(struct pnr_mover *mover, struct pnr_error *err);
 bool pnr_mover_is_alert(const struct pnr_mover *mover);
 /* Fails unless the connections may go to @address, as far as that needs no proof. */
 int pnr_mover_allows(const struct pnr_mover *mover, const char *address, struct pnr_error *err);
+
+/* mover-hold.c */
+void pnr_mover_recall_hold(struct pnr_mover *mover);
+int pnr_mover_fail_abandoned(struct pnr_error *err);
+/*
+ * Begins, follows and ends the hold, sets the fences, and leaves the verdict on the writes. With
+ * @may_move, a move away from a failed path is near or under way. Fails once it is abandoned.
+ */
+int pnr_mover_hold(struct pnr_mover *mover, bool may_move, struct pnr_error *err);
 
 /* mover-report.c */
 void pnr_mover_recall(struct pnr_mover *mover);

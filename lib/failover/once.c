@@ -102,7 +102,7 @@ int pnr_move_live(const struct pnr_ctx *ctx, const struct pnr_storage *storage,
 	if (r < 0)
 		return r;
 
-	PNR_AUTO(close) int lock = pnr_group_try_lock(&group, "move");
+	PNR_AUTO(close) int lock = pnr_group_try_lock(group.name, PNR_MOVE_LOCK);
 
 	if (lock < 0)
 		return pnr_fail(

@@ -3,33 +3,62 @@
 #include <sys/prctl.h>
 
 #include "base/cleanup.h"
-#include "failover/fence.h"
 #include "host/route.h"
+#include "node/state-file.h"
+#include "probe/nfs4.h"
 #include "probe/rpc.h"
 
 /* An adapter sends a lost packet again after 0.54 s, so this allows for two losses in a row. */
 #define CALL_MS 1200
 #define RETRY_MS 1000
+/* Where only the kernel gets through to the server, that may last for months. */
+#define HOPELESS_RETRY_MS 10000
 /* For a child that a driver holds up beyond its own deadlines. */
 #define STUCK_MS 20000
+
+/* It lasts until the node reboots, so that the next keeper knows it too. */
+#define ANSWERED(address) PNR_FMT("answered.%s", address)
+
+/* Linux's server keeps only 64 connections that have shown no file handle, and closes the oldest.
+ */
+static int show_handle(struct pnr_link *link, struct pnr_watch_order *order)
+{
+	link->deadline = pnr_deadline_in(PNR_PING_MS);
+	if (order->version != PNR_NFS_3)
+		pnr_nfs4_touch_root(link, order->version, &order->error);
+	order->failed_at_handle = link->broken;
+	return link->broken ? -ETIMEDOUT : 0;
+}
 
 static enum pnr_reach call_until_failure(struct pnr_link *link, struct pnr_watch_order *order)
 {
 	link->unacknowledged_since = &order->unacknowledged_since;
-	for (;;) {
+	for (bool is_first = true;; is_first = false) {
 		link->deadline = pnr_deadline_in(CALL_MS);
 
 		int r = pnr_rpc(link, (struct pnr_rpc_call){ 4, PNR_NULL_PROCEDURE }, NULL,
 				&order->error);
 
+		if (r >= 0) {
+			order->round_trip_ms =
+				pnr_round_trip_ms(order->round_trip_ms, link->acknowledged_ms);
+			order->answered_at = pnr_now();
+			r = is_first ? show_handle(link, order) : 0;
+		}
 		if (r < 0)
 			/* Servers also close connections that are fine. The next one will tell. */
 			return link->undelivered ? PNR_SILENT
 			       : r == -ETIMEDOUT ? PNR_SLOW
 						 : PNR_REACH_UNKNOWN;
-		order->answered_at = pnr_now();
 		pnr_sleep_until(pnr_deadline_in(PNR_CALL_PERIOD_MS));
 	}
+}
+
+/* A link that has a source has a route too, unless a fence does not let it pass. */
+static bool is_broken(const struct pnr_link *link, const struct pnr_error *fault)
+{
+	return pnr_probe_failed_locally(fault) ||
+	       (link->source.any.sa_family && PNR_ERROR_IS(fault, PNR_E_NO_ROUTE));
 }
 
 /* It ends with its connection: librdmacm keeps an adapter open, which would hold up its removal. */
@@ -49,12 +78,10 @@ static int watch_in_child(void *data, struct pnr_error *err)
 
 	prctl(PR_SET_NAME, "pnr-path");
 	r = pnr_link_open(&link, &order->error);
-	if (r < 0)
-		pnr_fence_explain(order->address, &order->error);
 	order->endpoint = link.endpoint;
-	order->outcome = r == 0 ? call_until_failure(&link, order)
-			 : pnr_probe_failed_locally(&order->error) ? PNR_REACH_UNKNOWN
-								   : PNR_SILENT;
+	order->outcome = r == 0				   ? call_until_failure(&link, order)
+			 : is_broken(&link, &order->error) ? PNR_REACH_UNKNOWN
+							   : PNR_SILENT;
 	order->is_over = true;
 	return 0;
 }
@@ -64,12 +91,16 @@ static void rest(struct pnr_watch *watch, struct pnr_server_path *path, enum pnr
 	if (path->reach == PNR_ANSWERS)
 		path->since = path->answered_at;
 	path->reach = reach;
+	path->was_slow |= reach == PNR_SLOW;
 	watch->is_resting = true;
-	watch->deadline =
-		pnr_deadline_in(watch->order.answered_at && reach != PNR_SILENT ? 0 : RETRY_MS);
+	if (watch->order.answered_at && reach != PNR_SILENT)
+		watch->deadline = pnr_now();
+	else
+		watch->deadline = pnr_deadline_in(
+			path->connections && !path->has_answered ? HOPELESS_RETRY_MS : RETRY_MS);
 }
 
-static void start(struct pnr_watch *watch, const struct pnr_ctx *ctx, unsigned port,
+static void start(struct pnr_watch *watch, const struct pnr_ctx *ctx, const struct pnr_mount *mount,
 		  struct pnr_server_path *path)
 {
 	struct pnr_route route;
@@ -77,7 +108,15 @@ static void start(struct pnr_watch *watch, const struct pnr_ctx *ctx, unsigned p
 	pnr_drop_task(&watch->task);
 	if (!watch->adapter[0] && pnr_route_find(ctx, path->address, &route, NULL) == 0)
 		PNR_COPY(watch->adapter, route.adapter);
-	watch->order = (struct pnr_watch_order){ ctx, path->address, port };
+	/* A server that cannot take that call must not lose every connection over it. */
+	watch->order = (struct pnr_watch_order){
+		ctx,
+		path->address,
+		mount->port ?: PNR_RDMA_PORT,
+		watch->order.failed_at_handle ? PNR_NFS_3 : mount->version,
+		.round_trip_ms = path->round_trip_ms,
+	};
+	path->has_answered |= pnr_runtime_lock_exists(ANSWERED(path->address));
 	watch->is_resting = false;
 	watch->deadline = pnr_deadline_in(STUCK_MS);
 	path->since = path->since ?: pnr_now();
@@ -93,6 +132,14 @@ static bool take_answer(struct pnr_watch *watch, struct pnr_server_path *path)
 	path->answered_at = watch->order.answered_at;
 	path->since = is_news ? path->answered_at : path->since;
 	path->reach = PNR_ANSWERS;
+	path->round_trip_ms = watch->order.round_trip_ms;
+	path->was_slow = false;
+	if (!path->has_answered) {
+		int mark = pnr_runtime_lock_open(ANSWERED(path->address));
+
+		pnr_drop_close(&mark);
+		path->has_answered = true;
+	}
 	watch->deadline = pnr_deadline_in(STUCK_MS);
 	watch->error = (struct pnr_error){ 0 };
 	if (watch->order.endpoint.adapter[0])
@@ -100,14 +147,14 @@ static bool take_answer(struct pnr_watch *watch, struct pnr_server_path *path)
 	return is_news;
 }
 
-bool pnr_watch_step(struct pnr_watch *watch, const struct pnr_ctx *ctx, unsigned port,
-		    struct pnr_server_path *path)
+bool pnr_watch_step(struct pnr_watch *watch, const struct pnr_ctx *ctx,
+		    const struct pnr_mount *mount, struct pnr_server_path *path)
 {
 	struct pnr_error fault;
 
 	if (!watch->task.page || watch->is_resting) {
 		if (pnr_expired(watch->deadline))
-			start(watch, ctx, port, path);
+			start(watch, ctx, mount, path);
 		return false;
 	}
 

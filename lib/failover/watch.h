@@ -3,6 +3,7 @@
 
 #include "base/task.h"
 #include "failover/decide.h"
+#include "host/mounts.h"
 #include "probe/probe.h"
 
 /* Start from { 0 }, and do not move it. */
@@ -12,10 +13,13 @@ struct pnr_watch {
 		const struct pnr_ctx *ctx;
 		const char *address;
 		unsigned port;
+		enum pnr_nfs_version version; /* PNR_NFS_3: it shows the server no file handle */
 
 		/* The child keeps these up to date. */
 		struct pnr_endpoint endpoint;
 		_Atomic pnr_deadline answered_at, unacknowledged_since;
+		_Atomic int64_t round_trip_ms;
+		bool failed_at_handle;
 		struct pnr_error error;
 		enum pnr_reach outcome;
 		_Atomic bool is_over;
@@ -28,6 +32,6 @@ struct pnr_watch {
 };
 
 /* Brings the reach of @path up to date, without waiting. True if it has just begun to answer. */
-bool pnr_watch_step(struct pnr_watch *watch, const struct pnr_ctx *ctx, unsigned port,
-		    struct pnr_server_path *path);
+bool pnr_watch_step(struct pnr_watch *watch, const struct pnr_ctx *ctx,
+		    const struct pnr_mount *mount, struct pnr_server_path *path);
 void pnr_drop_watch(struct pnr_watch *watch);

@@ -4,6 +4,7 @@
 #include <linux/ethtool.h>
 #include <linux/rtnetlink.h>
 #include <linux/sockios.h>
+#include <stdalign.h>
 #include <sys/ioctl.h>
 
 #include "base/cleanup.h"
@@ -15,7 +16,9 @@ struct route_request {
 	struct rtmsg route;
 	struct rtattr interface_header;
 	uint32_t interface;
-	struct rtattr destination_header;
+	struct rtattr protocol_header;
+	uint8_t protocol; /* with one, the question passes the keeper's fence */
+	alignas(RTA_ALIGNTO) struct rtattr destination_header;
 	struct in6_addr destination;
 };
 
@@ -33,6 +36,8 @@ static bool build_request(const char *address, struct route_request *ret)
 		.route = { .rtm_family = family, .rtm_dst_len = 8 * size },
 		.interface_header = { RTA_LENGTH(sizeof(ret->interface)), RTA_OIF },
 		.interface = *scope ? if_nametoindex(scope + 1) : 0,
+		.protocol_header = { RTA_LENGTH(sizeof(ret->protocol)), RTA_IP_PROTO },
+		.protocol = IPPROTO_UDP,
 		.destination_header = { RTA_LENGTH(size), RTA_DST },
 	};
 	return inet_pton(family, literal, &ret->destination) == 1;

@@ -5,6 +5,7 @@
 #include "base/cleanup.h"
 #include "host/systemd.h"
 #include "host/underlying-dir.h"
+#include "node/hold.h"
 #include "node/lock.h"
 #include "node/failover-state.h"
 
@@ -47,14 +48,19 @@ int pnr_keeper_open(const struct pnr_ctx *ctx, const char *id, struct pnr_keeper
 	return 0;
 }
 
-void pnr_drop_keeper(struct pnr_keeper *keeper)
+static void let_go(struct pnr_keeper *keeper)
 {
-	pnr_keeper_stop_mover(keeper);
 	pnr_drop_check(&keeper->check);
 	pnr_drop_task(&keeper->reader);
 	pnr_drop_task(&keeper->ping.task);
 	pnr_drop_task(&keeper->mounting.task);
 	pnr_drop_task(&keeper->release.task);
+}
+
+void pnr_drop_keeper(struct pnr_keeper *keeper)
+{
+	pnr_keeper_stop_mover(keeper);
+	let_go(keeper);
 }
 
 void pnr_keeper_hurry(struct pnr_keeper *keeper)
@@ -74,6 +80,8 @@ int pnr_keeper_stopped(const struct pnr_ctx *ctx, const char *id, struct pnr_err
 	/* The keeper of an earlier release has not barred it. */
 	if (state.health.state == PNR_WRONG_EXPORT)
 		pnr_guard_bar(ctx, id);
+	if (pnr_keeper_leave_hold(ctx, id))
+		return 0;
 	/* add and remove update the link themselves, and the share may be dead. */
 	return pnr_node_is_changing(id) ? 0 : pnr_guard_restore(ctx, id, err);
 }
@@ -116,8 +124,9 @@ static void explain_no_move(const struct pnr_keeper *keeper, struct pnr_health *
 
 static void record(struct pnr_keeper *keeper, struct pnr_health *health)
 {
-	if (health->state == PNR_HUNG)
+	if (health->fault == PNR_FAULT_HUNG)
 		explain_no_move(keeper, health);
+	pnr_takeover_advise(keeper->ctx, keeper->share.name, health);
 	if (health->fault != PNR_FAULT_UNCHECKED)
 		update_link(keeper, health);
 	if (health->state != keeper->state.health.state)
@@ -135,7 +144,7 @@ static pnr_deadline step_unmounted(struct pnr_keeper *keeper)
 	pnr_keeper_forget_mount(keeper);
 	if (!pnr_keeper_job_runs(&keeper->mounting) && pnr_node_is_remounting(keeper->share.name))
 		return pnr_deadline_in(PNR_KEEPER_WAIT_MS);
-	if (!pnr_keeper_mount(keeper, &health))
+	if (!pnr_keeper_heed_hold(keeper, false, &health) && !pnr_keeper_mount(keeper, &health))
 		return pnr_now();
 	record(keeper, &health);
 	return pnr_deadline_in(PNR_KEEPER_PAUSE_MS);
@@ -150,7 +159,11 @@ static pnr_deadline step_mounted(struct pnr_keeper *keeper, const struct pnr_mou
 		pnr_drop_check(&keeper->check);
 		return pnr_deadline_in(PNR_KEEPER_PAUSE_MS);
 	}
-	if (!pnr_keeper_watch(keeper, mounts, &health) || !pnr_keeper_admit(keeper, &health))
+
+	bool has_verdict =
+		pnr_keeper_watch(keeper, mounts, &health) && pnr_keeper_admit(keeper, &health);
+
+	if (!pnr_keeper_heed_hold(keeper, has_verdict, &health))
 		return pnr_now();
 	record(keeper, &health);
 	if (pnr_check_is_running(&keeper->check))
@@ -213,13 +226,13 @@ static pnr_deadline work(struct pnr_keeper *keeper)
 	keeper->share.mount = pnr_mounts_at(&mounts, keeper->share.storage.path);
 	/* After a crash in the middle of a move, every moment counts. */
 	if (!keeper->state.checks)
-		pnr_keeper_follow_standbys(keeper);
+		pnr_keeper_follow_paths(keeper);
 
 	pnr_deadline due = keeper->share.mount && !pnr_keeper_job_runs(&keeper->mounting)
 				   ? step_mounted(keeper, &mounts)
 				   : step_unmounted(keeper);
 
-	pnr_keeper_follow_standbys(keeper);
+	pnr_keeper_follow_paths(keeper);
 	keeper->share.mount = NULL;
 	return due;
 }
@@ -230,7 +243,10 @@ pnr_deadline pnr_keeper_step(struct pnr_keeper *keeper)
 
 	pnr_children_reap();
 	if (must_let_go(keeper)) {
-		pnr_drop_keeper(keeper);
+		/* Only the mover can lift the fence if the server returns during the shutdown. */
+		if (!pnr_keeper_has_hold(keeper))
+			pnr_keeper_stop_mover(keeper);
+		let_go(keeper);
 	} else {
 		pnr_keeper_follow_fstab(keeper, NULL);
 		pnr_keeper_follow_pve(keeper);

@@ -76,6 +76,7 @@ struct pnr_keeper {
 	struct pnr_lock_watch locks;
 	struct pnr_keeper_job ping, mounting, release, mover;
 
+	bool had_standbys;
 	bool is_fresh;		    /* mounted by us, and not yet shown to Proxmox VE */
 	pnr_deadline failing_since; /* 0 unless the last attempt to mount has failed */
 	pnr_deadline last_forced;   /* when it last tried to mount whatever the ping said */
@@ -95,7 +96,7 @@ void pnr_drop_keeper(struct pnr_keeper *keeper);
 bool pnr_keeper_could_not_check(const struct pnr_health *health);
 /* For when the keeper of @id has been stopped on purpose: restores the guard link. */
 int pnr_keeper_stopped(const struct pnr_ctx *ctx, const char *id, struct pnr_error *err);
-/* Removes the routing rules of any move whose keeper has ended. */
+/* Removes the fences that no keeper and no hold wants. */
 void pnr_keeper_sweep_fences(const struct pnr_ctx *ctx);
 
 /* The rest is between the files of this folder. */
@@ -128,8 +129,15 @@ int pnr_keeper_ping(const struct pnr_ctx *ctx, const struct pnr_storage *storage
 		    struct pnr_endpoint *ret, struct pnr_error *err);
 
 /* failover.c */
-/* Starts, checks or stops the mover, as the storage's standbys and its mount require. */
-void pnr_keeper_follow_standbys(struct pnr_keeper *keeper);
+/* Starts, checks or stops the mover, as the storage's mount and its hold require. */
+void pnr_keeper_follow_paths(struct pnr_keeper *keeper);
+bool pnr_keeper_has_hold(const struct pnr_keeper *keeper);
+/* Puts what the hold says in place of @health. Returns whether there is a verdict now. */
+bool pnr_keeper_heed_hold(const struct pnr_keeper *keeper, bool has_verdict,
+			  struct pnr_health *health);
+/* Lifts the fence of a keeper that has been stopped. If that would do harm, logs why, and is true.
+ */
+bool pnr_keeper_leave_hold(const struct pnr_ctx *ctx, const char *id);
 void pnr_keeper_stop_mover(struct pnr_keeper *keeper);
 
 /* mount.c and watch.c. These two return false while there is no new verdict in @ret. */

@@ -4,7 +4,6 @@
 #include "base/array.h"
 #include "base/cleanup.h"
 #include "base/path.h"
-#include "failover/fence.h"
 #include "keeper/keeper.h"
 #include "node/live.h"
 
@@ -24,12 +23,7 @@ static int ping_live_mount(void *data, struct pnr_error *err)
 	if (pnr_live_read(keeper->ctx, share->name, share->mount, &live, NULL) < 0)
 		live = share->storage;
 	pnr_storage_set_server(&live, share->mount->address, NULL);
-
-	int r = pnr_keeper_ping(keeper->ctx, &live, &endpoint, err);
-
-	if (r < 0)
-		pnr_fence_explain(live.server, err);
-	return r;
+	return pnr_keeper_ping(keeper->ctx, &live, &endpoint, err);
 }
 
 /* What began as a dead cable may by now be a server that has not started its service. */

@@ -2,6 +2,8 @@
 
 #include "base/cleanup.h"
 #include "base/standby.h"
+#include "node/hold.h"
+#include "node/keeper-state.h"
 #include "node/state-file.h"
 
 /* The report is renewed every few seconds. */
@@ -58,6 +60,19 @@ static json_object *describe_addresses(const struct pnr_ctx *ctx, const struct p
 	return addresses;
 }
 
+/* While a keeper finds the storage in order, the question does not arise. */
+static const char *takeover_of(const struct pnr_ctx *ctx, const char *id,
+			       const struct pnr_mount *mount)
+{
+	struct pnr_keeper_state keeper;
+
+	pnr_keeper_state_load(ctx, id, &keeper);
+	if (pnr_hold_health(ctx, id).fault == PNR_FAULT_NONE &&
+	    (!mount || (keeper.is_current && keeper.health.state != PNR_HUNG)))
+		return NULL;
+	return pnr_takeover_of(ctx, id).answer;
+}
+
 void pnr_failover_describe(const struct pnr_ctx *ctx, const struct pnr_storage *storage,
 			   const struct pnr_mount *mount, json_object *report)
 {
@@ -68,6 +83,15 @@ void pnr_failover_describe(const struct pnr_ctx *ctx, const struct pnr_storage *
 		     saved ? json_object_new_int64(pnr_json_int(saved, "moves")) : NULL);
 	pnr_json_set(report, "last_move", json_object_get(pnr_json_get(saved, "last_move")));
 	pnr_json_set_bool(report, "pinned", pnr_json_bool(saved, "pinned"));
+}
+
+void pnr_hold_describe(const struct pnr_ctx *ctx, const char *id, const struct pnr_mount *mount,
+		       json_object *report)
+{
+	PNR_AUTO(json) json_object *saved = pnr_state_file_load(ctx, id, PNR_FAILOVER_STATE);
+
+	pnr_json_set_string(report, "takeover", takeover_of(ctx, id, mount));
+	pnr_json_set(report, "false_alarms", json_object_get(pnr_json_get(saved, "false_alarms")));
 }
 
 const char *pnr_move_text(json_object *move, char buffer[256])

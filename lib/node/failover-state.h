@@ -16,6 +16,9 @@
 /* Sets "addresses", "moves", "last_move" and "pinned" in @report. @mount may be NULL. */
 void pnr_failover_describe(const struct pnr_ctx *ctx, const struct pnr_storage *storage,
 			   const struct pnr_mount *mount, json_object *report);
+/* Sets "takeover" and "false_alarms". */
+void pnr_hold_describe(const struct pnr_ctx *ctx, const char *id, const struct pnr_mount *mount,
+		       json_object *report);
 /* "moved from A to B because ...", for such a "last_move", until the end of the enclosing block. */
 #define PNR_MOVE_TEXT(move) pnr_move_text(move, (char[256]){ 0 })
 const char *pnr_move_text(json_object *move, char buffer[256]);

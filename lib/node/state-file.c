@@ -10,7 +10,7 @@
 #include "base/array.h"
 
 #define STATE_FILE_PATH PNR_RUNTIME_FOLDER "/%s.%s"
-#define MAX_STATE_FILE_SIZE (1 << 16)
+#define MAX_STATE_FILE_SIZE (4 << 20)
 
 json_object *pnr_state_file_load(const struct pnr_ctx *ctx, const char *id, const char *kind)
 {
@@ -21,14 +21,16 @@ json_object *pnr_state_file_load(const struct pnr_ctx *ctx, const char *id, cons
 	return pnr_json_parse(&text);
 }
 
-void pnr_state_file_save(const struct pnr_ctx *ctx, const char *id, const char *kind,
-			 json_object *state)
+int pnr_state_file_save(const struct pnr_ctx *ctx, const char *id, const char *kind,
+			json_object *state)
 {
 	PNR_AUTO(text) struct pnr_text text = { 0 };
 
 	pnr_text_printf(&text, "%s\n", pnr_json_format(state));
-	if (!text.failed && pnr_make_folders(PNR_PATH(ctx, PNR_RUNTIME_FOLDER)) == 0)
-		pnr_file_publish(PNR_LPATH(ctx, STATE_FILE_PATH, id, kind), text.data);
+	if (text.failed)
+		return -ENOMEM;
+	return pnr_make_folders(PNR_PATH(ctx, PNR_RUNTIME_FOLDER))
+		       ?: pnr_file_publish(PNR_LPATH(ctx, STATE_FILE_PATH, id, kind), text.data);
 }
 
 int64_t pnr_state_file_age(const struct pnr_ctx *ctx, const char *id, const char *kind)
@@ -65,4 +67,9 @@ int pnr_runtime_lock_open(const char *name)
 			      O_RDWR | O_CREAT | O_CLOEXEC, 0600);
 
 	return r < 0 ? r : fd < 0 ? -errno : fd;
+}
+
+bool pnr_runtime_lock_exists(const char *name)
+{
+	return access(PNR_FMT(PNR_RUNTIME_FOLDER "/.%s", name), F_OK) == 0;
 }

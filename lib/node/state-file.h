@@ -12,6 +12,7 @@
 #define PNR_LOCKS_STATE "locks"	      /* who has lost locks */
 #define PNR_SYNC_STATE "sync"	      /* why it could not follow its definition */
 #define PNR_FAILOVER_STATE "failover" /* what its addresses are doing */
+#define PNR_HOLD_STATE "hold"	      /* no hint: see hold.h. It outlives its storage */
 #define PNR_SWITCH_STATE "switch"     /* a request to move it */
 #define PNR_EDIT_STATE "edit"	      /* Proxmox VE may have deleted keys unseen by our plugin */
 #define PNR_TRUST_STATE "trust"	      /* which data it may use */
@@ -20,8 +21,8 @@
 
 /* NULL if there is none. */
 json_object *pnr_state_file_load(const struct pnr_ctx *ctx, const char *id, const char *kind);
-void pnr_state_file_save(const struct pnr_ctx *ctx, const char *id, const char *kind,
-			 json_object *state);
+int pnr_state_file_save(const struct pnr_ctx *ctx, const char *id, const char *kind,
+			json_object *state);
 /* The seconds since it was saved, or -1. */
 int64_t pnr_state_file_age(const struct pnr_ctx *ctx, const char *id, const char *kind);
 /* Returns whether there was one. */
@@ -30,3 +31,4 @@ void pnr_state_files_remove(const struct pnr_ctx *ctx, const char *id);
 
 /* Opens a file for flock(), which only root can take. Returns a descriptor or a negative errno. */
 int pnr_runtime_lock_open(const char *name);
+bool pnr_runtime_lock_exists(const char *name);

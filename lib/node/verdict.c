@@ -1,6 +1,7 @@
 #include "node/verdict.h"
 
 #include "base/cleanup.h"
+#include "node/hold.h"
 
 /* Only a keeper watches for long enough to tell an outage from a slow server or a slow node. */
 static struct pnr_health judge_delay(const struct pnr_share_verdict *verdict)
@@ -54,7 +55,11 @@ static struct pnr_health judge(const struct pnr_node *node, const struct pnr_sha
 {
 	const struct pnr_share *share = verdict->share;
 	const struct pnr_health *kept = &verdict->keeper.health;
+	struct pnr_health held = pnr_hold_health(node->ctx, share->storage.id);
 
+	/* That holds with or without a keeper. */
+	if (held.fault != PNR_FAULT_NONE && held.fault != PNR_FAULT_HUNG)
+		return held;
 	if (!is_mounted(share))
 		return judge_unmounted(verdict);
 	/* Whatever we see, Proxmox VE goes by the link. */
@@ -118,6 +123,8 @@ void pnr_shares_check(const struct pnr_node *node, struct pnr_share_verdict *ver
 				pnr_mounts_at(&later, verdict->share->storage.path));
 		pnr_keeper_state_load(node->ctx, verdict->share->storage.id, &verdict->keeper);
 		verdict->health = judge(node, verdict);
+		if (verdict->share->kind == PNR_MANAGED)
+			pnr_takeover_advise(node->ctx, verdict->share->name, &verdict->health);
 	}
 	for (verdict = verdicts; verdict < end; verdict++)
 		pnr_drop_check(&verdict->check);

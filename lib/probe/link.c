@@ -1,6 +1,6 @@
 #include "probe/link.h"
 
-#include <stdlib.h>
+#include "base/cleanup.h"
 
 /* A shorter silence only shows that the deadline was near. */
 #define FAIR_WAIT_MS 1000
@@ -9,6 +9,27 @@
  * that happens to get the queue number of one of those. The next try has another number.
  */
 #define STALE_TRIES 64
+
+/*
+ * The keeper's fence hides the route from RDMA connections without a source address, to stop the
+ * kernel's. Ours must still see the path as it is. Connecting a UDP socket sends nothing.
+ */
+static bool may_pass_fence(struct pnr_link *link, const struct pnr_error *fault)
+{
+	if (link->transport != PNR_RDMA || link->source.any.sa_family ||
+	    !PNR_ERROR_IS(fault, PNR_E_NO_ROUTE))
+		return false;
+
+	union pnr_address server = pnr_address_with_port(&link->address, link->port),
+			  source = { 0 };
+	PNR_AUTO(close) int fd = socket(server.any.sa_family, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+
+	if (fd < 0 || connect(fd, &server.any, sizeof(server)) < 0 ||
+	    getsockname(fd, &source.any, &(socklen_t){ sizeof(source) }) < 0)
+		return false;
+	link->source = pnr_address_with_port(&source, 0);
+	return true;
+}
 
 int pnr_link_reopen(struct pnr_link *link, struct pnr_error *err)
 {
@@ -19,8 +40,9 @@ int pnr_link_reopen(struct pnr_link *link, struct pnr_error *err)
 		pnr_drop_link(link);
 		link->asked_at = pnr_now();
 		r = link->ops->connect(link, &fault);
-	} while (r < 0 && PNR_ERROR_IS(&fault, PNR_E_RDMA_STALE) && ++tries < STALE_TRIES &&
-		 !pnr_expired(link->deadline));
+	} while (r < 0 &&
+		 (PNR_ERROR_IS(&fault, PNR_E_RDMA_STALE) || may_pass_fence(link, &fault)) &&
+		 ++tries < STALE_TRIES && !pnr_expired(link->deadline));
 	link->broken = r < 0;
 	if (r < 0 && err)
 		*err = fault;

@@ -52,8 +52,10 @@ struct pnr_link {
 	size_t inline_call_max; /* RDMA: a longer call is not sent, but fetched by the server */
 	struct pnr_text reply;
 	uint32_t xid;
-	pnr_deadline asked_at; /* when the latest wait began */
-	int round_trip_ms;     /* of the latest call that was answered */
+	pnr_deadline asked_at;	  /* when the latest wait began */
+	int round_trip_ms;	  /* of the latest call that was answered */
+	int acknowledged_ms;	  /* RDMA: how long the server's adapter took to acknowledge that */
+	union pnr_address source; /* RDMA: bound only where there is no route without it */
 	bool broken;
 	bool undelivered; /* the server's host has not acknowledged the call that failed */
 };

@@ -229,3 +229,14 @@ int pnr_nfs4_fetch_bulk(struct pnr_nfs4 *nfs4, unsigned times, struct pnr_error 
 		put_bitmap(pnr_compound_add(&compound, PNR_OP_GETATTR), PLAIN_ATTRIBUTES);
 	return pnr_compound_run(nfs4, &compound, &in, err);
 }
+
+int pnr_nfs4_touch_root(struct pnr_link *link, enum pnr_nfs_version version, struct pnr_error *err)
+{
+	PNR_AUTO(nfs4) struct pnr_nfs4 nfs4 = { 0 };
+	int status =
+		pnr_nfs4_open(&nfs4, link, PNR_NFS_4_0, err) ?: pnr_nfs4_fetch_bulk(&nfs4, 1, err);
+
+	if (status != PNR_NFS_MINOR_VERS_MISMATCH)
+		return status;
+	return pnr_nfs4_open(&nfs4, link, version, err) ?: pnr_nfs4_fetch_bulk(&nfs4, 1, err);
+}

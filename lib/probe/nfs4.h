@@ -30,5 +30,8 @@ typedef bool pnr_dir_entry_fn(void *data, const struct pnr_dir_entry *entry);
 int pnr_nfs4_list(struct pnr_nfs4 *nfs4, const struct pnr_handle *handle, pnr_dir_entry_fn *fn,
 		  void *data, struct pnr_error *err);
 
+/* Asks for the root's attributes, in a session only if the server lacks version 4.0. As above. */
+int pnr_nfs4_touch_root(struct pnr_link *link, enum pnr_nfs_version version, struct pnr_error *err);
+
 /* Fetches the root's attributes @times over, for the size of the reply. Returns as above. */
 int pnr_nfs4_fetch_bulk(struct pnr_nfs4 *nfs4, unsigned times, struct pnr_error *err);

@@ -78,8 +78,9 @@ static void describe_port(struct pnr_link *link, const struct rdma_cm_id *id)
 static int resolve_address(struct pnr_link *link, struct rdma *rdma)
 {
 	union pnr_address server = pnr_address_with_port(&link->address, link->port);
+	struct sockaddr *source = link->source.any.sa_family ? &link->source.any : NULL;
 
-	if (rdma_resolve_addr(rdma->id, NULL, &server.any, RESOLVE_MS) < 0)
+	if (rdma_resolve_addr(rdma->id, source, &server.any, RESOLVE_MS) < 0)
 		return -errno;
 
 	int status = await_event(rdma, RDMA_CM_EVENT_ADDR_RESOLVED, link->deadline);
@@ -245,9 +246,11 @@ static int send_and_receive(struct pnr_link *link, const struct pnr_text *messag
 		struct ibv_wc done;
 
 		r = await_completion(rdma, link->deadline, &done);
-		acknowledged |= r == 0;
-		if (acknowledged)
+		if (r == 0 && !acknowledged) {
+			acknowledged = true;
+			link->acknowledged_ms = (int)(pnr_now() - link->asked_at);
 			note_unacknowledged(link, 0);
+		}
 		if (r == 0 && done.opcode == IBV_WC_RECV)
 			length = MIN(done.byte_len, PNR_RPCRDMA_INLINE);
 	}

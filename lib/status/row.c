@@ -186,6 +186,7 @@ json_object *pnr_row_report(struct pnr_node *node, const struct pnr_definitions 
 	set_text(report, "keeper", drift.keeper);
 	pnr_mount_report(node->ctx, share->mount, report);
 	pnr_failover_describe(node->ctx, &share->storage, share->mount, report);
+	pnr_hold_describe(node->ctx, share->name, share->mount, report);
 	report_check(verdict, report);
 	set_number(report, "lease_seconds", share->mount && share->mount->lease,
 		   share->mount ? share->mount->lease : 0);

@@ -9,3 +9,4 @@ bench-lab:
 	$(BENCH) tests/bench/lab_scan.py
 	$(BENCH) tests/bench/lab_renewal.py
 	$(BENCH) tests/bench/lab_failover.py
+	$(BENCH) tests/bench/lab_outage.py

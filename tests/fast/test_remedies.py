@@ -38,6 +38,8 @@ OUT_OF_REACH = {
     "the reader's own shell": r"hash -r",
     "RDMA, so tests/lab/test_failover.py runs them":
         r"pve-nfs-rdma (set %s --standby|switch %s %s --restarted)|sysctl fs.leases-enable=0",
+    "a fence, so tests/lab/test_late_writes.py runs them": r"pve-nfs-rdma (abandon|release) %s"
+                                                           r"|PNR_(ABANDON|RELEASE)_COMMAND",
 }
 
 CASES = {}

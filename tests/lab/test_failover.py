@@ -1,12 +1,11 @@
 """Failover between two paths, under guests that check every byte. Scenarios share a set-up."""
 from support.advice import command_in
 from support.lab import IGNORES_NCONNECT
-from support.paths import (A, B, Disks, add_second_path, allow_delegations, await_states, cut,
-                           destinations, join_twice)
+from support.paths import (A, B, FENCED, Disks, QemuDisk, add_second_path, allow_delegations,
+                           await_states, cut, destinations, join_twice)
 
 SOURCE = f"{A}:/export/vm"
 KEEPER = "pve-nfs-rdma@fast"
-FENCED = "ip rule | grep unreachable"
 ON_A, ON_B = {A: "active", B: "ready"}, {A: "ready", B: "active"}
 CONNECTIONS = 1 if IGNORES_NCONNECT else 4
 SET_STANDBY = "pve-nfs-rdma set %s --standby %s"
@@ -100,7 +99,8 @@ def test_a_silent_cut_moves_every_storage_and_keeps_the_locks(lab):
     a_neighbour_needs_the_standby_too(node, nas)
     node.write("/etc/pve-nfs-rdma/notify.d/record", '#!/bin/sh\necho "$*" >>/run/changes\n', "755")
     node.run("systemd-run -q -p StandardOutput=file:/run/rounds poll-storage.py fast")
-    disks = Disks(node, nas, fast=3, spare=1)
+    disks = Disks(node, nas, locks=True, fast=3, spare=1)
+    qemu = QemuDisk(node, nas, 101)
     await_states(node, "spare", ON_A)
     assert destinations(node) == [A] * CONNECTIONS
 
@@ -116,6 +116,8 @@ def test_a_silent_cut_moves_every_storage_and_keeps_the_locks(lab):
     await_states(node, "fast", {A: "down", B: "active"})
     disks.await_progress()
     print("pause after the adapter's removal:", disks.longest_pause())
+    qemu.await_progress()
+    qemu.finish()
     disks.finish()
     rounds = [line.split() for line in node.read("/run/rounds").splitlines() if line != "begin"]
     assert max(float(seconds) for _, seconds in rounds) < 5
@@ -143,9 +145,9 @@ def test_a_late_move_survives_its_keepers(lab):
     node.run(f"systemctl start {KEEPER}")
     node.wait_until(FENCED)
     fence_spares_tcp_and_the_rules_of_the_node(node)
-    node.run(f"systemctl kill --signal KILL {KEEPER}")
-    node.wait_until(f"! {FENCED}", 5)
-    node.wait_until(FENCED)
+    assert node.status("fast")["takeover"] == "reset"
+    node.run(f"systemctl kill --signal KILL {KEEPER}; "
+             f"for look in $(seq 15); do {FENCED}; sleep 0.2; done")
     assert node.run(f"systemctl stop {KEEPER}; ip rule").out == rules
 
     node.run(f"systemctl start {KEEPER}")
@@ -175,7 +177,7 @@ def stays_when_cut(node, nas, disks, code):
     status = node.status("fast")
     assert [(item["state"], item["code"]) for item in status["addresses"]][1] == ("unsafe", code)
     assert status["moves"] == before and set(destinations(node)) == {A}
-    assert not node.succeeds(FENCED)
+    assert node.succeeds(FENCED)
     disks.assert_no_errors()
 
 
@@ -222,7 +224,7 @@ def test_a_standby_that_has_turned_unsafe_is_not_used(stopped_lab):
 
 def test_outages_of_the_whole_server(lab):
     node, nas = set_up(lab, "--nconnect", CONNECTIONS)
-    disks = Disks(node, nas, fast=3)
+    disks = Disks(node, nas, locks=True, fast=3)
     await_states(node, "fast", ON_A)
 
     nas.reboot()
@@ -232,7 +234,7 @@ def test_outages_of_the_whole_server(lab):
 
     cut(nas, A, B)
     await_states(node, "fast", {A: "down", B: "down"})
-    assert not node.succeeds(FENCED)
+    assert node.succeeds(FENCED)
     cut(nas, B)
     await_states(node, "fast", {A: "active", B: "down"})
     disks.await_progress(120)

@@ -81,8 +81,8 @@ def lose_rdma_for_a_minute(node, nas):
     node.run(f"test ! -L {spare}; systemctl stop pve-nfs-rdma@spare; test -L {spare}")
 
     time.sleep(max(0, end - time.monotonic()))
-    # The check that hangs, if that is a thorough one the child for the quick ones, and a ping.
-    assert int(node.run(f"pgrep -c -P {keeper_pid(node, 'fast')}").out) in (1, 2, 3)
+    # The mover and the check that hangs; at times a ping, and the child for the quick checks.
+    assert int(node.run(f"pgrep -c -P {keeper_pid(node, 'fast')}").out) in (2, 3, 4)
     nas.heal()
 
 

@@ -1,5 +1,7 @@
 /* When the mover moves, what it takes for one server, and which connections it touches. */
+#include <net/if.h>
 #include <sched.h>
+#include <sys/ioctl.h>
 #include <sys/mount.h>
 #include <sys/sysmacros.h>
 
@@ -7,6 +9,8 @@
 #include "failover/connections.h"
 #include "failover/fence.h"
 #include "failover/proof.h"
+#include "host/netlink.h"
+#include "node/hold.h"
 #include "tests/unit/harness.h"
 
 #define NOW 10000000
@@ -86,6 +90,41 @@ TEST(a_path_in_doubt_is_fenced_but_not_left)
 	situation.items[B].proven = PNR_PROOF_FAILED;
 	stop(&situation, C, PNR_SILENT, 5000);
 	EXPECT_STAY(&situation);
+}
+
+TEST(doubt_follows_the_round_trip_but_not_one_lost_packet)
+{
+	struct pnr_situation situation = calm();
+	struct pnr_server_path *path = &situation.items[A];
+
+	path->unacknowledged_since = NOW - 170;
+	EXPECT_INT(pnr_contact(&situation), PNR_IN_DOUBT);
+	for (int i = 0; i < 5; i++) {
+		path->round_trip_ms = pnr_round_trip_ms(path->round_trip_ms, 150);
+		EXPECT_INT(pnr_contact(&situation), PNR_IN_CONTACT);
+	}
+	path->round_trip_ms = pnr_round_trip_ms(0, 540);
+	path->unacknowledged_since = NOW - 300;
+	EXPECT_INT(pnr_contact(&situation), PNR_IN_DOUBT);
+}
+
+TEST(only_a_path_that_has_answered_and_carries_nothing_is_cut_off)
+{
+	struct pnr_situation situation = calm();
+
+	stop(&situation, B, PNR_SILENT, 9000);
+	stop(&situation, A, PNR_SLOW, 9000);
+	EXPECT_INT(pnr_contact(&situation), PNR_IN_CONTACT);
+	stop(&situation, A, PNR_SILENT, 9000);
+	EXPECT_INT(pnr_contact(&situation), PNR_NO_NEWS);
+	situation.items[A].has_answered = true;
+	EXPECT_INT(pnr_contact(&situation), PNR_CUT_OFF);
+	situation.refuted_at = NOW - 2000;
+	EXPECT_INT(pnr_contact(&situation), PNR_IN_CONTACT);
+	situation.refuted_at = NOW - 6000;
+	EXPECT_INT(pnr_contact(&situation), PNR_CUT_OFF);
+	stop(&situation, A, PNR_REACH_UNKNOWN, 9000);
+	EXPECT_INT(pnr_contact(&situation), PNR_NO_NEWS);
 }
 
 TEST(a_silent_path_is_fenced_and_left_only_after_a_fresh_proof)
@@ -398,30 +437,50 @@ TEST(every_mount_on_the_connections_has_a_say)
 	EXPECT_STR(objection(ctx, "192.0.2.1"), "");
 }
 
-static bool blames_routes(const char *address)
+static void count_rule(const struct pnr_routing_entry *rule, void *count)
 {
-	struct pnr_error err;
-
-	pnr_error_set(&err, PNR_E_NO_ROUTE, "cannot connect", "no route", "");
-	pnr_fence_explain(address, &err);
-	EXPECT_STR(err.what, "cannot connect");
-	return PNR_ERROR_IS(&err, PNR_E_NO_ROUTE);
+	*(int *)count += rule->head->rtm_dst_len > 0;
 }
 
-TEST(a_fence_is_not_reported_as_a_missing_route)
+static int rules_after_sweep(void)
 {
+	int count = 0;
+
+	EXPECT_INT(pnr_fences_sweep(NULL), 0);
+	EXPECT_INT(pnr_routing_each(RTM_GETRULE, AF_UNSPEC, count_rule, &count), 0);
+	return count;
+}
+
+TEST(a_fence_lasts_while_a_process_or_a_hold_wants_it)
+{
+	struct pnr_held_mount held = { "fast" };
+	struct pnr_hold hold = { PNR_HOLDING, .fenced = "192.0.2.1", .mounts = { &held, 1 } };
+	const struct pnr_ctx node = { 0 };
+
 	/* A fence needs rules and a /run of the test's own, which only root can have. */
 	if (unshare(CLONE_NEWNET | CLONE_NEWNS) < 0)
 		return;
 	EXPECT_INT(mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL), 0);
 	EXPECT_INT(mount("tmpfs", "/run", "tmpfs", 0, NULL), 0);
 
-	int fence = pnr_fence_raise("192.0.2.1", NULL);
+	int fence = pnr_fence_raise(&node, "192.0.2.1", NULL);
 
 	EXPECT(fence >= 0);
-	EXPECT(!blames_routes("192.0.2.1"));
-	EXPECT(blames_routes("198.51.100.1"));
+	EXPECT_INT(rules_after_sweep(), 5);
+	EXPECT_INT(pnr_hold_save(&node, &hold), 0);
 	pnr_drop_close(&fence);
-	EXPECT_INT(pnr_fences_sweep(NULL), 0);
-	EXPECT(blames_routes("192.0.2.1"));
+	EXPECT_INT(rules_after_sweep(), 5);
+	hold.phase = PNR_NO_HOLD;
+	EXPECT_INT(pnr_hold_save(&node, &hold), 0);
+	EXPECT_INT(rules_after_sweep(), 0);
+
+	PNR_AUTO(close) int fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+
+	EXPECT_INT(
+		ioctl(fd, SIOCSIFFLAGS, &(struct ifreq){ .ifr_name = "lo", .ifr_flags = IFF_UP }),
+		0);
+	fence = pnr_fence_raise(&node, "::1", NULL);
+	EXPECT_INT(rules_after_sweep(), 6);
+	pnr_drop_close(&fence);
+	EXPECT_INT(rules_after_sweep(), 0);
 }

@@ -1,0 +1,288 @@
+#include "failover/abandon.h"
+
+#include <sys/mount.h>
+
+#include "base/array.h"
+#include "base/cleanup.h"
+#include "base/task.h"
+#include "failover/group.h"
+#include "failover/review.h"
+#include "host/holders.h"
+
+#define DISCARD_MS 30000
+/* For the guests' processes to go, so that they are not named as being in the way. */
+#define EXIT_MS 3000
+#define POLL_MS 200
+
+#define WHAT(id) PNR_FMT("cannot abandon the storage '%s'", id)
+#define WHAT_RELEASE(id) PNR_FMT("cannot release the writes of the storage '%s'", id)
+#define SEE_STATUS(id) PNR_FMT("'pve-nfs-rdma status %s' says what can be done", id)
+
+struct job {
+	const struct pnr_ctx *ctx;
+	const struct pnr_hold *hold;
+	const struct pnr_disk_users *users;
+};
+
+static void add_guest(json_object *guests, const struct pnr_disk_user *user)
+{
+	PNR_JSON_EACH(known, guests)
+		if (pnr_json_int(known, "vmid") == user->vmid)
+			return;
+
+	json_object *guest = pnr_json_append(guests, json_object_new_object());
+
+	pnr_json_set_int(guest, "vmid", user->vmid);
+	pnr_json_set_string(guest, "name", PNR_USER_NAME(user));
+}
+
+static json_object *new_result(const char *id, const struct pnr_hold *hold)
+{
+	json_object *result = json_object_new_object();
+
+	pnr_json_set_bool(result, "ok", true);
+	pnr_json_set_string(result, "id", id);
+
+	json_object *storages = pnr_json_set(result, "storages", json_object_new_array());
+
+	PNR_EACH(mount, &hold->mounts)
+		if (mount->id[0])
+			pnr_json_append(storages, pnr_json_text(mount->id));
+	pnr_json_set(result, "guests", json_object_new_array());
+	return result;
+}
+
+/* A hold outlives its storage, so fstab is asked only if there is none. */
+static int load(const struct pnr_ctx *ctx, const char *id, const char *what, struct pnr_hold *ret,
+		struct pnr_error *err)
+{
+	PNR_AUTO(node) struct pnr_node node = { 0 };
+
+	pnr_drop_hold(ret);
+	if (pnr_id_is_valid(id) && pnr_hold_load(ctx, id, ret))
+		return 0;
+
+	int r = pnr_node_read(ctx, PNR_READ_FSTAB, &node, err);
+
+	if (r < 0 || pnr_node_managed(&node, id))
+		return r;
+	return pnr_fail(err, ENOENT, PNR_E_NO_STORAGE, what, "this node has no such storage",
+			"'pve-nfs-rdma status' lists them all");
+}
+
+static int check_hold(const struct pnr_ctx *ctx, const char *id, const struct pnr_hold *hold,
+		      struct pnr_error *err)
+{
+	if (hold->phase != PNR_ABANDONED && !hold->is_dead && !pnr_hold_has_suspects(hold))
+		return pnr_fail(err, EINVAL, PNR_E_NOT_CUT_OFF, WHAT(id),
+				"its keeper has not found the RDMA path dead, and holds no writes "
+				"back",
+				SEE_STATUS(id));
+	if (!pnr_hold_can_discard(ctx, hold))
+		return pnr_fail(err, ENOTSUP, PNR_E_CANNOT_ABANDON, WHAT(id),
+				"Linux cannot discard a mount's requests before 6.5",
+				"reset this node");
+	return 0;
+}
+
+/* Some kernels would take the other mount down too, and it is not ours to end. */
+static int check_strangers(const struct pnr_ctx *ctx, const char *id, const struct pnr_hold *hold,
+			   struct pnr_error *err)
+{
+	PNR_EACH(mount, &hold->mounts) {
+		PNR_AUTO(group) struct pnr_group group = { 0 };
+
+		if (pnr_equal(mount->id, id) &&
+		    pnr_group_read(ctx, mount->path, NULL, &group, NULL) == 0 &&
+		    group.stranger.code[0])
+			return pnr_fail(err, EBUSY, PNR_E_CANNOT_ABANDON, WHAT(id),
+					group.stranger.cause, "unmount it, or reset this node");
+	}
+	return 0;
+}
+
+/* From here on, no keeper sends the writes, moves the connections or mounts. */
+static int commit(const struct pnr_ctx *ctx, const char *id, const char *holders,
+		  struct pnr_hold *hold, struct pnr_error *err)
+{
+	PNR_AUTO(close) int lock = pnr_hold_lock(err);
+	int r = lock < 0 ? lock : load(ctx, id, WHAT(id), hold, err);
+
+	r = r ?: check_hold(ctx, id, hold, err);
+	if (r < 0)
+		return r;
+	hold->phase = PNR_ABANDONED;
+	if (*holders)
+		PNR_COPY(hold->holders, holders);
+	r = pnr_hold_save(ctx, hold);
+	return r < 0 ? pnr_fail_errno(err, r, "cannot write to /run") : 0;
+}
+
+/*
+ * A guest is frozen first, so that it acts on no error, and ended last, because HA may start it
+ * elsewhere as soon as its process is gone.
+ */
+static int discard_in_child(void *data, struct pnr_error *err)
+{
+	const struct job *job = data;
+	int r = 0;
+
+	PNR_EACH(user, job->users)
+		pnr_disk_user_freeze(job->ctx, user);
+	PNR_EACH(mount, &job->hold->mounts) {
+		r = pnr_superblock_shut_down(job->ctx, &mount->superblock);
+		if (r < 0)
+			return pnr_fail_errno(
+				err, r, PNR_FMT("cannot discard the requests of %s", mount->path));
+	}
+	PNR_EACH(user, job->users) {
+		int ended = pnr_disk_user_end(job->ctx, user);
+
+		if (ended < 0)
+			r = pnr_fail_errno(err, ended,
+					   PNR_FMT("cannot stop %s", PNR_USER_NAME(user)));
+	}
+	return r;
+}
+
+static const struct pnr_mount *find_live(const struct pnr_ctx *ctx, const struct pnr_mounts *mounts,
+					 const struct pnr_held_mount *held)
+{
+	const struct pnr_mount *mount = pnr_mounts_at(mounts, held->path);
+
+	return held->id[0] && mount && mount->device == held->superblock.device &&
+			       pnr_superblock_exists(ctx, &held->superblock)
+		       ? mount
+		       : NULL;
+}
+
+static void find_holders(const struct job *job, struct pnr_text *ret)
+{
+	PNR_AUTO(mounts) struct pnr_mounts mounts = { 0 };
+	PNR_AUTO(text) struct pnr_text siblings = { 0 };
+
+	pnr_drop_text(ret);
+	pnr_mounts_read(job->ctx, &mounts, NULL);
+	PNR_EACH(held, &job->hold->mounts)
+		pnr_text_join(&siblings, ",", held->path);
+	PNR_EACH(held, &job->hold->mounts) {
+		const struct pnr_mount *mount = find_live(job->ctx, &mounts, held);
+
+		if (mount)
+			pnr_holders_find(job->ctx, &mounts, mount, siblings.data, ret);
+	}
+}
+
+/* Lazily: nothing can work on these mounts any more, and their children go with them. */
+static int detach_in_child(void *data, struct pnr_error *err)
+{
+	PNR_AUTO(mounts) struct pnr_mounts mounts = { 0 };
+	const struct job *job = data;
+	int r = pnr_mounts_read(job->ctx, &mounts, err);
+
+	PNR_EACH(held, &job->hold->mounts)
+		if (find_live(job->ctx, &mounts, held) &&
+		    umount2(held->path, MNT_DETACH | UMOUNT_NOFOLLOW) < 0)
+			r = pnr_fail_errno(err, errno, PNR_FMT("cannot unmount %s", held->path));
+	return r;
+}
+
+/* The superblocks last as long as any of their requests, also one that the kernel does not list. */
+static int await_end(const struct pnr_ctx *ctx, const char *id, pnr_deadline deadline,
+		     struct pnr_error *err)
+{
+	struct pnr_health health;
+
+	for (;; pnr_sleep_until(pnr_deadline_in(POLL_MS))) {
+		pnr_hold_settle(ctx, id, NULL);
+		health = pnr_hold_health(ctx, id);
+		if (health.fault != PNR_FAULT_ABANDONED)
+			return 0;
+		if (pnr_expired(deadline))
+			return pnr_fail(err, EBUSY, PNR_E_BUSY,
+					PNR_FMT("cannot mount the storage '%s' again yet", id),
+					health.cause, health.remedy);
+	}
+}
+
+static int discard(const char *id, struct job job, struct pnr_hold *hold, struct pnr_error *err)
+{
+	pnr_deadline deadline = pnr_ctx_deadline(job.ctx, DISCARD_MS);
+	PNR_AUTO(text) struct pnr_text holders = { 0 };
+	int r = pnr_task_run(discard_in_child, &job, sizeof(job), deadline, err);
+
+	if (r < 0)
+		return r;
+	for (pnr_deadline end = pnr_deadline_in(EXIT_MS);;
+	     pnr_sleep_until(pnr_deadline_in(POLL_MS))) {
+		find_holders(&job, &holders);
+		if (!holders.length || pnr_expired(end))
+			break;
+	}
+	r = holders.length ? commit(job.ctx, id, holders.data, hold, err) : 0;
+	r = r ?: pnr_task_run(detach_in_child, &job, sizeof(job), deadline + EXIT_MS, err);
+	return r ?: await_end(job.ctx, id, deadline, err);
+}
+
+static int check_root(const char *what, struct pnr_error *err)
+{
+	return geteuid() == 0 ? 0
+			      : pnr_fail(err, EPERM, PNR_E_NOT_ROOT, what, "only root can do that",
+					 "run this as root");
+}
+
+int pnr_abandon(const struct pnr_ctx *ctx, const char *id, bool dry_run, json_object **ret,
+		struct pnr_error *err)
+{
+	PNR_AUTO(hold) struct pnr_hold hold = { 0 };
+	PNR_AUTO(disk_users) struct pnr_disk_users users = { 0 };
+	int r = load(ctx, id, WHAT(id), &hold, err) ?: check_hold(ctx, id, &hold, err);
+
+	r = r ?: check_root(WHAT(id), err) ?: check_strangers(ctx, id, &hold, err);
+	if (r == 0 && !dry_run)
+		r = commit(ctx, id, "", &hold, err);
+	r = r ?: pnr_hold_find_users(ctx, &hold, &users, err);
+	if (r < 0)
+		return r;
+	*ret = new_result(id, &hold);
+	pnr_json_set_bool(*ret, "dry_run", dry_run);
+	PNR_EACH(user, &users)
+		add_guest(pnr_json_get(*ret, "guests"), user);
+	return dry_run ? 0 : discard(id, (struct job){ ctx, &hold, &users }, &hold, err);
+}
+
+/* Not in advance: by the time a path answers, the guest may have run elsewhere after all. */
+static int check_release(const char *id, const struct pnr_hold *hold, struct pnr_error *err)
+{
+	if (hold->phase != PNR_HOLDING || !pnr_hold_has_suspects(hold))
+		return pnr_fail(err, EINVAL, PNR_E_NOTHING_HELD, WHAT_RELEASE(id),
+				"no writes of a guest that has left are held back", SEE_STATUS(id));
+	if (!hold->has_path)
+		return pnr_fail(err, EHOSTDOWN, PNR_E_HUNG, WHAT_RELEASE(id),
+				"the server does not answer yet",
+				"repair the path, then run the same command again");
+	return check_root(WHAT_RELEASE(id), err);
+}
+
+int pnr_release(const struct pnr_ctx *ctx, const char *id, json_object **ret, struct pnr_error *err)
+{
+	PNR_AUTO(hold) struct pnr_hold hold = { 0 };
+	int r = load(ctx, id, WHAT_RELEASE(id), &hold, err) ?: check_release(id, &hold, err);
+	PNR_AUTO(close) int lock = r ?: pnr_hold_lock(err);
+
+	r = lock < 0 ? lock : load(ctx, id, WHAT_RELEASE(id), &hold, err);
+	r = r ?: check_release(id, &hold, err);
+	if (r < 0)
+		return r;
+	*ret = new_result(id, &hold);
+	PNR_EACH(writer, &hold.writers) {
+		if (writer->is_suspect)
+			add_guest(pnr_json_get(*ret, "guests"), &writer->user);
+		writer->is_released |= writer->is_suspect;
+		writer->is_suspect = false;
+	}
+	r = pnr_hold_save(ctx, &hold);
+	pnr_drop_close(&lock);
+	return r < 0 ? pnr_fail_errno(err, r, "cannot write to /run")
+		     : pnr_hold_settle(ctx, id, err);
+}
