@@ -80,7 +80,8 @@ static int check_hold(const struct pnr_ctx *ctx, const char *id, const struct pn
 				SEE_STATUS(id));
 	if (!pnr_hold_can_discard(ctx, hold))
 		return pnr_fail(err, ENOTSUP, PNR_E_CANNOT_ABANDON, WHAT(id),
-				"Linux cannot discard a mount's requests before 6.5",
+				"the kernel cannot discard the requests, as before Linux 6.5 or "
+				"after an unmount",
 				"reset this node");
 	return 0;
 }
@@ -194,7 +195,7 @@ static int await_end(const struct pnr_ctx *ctx, const char *id, pnr_deadline dea
 	struct pnr_health health;
 
 	for (;; pnr_sleep_until(pnr_deadline_in(POLL_MS))) {
-		pnr_hold_settle(ctx, id, NULL);
+		pnr_hold_settle(ctx, id, false, NULL);
 		health = pnr_hold_health(ctx, id);
 		if (health.fault != PNR_FAULT_ABANDONED)
 			return 0;
@@ -224,6 +225,23 @@ static int discard(const char *id, struct job job, struct pnr_hold *hold, struct
 	return r ?: await_end(job.ctx, id, deadline, err);
 }
 
+/* After a lazy unmount, /proc no longer shows whose files they have open. */
+static int add_writers(const struct pnr_ctx *ctx, const struct pnr_hold *hold,
+		       struct pnr_disk_users *users, struct pnr_error *err)
+{
+	PNR_EACH(writer, &hold->writers) {
+		if (!pnr_disk_user_runs(ctx, &writer->user))
+			continue;
+
+		struct pnr_disk_user *user = PNR_APPEND(users);
+
+		if (!user)
+			return pnr_fail_memory(err);
+		*user = writer->user;
+	}
+	return 0;
+}
+
 static int check_root(const char *what, struct pnr_error *err)
 {
 	return geteuid() == 0 ? 0
@@ -241,7 +259,7 @@ int pnr_abandon(const struct pnr_ctx *ctx, const char *id, bool dry_run, json_ob
 	r = r ?: check_root(WHAT(id), err) ?: check_strangers(ctx, id, &hold, err);
 	if (r == 0 && !dry_run)
 		r = commit(ctx, id, "", &hold, err);
-	r = r ?: pnr_hold_find_users(ctx, &hold, &users, err);
+	r = r ?: pnr_hold_find_users(ctx, &hold, &users, err) ?: add_writers(ctx, &hold, &users, err);
 	if (r < 0)
 		return r;
 	*ret = new_result(id, &hold);
@@ -284,5 +302,5 @@ int pnr_release(const struct pnr_ctx *ctx, const char *id, json_object **ret, st
 	r = pnr_hold_save(ctx, &hold);
 	pnr_drop_close(&lock);
 	return r < 0 ? pnr_fail_errno(err, r, "cannot write to /run")
-		     : pnr_hold_settle(ctx, id, err);
+		     : pnr_hold_settle(ctx, id, false, err);
 }

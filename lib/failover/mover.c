@@ -297,6 +297,22 @@ static int lead(struct pnr_mover *mover, struct pnr_error *err)
 	}
 }
 
+/* A share that is unmounted in an outage keeps its queue, so its hold goes on without a watch. */
+static bool is_silent(const struct pnr_ctx *ctx, const struct pnr_storage *storage,
+		      const struct pnr_hold *hold)
+{
+	struct pnr_storage fenced = *storage;
+	struct pnr_error fault;
+
+	fenced.transport = PNR_RDMA;
+	PNR_COPY(fenced.server, PNR_FMT("%.*s", (int)strcspn(hold->fenced, ","), hold->fenced));
+	return hold->phase == PNR_HOLDING && fenced.server[0] &&
+	       pnr_probe_ping(ctx, &fenced,
+			      pnr_deadline_in(pnr_probe_ms(ctx, PNR_RDMA, PNR_PING_MS)), NULL,
+			      &fault) < 0 &&
+	       !pnr_probe_failed_locally(&fault);
+}
+
 /* The process ends with this, and its children and locks with it. So nothing is released here. */
 int pnr_mover_run(const struct pnr_ctx *ctx, const struct pnr_storage *storage,
 		  struct pnr_error *err)
@@ -315,10 +331,10 @@ int pnr_mover_run(const struct pnr_ctx *ctx, const struct pnr_storage *storage,
 			    : pnr_fail_memory(err);
 	PNR_AUTO(hold) struct pnr_hold hold = { 0 };
 
-	if (r == 0 && pnr_hold_load(ctx, storage->id, &hold) && hold.phase == PNR_ABANDONED)
+	if (pnr_hold_load(ctx, storage->id, &hold) && hold.phase == PNR_ABANDONED)
 		r = pnr_mover_fail_abandoned(err);
 	if (r < 0)
-		return pnr_hold_settle(ctx, storage->id, err) ?: r;
+		return pnr_hold_settle(ctx, storage->id, is_silent(ctx, storage, &hold), err) ?: r;
 	mover.leader_lock = pnr_group_lock(mover.group->name, PNR_LEADER_LOCK);
 	if (mover.leader_lock < 0)
 		return pnr_fail_errno(err, mover.leader_lock, "cannot take a lock in /run");

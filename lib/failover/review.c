@@ -87,17 +87,20 @@ enum pnr_write_verdict pnr_hold_review(const struct pnr_ctx *ctx, struct pnr_hol
 	return pnr_writes_judge(hold);
 }
 
-static bool is_over(const struct pnr_ctx *ctx, struct pnr_hold *hold, const struct pnr_text *places)
+static bool is_over(const struct pnr_ctx *ctx, struct pnr_hold *hold, const struct pnr_text *places,
+		    bool silent)
 {
-	if (hold->phase == PNR_HOLDING)
-		return pnr_hold_review(ctx, hold, places) != PNR_HOLD_BACK;
+	if (hold->phase == PNR_SENDING ||
+	    (hold->phase == PNR_HOLDING && pnr_hold_review(ctx, hold, places) != PNR_HOLD_BACK &&
+	     !silent))
+		return true;
 	PNR_EACH(mount, &hold->mounts)
-		if (hold->phase == PNR_ABANDONED && pnr_superblock_exists(ctx, &mount->superblock))
+		if (pnr_superblock_exists(ctx, &mount->superblock))
 			return false;
 	return true;
 }
 
-int pnr_hold_settle(const struct pnr_ctx *ctx, const char *id, struct pnr_error *err)
+int pnr_hold_settle(const struct pnr_ctx *ctx, const char *id, bool silent, struct pnr_error *err)
 {
 	PNR_AUTO(hold) struct pnr_hold hold = { 0 };
 	PNR_AUTO(text) struct pnr_text places = { 0 };
@@ -118,10 +121,9 @@ int pnr_hold_settle(const struct pnr_ctx *ctx, const char *id, struct pnr_error 
 		return lock;
 	if (!pnr_hold_load(ctx, id, &hold))
 		return 0;
-	if (is_over(ctx, &hold, &places))
+	if (is_over(ctx, &hold, &places, silent))
 		hold.phase = PNR_NO_HOLD;
-	/* Nobody watches the path any more, so it is for the administrator to know. */
-	hold.has_path = true;
+	hold.has_path = !silent;
 	pnr_hold_save(ctx, &hold);
 	return pnr_fences_sweep(err);
 }

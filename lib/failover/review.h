@@ -18,6 +18,7 @@ enum pnr_write_verdict pnr_hold_review(const struct pnr_ctx *ctx, struct pnr_hol
 
 /*
  * For when the keeper of @id stops, or has no mount to watch. Unless another keeper looks after the
- * hold, this ends it and lifts its fence, if the writes may be sent or are gone.
+ * hold, this ends it and lifts its fence, if the writes may be sent or are gone. While the path is
+ * known to be @silent, they must be gone.
  */
-int pnr_hold_settle(const struct pnr_ctx *ctx, const char *id, struct pnr_error *err);
+int pnr_hold_settle(const struct pnr_ctx *ctx, const char *id, bool silent, struct pnr_error *err);

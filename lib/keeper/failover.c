@@ -120,7 +120,7 @@ bool pnr_keeper_leave_hold(const struct pnr_ctx *ctx, const char *id)
 {
 	struct pnr_error fault;
 
-	if (pnr_hold_settle(ctx, id, &fault) < 0)
+	if (pnr_hold_settle(ctx, id, false, &fault) < 0)
 		pnr_log(ctx, LOG_ERR, "%s: %s; see 'ip rule'", fault.what, fault.cause);
 
 	struct pnr_health held = pnr_hold_health(ctx, id);

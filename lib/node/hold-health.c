@@ -58,7 +58,7 @@ static struct pnr_health judge_suspects(const struct pnr_ctx *ctx, const char *i
 			*abandon
 				? PNR_FMT("run '%s', which stops this node's guests on the storage",
 					  abandon)
-				: "reset this node, as Linux has no other way before 6.5",
+				: "reset this node, as its kernel offers no other way",
 			id),
 		abandon);
 }
@@ -140,7 +140,7 @@ struct pnr_takeover pnr_takeover_of(const struct pnr_ctx *ctx, const char *id)
 	if (hold.weakness[0])
 		return needs_reset(hold.weakness);
 	if (!pnr_hold_can_discard(ctx, &hold))
-		return needs_reset("Linux cannot discard a mount's requests before 6.5");
+		return needs_reset("the kernel cannot discard the requests, as before Linux 6.5");
 	if (hold.has_writers_listed && !hold.writers.count)
 		return takeover(PNR_TAKEOVER_SAFE, "no guest of this node has a disk there open "
 						   "for writing, so any may be started on another");

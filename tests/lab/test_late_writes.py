@@ -38,7 +38,7 @@ def kill_guests(node, *vmids):
 
 
 def await_fault(node, storage, fault):
-    node.wait_until(f"""grep '"fault": "{fault}"' /run/pve-nfs-rdma/{storage}.keeper""", 30)
+    node.wait_until(f"""grep '"fault": "{fault}"' /run/pve-nfs-rdma/{storage}.keeper""", 60)
 
 
 def await_path(node):
@@ -186,10 +186,14 @@ def test_over_ipv6_the_writes_wait_until_etc_pve_shows_that_the_guest_stayed(lab
     node.run("ping -c 1 2001:db8::1")
     kill_guests(node, 101)
     before = nas.read(f"/export/vm/{BUFFERED}")
+    # A lazy unmount ends the watch, but not the queue.
+    node.run("umount -c -i -l /mnt/pve/fast")
+    await_fault(node, "fast", "unmounted")
+    node.run("ip -6 rule | grep unreachable")
     node.run("mv /etc/pve/local /run/local")  # As if pmxcfs had stopped.
     nas.heal()
     await_path(node)
-    assert node.status("fast")["fault"] == "writes-held"
+    await_fault(node, "fast", "writes-held")
     assert nas.read(f"/export/vm/{BUFFERED}") == before
 
     node.run("mv /run/local /etc/pve/local")
