@@ -29,9 +29,10 @@ def test_add_is_on_rdma_and_repeatable_and_remove_undoes_it(lab):
     assert "mount -t nfs -o proto=rdma" in added.err and "hides 1 local file" in added.err
     assert node.connections(FAST) == ["rdma"]
     node.run(f"echo hello >{FAST}/images/greeting")
+    name = node.run("cat /etc/pve/pve-nfs-rdma/fast.generation").json["name"]
     assert nas.run("cd /export/vm; cat images/greeting; find . | sort").out.split() == [
-        "hello", ".", "./.pve-nfs-rdma.fast", "./images", "./images/greeting", "./template",
-        "./template/iso"]
+        "hello", ".", "./.pve-nfs-rdma.fast", f"./.pve-nfs-rdma.fast/{name}", "./images",
+        "./images/greeting", "./template", "./template/iso"]
     assert node.pnr("status", "--json").json["storages"][0]["transport"] == "rdma"
 
     stamps = f"stat -c '%i %z' /etc/fstab /etc/pve/storage.cfg {FAST} /var/lib/pve-nfs-rdma/fast " \
