@@ -1,15 +1,15 @@
 #include "keeper/shutdown.h"
 
-#include <fcntl.h>
 #include <glob.h>
 #include <sys/param.h>
 #include <sys/sysmacros.h>
 #include <time.h>
 
 #include "base/cleanup.h"
-#include "base/file.h"
+#include "host/superblock.h"
 #include "host/systemd.h"
 #include "keeper/keeper.h"
+#include "node/hold.h"
 #include "node/live.h"
 #include "node/node.h"
 
@@ -44,12 +44,14 @@ static bool find_connections(const struct pnr_mount *mount, char ret[PATH_MAX])
 
 static void fail_requests(const struct watch *watch, const char *link)
 {
-	const char *device = link + strlen("/sys/fs/nfs/");
-	const char *file = PNR_FMT("/sys/fs/nfs/%.*s/shutdown", (int)strcspn(device, "/"), device);
-	PNR_AUTO(close) int fd = open(file, O_WRONLY | O_CLOEXEC);
+	char *colon;
+	unsigned first = strtoul(link + strlen("/sys/fs/nfs/"), &colon, 10);
+	struct pnr_superblock superblock =
+		pnr_superblock_of(watch->ctx, makedev(first, strtoul(colon + 1, NULL, 10)));
+	int r = pnr_superblock_shut_down(watch->ctx, &superblock);
 
-	if (fd < 0 || write(fd, "1", 1) < 0)
-		pnr_log(watch->ctx, LOG_ERR, "cannot write to %s: %m", file);
+	if (r < 0)
+		pnr_log(watch->ctx, LOG_ERR, "cannot fail the waiting writes: %s", strerror(-r));
 }
 
 /*
@@ -102,13 +104,18 @@ static bool open_watch(struct watch *watch, const char *id)
 	return true;
 }
 
-/* A server that is only slow still replies, or at least takes a new connection. */
-static bool is_answered(struct watch *watch)
+/*
+ * A server that is only slow still replies, or at least takes a new connection. Our own passes the
+ * fence, so it says nothing about writes that are held behind that.
+ */
+static bool is_answered(struct watch *watch, const char *id)
 {
 	PNR_AUTO(mounts) struct pnr_mounts mounts = { 0 };
 	struct pnr_endpoint endpoint;
 	struct pnr_error fault;
 
+	if (pnr_hold_health(watch->ctx, id).fault == PNR_FAULT_WRITES_HELD)
+		return false;
 	pnr_mounts_read(watch->ctx, &mounts, NULL);
 
 	const struct pnr_mount *mount = pnr_mounts_at(&mounts, watch->storage.path);
@@ -155,7 +162,7 @@ void pnr_shutdown_watch(const struct pnr_ctx *ctx, const char *id)
 	for (; find_superblocks(&watch, NULL); pnr_sleep_until(pnr_deadline_in(POLL_MS))) {
 		if (!pnr_expired(watch.last_answer + QUIET_MS))
 			continue;
-		if (is_answered(&watch)) {
+		if (is_answered(&watch, id)) {
 			watch.last_answer = pnr_now();
 			if (keeper_has_stopped(id) && !is_still_sending(&watch))
 				return;
@@ -163,9 +170,8 @@ void pnr_shutdown_watch(const struct pnr_ctx *ctx, const char *id)
 			watch.last_silence = pnr_now();
 		} else {
 			pnr_log(ctx, LOG_ERR,
-				"the server of %s has been silent for %d s or more, so the "
-				"shutdown "
-				"goes on, and the writes that wait for it are lost",
+				"nothing of %s has reached its server for %d s or more, so the "
+				"shutdown goes on, and the writes that wait are lost",
 				id, PATIENCE_MS / 1000);
 			find_superblocks(&watch, fail_requests);
 			return;
