@@ -133,9 +133,11 @@ static int take_argument(struct doctor_state *doctor, struct pnr_error *err)
 		return pnr_fail(err, ENOENT, PNR_E_NO_SUCH_STORAGE, what, "it is not on NFS",
 				"run 'pve-nfs-rdma doctor' alone to check every share");
 
-	int r = is_source ? pnr_storage_set_source(&storage, doctor->target, err)
-			  : pnr_storage_set_server(&storage, doctor->target, err);
+	int r = pnr_server_check_typed(doctor->target, err);
 
+	if (r == 0)
+		r = is_source ? pnr_storage_set_source(&storage, doctor->target, err)
+			      : pnr_storage_set_server(&storage, doctor->target, err);
 	if (r < 0)
 		return r;
 

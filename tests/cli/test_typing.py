@@ -261,8 +261,9 @@ def test_a_mistyped_address_is_no_host_name(root, server):
     assert root.files() == before
 
 
-def test_a_scan_refuses_a_mistyped_address():
-    assert "mistyped IPv4 address" in mistake("scan", "127.0.1")
+@pytest.mark.parametrize("command", ["scan", "doctor"])
+def test_a_mistyped_address_is_not_called(command):
+    assert "mistyped IPv4 address" in mistake(command, "127.0.1")
 
 
 @pytest.mark.parametrize("server", [

@@ -20,7 +20,7 @@ ADD = "pve-nfs-rdma add %s%s"
 # These show something and change nothing, or are no commands.
 HARMLESS = re.compile(r"""
     pve-nfs-rdma\ (doctor|scan|status|list|probe|%s) | pve-nfs-rdma-fstab\ --check
-    | grep | journalctl | pve-nfs-rdma\ PNR_VERSION
+    | du | grep | journalctl | pve-nfs-rdma\ PNR_VERSION
     | pve-nfs-rdma-stanza\ (check|list) | ip\ (address|route\ get) | rdma\ (link|resource) | ulimit
     | rpcinfo | pvecm\ (nodes|status) | pvesm\ (scan|status) | systemctl\ status
     | bond-mode | mtu | try\ later | fast\ 192 | row | pve-nfs-rdma\ (add|set|hook\ install)$
