@@ -96,7 +96,7 @@ static const struct {
 	const char *options, *code, *effect;
 } weakening[] = {
 	{ "nolock,local_lock=all,local_lock=posix,local_lock=flock", "local-locks",
-	  "NFSv3 keeps locks on this node, so nothing stops two nodes from writing to one disk" },
+	  "NFSv3 keeps locks on this node, so programs on two nodes can hold the same one" },
 	{ "nocto", "weak-consistency",
 	  "opening a disk does not ask the server for changes, so a guest that has moved here can "
 	  "read old data" },

@@ -104,9 +104,10 @@ int pnr_storage_check_movable(const struct pnr_storage *storage, struct pnr_erro
 		return refuse(storage, "the server is given by name, which may lead to any address",
 			      "give its IPv4 address in SERVER:/EXPORT", err);
 	if (storage->version == PNR_NFS_3)
-		return refuse(storage,
-			      "NFSv3 ties locks to the address, so guests' disks would stay locked",
-			      "give '--nfs-version 4.2' or 4.1, or " USE_A_BOND, err);
+		return refuse(
+			storage,
+			"NFSv3 ties locks to the address, so a moved node could not release them",
+			"give '--nfs-version 4.2' or 4.1, or " USE_A_BOND, err);
 	if (storage->version == PNR_NFS_4_0)
 		return refuse(
 			storage,
