@@ -119,11 +119,9 @@ static void print_other_mounts(json_object *mounts)
 		add_mount_cells(&table, mount);
 	}
 	cli_table_finish(&table);
-	/* A node with 0.1.0 sends no command. */
 	PNR_JSON_EACH(mount, mounts)
-		if (pnr_json_get(mount, "next_command"))
-			printf("To take %s over, run '%s'.\n", pnr_json_string(mount, "path"),
-			       pnr_json_string(mount, "next_command"));
+		printf("To take %s over, run '%s'.\n", pnr_json_string(mount, "path"),
+		       pnr_json_string(mount, "next_command"));
 }
 
 static void print_text(json_object *result)

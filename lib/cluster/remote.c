@@ -100,7 +100,6 @@ static int note_absence(struct pnr_remote_command *remote, enum pnr_code code, c
 			PNR_FMT("cannot run on %s", remote->member->name), cause, remedy);
 }
 
-/* The variable, unlike a flag, does not trouble an older release. */
 static int start(const struct pnr_ctx *ctx, struct pnr_remote_command *remote, int input)
 {
 	const struct pnr_member *member = remote->member;

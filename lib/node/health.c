@@ -56,13 +56,11 @@ const char *pnr_fault_name(enum pnr_fault fault)
 
 enum pnr_fault pnr_fault_find(const char *name, const char *state)
 {
-	enum pnr_fault found = PNR_FAULT_STARTING;
-
 	for (enum pnr_fault fault = 0; fault < PNR_COUNT(faults); fault++)
-		if (pnr_equal(pnr_state_name(faults[fault].state), state) &&
-		    (!found || pnr_equal(faults[fault].name, name)))
-			found = fault;
-	return found;
+		if (pnr_equal(faults[fault].name, name) &&
+		    pnr_equal(pnr_state_name(faults[fault].state), state))
+			return fault;
+	return PNR_FAULT_STARTING;
 }
 
 struct pnr_health pnr_health_of(enum pnr_fault fault, const char *cause, const char *remedy,

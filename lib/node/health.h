@@ -48,7 +48,7 @@ struct pnr_health pnr_health_unexplained(const struct pnr_share *share, enum pnr
 /* With the advice to have it mounted again. */
 struct pnr_health pnr_health_needs_remount(const struct pnr_share *share, enum pnr_fault fault,
 					   const char *cause);
-/* The fault that a state file names. In one of 0.1.0 there is only the name of a @state. */
+/* PNR_FAULT_STARTING, which says nothing of the share, if there is no such fault. */
 enum pnr_fault pnr_fault_find(const char *name, const char *state);
 
 /* These two need no check, and give PNR_FAULT_NONE if all is well. */

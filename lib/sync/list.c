@@ -129,8 +129,7 @@ static void judge_sync(const struct listing *listing, const char *id,
 	else if (!member->online && !member->self)
 		set_sync(row, "offline", definition ? "it follows when it is back" : NULL);
 	else if (!report && !member->self)
-		set_sync(row, "unknown",
-			 "it has made no report: it may lack the package, or have release 0.1.0");
+		set_sync(row, "unknown", "it has made no report: it may lack the package");
 	else if (json_object_is_type(report, json_type_string) && !member->self)
 		set_sync(row, "unknown",
 			 PNR_FMT("cannot use " PNR_REPORT_PATH ": %s", member->name,

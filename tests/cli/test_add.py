@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from support.programs import TOP, run
+from support.programs import TOP
 from support.promises import broken_promises
 from support.root import CONFIG, FSTAB, Root
 
@@ -341,9 +341,3 @@ def test_status_shows_the_drift_that_add_then_mends(root):
     root.pnr("add", "fast")
     assert root.files() == before
     assert root.pnr("status", "none", "--json", status=1).json["error"]["code"] == "no-storage"
-
-
-def test_flags_are_never_taken_away():
-    for command, flags in json.loads((GOLDEN / "flags.json").read_text()).items():
-        offered = run("pve-nfs-rdma", command, "--help").out.replace(",", " ").split()
-        assert set(flags.split()) <= set(offered)

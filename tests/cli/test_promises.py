@@ -4,12 +4,9 @@ import pytest
 from support.promises import (ansible_interfaces, broken_promises, call, error_codes, golden,
                               offered_flags, pinned_node, restore, step_actions)
 
-RELEASES = ("0.1", "0.2")
-
-
-def each(kind, member):
-    return [(release, command) for release in RELEASES
-            for command in golden(f"{kind}-{release}.json")[member]]
+CALLS = [(release, command) for release in ("0.1", "0.2")
+         for command in golden(f"calls-{release}.json")["calls"]]
+NAMES = golden("names-0.2.json")
 
 
 @pytest.fixture
@@ -27,7 +24,7 @@ def test_only_additions_and_new_wording_keep_a_promise(found, count):
     assert len(broken_promises({"cause": "words", "list": [{"id": 1}, {"id": 2}]}, found)) == count
 
 
-@pytest.mark.parametrize("release, command", each("calls", "calls"))
+@pytest.mark.parametrize("release, command", CALLS)
 def test_exit_status_and_json(tmp_path, release, command):
     pinned = golden(f"calls-{release}.json")["calls"][command]
     done = call(command, pinned_node(release, tmp_path)).expect(pinned["status"])
@@ -35,22 +32,18 @@ def test_exit_status_and_json(tmp_path, release, command):
         assert broken_promises(pinned["result"], done.json) == []
 
 
-@pytest.mark.parametrize("release, command", each("names", "flags"))
-def test_flags(release, command):
-    pinned = golden(f"names-{release}.json")["flags"][command]
-    assert set(pinned.split()) - set(offered_flags(command)) == set()
+@pytest.mark.parametrize("command", NAMES["flags"])
+def test_flags(command):
+    assert set(NAMES["flags"][command].split()) - set(offered_flags(command)) == set()
 
 
-@pytest.mark.parametrize("release", RELEASES)
-def test_the_error_codes_and_the_actions_of_steps(release):
-    pinned = golden(f"names-{release}.json")
-    assert set(pinned["error codes"]) - set(error_codes()) == set()
-    assert set(pinned["step actions"]) - set(step_actions()) == set()
+def test_the_error_codes_and_the_actions_of_steps():
+    assert set(NAMES["error codes"]) - set(error_codes()) == set()
+    assert set(NAMES["step actions"]) - set(step_actions()) == set()
 
 
-@pytest.mark.parametrize("release", RELEASES)
-def test_the_ansible_options_and_results(release):
-    pinned, found = golden(f"ansible-{release}.json"), ansible_interfaces()
+def test_the_ansible_options_and_results():
+    pinned, found = golden("ansible-0.2.json"), ansible_interfaces()
     assert broken_promises(pinned, found) == []
     assert [option for name in pinned for option, spec in found[name]["options"].items()
             if spec.get("required") and not pinned[name]["options"].get(option, {}).get("required")

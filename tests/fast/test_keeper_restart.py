@@ -112,7 +112,7 @@ def test_a_stuck_keeper_is_reported_and_the_watchdog_replaces_it(node, export):
     assert "Watchdog timeout" in node.journal(UNIT)
 
 
-@pytest.mark.parametrize("release", ["0.1.0"])
+@pytest.mark.parametrize("release", ["0.1.0", "0.2.0"])
 def test_an_upgrade_in_an_outage_keeps_the_link_away(stopped_lab, export, release):
     node = stopped_lab.pve1
     stopped_lab.start([node], released_product(release))

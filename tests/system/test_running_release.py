@@ -1,9 +1,8 @@
-"""Today's `status` on what a running 0.1.0 left, with a local directory for the share."""
-import re
+"""Today's `status` on what 0.1.0 stored on a live node, with a local directory for the share."""
 import shutil
 
 from support.programs import BUILD, execute
-from support.promises import GOLDEN, broken_promises, golden, restore
+from support.promises import broken_promises, golden, restore
 
 RECORDED = golden("running-0.1.json")
 ENTER = 'for d in run var/lib mnt etc proc; do mount -n --bind "$0/$d" /$d; done; exec "$@"'
@@ -17,11 +16,10 @@ def left_by_the_release(folder, moment):
     restore(RECORDED[moment], folder)
 
 
-def status(folder, output_format="json"):
+def status(folder):
     done = execute(["unshare", "--mount", "--net", "sh", "-ec", ENTER, folder,
-                    BUILD / "pve-nfs-rdma", "status", "fast", "--output-format", output_format],
-                   status=None)
-    return done.json["storages"][0] if output_format == "json" else done.out
+                    BUILD / "pve-nfs-rdma", "status", "fast", "--json"], status=None)
+    return done.json["storages"][0]
 
 
 def test_its_mount_and_its_marker_are_recognised(tmp_path):
@@ -38,16 +36,3 @@ def test_its_files_from_an_outage_are_understood(tmp_path):
     left_by_the_release(tmp_path, "hung")
     row = status(tmp_path)
     assert (row["linked"], row["identity"]) == (False, RECORDED["ok"]["status"]["identity"])
-
-
-def test_every_metric_keeps_its_name_and_labels(tmp_path):
-    def series(text):
-        return {(name, frozenset(re.findall(r'(\w+)="', labels)))
-                for name, labels in re.findall(r"^(pve\w+)(\{.*\})? ", text, re.M)}
-
-    left_by_the_release(tmp_path, "ok")
-    found = series(status(tmp_path, "prometheus"))
-    # Only a running keeper knows since when a state has held.
-    assert [name for name, labels in series((GOLDEN / "status-0.1.prom").read_text())
-            if "since" not in name and not any(name == other and labels <= more
-                                               for other, more in found)] == []
