@@ -22,7 +22,8 @@ groups:
           description: "Run 'pve-nfs-rdma status {{ $labels.storage }}' there."
 
       - alert: NfsRdmaStorageAtRisk
-        expr: pve_nfs_rdma_fault{fault=~"same-directory|marker-missing|guard-stuck|standby-lost|delegations"} == 1
+        expr: >-
+          pve_nfs_rdma_fault{fault=~"same-directory|marker-missing|guard-stuck|no-plugin|standby-lost|delegations"} == 1
         for: 5m
         labels: {severity: warning}
         annotations:

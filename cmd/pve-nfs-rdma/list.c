@@ -70,11 +70,10 @@ const struct cli_command cmd_list = {
 	.details = "It reads the nodes' reports in /etc/pve, and uses neither SSH nor any share.",
 	.options =
 		(const struct cli_option[]){
+			{ "all-nodes", NULL, "no effect, since list always shows every node" },
 			{ "root", "DIR", "read the files under DIR" },
 			{ 0 },
 		},
-	.hints =
-		(const struct cli_hint[]){ { "all-nodes", "list always shows every node" }, { 0 } },
 	.max_arguments = CLI_ANY_NUMBER,
 	.example = "fast",
 	.run = run,

@@ -148,6 +148,9 @@ busy share once its guests have left, or at its next boot. It fails if a node ha
 *--wait* _SECONDS_
 	How long to wait for the nodes' answers; 60 by default.
 
+*--all-nodes*
+	Has no effect, since *set* always changes every node.
+
 *--nconnect* _N_, *--standby* _LIST_
 	These also change every storage that shares the same connections.
 
@@ -170,6 +173,9 @@ busy share once its guests have left, or at its next boot. It fails if a node ha
 
 Shows every storage of the cluster, its settings, and its state on every node. It reads the nodes'
 reports in _/etc/pve_, and uses neither SSH nor any share.
+
+*--all-nodes*
+	Has no effect, since *list* always shows every node.
 
 *--root* _DIR_
 	Read the files under _DIR_.

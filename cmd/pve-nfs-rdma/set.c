@@ -29,6 +29,7 @@ static int run(struct cli_call *call)
 static const struct cli_option options[] = {
 #define FLAG(constant, flag, placeholder, help, kind) FOR_##kind(flag, placeholder, help)
 #include "change/flags.def"
+	{ "all-nodes", NULL, "no effect, since set always changes every node" },
 	{ "wait", "SECONDS", "how long to wait for the nodes' answers (60)" },
 	{ 0 },
 };
@@ -45,7 +46,6 @@ const struct cli_command cmd_set = {
 	.options = options,
 	.hints =
 		(const struct cli_hint[]){
-			{ "all-nodes", "set always changes every node" },
 			{ "this-node,node", "run add with the settings on that node" },
 			{ "server,export", "give SERVER:/EXPORT after the ID" },
 			{ "disable", "run 'pvesm set ID --disable 1'" },

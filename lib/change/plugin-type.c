@@ -2,6 +2,7 @@
 
 #include "base/cleanup.h"
 #include "cluster/report.h"
+#include "node/plugin.h"
 #include "node/stanza.h"
 
 #define WHAT(plan)                                                                                 \

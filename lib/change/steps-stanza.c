@@ -7,6 +7,7 @@
 #include "change/steps.h"
 #include "cluster/report.h"
 #include "node/live.h"
+#include "node/plugin.h"
 #include "node/stanza.h"
 #include "pve-config/pmxcfs.h"
 

@@ -16,13 +16,7 @@ int pnr_reports_prune(const struct pnr_node *node, struct pnr_error *err);
 /* This node's alone, or NULL. */
 int pnr_report_read(const struct pnr_node *node, json_object **ret, struct pnr_error *err);
 
-/* Where Proxmox VE looks for our plugin. */
-#define PNR_PLUGIN_FILE "/usr/share/perl5/PVE/Storage/Custom/NfsRdmaPlugin.pm"
-#define PNR_PLUGIN_REMEDY                                                                          \
-	"run 'apt install pve-nfs-rdma-plugin' there, and see that 'pvesm status' loads it "       \
-	"without an error and pve-nfs-rdma-sync runs"
-/* Joins by ", " the members, but for the one named @known, whose @reports do not show the plugin.
- */
+/* Joins by ", " the members other than @known whose @reports do not show the plugin. */
 void pnr_reports_lacking_plugin(const struct pnr_node *node, json_object *reports,
 				const char *known, struct pnr_text *ret);
 

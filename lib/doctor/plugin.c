@@ -1,6 +1,7 @@
 /* A node without our plugin erases the stanzas of its type, for the whole cluster. */
 #include "cluster/report.h"
 #include "doctor/check.h"
+#include "node/plugin.h"
 #include "node/stanza.h"
 
 static void find_storages(const struct doctor_state *doctor, struct pnr_text *ids,

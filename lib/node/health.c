@@ -11,6 +11,7 @@
 #include "node/failover-state.h"
 #include "node/live.h"
 #include "node/lost-locks.h"
+#include "node/plugin.h"
 
 /* A share is full with less than the smaller of these left. */
 #define FULL_BYTES (64 << 20)
@@ -374,6 +375,11 @@ struct pnr_health pnr_health_judge(const struct pnr_mounts *mounts, const struct
 		health = pnr_lost_locks_health(check->job.ctx, check->job.share);
 	if (health.fault == PNR_FAULT_NONE)
 		health = pnr_registration_health(check->job.share);
+	if (health.fault == PNR_FAULT_NONE && check->job.share->use.lacks_plugin)
+		health = pnr_health_of(PNR_FAULT_NO_PLUGIN,
+				       "Proxmox VE cannot use the storage on this node, because it "
+				       "does not load our plugin",
+				       PNR_PLUGIN_REMEDY, "");
 	if (health.fault == PNR_FAULT_NONE)
 		health = judge_settings(mounts, check);
 	if (health.fault != PNR_FAULT_NONE)

@@ -4,6 +4,7 @@
 #include "base/path.h"
 #include "fstab-gen/entry.h"
 #include "node/node.h"
+#include "node/plugin.h"
 #include "node/stanza.h"
 
 /* Looking at a path on any of these may wait for a server or a daemon. */
@@ -279,6 +280,8 @@ static void complete(const struct pnr_node *node, struct pnr_share *share)
 	if (share->kind == PNR_MANAGED) {
 		share->use.id_is_taken = is_another_storage(share, share->stanza);
 		share->use.registration = registration_of(node, share);
+		share->use.lacks_plugin = pnr_stanza_is(share->stanza, PNR_PLUGIN_TYPE) &&
+					  pnr_plugin_is_missing(node->ctx);
 	} else if (share->stanza) {
 		share->name = share->stanza->id;
 	}

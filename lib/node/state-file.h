@@ -6,18 +6,19 @@
 
 #define PNR_RUNTIME_FOLDER "/run/pve-nfs-rdma"
 
-#define PNR_MOUNT_STATE "mount"	      /* how the share was mounted */
-#define PNR_KEEPER_STATE "keeper"     /* what the keeper last saw */
-#define PNR_OUTAGE_STATE "outage"     /* the last outage */
-#define PNR_LOCKS_STATE "locks"	      /* who has lost locks */
-#define PNR_SYNC_STATE "sync"	      /* why it could not follow its definition */
-#define PNR_FAILOVER_STATE "failover" /* what its addresses are doing */
-#define PNR_HOLD_STATE "hold"	      /* no hint: see hold.h. It outlives its storage */
-#define PNR_SWITCH_STATE "switch"     /* a request to move it */
-#define PNR_EDIT_STATE "edit"	      /* Proxmox VE may have deleted keys unseen by our plugin */
-#define PNR_TRUST_STATE "trust"	      /* which data it may use */
-#define PNR_BARRED_STATE "barred"     /* its link must stay away */
-#define PNR_NEWS_STATE "news"	      /* its keeper should read /etc/pve now */
+#define PNR_MOUNT_STATE "mount"		/* how the share was mounted */
+#define PNR_KEEPER_STATE "keeper"	/* what the keeper last saw */
+#define PNR_OUTAGE_STATE "outage"	/* the last outage */
+#define PNR_LOCKS_STATE "locks"		/* who has lost locks */
+#define PNR_SYNC_STATE "sync"		/* why it could not follow its definition */
+#define PNR_FAILOVER_STATE "failover"	/* what its addresses are doing */
+#define PNR_HOLD_STATE "hold"		/* no hint: see hold.h. It outlives its storage */
+#define PNR_SWITCH_STATE "switch"	/* a request to move it */
+#define PNR_EDIT_STATE "edit"		/* Proxmox VE may have deleted keys unseen by our plugin */
+#define PNR_TRUST_STATE "trust"		/* which data it may use */
+#define PNR_BARRED_STATE "barred"	/* its link must stay away */
+#define PNR_NEWS_STATE "news"		/* its keeper should read /etc/pve now */
+#define PNR_NO_PLUGIN_STATE "no-plugin" /* of the node: Proxmox VE does not load our plugin */
 
 /* NULL if there is none. */
 json_object *pnr_state_file_load(const struct pnr_ctx *ctx, const char *id, const char *kind);

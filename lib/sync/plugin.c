@@ -3,7 +3,7 @@
 #include <sys/stat.h>
 
 #include "base/program.h"
-#include "cluster/report.h"
+#include "node/plugin.h"
 #include "pve-config/schema.h"
 
 #define LOADER "/usr/share/perl5/PVE/Storage.pm"
@@ -37,6 +37,7 @@ bool pnr_plugin_loads(const struct pnr_ctx *ctx, struct pnr_plugin_check *last)
 
 	if (!loads && stamp != last->stamp)
 		pnr_log(ctx, LOG_WARNING, "Proxmox VE does not load our plugin: %s", fault.cause);
+	pnr_plugin_note(ctx, loads);
 	*last = (struct pnr_plugin_check){ loads, stamp, pnr_deadline_in(RETRY_MS) };
 	return loads;
 }

@@ -11,6 +11,7 @@
 #include "sync/attempt.h"
 #include "sync/challenges.h"
 #include "sync/entries.h"
+#include "node/plugin.h"
 #include "sync/own-report.h"
 
 /* pmxcfs copies each write to every node, so after a burst there is one report in each period. */

@@ -18,6 +18,10 @@ def storage(root):
     return root.pnr("list", "--json").json["storages"][0]
 
 
+def test_all_nodes_is_accepted_and_changes_nothing(root):
+    assert root.pnr("list", "--all-nodes").out == root.pnr("list").out
+
+
 def strings_in(value):
     if isinstance(value, dict):
         value = [*value, *value.values()]

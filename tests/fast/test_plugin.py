@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from support.cluster import FAST, SYNC, definition, line_of, set_, settle, wait_for_sync
+from support.cluster import FAST, SYNC, definition, line_of, listed, set_, settle, wait_for_sync
 from support.fast import wait_for
 from support.playbooks import Controller, hosts_of, task
 from support.plugin import PLUGIN, install, pvesm, stanza, wait_for_report
@@ -167,7 +167,26 @@ def test_no_entry_is_made_while_a_node_does_not_load_the_plugin(cluster, export)
     assert "have not reported the plugin: pve2" in add(one, export, status="fails").err
     assert "does not load our plugin" in two.journal(SYNC)
     one.add("fast", export, "--all-nodes")
-    one.refuses("set", "fast", "--type", "nfsrdma", code="no-plugin")
+    one.refuses("set", "fast", "--type", "nfsrdma", "--all-nodes", code="no-plugin")
+
+
+def test_a_node_that_cannot_load_the_plugin_is_not_ok(nodes, export):
+    one, two = nodes
+    add_everywhere(nodes, export)
+
+    def expect(state, fault):
+        two.run(f"systemctl reload pve-nfs-rdma@fast {SYNC}")
+        wait_for(lambda: listed(one)["pve2"]["state"] == state, 60, f"{state} in the list")
+        status = two.status("fast")
+        assert (status["state"], status["fault"]) == (state, fault)
+        assert listed(one)["pve1"]["state"] == "ok"
+
+    two.run(f"mv {PLUGIN} /root/plugin")
+    expect("degraded", "no-plugin")
+    two.run(f"cp /root/plugin {PLUGIN}")
+    expect("ok", None)
+    two.write(PLUGIN, "package PVE::Storage::Custom::NfsRdmaPlugin; sub api { 3 } 1;")
+    expect("degraded", "no-plugin")
 
 
 def test_a_removal_wins_over_a_node_that_is_about_to_restore(cluster, nodes, export):
