@@ -5,6 +5,8 @@ from support.programs import TOP
 
 PAGES = ("README.md", "docs/getting-started.md", "docs/cluster.md", "docs/guests.md",
          "docs/hooks.md", "docs/first-node.md", "docs/maintenance.md")
+# tests/lab/test_late_writes.py runs these in one.
+WITHOUT_AN_OUTAGE = {"abandon": "not-cut-off", "release": "nothing-held"}
 
 
 def examples(page):
@@ -27,7 +29,8 @@ def test_the_examples_work(cluster, export):
             if "hook install" in example and done.status:
                 node.run(re.search("'(pvesm set local .*?)'", done.out)[1])
                 done = node.run(example, status=None)
-            assert done.status == 0, f"{page}: {done!r}"
+            refusal = WITHOUT_AN_OUTAGE.get(example.split()[1])
+            assert refusal in done.err if refusal else done.status == 0, f"{page}: {done!r}"
             ran += 1
     assert ran > 12
     assert "backup,iso,vztmpl,snippets" in node.read("/etc/pve/storage.cfg")
