@@ -360,6 +360,7 @@ int pnr_mover_hold(struct pnr_mover *mover, bool may_move, struct pnr_error *err
 	/* The commands change the hold too. Without a /run that works, our own copy serves. */
 	PNR_AUTO(close) int lock = pnr_hold_lock(NULL);
 
+	(void)lock;
 	load(mover);
 	if (record->phase == PNR_ABANDONED)
 		return pnr_mover_fail_abandoned(err);
