@@ -136,6 +136,7 @@ def test_a_writer_and_proxmox_ride_out_outages(stopped_lab):
     one, two, nas = lab.pve1, lab.pve2, lab.nas
     nas.run("printf '[nfsd]\\ngrace-time=90\\nlease-time=90\\n' >/etc/nfs.conf.d/usual.conf")
     set_up_as_the_manual_says(nas)
+    nas.run("echo Y >/proc/fs/lockd/nlm_end_grace")  # Until then, add would get no lock.
     nas.export("/export/spare")
     nas.export("/export/second")
     together(lambda: start_work(one, "/export/vm"), lambda: start_work(two, "/export/second"))
@@ -184,12 +185,12 @@ def lose_locks_beside_a_child_file_system(node, nas):
     node.wait_until(f"pve-nfs-rdma status && test -e {FAST}/deep/child/own")
 
 
-def power_off_with_a_write_pending(node):
+def leave_a_write_pending(node, cut):
     """systemd soon gives up on this writer, so it does not keep the network up for its write."""
     node.write("/run/writer.py", LATE_WRITER)
     node.run(f"systemd-run -q -p TimeoutStopSec=1 python3 /run/writer.py {FAST}/{node.name}")
     node.wait_until("test -e /run/opened")
-    node.drop("everything")
+    cut()
     node.run("touch /run/write")
     node.wait_until(f"test -e /run/cached -a ! -L {LINK}")
 
@@ -205,7 +206,7 @@ def test_lost_locks_child_file_systems_and_powering_off(stopped_lab):
 
     def the_server_returns_in_the_shutdown(node):
         lose_locks_beside_a_child_file_system(node, nas)
-        power_off_with_a_write_pending(node)
+        leave_a_write_pending(node, lambda: node.drop("everything"))
         node.run("systemd-run -q -p DefaultDependencies=no sh -c 'sleep 20; nft flush ruleset'; "
                  "systemctl --no-block poweroff", status=None)
         node.wait_until_off(180)
@@ -213,7 +214,8 @@ def test_lost_locks_child_file_systems_and_powering_off(stopped_lab):
 
     def the_server_stays_away(node):
         node.pnr("add", "fast", SOURCE)
-        power_off_with_a_write_pending(node)
+        # Were only the replies dropped, the write could still get there.
+        leave_a_write_pending(node, lambda: nas.drop("everything", node))
         node.run("systemctl --no-block poweroff", status=None)
         node.wait_until_off(180)
         assert nas.read("/export/vm/pve2") == ""
