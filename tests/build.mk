@@ -4,7 +4,7 @@ PYTEST := PYTHONDONTWRITEBYTECODE=1 $(PYTHON) -m pytest -q
 SCRIPT := PYTHONDONTWRITEBYTECODE=1 PYTHONUNBUFFERED=1 PYTHONPATH=tests $(PYTHON)
 SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 
-.PHONY: sanitized test-programs check test demo
+.PHONY: sanitized test-programs check test test-long demo
 
 $(BUILD)/unit-tests: $(call objects,tests/unit) $(PRIVATE_LIB)
 	$(link)
@@ -19,10 +19,14 @@ test-programs: all sanitized
 check: test-programs
 	$(PYTEST) tests/unit tests/cli
 
-# Everything. The set-up comes first and alone, since the Makefile asks pkg-config as it is read.
+# The set-up comes first and alone, since the Makefile asks pkg-config as it is read.
 test:
 	tests/setup
 	@$(SCRIPT) tests/run.py
+
+test-long:
+	tests/setup
+	$(PYTEST) -v -m long tests/lab
 
 demo:
 	@tests/setup base

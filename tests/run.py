@@ -18,7 +18,7 @@ YIELDING = ["nice", "-n", "5"]
 IDLE = ["chrt", "--idle", "0"]
 MAKE = ["make", "-s", "WERROR=1"]
 PYTEST = [sys.executable, "-m", "pytest"]
-HOST_PROCESSES = 4  # The fast tier mostly waits.
+HOST_PROCESSES = 3  # The fast tier mostly waits.
 # The lab's test of an upgrade needs this package, and would leave the guests idle to build it.
 BUILD_RELEASE = ("from support import lab, packages; "
                  "packages.released_package('0.1.0', lab.SUITE)")
@@ -71,7 +71,7 @@ def lab(run):
     files = sorted(TESTS.glob("lab/test_*.py"))
     files.sort(key=lambda file: file.stem != "test_failover")
     if run.step("image", [*YIELDING, sys.executable, "-m", "support.lab"]):
-        run.step("lab", [*PYTEST, "-v", "--durations=10", *files])
+        run.step("lab", [*PYTEST, "-v", "--durations=10", "-m", "not long", *files])
 
 
 def host_steps():

@@ -1,4 +1,6 @@
 """One definition for two nodes, on a real kernel and with a guest that notices any error."""
+import pytest
+
 from support.cluster import FAST, listed, set_
 from support.qemu import wait_for
 
@@ -78,6 +80,7 @@ def check_the_change_came_before_the_guests(node):
     wait_until_applied(node)
 
 
+@pytest.mark.long
 def test_nodes_follow_when_busy_off_or_cut_off(cluster):
     one, two = cluster.nodes
     # The outage must be shorter than the lease, or the server may drop the writer's lock.

@@ -1,4 +1,6 @@
 """Failover between two paths, under guests that check every byte. Scenarios share a set-up."""
+import pytest
+
 from support.advice import command_in
 from support.lab import IGNORES_NCONNECT
 from support.paths import (A, B, FENCED, Disks, QemuDisk, add_second_path, allow_delegations,
@@ -132,6 +134,7 @@ def fence_spares_tcp_and_the_rules_of_the_node(node):
     node.run("dd if=/dev/zero of=/srv/tcp bs=64k count=4 oflag=direct status=none")
 
 
+@pytest.mark.long
 def test_a_late_move_survives_its_keepers(lab):
     """The kernel is in an attempt to reconnect, which nothing ends for 78 s."""
     node, nas = set_up(lab)
@@ -181,6 +184,7 @@ def stays_when_cut(node, nas, disks, code):
     disks.assert_no_errors()
 
 
+@pytest.mark.long
 def test_a_standby_that_has_turned_unsafe_is_not_used(stopped_lab):
     """The first path stays cut throughout, and only the last fault is healed."""
     lab = stopped_lab
@@ -222,6 +226,7 @@ def test_a_standby_that_has_turned_unsafe_is_not_used(stopped_lab):
     disks.finish()
 
 
+@pytest.mark.long
 def test_outages_of_the_whole_server(lab):
     node, nas = set_up(lab, "--nconnect", CONNECTIONS)
     disks = Disks(node, nas, locks=True, fast=3)

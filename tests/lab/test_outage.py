@@ -2,6 +2,8 @@
 import re
 import time
 
+import pytest
+
 from support.programs import TOP
 from support.qemu import together
 
@@ -129,6 +131,7 @@ def sit_out_the_grace_period_and_lose_the_adapter(node, nas):
     recovers(node)
 
 
+@pytest.mark.long
 def test_a_writer_and_proxmox_ride_out_outages(stopped_lab):
     """Outages are mostly waiting, so after the server's restart each node has its own at once."""
     lab = stopped_lab
@@ -195,6 +198,7 @@ def leave_a_write_pending(node, cut):
     node.wait_until(f"test -e /run/cached -a ! -L {LINK}")
 
 
+@pytest.mark.long
 def test_lost_locks_child_file_systems_and_powering_off(stopped_lab):
     lab = stopped_lab
     lab.start(lab.nodes)
