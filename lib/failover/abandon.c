@@ -195,7 +195,7 @@ static int await_end(const struct pnr_ctx *ctx, const char *id, pnr_deadline dea
 	struct pnr_health health;
 
 	for (;; pnr_sleep_until(pnr_deadline_in(POLL_MS))) {
-		pnr_hold_settle(ctx, id, false, NULL);
+		pnr_hold_settle(ctx, id, PNR_SENT_AT_ONCE, NULL);
 		health = pnr_hold_health(ctx, id);
 		if (health.fault != PNR_FAULT_ABANDONED)
 			return 0;
@@ -302,5 +302,5 @@ int pnr_release(const struct pnr_ctx *ctx, const char *id, json_object **ret, st
 	r = pnr_hold_save(ctx, &hold);
 	pnr_drop_close(&lock);
 	return r < 0 ? pnr_fail_errno(err, r, "cannot write to /run")
-		     : pnr_hold_settle(ctx, id, false, err);
+		     : pnr_hold_settle(ctx, id, PNR_SENT_AT_ONCE, err);
 }

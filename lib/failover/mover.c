@@ -334,7 +334,11 @@ int pnr_mover_run(const struct pnr_ctx *ctx, const struct pnr_storage *storage,
 	if (pnr_hold_load(ctx, storage->id, &hold) && hold.phase == PNR_ABANDONED)
 		r = pnr_mover_fail_abandoned(err);
 	if (r < 0)
-		return pnr_hold_settle(ctx, storage->id, is_silent(ctx, storage, &hold), err) ?: r;
+		return pnr_hold_settle(ctx, storage->id,
+				       is_silent(ctx, storage, &hold) ? PNR_PATH_SILENT
+								      : PNR_SENT_AT_ONCE,
+				       err)
+			       ?: r;
 	mover.leader_lock = pnr_group_lock(mover.group->name, PNR_LEADER_LOCK);
 	if (mover.leader_lock < 0)
 		return pnr_fail_errno(err, mover.leader_lock, "cannot take a lock in /run");

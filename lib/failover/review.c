@@ -87,12 +87,23 @@ enum pnr_write_verdict pnr_hold_review(const struct pnr_ctx *ctx, struct pnr_hol
 	return pnr_writes_judge(hold);
 }
 
+static bool may_send(const struct pnr_ctx *ctx, struct pnr_hold *hold,
+		     const struct pnr_text *places, enum pnr_outlook outlook)
+{
+	PNR_EACH(writer, &hold->writers)
+		writer->has_ended |= outlook == PNR_NODE_STOPS;
+	pnr_hold_review(ctx, hold, places);
+	if (outlook == PNR_KEEPER_STOPS || outlook == PNR_NODE_STOPS)
+		PNR_EACH(writer, &hold->writers)
+			writer->stay = PNR_STAY_UNPROVEN;
+	return pnr_writes_judge(hold) != PNR_HOLD_BACK && outlook != PNR_PATH_SILENT;
+}
+
 static bool is_over(const struct pnr_ctx *ctx, struct pnr_hold *hold, const struct pnr_text *places,
-		    bool silent)
+		    enum pnr_outlook outlook)
 {
 	if (hold->phase == PNR_SENDING ||
-	    (hold->phase == PNR_HOLDING && pnr_hold_review(ctx, hold, places) != PNR_HOLD_BACK &&
-	     !silent))
+	    (hold->phase == PNR_HOLDING && may_send(ctx, hold, places, outlook)))
 		return true;
 	PNR_EACH(mount, &hold->mounts)
 		if (pnr_superblock_exists(ctx, &mount->superblock))
@@ -100,7 +111,8 @@ static bool is_over(const struct pnr_ctx *ctx, struct pnr_hold *hold, const stru
 	return true;
 }
 
-int pnr_hold_settle(const struct pnr_ctx *ctx, const char *id, bool silent, struct pnr_error *err)
+int pnr_hold_settle(const struct pnr_ctx *ctx, const char *id, enum pnr_outlook outlook,
+		    struct pnr_error *err)
 {
 	PNR_AUTO(hold) struct pnr_hold hold = { 0 };
 	PNR_AUTO(text) struct pnr_text places = { 0 };
@@ -121,9 +133,9 @@ int pnr_hold_settle(const struct pnr_ctx *ctx, const char *id, bool silent, stru
 		return lock;
 	if (!pnr_hold_load(ctx, id, &hold))
 		return 0;
-	if (is_over(ctx, &hold, &places, silent))
+	if (is_over(ctx, &hold, &places, outlook))
 		hold.phase = PNR_NO_HOLD;
-	hold.has_path = !silent;
+	hold.has_path = outlook != PNR_PATH_SILENT;
 	pnr_hold_save(ctx, &hold);
 	return pnr_fences_sweep(err);
 }

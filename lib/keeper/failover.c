@@ -1,12 +1,14 @@
 /* The keeper's part in outages of an RDMA path: it runs the mover, and heeds its hold. */
 #include "failover/fence.h"
 #include "failover/mover.h"
+#include "host/systemd.h"
 #include "keeper/keeper.h"
 #include "node/failover-state.h"
 #include "node/state-file.h"
 
 /* A new mover gets this long for its first report. */
 #define FIRST_REPORT_MS 20000
+#define SYSTEMD_MS 10000
 
 static int move_in_child(void *data, struct pnr_error *err)
 {
@@ -120,7 +122,12 @@ bool pnr_keeper_leave_hold(const struct pnr_ctx *ctx, const char *id)
 {
 	struct pnr_error fault;
 
-	if (pnr_hold_settle(ctx, id, false, &fault) < 0)
+	if (pnr_state_file_age(ctx, id, PNR_HOLD_STATE) < 0)
+		return false;
+
+	bool shuts_down = pnr_systemd_phase(pnr_deadline_in(SYSTEMD_MS)) == PNR_SHUTTING_DOWN;
+
+	if (pnr_hold_settle(ctx, id, shuts_down ? PNR_NODE_STOPS : PNR_KEEPER_STOPS, &fault) < 0)
 		pnr_log(ctx, LOG_ERR, "%s: %s; see 'ip rule'", fault.what, fault.cause);
 
 	struct pnr_health held = pnr_hold_health(ctx, id);

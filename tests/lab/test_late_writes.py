@@ -1,6 +1,8 @@
 """No write of a guest that has been on another node reaches the server."""
 import time
 
+import pytest
+
 from support.advice import command_in
 from support.lab import IGNORES_NCONNECT, OPEN_EXPORT
 from support.paths import (A, B, FENCED, Disks, QemuDisk, allow_delegations, await_states,
@@ -200,3 +202,27 @@ def test_over_ipv6_the_writes_wait_until_etc_pve_shows_that_the_guest_stayed(lab
     await_health(node)
     assert len(nas.read(f"/export/vm/{BUFFERED}")) > len(before)
     assert node.run("ip -6 rule").out == rules
+
+
+@pytest.mark.long
+def test_the_fence_outlasts_a_stopped_keeper_and_a_shutdown(lab):
+    """The guests' disks are used elsewhere only after the last keeper has looked."""
+    node, nas = lab.pve1, lab.nas
+    node.pnr("add", "fast", f"{A}:/export/vm")
+    disk = QemuDisk(node, nas, 100)
+    start_buffered_guest(node, "fast")
+    cut(nas, A)
+    await_takeover(node, "fast", "safe")
+    kill_guests(node, 100)
+    node.run(f"systemctl stop {KEEPER}; {FENCED}; test ! -L {LINK}; systemctl start {KEEPER}")
+    await_fault(node, "fast", "hung")
+
+    node.run("systemctl --no-block poweroff", status=None)
+    time.sleep(15)
+    disk.run_on_server()
+    nas.run(f"echo elsewhere >/export/vm/{BUFFERED}")
+    before = checksums(nas)
+    nas.heal()
+    node.wait_until_off(180)
+    assert checksums(nas) == before
+    disk.verify_on_server()
