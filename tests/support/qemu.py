@@ -1,6 +1,7 @@
 """One emulated guest: its QEMU process, and commands in it over SSH."""
 import contextlib
 import json
+import os
 import shlex
 import socket
 import subprocess
@@ -12,8 +13,9 @@ from support.programs import execute
 HOSTS = {"nas": 1, "pve1": 11, "pve2": 12}  # the last part of each guest's addresses
 FAULTS = {"everything": "", "rdma": "udp dport 4791", "jumbo": "meta length gt 1500"}
 SSH_FAILED = 255
+ACCEL = os.environ.get("LAB_ACCEL", "tcg")
 # A snapshot fits only the machine on which it was taken.
-MACHINE = ("-machine q35 -accel tcg -m 1024 -nodefaults -display none -device virtio-rng-pci "
+MACHINE = (f"-machine q35 -accel {ACCEL} -m 1024 -nodefaults -display none -device virtio-rng-pci "
            "-device virtio-net-pci,netdev=ssh,addr=5,mac=52:54:00:00:00:{host:02x} "
            "-device virtio-net-pci,netdev=wire,addr=6,mac=52:54:00:00:01:{host:02x} "
            "-device virtio-9p-pci,fsdev=etc-pve,addr=7,mount_tag=etc-pve")
