@@ -74,10 +74,11 @@ static int check_hold(const struct pnr_ctx *ctx, const char *id, const struct pn
 		      struct pnr_error *err)
 {
 	if (hold->phase != PNR_ABANDONED && !hold->is_dead && !pnr_hold_has_suspects(hold))
-		return pnr_fail(err, EINVAL, PNR_E_NOT_CUT_OFF, WHAT(id),
-				"its keeper has not found the RDMA path dead, and holds no writes "
-				"back",
-				SEE_STATUS(id));
+		return pnr_fail(
+			err, EINVAL, PNR_E_NOT_CUT_OFF, WHAT(id),
+			"it is not mounted over an RDMA path that the keeper has found dead, "
+			"and no writes are held back",
+			SEE_STATUS(id));
 	if (!pnr_hold_can_discard(ctx, hold))
 		return pnr_fail(err, ENOTSUP, PNR_E_CANNOT_ABANDON, WHAT(id),
 				"the kernel cannot discard the requests, as before Linux 6.5 or "

@@ -54,49 +54,37 @@ static void follow_children(struct pnr_outage *outage, struct pnr_keeper *keeper
 			fault.what, fault.cause);
 }
 
-static void save_summary(const struct pnr_keeper *keeper)
+/* No guest can start on an inactive storage, but by its end some may have been stopped. */
+static int note_guests(void *data, struct pnr_error *err)
 {
+	const struct pnr_keeper *keeper = ((struct pnr_keeper_order *)data)->keeper;
+	PNR_AUTO(json) json_object *waiting = json_object_new_object();
+	PNR_AUTO(node) struct pnr_node node = { 0 };
+	int r = pnr_node_read(keeper->ctx, PNR_READ_USUAL, &node, err)
+			?: pnr_node_find_dependents(&node, err);
+	const struct pnr_share *share = pnr_node_managed(&node, keeper->share.name);
+
+	if (r < 0 || !share || !node.has_config)
+		return r;
+	pnr_json_set(waiting, "guests", pnr_share_active_vmids(&node, share));
+	pnr_state_file_save(keeper->ctx, keeper->share.name, PNR_WAITING_STATE, waiting);
+	return 0;
+}
+
+static void sum_up(const struct pnr_keeper *keeper)
+{
+	const char *id = keeper->share.name;
+	PNR_AUTO(json)
+	json_object *waiting = pnr_state_file_load(keeper->ctx, id, PNR_WAITING_STATE);
 	PNR_AUTO(json) json_object *summary = json_object_new_object();
 	int64_t began = keeper->state.outage_began;
 
 	pnr_json_set_int(summary, "began", began);
 	pnr_json_set_int(summary, "seconds", MAX(time(NULL) - began, 0));
-	pnr_json_set(summary, "guests", NULL);
-	pnr_state_file_save(keeper->ctx, keeper->share.name, PNR_OUTAGE_STATE, summary);
-}
-
-/* No guest can start on an inactive storage, so those that run now have waited. */
-static int add_guests(void *data, struct pnr_error *err)
-{
-	const struct pnr_keeper *keeper = ((struct pnr_keeper_order *)data)->keeper;
-	const char *id = keeper->share.name;
-	PNR_AUTO(json)
-	json_object *summary = pnr_state_file_load(keeper->ctx, id, PNR_OUTAGE_STATE);
-	PNR_AUTO(node) struct pnr_node node = { 0 };
-	int r = pnr_node_read(keeper->ctx, PNR_READ_USUAL, &node, err)
-			?: pnr_node_find_dependents(&node, err);
-	const struct pnr_share *share = pnr_node_managed(&node, id);
-
-	if (r < 0 || !summary || !share || !node.has_config)
-		return r;
-	pnr_json_set(summary, "guests", pnr_share_active_vmids(&node, share));
+	pnr_json_set(summary, "guests", json_object_get(pnr_json_get(waiting, "guests")));
 	pnr_state_file_save(keeper->ctx, id, PNR_OUTAGE_STATE, summary);
-	return 0;
-}
-
-static void follow_summary(struct pnr_outage *outage, struct pnr_keeper *keeper)
-{
-	if (pnr_keeper_run(keeper, &outage->summary, add_guests, PNR_KEEPER_WAIT_MS, NULL) ==
-	    -ETIME)
-		return;
-
-	const char *id = keeper->share.name;
-	PNR_AUTO(json)
-	json_object *summary = pnr_state_file_load(keeper->ctx, id, PNR_OUTAGE_STATE);
-
-	if (summary)
-		pnr_log(keeper->ctx, LOG_NOTICE, "the outage of %s is over: %s", id,
-			PNR_OUTAGE_TEXT(summary));
+	pnr_log(keeper->ctx, LOG_NOTICE, "the outage of %s is over: %s", id,
+		PNR_OUTAGE_TEXT(summary));
 }
 
 void pnr_outage_follow(struct pnr_outage *outage, struct pnr_keeper *keeper)
@@ -105,16 +93,19 @@ void pnr_outage_follow(struct pnr_outage *outage, struct pnr_keeper *keeper)
 	bool begins = !outage->has_begun && state->health.state == PNR_HUNG;
 	bool ends = state->outage_began && pnr_state_is_usable(state->health.state) &&
 		    !pnr_keeper_could_not_check(&state->health);
+	bool is_new = begins && !state->outage_began;
 
-	if (begins && !state->outage_began)
+	if (is_new) {
 		state->outage_began = state->last_success ?: state->since;
+		pnr_state_file_remove(keeper->ctx, keeper->share.name, PNR_WAITING_STATE);
+	}
 	if (ends) {
-		save_summary(keeper);
+		sum_up(keeper);
 		state->outage_began = 0;
 	}
 	outage->has_begun = (outage->has_begun || begins) && !ends;
 	if (begins || pnr_keeper_job_runs(&outage->children))
 		follow_children(outage, keeper);
-	if (ends || pnr_keeper_job_runs(&outage->summary))
-		follow_summary(outage, keeper);
+	if (is_new || pnr_keeper_job_runs(&outage->guests))
+		pnr_keeper_run(keeper, &outage->guests, note_guests, 0, NULL);
 }

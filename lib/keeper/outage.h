@@ -5,7 +5,7 @@
 
 /* Start from { 0 }, and do not move it. */
 struct pnr_outage {
-	struct pnr_keeper_job children, summary;
+	struct pnr_keeper_job children, guests;
 	bool has_begun; /* as far as this process knows */
 };
 

@@ -9,6 +9,7 @@
 #define PNR_MOUNT_STATE "mount"		/* how the share was mounted */
 #define PNR_KEEPER_STATE "keeper"	/* what the keeper last saw */
 #define PNR_OUTAGE_STATE "outage"	/* the last outage */
+#define PNR_WAITING_STATE "waiting"	/* the guests that ran at its start */
 #define PNR_LOCKS_STATE "locks"		/* who has lost locks */
 #define PNR_SYNC_STATE "sync"		/* why it could not follow its definition */
 #define PNR_FAILOVER_STATE "failover"	/* what its addresses are doing */

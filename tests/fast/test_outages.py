@@ -48,6 +48,7 @@ def test_an_outage_from_its_start_to_its_end(node, export):
     export.hang()
     wait_for(lambda: cause(node) == silent)
 
+    node.stop_guest(100)
     node.run(f"systemctl restart {UNIT}")
     export.heal()
     healed = time.time()
