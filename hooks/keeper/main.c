@@ -45,8 +45,7 @@ static void log_health(struct service *service)
 		PNR_FMT("%s is %s%s%s", service->keeper.share.name, pnr_state_name(health->state),
 			health->cause[0] ? ": " : "", health->cause);
 
-	if (health->fault != last->fault ||
-	    pnr_keeper_could_not_check(health) != pnr_keeper_could_not_check(last))
+	if (health->fault != last->fault || health->could_not_check != last->could_not_check)
 		pnr_log(service->keeper.ctx, health->cause[0] ? LOG_WARNING : LOG_INFO, "%s", text);
 	if (health->fault != last->fault || !pnr_equal(health->cause, last->cause) ||
 	    service->status_is_due)

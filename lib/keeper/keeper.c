@@ -11,8 +11,6 @@
 
 /* systemd makes this file at the start of a shutdown. It is there in early boot too. */
 #define NO_LOGIN "/run/nologin"
-#define STUCK "; its guard link is stuck, so Proxmox VE may hang on it: "
-#define NOT_MOVED "; it is not moved, as "
 
 /* After a crash or an upgrade, the share is as it was until a check says otherwise. */
 static void resume(struct pnr_keeper *keeper)
@@ -23,6 +21,7 @@ static void resume(struct pnr_keeper *keeper)
 	if (!pnr_state_withdraws(state->health.state) ||
 	    pnr_guard_read(keeper->ctx, keeper->share.name, NULL) != PNR_GUARD_WITHDRAWN) {
 		state->health = pnr_health_of(PNR_FAULT_STARTING, "", "", "");
+		state->finding[0] = '\0';
 		state->since = time(NULL);
 	}
 	state->checks = 0;
@@ -91,7 +90,6 @@ static void update_link(struct pnr_keeper *keeper, struct pnr_health *health)
 {
 	const struct pnr_storage *storage = &keeper->share.storage;
 	bool withdraws = pnr_state_withdraws(health->state);
-	char *old_complaint = strstr(health->cause, STUCK);
 	struct pnr_error fault;
 	int r = withdraws ? pnr_guard_withdraw(keeper->ctx, storage->id, &fault)
 			  : pnr_guard_place(keeper->ctx, storage->id, storage->path, &fault);
@@ -99,10 +97,11 @@ static void update_link(struct pnr_keeper *keeper, struct pnr_health *health)
 	if (r < 0 && !keeper->link_is_stuck)
 		pnr_log(keeper->ctx, LOG_ERR, "%s: %s; %s", fault.what, fault.cause, fault.remedy);
 	keeper->link_is_stuck = r < 0;
-	if (old_complaint)
-		*old_complaint = '\0';
 	if (r < 0 && withdraws)
-		PNR_COPY(health->cause, PNR_FMT("%.500s" STUCK "%s", health->cause, fault.cause));
+		PNR_COPY(
+			health->cause,
+			PNR_FMT("%.500s; its guard link is stuck, so Proxmox VE may hang on it: %s",
+				health->cause, fault.cause));
 	else if (r < 0 && pnr_state_is_usable(health->state))
 		*health = pnr_health_of(PNR_FAULT_GUARD_STUCK,
 					PNR_FMT("the storage is inactive in Proxmox VE: %s: %s",
@@ -113,17 +112,15 @@ static void update_link(struct pnr_keeper *keeper, struct pnr_health *health)
 static void explain_no_move(const struct pnr_keeper *keeper, struct pnr_health *health)
 {
 	struct pnr_health standbys = pnr_failover_health(keeper->ctx, &keeper->share);
-	char *old_words = strstr(health->cause, NOT_MOVED) ?: strstr(health->cause, STUCK);
 
-	if (old_words)
-		*old_words = '\0';
 	if (standbys.fault == PNR_FAULT_NO_STANDBY)
 		PNR_COPY(health->cause,
-			 PNR_FMT("%.300s" NOT_MOVED "%s", health->cause, standbys.cause));
+			 PNR_FMT("%.300s; it is not moved, as %s", health->cause, standbys.cause));
 }
 
 static void record(struct pnr_keeper *keeper, struct pnr_health *health)
 {
+	PNR_COPY(keeper->state.finding, health->cause);
 	if (health->fault == PNR_FAULT_HUNG)
 		explain_no_move(keeper, health);
 	pnr_takeover_advise(keeper->ctx, keeper->share.name, health);

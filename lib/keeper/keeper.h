@@ -92,8 +92,6 @@ pnr_deadline pnr_keeper_step(struct pnr_keeper *keeper);
 /* Has the next step read and check all that it otherwise does only now and then. */
 void pnr_keeper_hurry(struct pnr_keeper *keeper);
 void pnr_drop_keeper(struct pnr_keeper *keeper);
-/* Whether @health is no finding, but says that a check could not be made. */
-bool pnr_keeper_could_not_check(const struct pnr_health *health);
 /* For when the keeper of @id has been stopped on purpose: restores the guard link. */
 int pnr_keeper_stopped(const struct pnr_ctx *ctx, const char *id, struct pnr_error *err);
 /* Removes the fences that no keeper and no hold wants. */

@@ -92,7 +92,7 @@ void pnr_outage_follow(struct pnr_outage *outage, struct pnr_keeper *keeper)
 	struct pnr_keeper_state *state = &keeper->state;
 	bool begins = !outage->has_begun && state->health.state == PNR_HUNG;
 	bool ends = state->outage_began && pnr_state_is_usable(state->health.state) &&
-		    !pnr_keeper_could_not_check(&state->health);
+		    !state->health.could_not_check;
 	bool is_new = begins && !state->outage_began;
 
 	if (is_new) {

@@ -10,7 +10,6 @@
 #define THOROUGH_PERIOD_MS 30000
 #define CAUSE_PERIOD_MS 5000
 #define NOTE_LOCKS_MS 5000
-#define CANNOT_CHECK "the keeper cannot check the share"
 
 /* Asks the way that the live mount goes, which need not be the way that fstab says. */
 static int ping_live_mount(void *data, struct pnr_error *err)
@@ -29,16 +28,18 @@ static int ping_live_mount(void *data, struct pnr_error *err)
 /* What began as a dead cable may by now be a server that has not started its service. */
 static struct pnr_health judge_outage(struct pnr_keeper *keeper)
 {
+	struct pnr_health last = keeper->state.health;
 	struct pnr_error fault;
 
+	PNR_COPY(last.cause, keeper->state.finding);
 	if (!pnr_keeper_job_runs(&keeper->ping) && !pnr_expired(keeper->ping_due))
-		return keeper->state.health;
+		return last;
 
 	int r = pnr_keeper_run(keeper, &keeper->ping, ping_live_mount, 0, &fault);
 
 	keeper->ping_due = pnr_deadline_in(CAUSE_PERIOD_MS);
 	if (r == -ETIME || (r < 0 && pnr_probe_is_ignored(&keeper->share.storage, &fault)))
-		return keeper->state.health;
+		return last;
 	return pnr_health_unexplained(
 		&keeper->share, PNR_FAULT_HUNG,
 		r < 0 ? PNR_FMT("%s: %s", fault.what, fault.cause)
@@ -52,8 +53,7 @@ static bool judge_delay(struct pnr_keeper *keeper, struct pnr_health *ret)
 	const struct pnr_share *share = &keeper->share;
 	struct pnr_error fault;
 
-	if (keeper->state.health.state == PNR_HUNG &&
-	    !pnr_keeper_could_not_check(&keeper->state.health)) {
+	if (keeper->state.health.state == PNR_HUNG && !keeper->state.health.could_not_check) {
 		*ret = judge_outage(keeper);
 		return true;
 	}
@@ -88,15 +88,13 @@ struct pnr_health pnr_keeper_cannot_check(const struct pnr_keeper *keeper,
 					  const struct pnr_error *fault)
 {
 	const struct pnr_health *last = &keeper->state.health;
+	struct pnr_health health = pnr_health_of(
+		pnr_state_withdraws(last->state) ? last->fault : PNR_FAULT_UNCHECKED,
+		PNR_FMT("the keeper cannot check the share: %s: %s", fault->what, fault->cause),
+		"see 'dmesg' for a lack of memory or of processes", "");
 
-	return pnr_health_of(pnr_state_withdraws(last->state) ? last->fault : PNR_FAULT_UNCHECKED,
-			     PNR_FMT(CANNOT_CHECK ": %s: %s", fault->what, fault->cause),
-			     "see 'dmesg' for a lack of memory or of processes", "");
-}
-
-bool pnr_keeper_could_not_check(const struct pnr_health *health)
-{
-	return pnr_after(health->cause, CANNOT_CHECK);
+	health.could_not_check = true;
+	return health;
 }
 
 static struct pnr_health judge_answer(struct pnr_keeper *keeper, const struct pnr_mounts *mounts)

@@ -29,7 +29,8 @@ struct pnr_health {
 	enum pnr_fault fault; /* may be a mere warning, while the state is ok */
 	char cause[768];
 	char remedy[512];
-	char command[512]; /* what to run next, if there is such a command */
+	char command[512];    /* what to run next, if there is such a command */
+	bool could_not_check; /* the keeper, so this is no news of the share */
 };
 
 const char *pnr_state_name(enum pnr_state state);

@@ -26,6 +26,10 @@ void pnr_keeper_state_load(const struct pnr_ctx *ctx, const char *id, struct pnr
 		.stopped = pnr_json_bool(saved, "stopped"),
 		.age = saved ? pnr_state_file_age(ctx, id, PNR_KEEPER_STATE) : -1,
 	};
+	ret->health.could_not_check = pnr_json_bool(saved, "could_not_check");
+	PNR_COPY(ret->finding, *pnr_json_string(saved, "finding")
+				       ? pnr_json_string(saved, "finding")
+				       : ret->health.cause);
 	ret->is_current = ret->age >= 0 && ret->age <= CURRENT_SECONDS && !ret->stopped;
 }
 
@@ -36,6 +40,8 @@ void pnr_keeper_state_save(const struct pnr_ctx *ctx, const char *id,
 
 	pnr_json_set_string(saved, "state", pnr_state_name(state->health.state));
 	pnr_json_set_string(saved, "cause", state->health.cause);
+	pnr_json_set_string(saved, "finding", state->finding);
+	pnr_json_set_bool(saved, "could_not_check", state->health.could_not_check);
 	pnr_json_set_int(saved, "since", state->since);
 	pnr_json_set_int(saved, "last_success", state->last_success);
 	pnr_json_set_int(saved, "outage_began", state->outage_began);

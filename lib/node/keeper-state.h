@@ -6,6 +6,7 @@
 
 struct pnr_keeper_state {
 	struct pnr_health health;
+	char finding[768]; /* its cause, before the keeper added why it could not act on it */
 	int64_t since, last_success; /* in seconds of the calendar; 0 if there is none */
 	int64_t outage_began;	     /* likewise, of one that is not over */
 	uint64_t checks;
