@@ -30,14 +30,21 @@ static void pnr_drop_adoption(struct adoption *adoption)
 	pnr_drop_text(&adoption->fixes);
 }
 
+static unsigned line_of(const struct doctor_state *doctor, const json_object *result)
+{
+	PNR_EACH(noted, &doctor->line_results)
+		if (noted->result == result)
+			return noted->line;
+	return 0;
+}
+
 static bool is_fixed(const struct adoption *adoption, json_object *result)
 {
 	const struct pnr_share *share = adoption->share;
 	const char *id = pnr_json_string(result, "id");
 
 	if (share->line && pnr_list_has("broken-line,bad-entry", id))
-		return pnr_after(pnr_json_string(result, "seen"),
-				 PNR_FMT(DOCTOR_LINE_PREFIX, share->line->line.number));
+		return line_of(adoption->context->doctor, result) == share->line->line.number;
 	if (!pnr_equal(pnr_json_string(result, "subject"), share->name))
 		return false;
 	if (pnr_equal(id, "guard"))

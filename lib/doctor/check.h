@@ -64,8 +64,6 @@ pnr_check_fn pnr_check_name, pnr_check_listener, pnr_check_version, pnr_check_fr
 /* files.c */
 pnr_check_fn pnr_check_fstab, pnr_check_storage_cfg, pnr_check_options, pnr_check_guard,
 	pnr_check_registration, pnr_check_drift;
-/* How a finding about one line of fstab begins. */
-#define DOCTOR_LINE_PREFIX "fstab line %u: "
 /* adoption.c. It sums up the other results, and puts its own before those that it covers. */
 pnr_check_fn pnr_check_adoption;
 /* boot.c */

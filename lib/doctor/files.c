@@ -18,9 +18,18 @@ static void report(const struct check_context *context, const struct pnr_fstab_f
 	renamed.id = finding->code;
 	(grave ? pnr_check_fail : pnr_check_warn)(
 		&renamed,
-		finding->line ? PNR_FMT(DOCTOR_LINE_PREFIX "%s", finding->line, finding->seen)
+		finding->line ? PNR_FMT("fstab line %u: %s", finding->line, finding->seen)
 			      : finding->seen,
 		finding->remedy);
+
+	struct doctor_line_result *noted = PNR_APPEND(&context->doctor->line_results);
+
+	if (noted)
+		*noted = (struct doctor_line_result){
+			json_object_array_get_idx(context->results,
+						  pnr_json_length(context->results) - 1),
+			finding->line
+		};
 }
 
 static bool is_examined(const struct doctor_state *doctor, const struct pnr_fstab_entry *entry)
@@ -200,7 +209,7 @@ static void check_guard_of(const struct check_context *context, const struct pnr
 		pnr_check_fail(
 			context,
 			"the cluster has this storage, but this node's fstab has no line for it",
-			guardian && strstr(guardian->use.add_flags, "--adopt")
+			guardian && guardian->use.add_flags.adopt
 				? PNR_FMT("run '%s'", PNR_ADD_COMMAND(guardian))
 				: PNR_FMT("on a node that has it, run 'pve-nfs-rdma add %s "
 					  "--all-nodes'",

@@ -180,6 +180,7 @@ int pnr_doctor_open(struct doctor_state *doctor, const char *target, struct pnr_
 
 void pnr_drop_doctor(struct doctor_state *doctor)
 {
+	free(doctor->line_results.items);
 	PNR_EACH(share, &doctor->shares)
 		pnr_drop_text(&share->blocked);
 	PNR_EACH(server, &doctor->servers)

@@ -59,6 +59,13 @@ struct doctor_state {
 		size_t count;
 	} servers;
 	struct pnr_text blocked;
+	struct {
+		struct doctor_line_result {
+			const json_object *result;
+			unsigned line; /* of fstab, which it is about */
+		} * items;
+		size_t count;
+	} line_results;
 
 	/* The ports' error counters when the checks began. */
 	json_object *counters;

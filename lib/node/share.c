@@ -40,11 +40,14 @@ bool pnr_share_marker_base(const struct pnr_ctx *ctx, const struct pnr_share *sh
 
 const char *pnr_share_add_command(const struct pnr_share *share, char buffer[1024])
 {
+	const struct pnr_add_flags *flags = &share->use.add_flags;
 	PNR_AUTO(text) struct pnr_text path = { 0 };
 
 	if (share->kind == PNR_MANAGED || share->stanza)
 		return pnr_format(buffer, 1024, "pve-nfs-rdma add %s%s", share->name,
-				  share->use.add_flags);
+				  PNR_FMT("%s%s%s", flags->adopt ? " --adopt" : "",
+					  flags->all_nodes ? " --all-nodes" : "",
+					  flags->no_register ? " --no-register" : ""));
 	pnr_text_shell_word(&path, share->storage.path);
 	return pnr_format(buffer, 1024, "pve-nfs-rdma add ID --adopt --path %s",
 			  pnr_text_string(&path));

@@ -30,9 +30,11 @@ struct pnr_use {
 	enum pnr_registration registration;
 	char base[PNR_BASE_SIZE];
 	char folders[4096]; /* of every storage on it: relative, and joined by commas */
-	char add_flags[32]; /* see PNR_ADD_COMMAND() */
-	bool id_is_taken;   /* by a storage of Proxmox VE that lies elsewhere */
-	bool lacks_plugin;  /* it has our own type, which Proxmox VE does not know here */
+	struct pnr_add_flags {
+		bool adopt, all_nodes, no_register;
+	} add_flags;	   /* see PNR_ADD_COMMAND() */
+	bool id_is_taken;  /* by a storage of Proxmox VE that lies elsewhere */
+	bool lacks_plugin; /* it has our own type, which Proxmox VE does not know here */
 	bool holds_guests;
 	bool needs_writing; /* for guest disks or backups */
 };

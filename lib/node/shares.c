@@ -257,20 +257,20 @@ static enum pnr_registration registration_of(const struct pnr_node *node,
 								      : PNR_NEVER_REGISTERED;
 }
 
-static const char *add_flags_for(const struct pnr_node *node, const struct pnr_share *share)
+static struct pnr_add_flags add_flags_for(const struct pnr_node *node,
+					  const struct pnr_share *share)
 {
 	if (share->kind != PNR_MANAGED || (share->stanza && !pnr_stanza_is_ours(share->stanza)))
-		return " --adopt";
+		return (struct pnr_add_flags){ .adopt = true };
 
-	bool has_units = pnr_units_adoptable(&node->units, share->storage.path);
+	bool adopt = pnr_units_adoptable(&node->units, share->storage.path) ||
+		     (!share->line && pnr_fstab_by_path(&node->fstab.entries, share->storage.path));
 
-	if (!share->line)
-		return has_units || pnr_fstab_by_path(&node->fstab.entries, share->storage.path)
-			       ? " --adopt"
-			       : " --all-nodes";
-	if (share->use.registration == PNR_NEVER_REGISTERED)
-		return has_units ? " --adopt --no-register" : " --no-register";
-	return has_units ? " --adopt" : "";
+	return (struct pnr_add_flags){
+		.adopt = adopt,
+		.all_nodes = !share->line && !adopt,
+		.no_register = share->line && share->use.registration == PNR_NEVER_REGISTERED,
+	};
 }
 
 static void complete(const struct pnr_node *node, struct pnr_share *share)
@@ -285,7 +285,7 @@ static void complete(const struct pnr_node *node, struct pnr_share *share)
 	} else if (share->stanza) {
 		share->name = share->stanza->id;
 	}
-	PNR_COPY(share->use.add_flags, add_flags_for(node, share));
+	share->use.add_flags = add_flags_for(node, share);
 	if (path && pnr_path_within(path, share->storage.path))
 		PNR_COPY(share->use.base, path + strlen(share->storage.path));
 	pnr_path_tidy(share->use.base);
