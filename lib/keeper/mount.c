@@ -41,10 +41,10 @@ static int mount_at(const struct pnr_ctx *ctx, const struct pnr_storage *storage
 	return r;
 }
 
-static bool is_time_to_force(const struct pnr_keeper *keeper, const struct pnr_error *fault)
+static bool is_time_to_force(const struct pnr_keeper *keeper, int ping_result)
 {
 	return keeper->failing_since &&
-	       pnr_expired(keeper->last_forced + (pnr_probe_timed_out(fault)
+	       pnr_expired(keeper->last_forced + (pnr_probe_timed_out(ping_result)
 							  ? FORCED_PERIOD_IN_SILENCE_MS
 							  : FORCED_PERIOD_MS));
 }
@@ -87,7 +87,7 @@ static int mount_over(void *data, const struct pnr_storage *storage, struct pnr_
 	if (pnr_probe_is_ignored(storage, &fault))
 		return pnr_live_address(&ctx, storage, endpoint.address, err)
 			       ?: mount_at(&ctx, storage, endpoint.address, err);
-	if (is_time_to_force(order->keeper, &fault)) {
+	if (is_time_to_force(order->keeper, r)) {
 		order->tried_anyway = true;
 		ctx.timeout_ms = FORCED_MOUNT_MS;
 		if (pnr_live_address(&ctx, storage, endpoint.address, NULL) == 0 &&

@@ -68,7 +68,7 @@ int pnr_addresses_find(const char *server, bool only_ipv6, pnr_deadline deadline
 	else
 		r = pnr_task_run(look_up, &lookup, sizeof(lookup), deadline, err);
 	if (r == -ETIME)
-		return fail_lookup(err, ETIMEDOUT, server, PNR_TIMED_OUT "the name server",
+		return fail_lookup(err, ETIMEDOUT, server, "timed out waiting for the name server",
 				   "raise --timeout, check /etc/resolv.conf");
 	if (r == 0)
 		*ret = lookup.found;

@@ -7,8 +7,6 @@
 #include "base/error.h"
 
 #define PNR_MAX_ADDRESSES 64
-/* Begins the cause of each wait that ran out. Their codes are promised, and do not all tell. */
-#define PNR_TIMED_OUT "timed out waiting for "
 
 union pnr_address {
 	struct sockaddr any;

@@ -116,7 +116,8 @@ int pnr_link_fail(const struct pnr_link *link, struct pnr_error *err, int errnum
 int pnr_link_fail_timeout(const struct pnr_link *link, struct pnr_error *err, enum pnr_code code,
 			  const char *awaited, const char *checks)
 {
-	return pnr_link_fail(link, err, ETIMEDOUT, code, PNR_FMT(PNR_TIMED_OUT "%s", awaited),
+	return pnr_link_fail(link, err, ETIMEDOUT, code,
+			     PNR_FMT("timed out waiting for %s", awaited),
 			     pnr_now() - link->asked_at < FAIR_WAIT_MS
 				     ? "try again with a larger --timeout"
 				     : PNR_FMT("if this node or the server is busy, raise "
@@ -126,7 +127,8 @@ int pnr_link_fail_timeout(const struct pnr_link *link, struct pnr_error *err, en
 
 int pnr_link_fail_busy(const struct pnr_link *link, struct pnr_error *err)
 {
-	return pnr_link_fail(link, err, ETIME, PNR_E_TIMEOUT, PNR_TIMED_OUT "this node itself",
+	return pnr_link_fail(link, err, ETIME, PNR_E_TIMEOUT,
+			     "timed out waiting for this node itself",
 			     "try again with a larger --timeout; 'uptime' shows the load, and "
 			     "'dmesg' a driver that hangs");
 }
@@ -149,7 +151,7 @@ int pnr_link_fail_no_route(const struct pnr_link *link, struct pnr_error *err)
 
 int pnr_link_fail_no_neighbour(const struct pnr_link *link, struct pnr_error *err)
 {
-	return pnr_link_fail(link, err, ETIMEDOUT, PNR_E_NO_NEIGHBOUR,
+	return pnr_link_fail(link, err, EHOSTUNREACH, PNR_E_NO_NEIGHBOUR,
 			     "no host answers at that address, not even to ARP or neighbour "
 			     "discovery",
 			     "check the address, that the server is on, the cable and the VLAN");

@@ -251,9 +251,9 @@ bool pnr_probe_may_be_wrong(const struct pnr_error *err)
 			    PNR_E_NEEDS_KERBEROS, PNR_E_REFERRAL, PNR_E_SERVER_FAULT);
 }
 
-bool pnr_probe_timed_out(const struct pnr_error *err)
+bool pnr_probe_timed_out(int result)
 {
-	return PNR_ERROR_IS(err, PNR_E_TIMEOUT) || pnr_after(err->cause, PNR_TIMED_OUT);
+	return result == -ETIMEDOUT || result == -ETIME || result == -ECOMM;
 }
 
 int pnr_probe_ms(const struct pnr_ctx *ctx, enum pnr_transport transport, int usual_ms)

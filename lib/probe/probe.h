@@ -62,5 +62,5 @@ bool pnr_probe_is_ignored(const struct pnr_storage *storage, const struct pnr_er
  * says, holds.
  */
 bool pnr_probe_may_be_wrong(const struct pnr_error *err);
-/* Whether @err, from a probe, is a wait that ran out: neither a yes nor a no. */
-bool pnr_probe_timed_out(const struct pnr_error *err);
+/* Whether a probe's @result is a wait that ran out: neither a yes nor a no. */
+bool pnr_probe_timed_out(int result);

@@ -55,10 +55,12 @@ static int try_version3(struct pnr_link *link, const struct pnr_listing *listing
 	return pnr_explore3(link, listing, findings, &verdict->err);
 }
 
-static void note_failure(struct pnr_findings *findings, int r)
+static void note_failure(struct pnr_verdict *verdict, struct pnr_findings *findings, int r)
 {
-	if (r < 0)
-		findings->truncations |= r == -ETIMEDOUT ? PNR_TRUNCATED_TIME : PNR_TRUNCATED_FAULT;
+	if (r >= 0)
+		return;
+	verdict->result = r;
+	findings->truncations |= r == -ETIMEDOUT ? PNR_TRUNCATED_TIME : PNR_TRUNCATED_FAULT;
 }
 
 static void try_transport(struct pnr_link *link, const struct pnr_listing *listing,
@@ -67,17 +69,20 @@ static void try_transport(struct pnr_link *link, const struct pnr_listing *listi
 	int r = pnr_link_open(link, &verdict->err);
 
 	verdict->endpoint = link->endpoint;
-	if (r < 0 || pnr_versions_find(link, PNR_NFS_ANY, &verdict->versions, &verdict->err) < 0 ||
-	    (r = pnr_frames_send(link, verdict->versions, &verdict->err)) < 0)
+	if (r < 0 ||
+	    (r = pnr_versions_find(link, PNR_NFS_ANY, &verdict->versions, &verdict->err)) < 0 ||
+	    (r = pnr_frames_send(link, verdict->versions, &verdict->err)) < 0) {
+		verdict->result = r;
 		return;
+	}
 	verdict->call_bytes = r;
 	verdict->works = true;
 	if (link->transport == PNR_TCP && !link->low_port)
 		findings->truncations |= PNR_TRUNCATED_PRIVILEGE;
 	if (verdict->versions & PNR_VERSIONS_4)
-		note_failure(findings, try_version4(link, listing, verdict, findings));
+		note_failure(verdict, findings, try_version4(link, listing, verdict, findings));
 	if (verdict->versions & PNR_VERSION_BIT(PNR_NFS_3) && !link->broken)
-		note_failure(findings, try_version3(link, listing, verdict, findings));
+		note_failure(verdict, findings, try_version3(link, listing, verdict, findings));
 }
 
 static int run_job(const void *input, struct pnr_text *output, struct pnr_error *err)
@@ -102,9 +107,11 @@ static void finish_job(struct probe_job *job, struct pnr_survey *survey)
 	struct pnr_verdict *verdict = &survey->verdicts[job->link.transport];
 	struct pnr_findings *findings = &survey->findings[job->link.transport];
 
-	if (!pnr_worker_runs(&job->worker) ||
-	    pnr_worker_finish(&job->worker, job->link.deadline + BACKSTOP_MS, &output,
-			      &verdict->err) < 0)
+	if (!pnr_worker_runs(&job->worker))
+		return;
+	verdict->result = pnr_worker_finish(&job->worker, job->link.deadline + BACKSTOP_MS, &output,
+					    &verdict->err);
+	if (verdict->result < 0)
 		return;
 
 	struct pnr_xdr in = pnr_xdr_over(output.data, output.length);
@@ -182,7 +189,7 @@ void pnr_survey_reconcile(struct pnr_survey *survey)
 	bool host_answers = survey->listing.answered || *survey->verdicts[PNR_TCP].endpoint.source;
 
 	if (host_answers && PNR_ERROR_IS(&rdma->err, PNR_E_NO_NEIGHBOUR))
-		pnr_link_fail_busy(&link, &rdma->err);
+		rdma->result = pnr_link_fail_busy(&link, &rdma->err);
 }
 
 int pnr_survey(const struct pnr_ctx *ctx, const char *server,

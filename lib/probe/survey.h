@@ -21,6 +21,7 @@ struct pnr_verdict {
 	unsigned versions;
 	unsigned call_bytes, reply_bytes; /* the largest that were seen to pass */
 	struct pnr_error err; /* if it works: what ended the search early, if anything */
+	int result;	      /* the negative errno that came with @err */
 };
 
 /* One address. The arrays go by transport. */

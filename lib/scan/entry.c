@@ -57,7 +57,7 @@ static json_object *describe_transport(const struct pnr_verdict *verdict)
 	set_versions(object, "versions", verdict->versions);
 	pnr_json_set_int(object, "largest_call_bytes", verdict->call_bytes);
 	pnr_json_set_int(object, "largest_reply_bytes", verdict->reply_bytes);
-	if (!verdict->works && pnr_probe_timed_out(&verdict->err))
+	if (!verdict->works && pnr_probe_timed_out(verdict->result))
 		pnr_json_set_bool(object, "timed_out", true);
 	if (!verdict->works && pnr_probe_failed_locally(&verdict->err))
 		pnr_json_set_bool(object, "failed_locally", true);

@@ -76,7 +76,7 @@ static int add(const struct pnr_ctx *ctx, const char *id, struct pnr_error *err)
 
 	int r = pnr_add_report(ctx, &request, &result, err);
 
-	if (r == 0 || !pnr_probe_may_be_wrong(err) || pnr_probe_timed_out(err))
+	if (r == 0 || !pnr_probe_may_be_wrong(err) || pnr_probe_timed_out(r))
 		return r;
 	request.values[PNR_FLAG_IGNORE_PROBE] = "1";
 	return pnr_add_report(ctx, &request, &result, &(struct pnr_error){ 0 }) == 0 ? 0 : r;

@@ -189,8 +189,9 @@ TEST(a_timeout_names_only_causes_that_fit_the_fabric)
 			bool route = waits[i] == PNR_RDMA_ROUTE,
 			     connect = waits[i] == PNR_RDMA_CONNECT;
 
-			pnr_rdma_explain(&link, waits[i], -ETIME, &err);
-			EXPECT(pnr_probe_timed_out(&err) && strstr(err.cause, "timed out"));
+			EXPECT(pnr_probe_timed_out(
+				pnr_rdma_explain(&link, waits[i], -ETIME, &err)));
+			EXPECT_CONTAINS(err.cause, "timed out");
 			EXPECT_INT(!!strstr(err.remedy, "subnet manager"),
 				   route && fabric == PNR_INFINIBAND);
 			EXPECT_INT(!!strstr(err.remedy, "4791"), connect && fabric == PNR_ROCE);
@@ -207,14 +208,14 @@ TEST(a_timeout_names_only_causes_that_fit_the_fabric)
 TEST(a_host_that_answers_over_tcp_is_not_said_to_be_absent)
 {
 	struct pnr_survey survey = { 0 };
-	struct pnr_error *err = &survey.verdicts[PNR_RDMA].err;
+	struct pnr_verdict *rdma = &survey.verdicts[PNR_RDMA];
 
-	pnr_link_fail_no_neighbour(&(struct pnr_link){ 0 }, err);
+	rdma->result = pnr_link_fail_no_neighbour(&(struct pnr_link){ 0 }, &rdma->err);
 	pnr_survey_reconcile(&survey);
-	EXPECT(!pnr_probe_timed_out(err));
+	EXPECT(!pnr_probe_timed_out(rdma->result));
 	PNR_COPY(survey.verdicts[PNR_TCP].endpoint.source, "192.0.2.11");
 	pnr_survey_reconcile(&survey);
-	EXPECT(pnr_probe_timed_out(err) && pnr_probe_failed_locally(err));
+	EXPECT(pnr_probe_timed_out(rdma->result) && pnr_probe_failed_locally(&rdma->err));
 }
 
 TEST(err_chunk_is_an_answer)
