@@ -12,7 +12,6 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "base/task.h"
-#include "probe/rdma-failure.h"
 #include "probe/share.h"
 #include "probe/versions.h"
 
@@ -233,8 +232,7 @@ bool pnr_probe_blames_transport(const struct pnr_error *err)
 
 bool pnr_probe_failed_locally(const struct pnr_error *err)
 {
-	return PNR_ERROR_IS(err, PNR_E_SYSTEM, PNR_E_TIMEOUT, PNR_E_ADAPTER_REFUSED) ||
-	       pnr_rdma_lacks_provider(err);
+	return PNR_ERROR_IS(err, PNR_E_SYSTEM, PNR_E_TIMEOUT, PNR_E_ADAPTER_REFUSED);
 }
 
 bool pnr_probe_is_ignored(const struct pnr_storage *storage, const struct pnr_error *err)

@@ -9,8 +9,6 @@
 #define CHECK_SUBNET "check that a subnet manager runs, and that both ports are in one partition"
 /* What librdmacm puts into an event that it could not act on. It is no errno. */
 #define LIBRARY_FAILED (-1)
-/* The code "no-adapter" is promised for this case too, so only the cause tells it apart. */
-#define ONLY_IN_KERNEL "the kernel has the RDMA adapter "
 
 enum {
 	REJECTED_NO_SERVICE = 8,
@@ -62,18 +60,13 @@ static int explain_no_device(const struct pnr_link *link, struct pnr_error *err)
 			"this node has no RDMA adapter, or its driver is not loaded",
 			"load the adapter's driver, such as mlx5_ib, irdma or bnxt_re, "
 			"until 'rdma link' shows it");
-	pnr_link_fail(link, err, ENODEV, PNR_E_NO_ADAPTER,
-		      PNR_FMT(ONLY_IN_KERNEL "%s, but programs cannot open it",
+	pnr_link_fail(link, err, ENODEV, PNR_E_ADAPTER_REFUSED,
+		      PNR_FMT("the kernel has the RDMA adapter %s, but programs cannot open it",
 			      basename(adapters.gl_pathv[0])),
 		      "install ibverbs-providers, run 'modprobe -a ib_uverbs rdma_ucm', and check "
 		      "the files in /dev/infiniband");
 	globfree(&adapters);
 	return -ENODEV;
-}
-
-bool pnr_rdma_lacks_provider(const struct pnr_error *err)
-{
-	return PNR_ERROR_IS(err, PNR_E_NO_ADAPTER) && pnr_after(err->cause, ONLY_IN_KERNEL);
 }
 
 static int explain_library(const struct pnr_link *link, struct pnr_error *err)

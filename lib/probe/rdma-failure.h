@@ -17,5 +17,3 @@ enum pnr_rdma_step {
  */
 int pnr_rdma_explain(const struct pnr_link *link, enum pnr_rdma_step step, int status,
 		     struct pnr_error *err);
-/* Whether @err says that the kernel has an adapter, but that programs can open none. */
-bool pnr_rdma_lacks_provider(const struct pnr_error *err);
