@@ -14,6 +14,7 @@
 #include "node/health.h"
 #include "node/live.h"
 #include "node/stanza.h"
+#include "node/hold.h"
 #include "pve-config/pmxcfs.h"
 #include "change/standby.h"
 
@@ -27,7 +28,8 @@ static int check_node(struct pnr_plan *plan, struct pnr_error *err)
 		return pnr_fail(err, ENOENT, PNR_E_NOT_INSTALLED, "cannot start the keeper",
 				"systemd does not have the unit pve-nfs-rdma@.service",
 				"install the package, or run 'make install'");
-	return 0;
+	return pnr_holds_allow(plan->ctx, &plan->want.storage, !pnr_plan_is_for_others(plan),
+			       PNR_PLAN_WHAT(plan), err);
 }
 
 /* A share that is stale, or has been refused for lack of its marker, may come right on a new mount.

@@ -8,6 +8,7 @@
 #include "change/steps.h"
 #include "cluster/generation.h"
 #include "fstab-gen/entry.h"
+#include "node/hold.h"
 #include "node/stanza.h"
 #include "node/state-file.h"
 #include "pve-config/pmxcfs.h"
@@ -210,6 +211,7 @@ static int find_storage(struct pnr_plan *plan, struct pnr_error *err)
 
 	int r = pnr_storage_set_id(storage, plan->request->id, err) ?: check_request(plan, err);
 
+	r = r ?: pnr_holds_allow(plan->ctx, storage, false, WHAT(plan), err);
 	return r ?: pnr_storage_set_path(storage, find_path(plan, link), err);
 }
 

@@ -1,8 +1,12 @@
 /* What a hold means for a storage's health, and for starting its guests on another node. */
+#include <glob.h>
+
 #include "base/array.h"
 #include "base/cleanup.h"
 #include "node/hold.h"
 #include "node/keeper-state.h"
+#include "node/live.h"
+#include "node/state-file.h"
 
 #define MAX_NAMED 6
 /* No attempt of the kernel to connect lasts this long. */
@@ -104,6 +108,42 @@ struct pnr_health pnr_hold_health(const struct pnr_ctx *ctx, const char *id)
 				     "stopped are being sent",
 				     "wait for them before you start that guest on any node", "");
 	return pnr_health_of(PNR_FAULT_NONE, "", "", "");
+}
+
+static bool is_fenced_by(const struct pnr_ctx *ctx, const struct pnr_storage *storage,
+			 const char *id)
+{
+	PNR_AUTO(hold) struct pnr_hold hold = { 0 };
+	char address[INET6_ADDRSTRLEN];
+
+	return storage->transport == PNR_RDMA && pnr_hold_load(ctx, id, &hold) &&
+	       pnr_live_address(ctx, storage, address, NULL) == 0 &&
+	       pnr_list_has(hold.fenced, address);
+}
+
+int pnr_holds_allow(const struct pnr_ctx *ctx, const struct pnr_storage *storage, bool mounts,
+		    const char *what, struct pnr_error *err)
+{
+	glob_t files = { 0 };
+	int r = 0;
+
+	if (!ctx->offline)
+		glob(PNR_RUNTIME_FOLDER "/*." PNR_HOLD_STATE, 0, NULL, &files);
+	for (size_t i = 0; r == 0 && i < files.gl_pathc; i++) {
+		*strrchr(files.gl_pathv[i], '.') = '\0';
+
+		const char *id = strrchr(files.gl_pathv[i], '/') + 1;
+		struct pnr_health held = pnr_hold_health(ctx, id);
+
+		if ((held.fault == PNR_FAULT_WRITES_HELD || held.fault == PNR_FAULT_ABANDONED) &&
+		    (pnr_equal(id, storage->id) || (mounts && is_fenced_by(ctx, storage, id))))
+			r = pnr_fail(err, EBUSY, PNR_E_WRITES_HELD, what,
+				     PNR_FMT("the storage '%s' is fenced off from its server: %s",
+					     id, held.cause),
+				     held.remedy);
+	}
+	globfree(&files);
+	return r;
 }
 
 static struct pnr_takeover takeover(const char *answer, const char *advice)

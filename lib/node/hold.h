@@ -90,6 +90,12 @@ bool pnr_hold_can_discard(const struct pnr_ctx *ctx, const struct pnr_hold *hold
  * says that the path is dead, which a check that answers refutes.
  */
 struct pnr_health pnr_hold_health(const struct pnr_ctx *ctx, const char *id);
+/*
+ * Refuses a change of @storage while its hold waits for the administrator. If the change @mounts
+ * it, so does another storage's hold whose fence is in the way.
+ */
+int pnr_holds_allow(const struct pnr_ctx *ctx, const struct pnr_storage *storage, bool mounts,
+		    const char *what, struct pnr_error *err);
 
 /* Whether a guest of a storage that hangs may be started on another node. These are promised. */
 #define PNR_TAKEOVER_SAFE "safe"
