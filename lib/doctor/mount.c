@@ -31,8 +31,8 @@ void pnr_check_mounted(const struct check_context *context)
 		top || context->ctx->offline ? NULL
 					     : &pnr_doctor_verdict(context->doctor, share)->health;
 
-	/* The keeper takes a wrong export away again at once. */
-	if (health && health->state == PNR_WRONG_EXPORT)
+	/* The keeper takes a wrong export away again at once, and a hold outlasts its mount. */
+	if (health && (health->state == PNR_WRONG_EXPORT || health->state == PNR_HUNG))
 		pnr_check_health(context, health, true);
 	else if (share->mount)
 		pnr_check_pass(context, PNR_FMT("%s on %s", share->mount->source, path));

@@ -1,6 +1,7 @@
 #include "failover/abandon.h"
 
 #include <sys/mount.h>
+#include <systemd/sd-journal.h>
 
 #include "base/array.h"
 #include "base/cleanup.h"
@@ -8,6 +9,7 @@
 #include "failover/group.h"
 #include "failover/review.h"
 #include "host/holders.h"
+#include "host/systemd.h"
 
 #define DISCARD_MS 30000
 /* For the guests' processes to go, so that they are not named as being in the way. */
@@ -52,6 +54,22 @@ static json_object *new_result(const char *id, const struct pnr_hold *hold)
 	return result;
 }
 
+/* The hold can end before a keeper has looked, so the command writes to their journals itself. */
+static void log_for_keepers(json_object *result, const char *deed)
+{
+	PNR_AUTO(text) struct pnr_text names = { 0 };
+
+	PNR_JSON_EACH(guest, pnr_json_get(result, "guests"))
+		pnr_text_join(&names, ", ", pnr_json_string(guest, "name"));
+	PNR_JSON_EACH(storage, pnr_json_get(result, "storages")) {
+		const char *id = json_object_get_string(storage);
+
+		sd_journal_send("MESSAGE=%s is %s %s", id, deed, names.data ?: "no guest",
+				"OBJECT_SYSTEMD_UNIT=" PNR_KEEPER_UNIT, id, "PRIORITY=%d",
+				LOG_WARNING, "SYSLOG_IDENTIFIER=pve-nfs-rdma", NULL);
+	}
+}
+
 /* A hold outlives its storage, so fstab is asked only if there is none. */
 static int load(const struct pnr_ctx *ctx, const char *id, const char *what, struct pnr_hold *ret,
 		struct pnr_error *err)
@@ -70,15 +88,34 @@ static int load(const struct pnr_ctx *ctx, const char *id, const char *what, str
 			"'pve-nfs-rdma status' lists them all");
 }
 
+static int refuse_without_outage(const struct pnr_ctx *ctx, const char *id, struct pnr_error *err)
+{
+	PNR_AUTO(node) struct pnr_node node = { 0 };
+	PNR_AUTO(mounts) struct pnr_mounts mounts = { 0 };
+	int r = pnr_node_read(ctx, PNR_READ_FSTAB, &node, err)
+			?: pnr_mounts_read(ctx, &mounts, err);
+	const struct pnr_share *share = pnr_node_managed(&node, id);
+	const struct pnr_mount *mount = share ? pnr_mounts_at(&mounts, share->storage.path) : NULL;
+
+	if (r < 0)
+		return r;
+	if (mount && pnr_mount_transport(mount) == PNR_TCP)
+		return pnr_fail(err, EINVAL, PNR_E_NOT_CUT_OFF, WHAT(id),
+				"it is mounted over TCP, and only an RDMA path can be fenced",
+				"if it hangs, reset this node before you start one of its guests "
+				"on another");
+	return pnr_fail(
+		err, EINVAL, PNR_E_NOT_CUT_OFF, WHAT(id),
+		mount ? "its keeper has not found the RDMA path dead, and holds no writes back"
+		      : "it is not mounted, and no writes are held back, so nothing is left to do",
+		SEE_STATUS(id));
+}
+
 static int check_hold(const struct pnr_ctx *ctx, const char *id, const struct pnr_hold *hold,
 		      struct pnr_error *err)
 {
 	if (hold->phase != PNR_ABANDONED && !hold->is_dead && !pnr_hold_has_suspects(hold))
-		return pnr_fail(
-			err, EINVAL, PNR_E_NOT_CUT_OFF, WHAT(id),
-			"it is not mounted over an RDMA path that the keeper has found dead, "
-			"and no writes are held back",
-			SEE_STATUS(id));
+		return refuse_without_outage(ctx, id, err);
 	if (!pnr_hold_can_discard(ctx, hold))
 		return pnr_fail(err, ENOTSUP, PNR_E_CANNOT_ABANDON, WHAT(id),
 				"the kernel cannot discard the requests, as before Linux 6.5 or "
@@ -129,15 +166,20 @@ static int discard_in_child(void *data, struct pnr_error *err)
 	const struct job *job = data;
 	int r = 0;
 
-	PNR_EACH(user, job->users)
+	PNR_EACH(user, job->users) {
+		pnr_log(job->ctx, LOG_DEBUG, "freezing %s", PNR_USER_NAME(user));
 		pnr_disk_user_freeze(job->ctx, user);
+	}
 	PNR_EACH(mount, &job->hold->mounts) {
+		pnr_log(job->ctx, LOG_DEBUG, "discarding the requests of %s", mount->path);
 		r = pnr_superblock_shut_down(job->ctx, &mount->superblock);
 		if (r < 0)
 			return pnr_fail_errno(
 				err, r, PNR_FMT("cannot discard the requests of %s", mount->path));
 	}
 	PNR_EACH(user, job->users) {
+		pnr_log(job->ctx, LOG_DEBUG, "stopping %s", PNR_USER_NAME(user));
+
 		int ended = pnr_disk_user_end(job->ctx, user);
 
 		if (ended < 0)
@@ -195,6 +237,7 @@ static int await_end(const struct pnr_ctx *ctx, const char *id, pnr_deadline dea
 {
 	struct pnr_health health;
 
+	pnr_log(ctx, LOG_DEBUG, "waiting for the kernel to free the old mounts");
 	for (;; pnr_sleep_until(pnr_deadline_in(POLL_MS))) {
 		pnr_hold_settle(ctx, id, PNR_SENT_AT_ONCE, NULL);
 		health = pnr_hold_health(ctx, id);
@@ -213,6 +256,9 @@ static int discard(const char *id, struct job job, struct pnr_hold *hold, struct
 	PNR_AUTO(text) struct pnr_text holders = { 0 };
 	int r = pnr_task_run(discard_in_child, &job, sizeof(job), deadline, err);
 
+	if (r < 0 && err)
+		PNR_COPY(err->remedy, "run the same command again, or reset this node; until then, "
+				      "start none of its guests on another");
 	if (r < 0)
 		return r;
 	for (pnr_deadline end = pnr_deadline_in(EXIT_MS);;
@@ -267,7 +313,10 @@ int pnr_abandon(const struct pnr_ctx *ctx, const char *id, bool dry_run, json_ob
 	pnr_json_set_bool(*ret, "dry_run", dry_run);
 	PNR_EACH(user, &users)
 		add_guest(pnr_json_get(*ret, "guests"), user);
-	return dry_run ? 0 : discard(id, (struct job){ ctx, &hold, &users }, &hold, err);
+	if (dry_run)
+		return 0;
+	log_for_keepers(*ret, "abandoned, which discards its waiting writes and stops");
+	return discard(id, (struct job){ ctx, &hold, &users }, &hold, err);
 }
 
 /* Not in advance: by the time a path answers, the guest may have run elsewhere after all. */
@@ -302,6 +351,8 @@ int pnr_release(const struct pnr_ctx *ctx, const char *id, json_object **ret, st
 	}
 	r = pnr_hold_save(ctx, &hold);
 	pnr_drop_close(&lock);
-	return r < 0 ? pnr_fail_errno(err, r, "cannot write to /run")
-		     : pnr_hold_settle(ctx, id, PNR_SENT_AT_ONCE, err);
+	if (r < 0)
+		return pnr_fail_errno(err, r, "cannot write to /run");
+	log_for_keepers(*ret, "released, which sends the writes of");
+	return pnr_hold_settle(ctx, id, PNR_SENT_AT_ONCE, err);
 }

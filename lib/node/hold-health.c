@@ -67,16 +67,19 @@ static struct pnr_health judge_suspects(const struct pnr_ctx *ctx, const char *i
 		abandon);
 }
 
-static struct pnr_health judge_abandoned(const char *id, const struct pnr_hold *hold)
+static struct pnr_health judge_abandoned(const struct pnr_ctx *ctx, const char *id,
+					 const struct pnr_hold *hold)
 {
+	struct pnr_takeover takeover = pnr_takeover_of(ctx, id);
+
 	return pnr_health_of(
 		PNR_FAULT_ABANDONED,
 		PNR_FMT("it has been abandoned, and is mounted again when nothing uses the old "
 			"mount%s%s",
 			hold->holders[0] ? "; that was in use by " : "", hold->holders),
 		PNR_FMT("end what still uses it, then run '" PNR_ABANDON_COMMAND
-			"' again; if that does not help, reset this node",
-			id),
+			"' again; if that does not help, reset this node; meanwhile, %s",
+			id, takeover.advice),
 		PNR_FMT(PNR_ABANDON_COMMAND, id));
 }
 
@@ -94,7 +97,7 @@ struct pnr_health pnr_hold_health(const struct pnr_ctx *ctx, const char *id)
 
 	pnr_hold_load(ctx, id, &hold);
 	if (hold.phase == PNR_ABANDONED)
-		return judge_abandoned(id, &hold);
+		return judge_abandoned(ctx, id, &hold);
 	if (pnr_hold_has_suspects(&hold))
 		return judge_suspects(ctx, id, &hold);
 	if (hold.is_dead)
@@ -192,6 +195,9 @@ struct pnr_takeover pnr_takeover_of(const struct pnr_ctx *ctx, const char *id)
 			"the kernel still has a connection, or is making one, which can "
 			"take 2 minutes; wait for that, or reset this node, before you start "
 			"one of its guests on another");
+	if (hold.phase == PNR_ABANDONED)
+		return takeover(PNR_TAKEOVER_SAFE,
+				"a guest that has stopped here may be started on another node");
 	return takeover(PNR_TAKEOVER_SAFE,
 			PNR_FMT("the writes are held back, so a guest may be stopped here and "
 				"started on another node; '" PNR_ABANDON_COMMAND

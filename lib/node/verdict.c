@@ -43,7 +43,7 @@ static struct pnr_health judge_unmounted(const struct pnr_share_verdict *verdict
 	if (kept->state == PNR_UNMOUNTED || kept->state == PNR_WRONG_EXPORT)
 		return *kept;
 	return pnr_health_unexplained(share, PNR_FAULT_UNMOUNTED,
-				      "the keeper is about to mount it");
+				      "the keeper mounts it as soon as the server answers");
 }
 
 static bool is_mounted(const struct pnr_share *share)

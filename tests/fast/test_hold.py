@@ -27,3 +27,21 @@ def test_changes_are_refused_in_the_name_of_the_hold(node, export):
         assert "'fast'" in error["cause"] and "VM 100 has been on pve2" in error["cause"]
         assert "pve-nfs-rdma abandon fast" in error["remedy"]
     node.pnr("remove", "other")
+
+
+def test_abandon_says_why_it_has_nothing_to_do(node, export):
+    node.add("fast", export, "--transport", "tcp")
+    error = refusal(node, "abandon", "fast")
+    assert "over TCP" in error["cause"] and "reset this node" in error["remedy"]
+    node.run(f"systemctl stop pve-nfs-rdma@fast; umount {FAST}")
+    assert "it is not mounted" in refusal(node, "abandon", "fast")["cause"]
+
+
+def test_doctor_names_what_keeps_an_abandoned_storage_unmounted(node, export):
+    node.add("fast", export)
+    leave_hold(node, export, phase="abandoned", holders="process 895 (sleep)")
+    node.run(f"umount {FAST}")
+    checks = node.pnr("doctor", "fast", "--json", status=1).json["checks"]
+    mounted, = (check for check in checks if check["id"] == "mounted")
+    assert "process 895 (sleep)" in mounted["seen"]
+    assert "may be started on another node" in mounted["remedy"]
