@@ -15,6 +15,7 @@
 /* A watcher that has been unable to work for this long must not keep the fence up. */
 #define NO_NEWS_MS 30000
 #define CHILD_MS 15000
+#define GUESTS_PERIOD_MS 5000
 #define PLACES_PERIOD_MS 1000
 #define PLACES_FRESH_MS 500
 
@@ -126,6 +127,38 @@ static void name_bystanders(const struct pnr_mover *mover, struct pnr_text *ret)
 	pnr_text_join(ret, ", and ", "any other use of RDMA to that address, such as iSER");
 }
 
+/* The last look may have come after the path failed, so the one before is kept too. */
+static void note_guests(struct pnr_mover *mover)
+{
+	struct pnr_mover_hold *hold = &mover->hold;
+
+	if (!pnr_expired(hold->guests_due))
+		return;
+	hold->guests_due = pnr_deadline_in(GUESTS_PERIOD_MS);
+	pnr_drop_disk_users(&hold->guests[1]);
+	hold->guests[1] = hold->guests[0];
+	hold->guests[0] = (struct pnr_disk_users){ 0 };
+	pnr_guests_find_running(mover->ctx, &hold->guests[0]);
+}
+
+/*
+ * Nothing shows any more which files such a guest had open, so it counts for every mount. One that
+ * is on another node already has migrated, for which its writes had to finish.
+ */
+static void list_if_just_ended(const struct pnr_mover *mover, struct pnr_disk_user guest,
+			       struct pnr_text *output)
+{
+	struct pnr_whereabouts place = { guest.vmid };
+
+	if (pnr_disk_user_runs(mover->ctx, &guest) ||
+	    (pnr_whereabouts_read(mover->ctx, &place, 1, NULL) == 0 && !place.is_here))
+		return;
+	PNR_EACH(mount, &mover->hold.record.mounts) {
+		guest.device = mount->superblock.device;
+		pnr_text_append(output, &guest, sizeof(guest));
+	}
+}
+
 static int list_in_child(const void *input, struct pnr_text *output, struct pnr_error *err)
 {
 	const struct pnr_mover *mover = input;
@@ -135,6 +168,9 @@ static int list_in_child(const void *input, struct pnr_text *output, struct pnr_
 	PNR_EACH(user, &users)
 		if (user->writes)
 			pnr_text_append(output, user, sizeof(*user));
+	for (size_t i = 0; i < PNR_COUNT(mover->hold.guests); i++)
+		PNR_EACH(guest, &mover->hold.guests[i])
+			list_if_just_ended(mover, *guest, output);
 	return r;
 }
 
@@ -352,6 +388,8 @@ int pnr_mover_hold(struct pnr_mover *mover, bool may_move, struct pnr_error *err
 	enum pnr_contact contact = find_contact(mover, may_move);
 	bool is_lost = contact == PNR_IN_DOUBT || contact == PNR_CUT_OFF;
 
+	if (record->phase != PNR_HOLDING && !is_lost)
+		note_guests(mover);
 	if (!record->phase && !is_lost) {
 		hold->has_moved = false;
 		return 0;

@@ -74,6 +74,8 @@ struct pnr_mover {
 		struct pnr_move severing;
 		struct pnr_requests unsent; /* the writes from before the fence came down */
 		uint64_t false_alarms;
+		struct pnr_disk_users guests[2]; /* that ran at the last look, and the one before */
+		pnr_deadline guests_due;
 	} hold;
 
 	struct pnr_task prover;

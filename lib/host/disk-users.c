@@ -13,6 +13,8 @@
 #include "base/file.h"
 #include "base/path.h"
 
+#define VMS "/run/qemu-server/[1-9]*.pid"
+#define CONTAINERS "/sys/fs/cgroup/lxc/[1-9]*"
 #define CONTAINER "/sys/fs/cgroup/lxc/%u"
 #define PF_EXITING 0x4
 
@@ -256,10 +258,30 @@ int pnr_disk_users_find(const struct pnr_ctx *ctx, const struct pnr_mounts *moun
 {
 	struct search search = { ctx, mounts, .found = ret };
 
-	visit_each(&search, "/run/qemu-server/[1-9]*.pid", visit_vm);
+	visit_each(&search, VMS, visit_vm);
 	visit_each(&search, "/sys/block/loop*", visit_loop_device);
-	visit_each(&search, "/sys/fs/cgroup/lxc/[1-9]*", visit_container);
+	visit_each(&search, CONTAINERS, visit_container);
 	visit_each(&search, "/proc/[1-9]*", visit_process);
+	free(search.vms.items);
+	return search.failed ? -ENOMEM : 0;
+}
+
+static void visit_any_container(struct search *search, const char *cgroup)
+{
+	add_container(search, number_at(strrchr(cgroup, '/') + 1), 0, true);
+}
+
+int pnr_guests_find_running(const struct pnr_ctx *ctx, struct pnr_disk_users *ret)
+{
+	struct search search = { ctx, .found = ret };
+	struct process process;
+
+	visit_each(&search, VMS, visit_vm);
+	visit_each(&search, CONTAINERS, visit_any_container);
+	PNR_EACH(vm, &search.vms)
+		if (read_process(ctx, vm->pid, &process))
+			add(&search, (struct pnr_disk_user){ PNR_USER_PROCESS, vm->vmid, vm->pid,
+							     process.started, 0, true });
 	free(search.vms.items);
 	return search.failed ? -ENOMEM : 0;
 }

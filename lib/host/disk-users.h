@@ -25,6 +25,8 @@ struct pnr_disk_users {
 /* Appends those of @mounts, once for each device. It reads all of /proc. 0 or -ENOMEM. */
 int pnr_disk_users_find(const struct pnr_ctx *ctx, const struct pnr_mounts *mounts,
 			struct pnr_disk_users *ret);
+/* Appends every VM and container, whatever it uses, and without a device. That is quick. */
+int pnr_guests_find_running(const struct pnr_ctx *ctx, struct pnr_disk_users *ret);
 void pnr_drop_disk_users(struct pnr_disk_users *users);
 
 bool pnr_disk_user_equal(const struct pnr_disk_user *a, const struct pnr_disk_user *b);
