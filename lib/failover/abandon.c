@@ -272,19 +272,48 @@ static int discard(const char *id, struct job job, struct pnr_hold *hold, struct
 	return r ?: await_end(job.ctx, id, deadline, err);
 }
 
+static int add_user(struct pnr_disk_users *users, const struct pnr_disk_user *user,
+		    struct pnr_error *err)
+{
+	PNR_EACH(known, users)
+		if (known->kind == user->kind && known->vmid == user->vmid &&
+		    known->number == user->number)
+			return 0;
+
+	struct pnr_disk_user *slot = PNR_APPEND(users);
+
+	if (!slot)
+		return pnr_fail_memory(err);
+	*slot = *user;
+	return 0;
+}
+
 /* After a lazy unmount, /proc no longer shows whose files they have open. */
 static int add_writers(const struct pnr_ctx *ctx, const struct pnr_hold *hold,
 		       struct pnr_disk_users *users, struct pnr_error *err)
 {
-	PNR_EACH(writer, &hold->writers) {
-		if (!pnr_disk_user_runs(ctx, &writer->user))
-			continue;
+	PNR_EACH(writer, &hold->writers)
+		if (pnr_disk_user_runs(ctx, &writer->user) &&
+		    add_user(users, &writer->user, err) < 0)
+			return -ENOMEM;
+	return 0;
+}
 
-		struct pnr_disk_user *user = PNR_APPEND(users);
+/* A VM may use the share only through a helper, as for the state of its TPM. */
+static int add_their_guests(const struct pnr_ctx *ctx, struct pnr_disk_users *users,
+			    struct pnr_error *err)
+{
+	PNR_AUTO(disk_users) struct pnr_disk_users guests = { 0 };
 
-		if (!user)
-			return pnr_fail_memory(err);
-		*user = writer->user;
+	if (pnr_guests_find_running(ctx, &guests) < 0)
+		return pnr_fail_memory(err);
+	PNR_EACH(guest, &guests) {
+		bool is_named = false;
+
+		PNR_EACH(user, users)
+			is_named |= user->vmid == guest->vmid;
+		if (is_named && add_user(users, guest, err) < 0)
+			return -ENOMEM;
 	}
 	return 0;
 }
@@ -307,6 +336,7 @@ int pnr_abandon(const struct pnr_ctx *ctx, const char *id, bool dry_run, json_ob
 	if (r == 0 && !dry_run)
 		r = commit(ctx, id, "", &hold, err);
 	r = r ?: pnr_hold_find_users(ctx, &hold, &users, err) ?: add_writers(ctx, &hold, &users, err);
+	r = r ?: add_their_guests(ctx, &users, err);
 	if (r < 0)
 		return r;
 	*ret = new_result(id, &hold);
