@@ -3,6 +3,7 @@
 #include <arpa/inet.h>
 #include <fcntl.h>
 #include <glob.h>
+#include <sys/statfs.h>
 #include <sys/sysmacros.h>
 
 #include "base/array.h"
@@ -164,8 +165,19 @@ static int write_in_child(void *data, struct pnr_error *err)
 	return pwrite(fd, line, strlen(line), 0) < 0 ? pnr_fail_errno(err, errno, what) : 0;
 }
 
-static int step_writer(struct pnr_move_writer *writer, const struct pnr_move_order *order,
-		       struct pnr_error *err)
+/* The kernel gives a call to the least busy connection, which breaks when nothing acknowledges it.
+ */
+static int call_in_child(void *data, struct pnr_error *err)
+{
+	const struct pnr_move_order *order = data;
+
+	(void)err;
+	statfs(order->target, &(struct statfs){ 0 });
+	return 0;
+}
+
+static int step_writer(struct pnr_move_writer *writer, pnr_task_fn *fn,
+		       const struct pnr_move_order *order, struct pnr_error *err)
 {
 	int r = writer->task.page ? pnr_task_wait(&writer->task, pnr_now(), err) : 0;
 
@@ -176,8 +188,7 @@ static int step_writer(struct pnr_move_writer *writer, const struct pnr_move_ord
 		return r;
 	writer->order = *order;
 	writer->deadline = pnr_deadline_in(WRITE_MS);
-	return pnr_task_start(&writer->task, write_in_child, &writer->order, sizeof(writer->order),
-			      err);
+	return pnr_task_start(&writer->task, fn, &writer->order, sizeof(writer->order), err);
 }
 
 int pnr_move_step(struct pnr_move *move, const struct pnr_ctx *ctx, const struct pnr_mount *mount,
@@ -197,21 +208,24 @@ int pnr_move_step(struct pnr_move *move, const struct pnr_ctx *ctx, const struct
 		if (pnr_equal(connections->items[i].address, move->target))
 			continue;
 		is_done = false;
-		r = step_writer(&move->writers[i],
+		r = step_writer(&move->writers[i], write_in_child,
 				&(struct pnr_move_order){ connections->items[i], move->target },
 				err);
 	}
 	return r < 0 ? r : is_done;
 }
 
-void pnr_connections_sever(struct pnr_move *move, const struct pnr_connections *connections)
+void pnr_connections_sever(struct pnr_move *move, const struct pnr_connections *connections,
+			   const char *path)
 {
 	for (size_t i = 0; i < connections->count; i++) {
 		const struct pnr_connection *connection = &connections->items[i];
+		bool is_ipv6 = strchr(connection->address, ':');
 
-		if (!strchr(connection->address, ':') && has_state(connection, "CONNECTED"))
-			step_writer(&move->writers[i],
-				    &(struct pnr_move_order){ *connection, connection->address },
+		if (has_state(connection, "CONNECTED"))
+			step_writer(&move->writers[i], is_ipv6 ? call_in_child : write_in_child,
+				    &(struct pnr_move_order){
+					    *connection, is_ipv6 ? path : connection->address },
 				    NULL);
 	}
 }

@@ -37,6 +37,10 @@ struct pnr_move {
 /* Never waits. Returns 1 once every connection points at the target, and 0 until then. */
 int pnr_move_step(struct pnr_move *move, const struct pnr_ctx *ctx, const struct pnr_mount *mount,
 		  struct pnr_error *err);
-/* Ends each that is established over IPv4, by a move to its own address. It never waits. */
-void pnr_connections_sever(struct pnr_move *move, const struct pnr_connections *connections);
+/*
+ * Ends each that is established on a dead path, by a move to its own address. The kernel cannot do
+ * that for IPv6, so there the mount at @path is given calls to lose. It never waits.
+ */
+void pnr_connections_sever(struct pnr_move *move, const struct pnr_connections *connections,
+			   const char *path);
 void pnr_drop_move(struct pnr_move *move);

@@ -253,7 +253,7 @@ static void seal(struct pnr_mover *mover, bool may_sever)
 		return;
 	hold->record.is_sealed = pnr_connections_are_down(&mover->connections);
 	if (!hold->record.is_sealed && may_sever && pnr_expired(hold->record.began + SEVER_MS))
-		pnr_connections_sever(&hold->severing, &mover->connections);
+		pnr_connections_sever(&hold->severing, &mover->connections, mover->path);
 }
 
 /* A server that is too busy to accept a connection looks silent, while the kernel's live on. */

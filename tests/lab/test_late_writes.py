@@ -180,7 +180,7 @@ def test_a_move_waits_for_the_word_that_nobody_has_used_the_disk(lab):
 
 def test_over_ipv6_the_writes_wait_until_etc_pve_shows_that_the_guest_stayed(lab):
     node, nas = lab.pve1, lab.nas
-    node.pnr("add", "fast", "[2001:db8::1]:/export/vm")
+    node.pnr("add", "fast", "[2001:db8::1]:/export/vm", "--nconnect", 1 if IGNORES_NCONNECT else 16)
     rules = node.run("ip -6 rule").out
     start_buffered_guest(node, "fast")
     nas.drop("rdma")
