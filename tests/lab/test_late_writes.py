@@ -7,6 +7,7 @@ from support.advice import command_in
 from support.lab import IGNORES_NCONNECT, OPEN_EXPORT
 from support.paths import (A, B, FENCED, Disks, QemuDisk, allow_delegations, await_states,
                            await_takeover, cut, destinations, join_twice, move_guest)
+from support.programs import TOP
 
 KEEPER = "pve-nfs-rdma@fast"
 KEEPERS = f"{KEEPER} pve-nfs-rdma@spare"
@@ -125,6 +126,7 @@ def guests_leave(node, nas, disk):
     node.run("systemctl is-active guest-101")
     done = node.run(status["next_command"]).out
     assert "stop VM 101" in done and "stop CT 102" in done
+    node.wait_until(f"journalctl -u {KEEPER} | grep 'fast is abandoned' | grep 'CT 102'", 10)
     await_health(node)
     assert not node.succeeds("test -e /proc/$(cat /run/qemu-server/101.pid)")
     node.run("grep 'populated 0' /sys/fs/cgroup/lxc/102/cgroup.events")
@@ -226,3 +228,33 @@ def test_the_fence_outlasts_a_stopped_keeper_and_a_shutdown(lab):
     node.wait_until_off(180)
     assert checksums(nas) == before
     disk.verify_on_server()
+
+
+@pytest.mark.long
+def test_a_guest_ends_unseen_and_its_hold_outlasts_an_upgrade_and_a_server_restart(lab):
+    """VM 104 stays, and only a child of its process has a file open."""
+    node, nas = lab.pve1, lab.nas
+    node.pnr("add", "fast", f"{A}:/export/vm")
+    start_buffered_guest(node, "fast")
+    node.start_guest(104, "fast:104/tpm.raw", "sleep inf 3>/mnt/pve/fast/tpm; exec sleep inf")
+    time.sleep(6)
+    node.run(f"systemctl kill --signal STOP {KEEPER}")
+    cut(nas, A)
+    time.sleep(1)
+    kill_guests(node, 101)
+    node.run(f"systemctl kill --signal CONT {KEEPER}")
+    await_takeover(node, "fast", "safe")
+    move_guest(node, 101, "pve2")
+    nas.run(f"echo elsewhere >/export/vm/{BUFFERED}")
+    await_fault(node, "fast", "writes-held")
+
+    nas.run("systemctl restart nfs-server")
+    nas.heal()
+    node.run("sh -s configure 0.2.0", input=(TOP / "debian/pve-nfs-rdma.postinst").read_bytes())
+    await_path(node)
+    assert "VM 101 has been on pve2" in node.status("fast")["cause"]
+    assert refusal(node, "add", "other", f"{A}:/export/other") == "writes-held"
+    assert "discarding" in node.pnr("abandon", "fast", "-v").err
+    node.wait_until("! systemctl is-active guest-104", 10)
+    await_health(node)
+    assert nas.read(f"/export/vm/{BUFFERED}") == "elsewhere\n"
