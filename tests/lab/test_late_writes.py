@@ -219,6 +219,7 @@ def test_the_fence_outlasts_a_stopped_keeper_and_a_shutdown(lab):
     node.run(f"systemctl stop {KEEPER}; {FENCED}; test ! -L {LINK}; systemctl start {KEEPER}")
     await_fault(node, "fast", "hung")
 
+    written = disk.written()
     node.run("systemctl --no-block poweroff", status=None)
     time.sleep(15)
     disk.run_on_server()
@@ -227,7 +228,7 @@ def test_the_fence_outlasts_a_stopped_keeper_and_a_shutdown(lab):
     nas.heal()
     node.wait_until_off(180)
     assert checksums(nas) == before
-    disk.verify_on_server()
+    disk.verify_on_server(written)
 
 
 @pytest.mark.long

@@ -147,8 +147,10 @@ class QemuDisk:
         self._node.run("rm -f /run/qemu-written")
         self._node.wait_until("test -s /run/qemu-written", seconds)
 
-    def _verify(self):
-        count = self._node.read("/run/qemu-written").strip()
+    def written(self):
+        return int(self._node.read("/run/qemu-written"))
+
+    def _verify(self, count):
         self._nas.run(f"python3 - verify {self._on_server} {count}",
                       input=(STAND_INS / "usr/local/bin/checked-qemu.py").read_bytes())
 
@@ -157,13 +159,15 @@ class QemuDisk:
         self._nas.run(f"qemu-img check -q -r leaks {self._on_server}; "
                       f"qemu-io -c 'write -P 7 512M 256k' {self._on_server}")
 
-    def verify_on_server(self):
-        """Asserts that the image is sound, with the blocks of both nodes."""
-        self._verify()
+    def verify_on_server(self, count=None):
+        """Asserts that the image is sound, with the blocks of both nodes. One that is off cannot
+        be asked for its `count`.
+        """
+        self._verify(count or self.written())
         self._nas.run(f"qemu-io -r -c 'read -P 7 512M 256k' {self._on_server}")
 
     def finish(self):
         """Asserts that it saw no error, and that the image is sound and has each of its blocks."""
         self._node.stop_guest(self._vmid)
         self._node.run("rm /run/qemu-written.cleanly")
-        self._verify()
+        self._verify(self.written())
