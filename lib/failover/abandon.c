@@ -166,20 +166,15 @@ static int discard_in_child(void *data, struct pnr_error *err)
 	const struct job *job = data;
 	int r = 0;
 
-	PNR_EACH(user, job->users) {
-		pnr_log(job->ctx, LOG_DEBUG, "freezing %s", PNR_USER_NAME(user));
+	PNR_EACH(user, job->users)
 		pnr_disk_user_freeze(job->ctx, user);
-	}
 	PNR_EACH(mount, &job->hold->mounts) {
-		pnr_log(job->ctx, LOG_DEBUG, "discarding the requests of %s", mount->path);
 		r = pnr_superblock_shut_down(job->ctx, &mount->superblock);
 		if (r < 0)
 			return pnr_fail_errno(
 				err, r, PNR_FMT("cannot discard the requests of %s", mount->path));
 	}
 	PNR_EACH(user, job->users) {
-		pnr_log(job->ctx, LOG_DEBUG, "stopping %s", PNR_USER_NAME(user));
-
 		int ended = pnr_disk_user_end(job->ctx, user);
 
 		if (ended < 0)
@@ -254,6 +249,12 @@ static int discard(const char *id, struct job job, struct pnr_hold *hold, struct
 {
 	pnr_deadline deadline = pnr_ctx_deadline(job.ctx, DISCARD_MS);
 	PNR_AUTO(text) struct pnr_text holders = { 0 };
+
+	PNR_EACH(user, job.users)
+		pnr_log(job.ctx, LOG_DEBUG, "stopping %s", PNR_USER_NAME(user));
+	PNR_EACH(mount, &hold->mounts)
+		pnr_log(job.ctx, LOG_DEBUG, "discarding the requests of %s", mount->path);
+
 	int r = pnr_task_run(discard_in_child, &job, sizeof(job), deadline, err);
 
 	if (r < 0 && err)

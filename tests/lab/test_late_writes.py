@@ -255,7 +255,7 @@ def test_a_guest_ends_unseen_and_its_hold_outlasts_an_upgrade_and_a_server_resta
     await_path(node)
     assert "VM 101 has been on pve2" in node.status("fast")["cause"]
     assert refusal(node, "add", "other", f"{A}:/export/other") == "writes-held"
-    assert "discarding" in node.pnr("abandon", "fast", "-v").err
+    assert "stopping VM 104" in node.pnr("abandon", "fast", "-v").err
     node.wait_until("! systemctl is-active guest-104", 10)
     await_health(node)
     assert nas.read(f"/export/vm/{BUFFERED}") == "elsewhere\n"
