@@ -36,6 +36,8 @@ def arrivals_of_the_link(node):
 
 def begin_outage(node, export):
     node.add("fast", export)
+    # The link of a mount that the keeper has not let in is never put back.
+    node.wait_for_keeper("fast", "fast is ok")
     export.hang()
     node.wait_for_keeper("fast", "fast is hung")
     assert not node.is_guarded("fast")

@@ -194,6 +194,7 @@ def test_a_failed_fork_and_a_dead_child_are_reported(node, export):
 
 
 def test_on_a_read_only_root_the_link_is_covered(node, export):
+    node.wait_for_keeper("fast", "fast is ok")
     node.run("mount -o remount,bind,ro /")
     export.hang()
     wait_for_state(node, node.keeper("fast"), "hung")
