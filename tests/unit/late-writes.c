@@ -246,6 +246,23 @@ TEST(a_container_counts_through_its_bind_mount)
 	EXPECT(!pnr_disk_user_runs(ctx, &users.items[0]));
 }
 
+TEST(running_guests_are_found_whatever_they_use)
+{
+	PNR_AUTO(ctx) struct pnr_ctx *ctx = test_ctx();
+	PNR_AUTO(disk_users) struct pnr_disk_users guests = { 0 };
+
+	test_write("sys/fs/cgroup/lxc/200/cgroup.events", "populated 1\n");
+	test_write("sys/fs/cgroup/lxc/201/cgroup.events", "populated 0\n");
+	test_write("run/qemu-server/100.pid", "7\n");
+	test_write("run/qemu-server/101.pid", "8\n");
+	test_write("proc/7/stat", PNR_FMT("7 (kvm) S 1%*s\n", 50, ""));
+	EXPECT_INT(pnr_guests_find_running(ctx, &guests), 0);
+	EXPECT_INT(guests.count, 2);
+	EXPECT_INT(guests.items[0].vmid + guests.items[1].vmid, 100 + 200);
+	PNR_EACH(guest, &guests)
+		EXPECT(pnr_disk_user_runs(ctx, guest));
+}
+
 static const char *takeover(const struct pnr_ctx *ctx, const struct pnr_hold *hold)
 {
 	EXPECT_INT(pnr_hold_save(ctx, hold), 0);
