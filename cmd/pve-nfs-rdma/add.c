@@ -57,7 +57,6 @@ static int run(struct cli_call *call)
 	PNR_AUTO(text) struct pnr_text mistake = { 0 }, source = { 0 };
 	struct pnr_error err;
 
-	pnr_remote_obey_stop();
 	skip_pvesm_type(call);
 	check_form(call, &mistake);
 	if (cli_value(call, "server") && cli_value(call, "export"))

@@ -2,7 +2,8 @@
 
 #include "base/array.h"
 #include "base/cleanup.h"
-#include "change/change.h"
+#include "change/add.h"
+#include "change/phases.h"
 #include "cluster/generation.h"
 #include "cluster/mirror.h"
 #include "cluster/report.h"
@@ -92,13 +93,11 @@ static void answer(const struct hook_call *call, json_object *entry, json_object
 	PNR_AUTO(definition) struct pnr_definition definition = { 0 };
 
 	call->ctx->end = 0;
-	PNR_COPY(definition.id, call->id);
-	pnr_definition_read(call->ctx, &definition, NULL);
+	pnr_definition_read(call->ctx, call->id, &definition, NULL);
 
-	json_object *keys =
-		pnr_json_set(call->result, "keys",
-			     pnr_mirror_changes(entry, pnr_definition_settings(&definition))
-				     ?: json_object_new_object());
+	json_object *keys = pnr_json_set(call->result, "keys",
+					 pnr_mirror_changes(entry, &definition.mount)
+						 ?: json_object_new_object());
 
 	if (pnr_json_bool(pnr_json_get(report, "storage"), "read_only"))
 		pnr_json_set_string(keys, "create-subdirs", "0");
@@ -119,8 +118,30 @@ static int find_source(const struct hook_call *call, struct pnr_request *request
 			       : pnr_fail_memory(err);
 }
 
+/* What Proxmox VE adds has nothing of an earlier storage with that ID. */
+static int start_afresh(struct pnr_plan *plan, struct pnr_error *err)
+{
+	static const struct pnr_definition none;
+
+	if (plan->now.definition->state == PNR_DAMAGED)
+		return pnr_pass_on(err, EINVAL, &plan->now.definition->error);
+	plan->now.definition = &none;
+	return 0;
+}
+
 int hook_add(const struct hook_call *call, struct pnr_error *err)
 {
+	static pnr_phase_fn *const phases[] = { start_afresh,
+						pnr_propose,
+						pnr_examine_mount,
+						pnr_converge,
+						pnr_prepare_for_stanza,
+						pnr_publish,
+						pnr_plan_apply,
+						pnr_remember,
+						NULL };
+	const struct pnr_recipe recipe = { phases, pnr_add_result, PNR_FOR_EVERY_NODE,
+					   PNR_TRY_IF_USED, .converges = true };
 	PNR_AUTO(request) struct pnr_request *request = NULL;
 	PNR_AUTO(node) struct pnr_node node = { 0 };
 	PNR_AUTO(json) json_object *report = NULL, *given = json_object_new_object();
@@ -138,20 +159,22 @@ int hook_add(const struct hook_call *call, struct pnr_error *err)
 	r = r ?: keys_apply(given, node.config.version, request, err);
 	r = r ?: find_source(call, request, &storage, err);
 	r = r ?: check_leftovers(call, &node, &storage, err);
-	r = r ?: pnr_add_report(call->ctx, request, &report, err);
+	r = r ?: pnr_plan_run(call->ctx, request, &recipe, &report, err);
 	if (r == 0)
 		answer(call, call->keys, report);
 	return r;
 }
 
 /* The dialog sends every field. Only a setting that changes needs the server. */
-static json_object *without_repeats(json_object *keys, json_object *entry, json_object *settings)
+static json_object *without_repeats(json_object *keys, json_object *entry,
+				    const struct pnr_storage *mount)
 {
-	PNR_AUTO(json) json_object *differing = pnr_mirror_changes(entry, settings);
+	PNR_AUTO(json) json_object *differing = pnr_mirror_changes(entry, mount);
 	json_object *kept = json_object_new_object();
 
 	PNR_JSON_MEMBERS(key, keys)
-		if (!settings || !pnr_mirrored_find(key.key) || pnr_json_get(differing, key.key))
+		if (!mount->server[0] || !pnr_mirrored_find(key.key) ||
+		    pnr_json_get(differing, key.key))
 			pnr_json_set(kept, key.key, json_object_get(key.val));
 	return kept;
 }
@@ -160,12 +183,11 @@ static json_object *without_repeats(json_object *keys, json_object *entry, json_
 static void repeat_deletions(const struct hook_call *call, json_object *entry,
 			     const struct pnr_definition *definition)
 {
-	if (pnr_state_file_age(call->ctx, call->id, PNR_EDIT_STATE) < 0 ||
-	    pnr_definition_is_ahead(definition))
+	if (pnr_state_file_age(call->ctx, call->id, PNR_EDIT_STATE) < 0 || definition->is_ahead)
 		return;
 
 	PNR_AUTO(json)
-	json_object *deleted = pnr_mirror_missing(entry, pnr_definition_settings(definition));
+	json_object *deleted = pnr_mirror_missing(entry, &definition->mount);
 
 	PNR_JSON_MEMBERS(key, deleted)
 		if (!pnr_json_get(call->keys, key.key))
@@ -174,6 +196,11 @@ static void repeat_deletions(const struct hook_call *call, json_object *entry,
 
 int hook_update(const struct hook_call *call, struct pnr_error *err)
 {
+	static pnr_phase_fn *const phases[] = { pnr_find_base, pnr_propose,
+						pnr_try,       pnr_prepare_for_stanza,
+						pnr_publish,   pnr_plan_apply,
+						NULL };
+	struct pnr_recipe recipe = { phases, pnr_add_result, PNR_FOR_CLUSTER, PNR_TRY_NOTHING };
 	PNR_AUTO(request) struct pnr_request *request = NULL;
 	PNR_AUTO(sync_view) struct pnr_sync_view view = { 0 };
 	int r = pnr_sync_view_read(call->ctx, &view, err);
@@ -188,12 +215,13 @@ int hook_update(const struct hook_call *call, struct pnr_error *err)
 
 	PNR_AUTO(json) json_object *entry = pnr_json_merge(before, call->keys), *report = NULL;
 	PNR_AUTO(json)
-	json_object *changes =
-		without_repeats(call->keys, entry, pnr_definition_settings(definition));
+	json_object *changes = without_repeats(call->keys, entry, &definition->mount);
 
 	r = pnr_request_new(call->id, NULL, &request, err);
 	r = r ?: keys_apply(changes, view.node.config.version, request, err);
-	r = r ?: pnr_publish_report(call->ctx, request, &report, err);
+	if (r == 0 && pnr_request_settings(request))
+		recipe.trial = PNR_TRY_IF_USED;
+	r = r ?: pnr_plan_run(call->ctx, request, &recipe, &report, err);
 	if (r == 0)
 		answer(call, entry, report);
 	return r;

@@ -81,7 +81,7 @@ static int apply_key(const char *name, const char *value, pnr_pve_version versio
 		return check_path(value, err)
 			       ?: pnr_request_put(request, PNR_FLAG_PATH, value, err);
 	if (!pnr_equal(name, "export"))
-		pnr_json_set(request->hook_keys, name, json_object_new_string(value));
+		pnr_json_set(request->keys, name, json_object_new_string(value));
 	return 0;
 }
 
@@ -90,8 +90,8 @@ int keys_apply(json_object *keys, pnr_pve_version version, struct pnr_request *r
 {
 	int r = pnr_request_put(request, PNR_FLAG_TYPE, PNR_PLUGIN_TYPE, err);
 
-	request->hook_keys = json_object_new_object();
-	if (!request->hook_keys)
+	request->keys = json_object_new_object();
+	if (!request->keys)
 		return pnr_fail_memory(err);
 	PNR_JSON_MEMBERS(key, keys)
 		r = r ?: apply_key(key.key, json_object_get_string(key.val), version, request, err);

@@ -11,7 +11,7 @@
 
 #define MAX_OUTPUT (64 << 20)
 
-static int spawn(struct pnr_program *program, const char *const argv[], int input)
+static int spawn(struct pnr_program *program, const char *const argv[])
 {
 	posix_spawn_file_actions_t files;
 	posix_spawnattr_t attributes;
@@ -32,9 +32,7 @@ static int spawn(struct pnr_program *program, const char *const argv[], int inpu
 	if (r == 0)
 		r = posix_spawn_file_actions_adddup2(&files, program->errors_fd, STDERR_FILENO);
 	if (r == 0)
-		r = input >= 0
-			    ? posix_spawn_file_actions_adddup2(&files, input, STDIN_FILENO)
-			    : posix_spawn_file_actions_addopen(&files, 0, "/dev/null", O_RDONLY, 0);
+		r = posix_spawn_file_actions_addopen(&files, 0, "/dev/null", O_RDONLY, 0);
 	if (r == 0)
 		r = posix_spawnp(&pid, argv[0], &files, &attributes, (char *const *)argv, environ);
 	posix_spawn_file_actions_destroy(&files);
@@ -42,8 +40,8 @@ static int spawn(struct pnr_program *program, const char *const argv[], int inpu
 	return r ? -r : pnr_child_adopt(&program->child, pid);
 }
 
-int pnr_program_start_on(const struct pnr_ctx *ctx, struct pnr_program *program,
-			 const char *const argv[], int input, struct pnr_error *err)
+int pnr_program_start(const struct pnr_ctx *ctx, struct pnr_program *program,
+		      const char *const argv[], struct pnr_error *err)
 {
 	PNR_AUTO(text) struct pnr_text command = { 0 };
 
@@ -58,8 +56,7 @@ int pnr_program_start_on(const struct pnr_ctx *ctx, struct pnr_program *program,
 	};
 	PNR_COPY(program->name, argv[0]);
 
-	int r = program->output_fd < 0 || program->errors_fd < 0 ? -errno
-								 : spawn(program, argv, input);
+	int r = program->output_fd < 0 || program->errors_fd < 0 ? -errno : spawn(program, argv);
 
 	if (r == 0)
 		return 0;

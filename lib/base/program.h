@@ -13,15 +13,9 @@ struct pnr_program {
 	struct pnr_text output, errors; /* filled in when it has ended */
 };
 
-/* @argv[0] is looked up in PATH. Standard input is @input, or empty if that is -1. */
-int pnr_program_start_on(const struct pnr_ctx *ctx, struct pnr_program *program,
-			 const char *const argv[], int input, struct pnr_error *err);
-
-static inline int pnr_program_start(const struct pnr_ctx *ctx, struct pnr_program *program,
-				    const char *const argv[], struct pnr_error *err)
-{
-	return pnr_program_start_on(ctx, program, argv, -1, err);
-}
+/* @argv[0] is looked up in PATH. Standard input is empty. */
+int pnr_program_start(const struct pnr_ctx *ctx, struct pnr_program *program,
+		      const char *const argv[], struct pnr_error *err);
 
 /*
  * Returns the exit status; if that is not 0, @err has the program's own complaint as its cause.

@@ -103,12 +103,11 @@ static int check_scope(const struct pnr_plan *plan, struct pnr_error *err)
 {
 	const struct pnr_storage *storage = &plan->want.storage;
 	PNR_AUTO(text) struct pnr_text source = { 0 };
-	PNR_AUTO(json)
-	json_object *defined =
-		pnr_definition_settings_for(plan->now.definition, plan->node->members.self);
+	const struct pnr_storage defined =
+		pnr_definition_mount_for(plan->now.definition, plan->node->members.self);
 
-	if (!defined || plan->request->origin == PNR_BY_SET || plan->node->members.count < 2 ||
-	    pnr_equal(pnr_json_string(defined, "source"), PNR_SOURCE(storage)))
+	if (plan->now.definition->state != PNR_DEFINED || plan->scope != PNR_FOR_THIS_NODE ||
+	    plan->node->members.count < 2 || pnr_equal(PNR_SOURCE(&defined), PNR_SOURCE(storage)))
 		return 0;
 	pnr_text_shell_word(&source, PNR_SOURCE(storage));
 	return pnr_fail(
@@ -160,9 +159,10 @@ static int move(struct pnr_plan *plan, const char *path, struct pnr_error *err)
 	struct pnr_challenge challenge = { .stops = true, .needs_all = true };
 	const struct pnr_generation former = plan->now.generation;
 	struct pnr_generation next = pnr_plan_next_generation(plan, plan->want.proven_address);
-	const char *old = pnr_json_string(pnr_definition_settings(plan->now.definition), "source");
+	const struct pnr_definition *definition = plan->now.definition;
 
-	PNR_COPY(next.former_source, *old ? old : former.source);
+	PNR_COPY(next.former_source,
+		 definition->state == PNR_DEFINED ? PNR_SOURCE(&definition->mount) : former.source);
 	if (pnr_equal(next.former_source, next.source))
 		PNR_COPY(next.former_source,
 			 pnr_equal(former.former_source, next.source) ? "" : former.former_source);
@@ -201,10 +201,11 @@ int pnr_plan_accept(struct pnr_plan *plan, const char *path, struct pnr_error *e
 int pnr_plan_record_source(const struct pnr_plan *plan, struct pnr_error *err)
 {
 	const struct pnr_generation *former = &plan->now.generation;
-	const char *source = pnr_json_string(plan->want.changes, "source");
+	const char *source = PNR_SOURCE(&plan->want.storage);
 	struct pnr_generation next = *former;
 
-	if (!plan->want.proven || !former->name[0] || !*source || pnr_equal(source, former->source))
+	if (!plan->want.proven || !former->name[0] || !(plan->want.changes & PNR_SETTING_SOURCE) ||
+	    pnr_equal(source, former->source))
 		return 0;
 	next.number++;
 	/* The new server has taken over the old one's address. */

@@ -13,6 +13,6 @@ int pnr_plan_check_move(struct pnr_plan *plan, const struct pnr_tally *tally,
 			struct pnr_error *err);
 /* Gives the share on @path, which pnr_validate_source() has passed, the marker and generation. */
 int pnr_plan_accept(struct pnr_plan *plan, const char *path, struct pnr_error *err);
-/* For set: notes in the generation that its data has the new source, which the trial has proven. */
+/* Notes in the generation that its data has the new source, which the trial has proven. */
 int pnr_plan_record_source(const struct pnr_plan *plan, struct pnr_error *err);
 void pnr_warn_of_untried_source(struct pnr_plan *plan);

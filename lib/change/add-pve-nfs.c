@@ -116,7 +116,6 @@ int pnr_add_pve_nfs(struct pnr_plan *plan, struct pnr_error *err)
 		return r;
 	if (!plan->ctx->offline && pnr_stanza_changes(plan))
 		pnr_step_trial(plan);
-	pnr_step_register(plan);
 	if (plan->now.line)
 		pnr_plan_warn(plan, PNR_FMT("on each node, once its guests have left, run "
 					    "'pve-nfs-rdma remove %s --this-node'",

@@ -3,10 +3,6 @@
 
 #include "change/plan.h"
 
-/* Asks the server, and settles the version, the transport and whether the share is read-only. */
-int pnr_add_probe(struct pnr_plan *plan, struct pnr_error *err);
-/* Appends the steps that give the node the storage, with the plan's move. status shows them too. */
-void pnr_add_steps(struct pnr_plan *plan);
 /* Adds the warnings for what the plan leaves to the administrator. */
 void pnr_add_warnings(struct pnr_plan *plan);
 /* Plans Proxmox VE's own nfs: type. */

@@ -2,7 +2,6 @@
 #include "base/array.h"
 #include "base/cleanup.h"
 #include "base/path.h"
-#include "change/defined.h"
 #include "change/desired.h"
 #include "cluster/mirror.h"
 #include "fstab-gen/settings.h"
@@ -33,7 +32,7 @@ static void set_flags(struct settings *settings, const struct pnr_request *reque
 		if (pnr_flags[flag].kind == PNR_STANZA_FLAG)
 			set(settings, pnr_flags[flag].name,
 			    request->values[flag][0] ? request->values[flag] : NULL);
-	PNR_JSON_MEMBERS(key, request->hook_keys)
+	PNR_JSON_MEMBERS(key, request->keys)
 		set(settings, key.key, json_object_get_string(key.val));
 }
 
@@ -99,14 +98,14 @@ static json_object *mirror(struct settings *settings, const struct pnr_plan *pla
 			   const struct pnr_config *config)
 {
 	const struct pnr_stanza *present = pnr_config_find(config, plan->want.storage.id);
-	PNR_AUTO(json) json_object *wanted = pnr_plan_cluster_settings(plan);
 	PNR_AUTO(json) json_object *entry = json_object_new_object();
 
 	/* An nfs: stanza, or the one that is restored, has some of these keys too. */
 	for (size_t i = 0; present && i < present->count; i++)
 		pnr_json_set_string(entry, present->items[i].key, present->items[i].value);
 
-	json_object *changes = pnr_mirror_changes(present ? entry : plan->now.last_entry, wanted);
+	json_object *changes =
+		pnr_mirror_changes(present ? entry : plan->now.last_entry, &plan->want.cluster);
 
 	PNR_JSON_MEMBERS(change, changes)
 		set(settings, change.key, json_object_get_string(change.val));
@@ -234,7 +233,7 @@ void pnr_resolve_boot_wait(struct pnr_plan *plan, const struct pnr_stanza *own)
 	struct pnr_storage *storage = &plan->want.storage;
 	const char *given = pnr_request_get(plan->request, PNR_FLAG_BOOT_WAIT);
 	bool has_disks = pnr_share_holds(plan->now.share, own, PNR_GUEST_DISKS);
-	bool is_new = (!plan->now.line || !plan->now.line->id) && !plan->now.has_base;
+	bool is_new = (!plan->now.line || !plan->now.line->id) && !plan->now.base.server[0];
 
 	if (given && !pnr_equal(given, PNR_AUTOMATIC_BOOT_WAIT)) {
 		storage->without_guest_disks = false;

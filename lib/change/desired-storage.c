@@ -13,7 +13,6 @@ static int choose_type(struct pnr_plan *plan, struct pnr_error *err)
 	const char *type = pnr_request_get(plan->request, PNR_FLAG_TYPE);
 
 	plan->want.kind = pnr_equal(type, "nfs") ? PNR_PVE_NFS : PNR_MANAGED;
-	plan->want.registering = !pnr_request_has(plan->request, PNR_FLAG_NO_REGISTER);
 	if (type && !pnr_equal(type, pnr_plan_type(plan)))
 		return pnr_fail(err, EINVAL, PNR_E_USAGE,
 				PNR_FMT("cannot use '%s' as a type", type), "there is no such type",
@@ -68,19 +67,28 @@ static int check_stanza(struct pnr_plan *plan, struct pnr_error *err)
 			"choose another ID, or take that storage over with --adopt");
 }
 
-static int choose_path(struct pnr_plan *plan, struct pnr_error *err)
+static const char *present_path(const struct pnr_plan *plan, const char *registered)
 {
-	const char *given = pnr_request_get(plan->request, PNR_FLAG_PATH);
-	const char *registered = plan->now.stanza ? pnr_stanza_get(plan->now.stanza, "path") : NULL;
 	/* A hand-made storage may lie in a folder of its share. */
 	const struct pnr_share *holder =
 		pnr_stanza_is_directory(plan->now.stanza)
 			? pnr_index_above(&plan->node->shares_by_path, registered)
 			: NULL;
-	const char *present = plan->now.line			      ? plan->now.line->path
-			      : plan->now.has_base		      ? plan->now.base.path
-			      : holder && holder->kind != PNR_PVE_NFS ? holder->storage.path
-								      : registered;
+
+	if (plan->now.line)
+		return plan->now.line->path;
+	if (plan->now.base.server[0])
+		return plan->now.base.path;
+	if (holder && holder->kind != PNR_PVE_NFS)
+		return holder->storage.path;
+	return registered;
+}
+
+static int choose_path(struct pnr_plan *plan, struct pnr_error *err)
+{
+	const char *given = pnr_request_get(plan->request, PNR_FLAG_PATH);
+	const char *registered = plan->now.stanza ? pnr_stanza_get(plan->now.stanza, "path") : NULL;
+	const char *present = present_path(plan, registered);
 	const char *usual = present ? present : PNR_FMT(PNR_DEFAULT_PATH, plan->request->id);
 	int r = pnr_storage_set_path(&plan->want.storage, given ? given : usual, err);
 
@@ -98,10 +106,14 @@ static int choose_path(struct pnr_plan *plan, struct pnr_error *err)
 			"leave --path out, or remove the storage first");
 }
 
+/* A line that agrees stays as it is spelled. */
 static void start_from_base(struct pnr_plan *plan)
 {
 	struct pnr_storage base = plan->now.base;
 
+	if (!base.server[0] || (plan->now.line && plan->now.line->id &&
+				!pnr_storage_departures(&plan->now.share->storage, &base)))
+		return;
 	PNR_COPY(base.path, plan->want.storage.path);
 	base.ignore_probe = plan->want.storage.ignore_probe;
 	plan->want.storage = base;
@@ -141,7 +153,7 @@ int pnr_resolve_storage(struct pnr_plan *plan, struct pnr_error *err)
 		r = choose_path(plan, err);
 	if (r == 0)
 		r = pnr_inherit(plan, &dropped, err);
-	if (r == 0 && plan->now.has_base)
+	if (r == 0)
 		start_from_base(plan);
 	if (r == 0)
 		r = apply_flags(plan, &dropped, err);

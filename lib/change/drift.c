@@ -5,7 +5,7 @@
 #include "base/array.h"
 #include "base/cleanup.h"
 #include "base/path.h"
-#include "change/add.h"
+#include "change/phases.h"
 #include "change/desired.h"
 #include "change/marker.h"
 #include "cluster/mirror.h"
@@ -53,7 +53,8 @@ static void compare_mount(struct pnr_plan *plan, const struct pnr_check *check)
 	    !check->had_marker && pnr_marker_is_required(plan))
 		note(plan, "the share lacks the storage's marker directory");
 	if (share->mount)
-		pnr_live_differences(plan->ctx, &share->storage, share->mount, differences);
+		pnr_live_remount_reasons(plan->ctx, &plan->node->mounts, &share->storage,
+					 share->mount, differences);
 	if (differences->length)
 		note(plan, PNR_FMT("on the live mount %s", differences->data));
 }
@@ -72,7 +73,7 @@ static const char *find_drift(struct pnr_plan *plan, const struct pnr_share_verd
 							     : "stopped";
 	}
 	pnr_resolve_boot_wait(plan, plan->now.stanza);
-	pnr_add_steps(plan);
+	pnr_converge_steps(plan);
 	compare_stanzas(plan);
 	compare_mount(plan, &verdict->check);
 	if (!plan->now.keeper.running)
@@ -89,15 +90,14 @@ static const char *find_drift(struct pnr_plan *plan, const struct pnr_share_verd
 
 static void compare_mirror(struct pnr_plan *plan, const struct pnr_definition *definition)
 {
-	if (!pnr_stanza_is(plan->now.stanza, PNR_PLUGIN_TYPE) ||
-	    pnr_definition_is_ahead(definition))
+	if (!pnr_stanza_is(plan->now.stanza, PNR_PLUGIN_TYPE) || definition->is_ahead)
 		return;
 
 	PNR_AUTO(json) json_object *entry = pnr_entry_of(&plan->node->config, plan->request->id);
 	PNR_AUTO(json)
-	json_object *changes = pnr_mirror_changes(entry, pnr_definition_settings(definition));
+	json_object *changes = pnr_mirror_changes(entry, &definition->mount);
 
-	if (!definition || (definition->json && !pnr_definition_settings(definition)))
+	if (definition->state == PNR_UNDEFINED || definition->state == PNR_GONE)
 		note(plan, "the cluster has no definition of it, so no other node follows, and an "
 			   "erased stanza is lost");
 	PNR_JSON_MEMBERS(change, changes) {
@@ -114,23 +114,23 @@ static json_object *compare_definition(struct pnr_plan *plan,
 				       const struct pnr_definition *definition)
 {
 	const char *self = plan->node->members.self;
-	PNR_AUTO(json) json_object *wanted = pnr_definition_settings_for(definition, self);
-	PNR_AUTO(json)
-	json_object *written = plan->now.line ? pnr_settings_of(&plan->now.share->storage) : NULL;
-	json_object *differences = wanted ? pnr_settings_describe(written, wanted) : NULL;
+	const struct pnr_storage wanted = pnr_definition_mount_for(definition, self);
+	json_object *differences =
+		definition->state == PNR_DEFINED && plan->now.line
+			? pnr_storage_describe(&plan->now.share->storage, &wanted)
+			: NULL;
 	json_object *report = json_object_new_object();
 
-	if (definition && definition->error.code[0])
+	if (definition->state == PNR_DAMAGED)
 		note(plan, PNR_FMT("%s: %s", definition->error.what, definition->error.cause));
 	if (differences)
 		note(plan, PNR_FMT("fstab does not follow the cluster's definition: %s",
 				   json_object_get_string(differences)));
 	pnr_json_set_string(report, "state", pnr_definition_state(definition));
 	pnr_json_set(report, "differences", differences);
-	pnr_json_set(report, "exception",
-		     pnr_settings_describe(pnr_definition_exception(definition, self),
-					   pnr_definition_settings(definition)));
-	pnr_json_set_bool(report, "left_out", pnr_definition_notes(definition, self, PNR_LEFT_OUT));
+	pnr_json_set(report, "exception", pnr_definition_describe_exception(definition, self));
+	pnr_json_set_bool(report, "left_out",
+			  pnr_definition_exception(definition, self)->part == PNR_STAYS_OUT);
 	return report;
 }
 
@@ -140,8 +140,9 @@ struct pnr_health pnr_left_out_health(const struct pnr_node *node,
 	const struct pnr_share *share = pnr_node_managed(node, id);
 	const char *follow = PNR_FMT("pve-nfs-rdma add %s --follow", id);
 
-	if ((share && share->line) || !pnr_definition_notes(pnr_definitions_find(definitions, id),
-							    node->members.self, PNR_LEFT_OUT))
+	if ((share && share->line) ||
+	    pnr_definition_exception(pnr_definitions_find(definitions, id), node->members.self)
+			    ->part != PNR_STAYS_OUT)
 		return pnr_health_of(PNR_FAULT_NONE, "", "", "");
 	return pnr_health_of(
 		PNR_FAULT_UNMOUNTED,
@@ -161,6 +162,8 @@ void pnr_drift_find(struct pnr_node *node, const struct pnr_definitions *definit
 	PNR_AUTO(plan) struct pnr_plan plan = pnr_plan_for(node, &request);
 
 	plan.systemd_ms = SYSTEMD_MS;
+	plan.now.definition = definition;
+	plan.want.registering = false;
 	plan.want.storage = share->storage;
 	*ret = (struct pnr_drift){ json_object_get(plan.drift),
 				   .keeper = find_drift(&plan, verdict) };
@@ -169,9 +172,9 @@ void pnr_drift_find(struct pnr_node *node, const struct pnr_definitions *definit
 	ret->linked = plan.now.link == PNR_GUARD_IN_PLACE && plan.now.link_is_right;
 	if (pnr_equal(ret->keeper, "stuck"))
 		PNR_COPY(ret->command, PNR_FMT("systemctl restart " PNR_KEEPER_UNIT, share->name));
-	else if (definition && PNR_ERROR_IS(&definition->error, PNR_E_NEWER_DEFINITION))
+	else if (PNR_ERROR_IS(&definition->error, PNR_E_NEWER_DEFINITION))
 		PNR_COPY(ret->command, "apt install --only-upgrade pve-nfs-rdma");
-	else if (definition && definition->error.code[0])
+	else if (definition->state == PNR_DAMAGED)
 		PNR_COPY(ret->command, PNR_FMT("rm " PNR_DEFINITION_PATH " && pve-nfs-rdma set %s",
 					       share->name, share->name));
 	else if (share->use.id_is_taken)

@@ -1,7 +1,7 @@
 /* Drift: what a plain add would do for a managed storage, short of what needs the server. */
 #pragma once
 
-#include "cluster/definition.h"
+#include "cluster/definition-file.h"
 #include "node/verdict.h"
 
 struct pnr_drift {

@@ -37,9 +37,8 @@ int pnr_plan_read_generation(struct pnr_plan *plan, struct pnr_error *err)
 	plan->now.is_barred = pnr_guard_is_barred(plan->ctx, id);
 	plan->done.trust_before = *trust;
 	plan->want.forgets_trust =
-		plan->node->has_config &&
-		(pnr_node_has_joined(plan->node, trust, &cluster) ||
-		 (pnr_definition_is_untried(plan->now.definition) && !cluster.name[0]));
+		plan->node->has_config && (pnr_node_has_joined(plan->node, trust, &cluster) ||
+					   (plan->now.definition->is_untried && !cluster.name[0]));
 	if (plan->want.forgets_trust)
 		*trust = (struct pnr_trust){ 0 };
 	if (pnr_generation_applies(plan->node, plan->now.stanza))
@@ -83,14 +82,13 @@ bool pnr_marker_is_required(const struct pnr_plan *plan)
 			(is_ours || !plan->request->source);
 
 	return (was_seen || (is_ours && pnr_stanza_says(plan->now.stanza, "shared", "1"))) &&
-	       !pnr_definition_is_untried(plan->now.definition) &&
-	       !pnr_storage_is_read_only(&plan->want.storage);
+	       !plan->now.definition->is_untried && !pnr_storage_is_read_only(&plan->want.storage);
 }
 
 bool pnr_plan_starts_data(const struct pnr_plan *plan, const struct pnr_share_check *check)
 {
 	if (!plan->now.generation.name[0])
-		return pnr_definition_is_untried(plan->now.definition) ||
+		return plan->now.definition->is_untried ||
 		       (!pnr_stanza_is_ours(plan->now.stanza) && !pnr_marker_is_required(plan));
 	/* That generation is left over from a storage that has been removed in Proxmox VE. */
 	return !pnr_stanza_is_ours(plan->now.stanza) && !check->has_generation &&
@@ -153,7 +151,7 @@ static void save_trust(struct pnr_plan *plan, struct pnr_trust *trust)
 	trust->was_alone =
 		node->has_config ? pnr_node_is_alone(node, plan->want.stanza) : trust->was_alone;
 	plan->now.trust = *trust;
-	plan->done.has_trusted = plan->now.line || plan->request->origin != PNR_BY_SET;
+	plan->done.has_trusted = plan->now.line || plan->converges;
 	if (plan->done.has_trusted)
 		pnr_trust_save(plan->ctx, plan->want.storage.id, trust);
 }
@@ -221,8 +219,6 @@ struct pnr_generation pnr_plan_next_generation(struct pnr_plan *plan, const char
 {
 	struct pnr_generation next = { .number = MAX(time(NULL), plan->now.generation.number + 1) };
 
-	if (!plan->now.reports)
-		pnr_reports_read(plan->node, &plan->now.reports, NULL);
 	PNR_JSON_MEMBERS(report, plan->now.reports) {
 		int64_t number = pnr_json_int(pnr_report_storage(report.val, plan->want.storage.id),
 					      "generation");

@@ -5,8 +5,9 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "base/signals.h"
-#include "fstab-gen/ordering.h"
+#include "cluster/report.h"
 #include "node/lock.h"
+#include "node/stanza.h"
 
 #define SYSTEMD_MS 60000
 
@@ -22,6 +23,7 @@ struct pnr_plan pnr_plan_for(struct pnr_node *node, const struct pnr_request *re
 		.now = { .share = share,
 			 .line = share ? share->line : NULL,
 			 .stanza = pnr_node_stanza(node, request->id) },
+		.want.registering = !pnr_request_has(request, PNR_FLAG_NO_REGISTER),
 		.drift = json_object_new_array(),
 		.warnings = json_object_new_array(),
 	};
@@ -29,14 +31,15 @@ struct pnr_plan pnr_plan_for(struct pnr_node *node, const struct pnr_request *re
 
 void pnr_drop_plan(struct pnr_plan *plan)
 {
-	PNR_EACH(step, &plan->steps)
+	PNR_EACH(step, &plan->steps) {
 		json_object_put(step->report);
+		pnr_drop_text(&step->file.before);
+		pnr_drop_text(&step->file.after);
+	}
 	free(plan->steps.items);
 	json_object_put(plan->drift);
 	json_object_put(plan->warnings);
-	json_object_put(plan->now.last_entry);
 	json_object_put(plan->now.reports);
-	json_object_put(plan->want.changes);
 	pnr_drop_definitions(&plan->now.definitions);
 	pnr_drop_text(&plan->want.together);
 	pnr_drop_config(&plan->want.config);
@@ -64,6 +67,13 @@ const char *pnr_plan_type(const struct pnr_plan *plan)
 	if (given && pnr_list_has("dir,nfs," PNR_PLUGIN_TYPE, given))
 		return given;
 	return pnr_equal(present, PNR_PLUGIN_TYPE) ? PNR_PLUGIN_TYPE : "dir";
+}
+
+bool pnr_plan_leaves_trial(const struct pnr_plan *plan)
+{
+	return plan->trial == PNR_TRY_NOTHING ||
+	       (plan->trial == PNR_TRY_IF_USED &&
+		!pnr_stanza_is_used_on(plan->want.stanza, plan->node->members.self));
 }
 
 static int observe_systemd(struct pnr_plan *plan, const char *mount_unit, struct pnr_error *err)
@@ -175,7 +185,8 @@ static void undo(struct pnr_plan *plan)
 	plan->ctx = &unlimited;
 	pnr_log(plan->ctx, LOG_INFO, "undo the steps so far");
 	for (size_t i = plan->steps.begun; i-- > 0;) {
-		const struct pnr_action *action = plan->steps.items[i].action;
+		const struct pnr_action *action =
+			(plan->steps.current = &plan->steps.items[i])->action;
 
 		if (action->undo && action->undo(plan, &fault) < 0)
 			report_undo_failure(plan, &fault);
@@ -187,13 +198,6 @@ static void undo(struct pnr_plan *plan)
 	    pnr_systemd_start(plan->ctx, plan->done.stopped_automount, &fault) < 0)
 		report_undo_failure(plan, &fault);
 	plan->ctx = limited;
-}
-
-/* One must be able to disable a storage while this node is waiting for its server. */
-static bool needs_node_lock(const struct pnr_request *request)
-{
-	return !pnr_request_has(request, PNR_FLAG_DRY_RUN) &&
-	       (!pnr_request_is_hook(request) || pnr_request_has_settings(request));
 }
 
 static int check_time(const struct pnr_plan *plan, struct pnr_error *err)
@@ -224,7 +228,7 @@ int pnr_plan_apply(struct pnr_plan *plan, struct pnr_error *err)
 		return pnr_fail_memory(err);
 	if (pnr_request_has(plan->request, PNR_FLAG_DRY_RUN))
 		return 0;
-	if (needs_node_lock(plan->request))
+	if (plan->trial != PNR_TRY_NOTHING)
 		clear_temp_files(plan);
 
 	PNR_AUTO(signals) struct pnr_signals signals = pnr_signals_hold();
@@ -233,6 +237,7 @@ int pnr_plan_apply(struct pnr_plan *plan, struct pnr_error *err)
 	       (r = pnr_signals_check(&signals, err) ?: check_time(plan, err)) == 0) {
 		const struct pnr_step *step = &plan->steps.items[plan->steps.begun++];
 
+		plan->steps.current = step;
 		pnr_log(plan->ctx, LOG_INFO, "%s", pnr_json_string(step->report, "description"));
 		r = step->action->apply(plan, err);
 	}
@@ -257,11 +262,38 @@ json_object *pnr_plan_report(struct pnr_plan *plan)
 	return report;
 }
 
-int pnr_plan_run(const struct pnr_ctx *ctx, const struct pnr_request *request,
-		 pnr_phase_fn *const recipe[], json_object *(*report)(struct pnr_plan *plan),
-		 json_object **ret, struct pnr_error *err)
+int pnr_plan_go_through(struct pnr_plan *plan, pnr_phase_fn *const phases[], struct pnr_error *err)
 {
-	bool locks = needs_node_lock(request);
+	int r = 0;
+
+	for (; r == 0 && *phases; phases++)
+		r = (*phases)(plan, err);
+	return r;
+}
+
+/* A node can still change itself while these cannot be used. */
+static int read_cluster(struct pnr_plan *plan, struct pnr_error *err)
+{
+	struct pnr_error fault = { 0 };
+	int r = pnr_definitions_read(plan->node, &plan->now.definitions, &fault);
+
+	if (r == 0 && plan->node->has_config)
+		r = pnr_reports_read(plan->node, &plan->now.reports, &fault);
+	if (r < 0 && plan->scope != PNR_FOR_THIS_NODE)
+		return pnr_pass_on(err, r, &fault);
+	plan->now.definition = pnr_definitions_find(&plan->now.definitions, plan->request->id);
+	if (plan->now.definition->state == PNR_DAMAGED)
+		fault = plan->now.definition->error;
+	if (fault.code[0])
+		pnr_plan_warn(plan, PNR_FMT("%s: %s; %s", fault.what, fault.cause, fault.remedy));
+	return 0;
+}
+
+int pnr_plan_run(const struct pnr_ctx *ctx, const struct pnr_request *request,
+		 const struct pnr_recipe *recipe, json_object **ret, struct pnr_error *err)
+{
+	bool locks =
+		!pnr_request_has(request, PNR_FLAG_DRY_RUN) && recipe->trial != PNR_TRY_NOTHING;
 	PNR_AUTO(close) int lock = locks ? pnr_node_lock(ctx, request->id, err) : -1;
 	PNR_AUTO(node) struct pnr_node node = { 0 };
 	int r = locks && lock < 0 ? lock : pnr_node_read(ctx, PNR_READ_USUAL, &node, err);
@@ -271,9 +303,11 @@ int pnr_plan_run(const struct pnr_ctx *ctx, const struct pnr_request *request,
 
 	PNR_AUTO(plan) struct pnr_plan plan = pnr_plan_for(&node, request);
 
-	for (; r == 0 && *recipe; recipe++)
-		r = (*recipe)(&plan, err);
-	if (r == 0)
-		*ret = report(&plan);
+	plan.scope = recipe->scope;
+	plan.trial = recipe->trial;
+	plan.converges = recipe->converges;
+	r = read_cluster(&plan, err) ?: pnr_plan_go_through(&plan, recipe->phases, err);
+	if (r == 0 && ret)
+		*ret = recipe->result(&plan);
 	return r;
 }

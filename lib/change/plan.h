@@ -2,7 +2,7 @@
 #pragma once
 
 #include "change/request.h"
-#include "cluster/definition.h"
+#include "cluster/definition-file.h"
 #include "fstab-gen/ordering.h"
 #include "host/systemd.h"
 #include "host/underlying-dir.h"
@@ -24,6 +24,24 @@ struct pnr_action {
 struct pnr_step {
 	const struct pnr_action *action;
 	json_object *report;
+	struct pnr_file_edit {
+		char path[PATH_MAX];
+		struct pnr_text before, after;
+	} file; /* only of a step that replaces a file */
+};
+
+/* Whose settings a change is for. */
+enum pnr_scope {
+	PNR_FOR_THIS_NODE,  /* what differs from the cluster's becomes its exception */
+	PNR_FOR_CLUSTER,    /* the nodes keep their exceptions */
+	PNR_FOR_EVERY_NODE, /* they do not, in what is given */
+};
+
+/* Whether this node tries a change. If not, those that use the storage do as they follow. */
+enum pnr_trial {
+	PNR_TRY_HERE,
+	PNR_TRY_IF_USED, /* by Proxmox VE on this node */
+	PNR_TRY_NOTHING, /* which needs no lock, so it works while the node waits for a server */
 };
 
 /* What happens to the live mount. */
@@ -56,15 +74,18 @@ struct pnr_facts {
 
 	struct pnr_definitions definitions;
 	const struct pnr_definition *definition;
-	bool has_base;
-	struct pnr_storage base; /* what the request is laid over, instead of the line */
+	json_object *reports;
+	struct pnr_storage base; /* what the request is laid over; without a server if nothing */
 	json_object *last_entry; /* the stanza that Proxmox VE has lost */
-	json_object *reports;	 /* only where they are needed */
 };
 
 struct pnr_desired {
 	enum pnr_kind kind; /* PNR_MANAGED or PNR_PVE_NFS */
 	struct pnr_storage storage;
+	struct pnr_storage cluster; /* the same, without this node's exception */
+	pnr_settings changes;	    /* those that were given, or differ from the base */
+	struct pnr_text together;   /* other storages that must change alike, joined by commas */
+	bool needs_server;
 	struct pnr_endpoint endpoint;
 	char ordering_file[PATH_MAX];
 	struct pnr_text kept_ordering[PNR_KEPT_SIDES]; /* what those drop-ins must hold, at least */
@@ -83,11 +104,6 @@ struct pnr_desired {
 	bool starts_data;   /* the storage is new, and gets its first generation */
 	bool moves_data;    /* to a share that may be a copy */
 	bool forgets_trust; /* which is of another cluster, or of an earlier storage */
-
-	/* Only for set. */
-	json_object *changes;	  /* to the definition's settings */
-	struct pnr_text together; /* other storages that must change alike, joined by commas */
-	bool needs_trial;
 };
 
 /* What the steps did, for their undoing. */
@@ -105,7 +121,7 @@ struct pnr_undo {
 	} set_aside;
 	char stopped_automount[PNR_UNIT_NAME_SIZE + sizeof("auto")];
 	bool has_unmounted, has_mounted, has_marked, has_unmarked, has_reloaded;
-	bool has_trusted, has_moved_data;
+	bool has_trusted, has_moved_data, has_registered;
 	struct pnr_trust trust_before;
 	struct pnr_guard_records records; /* that went with the guard link */
 };
@@ -115,6 +131,9 @@ struct pnr_plan {
 	const struct pnr_ctx *ctx;
 	struct pnr_node *node;
 	const struct pnr_request *request;
+	enum pnr_scope scope;
+	enum pnr_trial trial;
+	bool converges; /* the steps give this node the storage */
 	bool removing;
 	unsigned systemd_ms; /* for a question to systemd */
 
@@ -124,7 +143,8 @@ struct pnr_plan {
 		struct pnr_step *items;
 		size_t count;
 		size_t begun;
-		bool incomplete; /* for lack of memory */
+		const struct pnr_step *current; /* that is being taken, or taken back */
+		bool incomplete;		/* for lack of memory */
 	} steps;
 	struct pnr_undo done;
 	json_object *drift, *warnings; /* arrays of text */
@@ -133,10 +153,13 @@ struct pnr_plan {
 struct pnr_plan pnr_plan_for(struct pnr_node *node, const struct pnr_request *request);
 void pnr_drop_plan(struct pnr_plan *plan);
 
-/* The first part of a refusal by a phase that add and set share. */
+/* The first part of a refusal. */
 #define PNR_PLAN_WHAT(plan)                                                                        \
 	PNR_FMT("cannot %s the storage '%s'",                                                      \
-		(plan)->request->origin == PNR_BY_SET ? "change" : "add", (plan)->request->id)
+		(plan)->removing    ? "remove"                                                     \
+		: (plan)->converges ? "add"                                                        \
+				    : "change",                                                    \
+		(plan)->request->id)
 
 /* The type of the desired stanza. */
 const char *pnr_plan_type(const struct pnr_plan *plan);
@@ -151,14 +174,32 @@ static inline bool pnr_plan_mounts(const struct pnr_plan *plan)
 	return plan->want.mount_action == PNR_MOUNT || plan->want.mount_action == PNR_REMOUNT;
 }
 
-/* One line of a recipe. */
+/* Whether the server may be out of reach from here, so that other nodes must try the change. */
+bool pnr_plan_leaves_trial(const struct pnr_plan *plan);
+
+/* Those that also hold for the storages which share this one's connections. */
+static inline pnr_settings pnr_plan_shared_changes(const struct pnr_plan *plan)
+{
+	return plan->scope == PNR_FOR_CLUSTER
+		       ? plan->want.changes & (PNR_SETTING(NCONNECT) | PNR_SETTING(STANDBY))
+		       : 0;
+}
+
 typedef int pnr_phase_fn(struct pnr_plan *plan, struct pnr_error *err);
 
-/* Locks and reads the node, runs the phases of @recipe up to a NULL, and has @report describe it.
- */
+/* What the caller decides. The last three start the plan's members of those names. */
+struct pnr_recipe {
+	pnr_phase_fn *const *phases; /* up to a NULL */
+	json_object *(*result)(struct pnr_plan *plan);
+	enum pnr_scope scope;
+	enum pnr_trial trial;
+	bool converges;
+};
+
+/* Locks the node, reads it and the cluster's files, and follows @recipe. */
 int pnr_plan_run(const struct pnr_ctx *ctx, const struct pnr_request *request,
-		 pnr_phase_fn *const recipe[], json_object *(*report)(struct pnr_plan *plan),
-		 json_object **ret, struct pnr_error *err);
+		 const struct pnr_recipe *recipe, json_object **ret, struct pnr_error *err);
+int pnr_plan_go_through(struct pnr_plan *plan, pnr_phase_fn *const phases[], struct pnr_error *err);
 
 /* Looks at what the node has for the storage's ID and path, short of the share itself. */
 int pnr_plan_observe(struct pnr_plan *plan, struct pnr_error *err);

@@ -3,8 +3,8 @@
 #include "base/cleanup.h"
 #include "base/path.h"
 #include "change/change.h"
-#include "change/defined.h"
 #include "change/marker.h"
+#include "change/phases.h"
 #include "change/steps.h"
 #include "cluster/generation.h"
 #include "fstab-gen/entry.h"
@@ -14,11 +14,11 @@
 #include "pve-config/pmxcfs.h"
 #include "change/standby.h"
 
-#define WHAT(plan) PNR_FMT("cannot remove the storage '%s'", (plan)->request->id)
+#define SELF(plan) ((plan)->node->members.self)
 
 static bool drops_stanza(const struct pnr_plan *plan)
 {
-	return plan->now.stanza && !pnr_request_has(plan->request, PNR_FLAG_THIS_NODE);
+	return plan->now.stanza && plan->scope != PNR_FOR_THIS_NODE;
 }
 
 static int check_request(struct pnr_plan *plan, struct pnr_error *err)
@@ -27,23 +27,24 @@ static int check_request(struct pnr_plan *plan, struct pnr_error *err)
 
 	PNR_EACH_FLAG(flag, plan->request)
 		if (flag != PNR_FLAG_DRY_RUN && flag != PNR_FLAG_THIS_NODE)
-			return pnr_fail(err, EINVAL, PNR_E_USAGE, WHAT(plan),
+			return pnr_fail(err, EINVAL, PNR_E_USAGE, PNR_PLAN_WHAT(plan),
 					PNR_FMT("--%s is for add", pnr_flags[flag].name),
 					"leave it out");
-	if (pnr_request_has(plan->request, PNR_FLAG_THIS_NODE))
+	if (plan->scope == PNR_FOR_THIS_NODE)
 		return 0;
 	/* An image may well have no /etc/pve. */
 	if (!node->has_config && (!plan->ctx->offline || node->pmxcfs.installed))
-		return pnr_reword(err, ENOTCONN, &node->config_error, WHAT(plan),
+		return pnr_reword(err, ENOTCONN, &node->config_error, PNR_PLAN_WHAT(plan),
 				  node->config_error.cause,
 				  PNR_FMT("%s; or leave storage.cfg alone with --this-node",
 					  node->config_error.remedy));
-	if (node->members.count > 1 && !plan->request->others_are_done)
-		return pnr_fail(err, EINVAL, PNR_E_USAGE, WHAT(plan), "this node is in a cluster",
+	if (node->members.count > 1 && plan->scope != PNR_FOR_EVERY_NODE)
+		return pnr_fail(err, EINVAL, PNR_E_USAGE, PNR_PLAN_WHAT(plan),
+				"this node is in a cluster",
 				"give --all-nodes, or --this-node to keep it for the other nodes");
 	if (plan->now.stanza && !pnr_stanza_is_ours(plan->now.stanza))
 		return pnr_fail(
-			err, EPERM, PNR_E_NOT_OURS, WHAT(plan),
+			err, EPERM, PNR_E_NOT_OURS, PNR_PLAN_WHAT(plan),
 			pnr_stanza_is(plan->now.stanza, "dir")
 				? "it is not managed by pve-nfs-rdma"
 				: PNR_FMT("it is of Proxmox VE's own type %s",
@@ -90,7 +91,7 @@ static int disown_strangers(struct pnr_plan *plan, struct pnr_error *err)
 static int refuse_in_use(const struct pnr_plan *plan, const char *cause, const char *remedy,
 			 struct pnr_error *err)
 {
-	return pnr_fail(err, EBUSY, PNR_E_IN_USE, WHAT(plan), cause, remedy);
+	return pnr_fail(err, EBUSY, PNR_E_IN_USE, PNR_PLAN_WHAT(plan), cause, remedy);
 }
 
 /* Under an nfs: stanza, Proxmox VE mounts the share itself for whatever needs it later. */
@@ -164,6 +165,65 @@ static int check_holders(struct pnr_plan *plan, struct pnr_error *err)
 	return 0;
 }
 
+static int note_removal(struct pnr_definition *definition, const void *data, struct pnr_error *err)
+{
+	const struct pnr_plan *plan = data;
+	const struct pnr_exception out = { .part = PNR_STAYS_OUT };
+
+	(void)err;
+	if (plan->scope == PNR_FOR_THIS_NODE)
+		pnr_definition_put_exception(
+			definition, SELF(plan),
+			definition->state == PNR_DEFINED ? out : (struct pnr_exception){ 0 });
+	else if (definition->state == PNR_DEFINED || plan->now.stanza || plan->now.line)
+		pnr_definition_end(definition, &plan->node->members);
+	return 0;
+}
+
+/* A node can leave without quorum too. */
+static int publish_removal(struct pnr_plan *plan, struct pnr_error *err)
+{
+	struct pnr_error fault;
+	int r = pnr_definition_update(plan->ctx, plan->request->id, note_removal, plan, &fault);
+
+	if (plan->scope != PNR_FOR_THIS_NODE)
+		return r < 0		  ? pnr_pass_on(err, r, &fault)
+		       : plan->now.stanza ? 0
+					  : pnr_unregister(plan, err);
+	if (r < 0)
+		pnr_plan_warn(plan, PNR_FMT("the cluster's definition does not have this change, "
+					    "and will override it: %s; %s",
+					    fault.cause, fault.remedy));
+	return 0;
+}
+
+static int take_back_removal(struct pnr_plan *plan, struct pnr_error *err)
+{
+	return pnr_definition_restore(plan->ctx, plan->request->id, plan->now.definition, err);
+}
+
+/* The note comes first. While it stands, no other node adds the storage or puts its stanza back. */
+static int plan_publishing(struct pnr_plan *plan, struct pnr_error *err)
+{
+	static const struct pnr_action action = { "definition", publish_removal,
+						  take_back_removal };
+	PNR_AUTO(definition)
+	struct pnr_definition draft = pnr_definition_copy(plan->now.definition);
+	PNR_AUTO(text) struct pnr_text before = { 0 }, after = { 0 };
+
+	PNR_COPY(draft.id, plan->request->id);
+	pnr_definition_show(&draft, &before);
+	note_removal(&draft, plan, err);
+	pnr_definition_show(&draft, &after);
+	if (!plan->ctx->offline && plan->now.definition->state != PNR_DAMAGED &&
+	    !pnr_text_equal(&before, &after))
+		pnr_step_diff(pnr_plan_step(plan, &action, "update the cluster's definition", NULL),
+			      PNR_FMT(PNR_DEFINITION_PATH, draft.id), &before, &after);
+	if (drops_stanza(plan))
+		pnr_step_unregister(plan);
+	return 0;
+}
+
 /* The link and the stanza go last: they are how the next run finds what a kill has left. */
 static int plan_steps(struct pnr_plan *plan, struct pnr_error *err)
 {
@@ -175,7 +235,7 @@ static int plan_steps(struct pnr_plan *plan, struct pnr_error *err)
 		pnr_step_stop_keeper(plan);
 	pnr_step_remove_proof(plan);
 	if (plan->now.mount && plan->now.link == PNR_GUARD_IN_PLACE && plan->node->has_config &&
-	    !pnr_request_has(plan->request, PNR_FLAG_THIS_NODE))
+	    plan->scope != PNR_FOR_THIS_NODE)
 		pnr_step_unmark(plan);
 	if (plan->now.mount || (plan->now.line && plan->now.keeper.running))
 		pnr_step_unmount(plan);
@@ -187,9 +247,6 @@ static int plan_steps(struct pnr_plan *plan, struct pnr_error *err)
 		pnr_step_reload(plan, NULL);
 	pnr_step_mount_point(plan);
 	pnr_step_link(plan);
-	if (drops_stanza(plan))
-		pnr_step_unregister(plan);
-	pnr_step_define(plan);
 	if (plan->now.underlying.exists && plan->now.underlying.files)
 		pnr_plan_warn(plan, PNR_FMT("%s stays, as it holds local files",
 					    plan->want.storage.path));
@@ -211,16 +268,22 @@ static int find_storage(struct pnr_plan *plan, struct pnr_error *err)
 
 	int r = pnr_storage_set_id(storage, plan->request->id, err) ?: check_request(plan, err);
 
-	r = r ?: pnr_holds_allow(plan->ctx, storage, false, WHAT(plan), err);
+	r = r ?: pnr_holds_allow(plan->ctx, storage, false, PNR_PLAN_WHAT(plan), err);
 	return r ?: pnr_storage_set_path(storage, find_path(plan, link), err);
 }
 
 /* A storage can leave one node without it. */
 static int read_generation(struct pnr_plan *plan, struct pnr_error *err)
 {
-	return pnr_request_has(plan->request, PNR_FLAG_THIS_NODE)
-		       ? 0
-		       : pnr_plan_read_generation(plan, err);
+	return plan->scope == PNR_FOR_THIS_NODE ? 0 : pnr_plan_read_generation(plan, err);
+}
+
+static int note_clean_up(struct pnr_definition *definition, const void *name, struct pnr_error *err)
+{
+	(void)err;
+	if (definition->state == PNR_GONE)
+		pnr_definition_put_exception(definition, name, (struct pnr_exception){ 0 });
+	return 0;
 }
 
 /* These do no harm where they stay. */
@@ -235,17 +298,17 @@ static int remove_records(struct pnr_plan *plan, struct pnr_error *err)
 	if (plan->ctx->offline)
 		return 0;
 	pnr_state_files_remove(plan->ctx, id);
-	if (!pnr_request_has(plan->request, PNR_FLAG_THIS_NODE))
+	if (plan->scope != PNR_FOR_THIS_NODE)
 		pnr_generation_remove(plan->ctx, id, NULL);
+	if (plan->scope != PNR_FOR_THIS_NODE || plan->now.definition->state == PNR_GONE)
+		pnr_definition_update(plan->ctx, id, note_clean_up, SELF(plan), NULL);
 	return 0;
 }
 
-int pnr_remove_report(const struct pnr_ctx *ctx, const struct pnr_request *request,
-		      json_object **ret, struct pnr_error *err)
+static int plan_removal(struct pnr_plan *plan, struct pnr_error *err)
 {
-	static pnr_phase_fn *const recipe[] = {
+	static pnr_phase_fn *const phases[] = {
 		find_storage,
-		pnr_plan_read_removal,
 		pnr_plan_observe,
 		read_generation,
 		pnr_plan_find_dependents,
@@ -254,12 +317,52 @@ int pnr_remove_report(const struct pnr_ctx *ctx, const struct pnr_request *reque
 		check_references,
 		check_storages_within,
 		check_holders,
-		/* Only now does anything change. */
 		plan_steps,
-		pnr_plan_apply,
-		remove_records,
 		NULL,
 	};
 
-	return pnr_plan_run(ctx, request, recipe, pnr_plan_report, ret, err);
+	return pnr_plan_go_through(plan, phases, err);
+}
+
+static int remove_for(const struct pnr_ctx *ctx, const struct pnr_request *request,
+		      enum pnr_scope scope, json_object **ret, struct pnr_error *err)
+{
+	static pnr_phase_fn *const phases[] = { plan_removal, plan_publishing, pnr_plan_apply,
+						remove_records, NULL };
+
+	return pnr_plan_run(ctx, request, &(struct pnr_recipe){ phases, pnr_plan_report, scope },
+			    ret, err);
+}
+
+int pnr_remove_report(const struct pnr_ctx *ctx, const struct pnr_request *request,
+		      json_object **ret, struct pnr_error *err)
+{
+	bool is_local = pnr_request_has(request, PNR_FLAG_THIS_NODE);
+
+	return remove_for(ctx, request, is_local ? PNR_FOR_THIS_NODE : PNR_FOR_CLUSTER, ret, err);
+}
+
+int pnr_remove_for_cluster(const struct pnr_ctx *ctx, const struct pnr_request *request,
+			   json_object **ret, struct pnr_error *err)
+{
+	return remove_for(ctx, request, PNR_FOR_EVERY_NODE, ret, err);
+}
+
+/* A command may have changed the definition while this waited for the node's lock. */
+static int check_due(struct pnr_plan *plan, struct pnr_error *err)
+{
+	if (pnr_definition_exception(plan->now.definition, SELF(plan))->part == PNR_CLEANS_UP ||
+	    pnr_definition_has_moved(plan->now.definition, plan->node))
+		return 0;
+	return pnr_fail(err, ENOENT, PNR_E_NO_DEFINITION, PNR_PLAN_WHAT(plan),
+			"its definition has just changed", "");
+}
+
+int pnr_clean_up(const struct pnr_ctx *ctx, const char *id, struct pnr_error *err)
+{
+	static pnr_phase_fn *const phases[] = { check_due, plan_removal, pnr_plan_apply,
+						remove_records, NULL };
+
+	return pnr_plan_run(ctx, &(struct pnr_request){ (char *)id },
+			    &(struct pnr_recipe){ phases }, NULL, err);
 }

@@ -29,7 +29,7 @@ void pnr_request_free(struct pnr_request *request)
 		return;
 	PNR_EACH_FLAG(flag, request)
 		free((char *)request->values[flag]);
-	json_object_put(request->hook_keys);
+	json_object_put(request->keys);
 	free(request->id);
 	free(request->source);
 	free(request);
@@ -52,12 +52,14 @@ int pnr_request_put(struct pnr_request *request, enum pnr_flag flag, const char 
 	return 0;
 }
 
-bool pnr_request_has_settings(const struct pnr_request *request)
+pnr_settings pnr_request_settings(const struct pnr_request *request)
 {
+	pnr_settings settings = request->source ? PNR_SETTING_SOURCE : 0;
+
 	PNR_EACH_FLAG(flag, request)
 		if (pnr_flags[flag].kind == PNR_MOUNT_FLAG)
-			return true;
-	return request->source;
+			settings |= PNR_SETTING_AT(flag);
+	return settings;
 }
 
 int pnr_request_set(struct pnr_request *request, const char *name, const char *value,

@@ -1,7 +1,7 @@
 /* What the caller of add or remove asks for. flags.def lists the flags. */
 #pragma once
 
-#include "base/json.h"
+#include "cluster/settings.h"
 
 /* A mount setting has the same number here as in pnr_mount_settings. */
 enum pnr_flag {
@@ -31,19 +31,7 @@ struct pnr_request {
 	char *id;
 	char *source;			    /* may be NULL */
 	const char *values[PNR_FLAG_COUNT]; /* owned; NULL if not given, or switched off */
-	bool others_are_done;		    /* remove --all-nodes handles the other members */
-	const char *absent_nodes;	    /* but for these, joined by commas */
-	enum {
-		PNR_BY_USER,
-		PNR_BY_SET,
-		PNR_BY_SYNC, /* which follows a definition, and leaves the live mount alone */
-	} origin;
-	/*
-	 * Only in a hook of our plugin: the keys that no flag stands for, with "" for those to
-	 * delete. Proxmox VE then holds the lock of storage.cfg, and writes the stanza itself.
-	 */
-	json_object *hook_keys;
-	bool follows_hook; /* it finishes an edit that Proxmox VE has written already */
+	json_object *keys; /* of the stanza, that no flag stands for; "" deletes one */
 };
 
 /* Sets @flag to each flag that was given. */
@@ -65,13 +53,8 @@ static inline bool pnr_request_has(const struct pnr_request *request, enum pnr_f
 	return request->values[flag];
 }
 
-static inline bool pnr_request_is_hook(const struct pnr_request *request)
-{
-	return request->hook_keys;
-}
-
-/* Whether it asks for any of the mount's settings. */
-bool pnr_request_has_settings(const struct pnr_request *request);
+/* The mount's settings that it gives. */
+pnr_settings pnr_request_settings(const struct pnr_request *request);
 
 static inline void pnr_drop_request(struct pnr_request **request)
 {

@@ -14,13 +14,11 @@ static bool is_neighbour(const struct pnr_plan *plan, const struct pnr_share *ot
 	       pnr_plan_shares_client(plan, &other->storage);
 }
 
-/* A hook has no base but an empty one, and leaves a storage that it cannot try to the first node.
- */
+/* A storage that could not be tried is left to the first node that uses it. */
 static bool is_new(const struct pnr_plan *plan)
 {
-	return pnr_request_is_hook(plan->request) ||
-	       (!plan->now.line &&
-		(!plan->now.has_base || pnr_definition_is_untried(plan->now.definition)));
+	return plan->converges && !plan->now.line &&
+	       (!plan->now.base.server[0] || plan->now.definition->is_untried);
 }
 
 int pnr_resolve_standby(struct pnr_plan *plan, struct pnr_error *err)
@@ -49,7 +47,7 @@ void pnr_warn_of_standbys(struct pnr_plan *plan)
 	const struct pnr_storage *storage = &plan->want.storage;
 
 	PNR_EACH(other, &plan->node->shares)
-		if (is_neighbour(plan, *other) && plan->request->origin == PNR_BY_USER &&
+		if (is_neighbour(plan, *other) && plan->converges &&
 		    !pnr_equal((*other)->storage.standby, storage->standby))
 			pnr_plan_warn(
 				plan,

@@ -1,12 +1,11 @@
-/* The steps that change storage.cfg. They come last, so they never need undoing. */
+/* The steps that change storage.cfg. Other nodes act on it at once, so they are never undone. */
 #include "base/array.h"
 #include "base/cleanup.h"
 #include "base/program.h"
 #include "change/desired.h"
 #include "change/marker.h"
+#include "change/phases.h"
 #include "change/steps.h"
-#include "cluster/report.h"
-#include "node/live.h"
 #include "node/plugin.h"
 #include "node/stanza.h"
 #include "pve-config/pmxcfs.h"
@@ -19,7 +18,13 @@ static int edit_under_lock(const struct pnr_config *config, void *data, struct p
 			   struct pnr_error *err)
 {
 	struct pnr_plan *plan = data;
+	PNR_AUTO(definition) struct pnr_definition definition = { 0 };
 
+	/* A removal is noted before its stanza is dropped, for which it needs this lock. */
+	if (!plan->ctx->offline &&
+	    pnr_definition_read(plan->ctx, plan->request->id, &definition, NULL) == 0 &&
+	    pnr_check_not_removed(plan, &definition, err) < 0)
+		return -ENOENT;
 	/* Another node has been quicker, and a generation that looked left over may be its. */
 	if (plan->want.starts_data &&
 	    pnr_stanza_is_ours(pnr_config_find(config, plan->want.storage.id)))
@@ -60,17 +65,37 @@ static int update(struct pnr_plan *plan, pnr_config_change_fn *change, void *dat
 	return 0;
 }
 
+static bool is_unmarked(const struct pnr_plan *plan)
+{
+	return !plan->ctx->offline && plan->want.kind == PNR_MANAGED &&
+	       !pnr_plan_leaves_trial(plan) && !pnr_stanza_is_ours(plan->now.stanza) &&
+	       !pnr_storage_is_read_only(&plan->want.storage);
+}
+
 /* Of two nodes that add at once, the first to publish a generation decides what the data is. */
 static int write_stanza(struct pnr_plan *plan, struct pnr_error *err)
 {
-	bool marks = !plan->ctx->offline && plan->want.kind == PNR_MANAGED &&
-		     !pnr_stanza_is_ours(plan->now.stanza) &&
-		     !pnr_storage_is_read_only(&plan->want.storage);
-	int r = marks ? pnr_marker_make(plan, err) : 0;
+	int r = is_unmarked(plan) ? pnr_marker_make(plan, err) : 0;
 
-	if (r == 0 && !pnr_request_is_hook(plan->request))
-		r = update(plan, edit_under_lock, plan, err);
-	return r == 0 && marks ? pnr_plan_start_generation(plan, err) : r;
+	r = r ?: update(plan, edit_under_lock, plan, err);
+	plan->done.has_registered = r == 0;
+	return r == 0 && is_unmarked(plan) ? pnr_plan_start_generation(plan, err) : r;
+}
+
+static int mark(struct pnr_plan *plan, struct pnr_error *err)
+{
+	return pnr_marker_make(plan, err) ?: pnr_plan_start_generation(plan, err);
+}
+
+int pnr_prepare_for_stanza(struct pnr_plan *plan, struct pnr_error *err)
+{
+	static const struct pnr_action action = { "mark", mark, pnr_marker_undo };
+
+	(void)err;
+	plan->want.has_stanza = true;
+	if (is_unmarked(plan))
+		pnr_plan_step(plan, &action, "mark the share as the storage's data", NULL);
+	return 0;
 }
 
 static void list_changed(const struct pnr_plan *plan, const char *id, struct pnr_text *before,
@@ -86,15 +111,16 @@ static void list_changed(const struct pnr_plan *plan, const char *id, struct pnr
 	pnr_text_join(after, "\n", pnr_text_string(&new));
 }
 
-bool pnr_step_register(struct pnr_plan *plan)
+int pnr_register(struct pnr_plan *plan, struct pnr_error *err)
 {
 	static const struct pnr_action action = { "stanza", write_stanza, pnr_marker_undo };
 	PNR_AUTO(text) struct pnr_text before = { 0 };
 	PNR_AUTO(text) struct pnr_text after = { 0 };
 
+	(void)err;
 	plan->want.has_stanza = plan->want.registering;
 	if (!pnr_stanza_changes(plan))
-		return false;
+		return 0;
 	list_changed(plan, plan->want.storage.id, &before, &after);
 	PNR_EACH(inner, &plan->now.share->dependents.storages)
 		list_changed(plan, (*inner)->id, &before, &after);
@@ -103,30 +129,25 @@ bool pnr_step_register(struct pnr_plan *plan)
 						     : "add the storage to Proxmox VE",
 				    NULL),
 		      PNR_CONFIG_PATH, &before, &after);
-	return true;
+	return 0;
 }
 
-/* As in our plugin's hook, the note comes first, or another node would put the stanza back. */
 static int drop_under_lock(const struct pnr_config *config, void *data, struct pnr_text *ret,
 			   struct pnr_error *err)
 {
 	const struct pnr_plan *plan = data;
-	const struct pnr_stanza *stanza = pnr_config_find(config, plan->want.storage.id);
+	const char *id = plan->want.storage.id;
 
-	if (pnr_stanza_is(stanza, PNR_PLUGIN_TYPE) && !plan->ctx->offline &&
-	    pnr_definition_remove(plan->ctx, stanza->id, &plan->node->members, err) < 0)
-		return -EIO;
-	if (stanza)
-		return pnr_config_edit(config, &(struct pnr_edit){ .id = plan->want.storage.id },
-				       ret, err);
+	if (pnr_stanza_is_ours(pnr_config_find(config, id)))
+		return pnr_config_edit(config, &(struct pnr_edit){ .id = id }, ret, err);
 	pnr_text_append(ret, config->text->data, config->text->length);
 	return 0;
 }
 
 /* Proxmox VE's own command also clears the storage's ACLs and pools. */
-static int drop_stanza(struct pnr_plan *plan, struct pnr_error *err)
+int pnr_unregister(struct pnr_plan *plan, struct pnr_error *err)
 {
-	if (plan->ctx->offline || access(PVESM, X_OK) < 0 ||
+	if (!plan->now.stanza || plan->ctx->offline || access(PVESM, X_OK) < 0 ||
 	    (pnr_stanza_is(plan->now.stanza, PNR_PLUGIN_TYPE) && access(PNR_PLUGIN_FILE, F_OK) < 0))
 		return update(plan, drop_under_lock, plan, err);
 
@@ -139,7 +160,7 @@ static int drop_stanza(struct pnr_plan *plan, struct pnr_error *err)
 
 void pnr_step_unregister(struct pnr_plan *plan)
 {
-	static const struct pnr_action action = { "stanza", drop_stanza };
+	static const struct pnr_action action = { "stanza", pnr_unregister };
 	PNR_AUTO(text) struct pnr_text before = { 0 };
 
 	pnr_config_stanza_text(&plan->node->config, plan->want.storage.id, &before);

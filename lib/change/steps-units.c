@@ -32,42 +32,54 @@ static int put_drop_in(const struct pnr_ctx *ctx, const char *path, const struct
 	return r < 0 ? pnr_fail_errno(err, r, PNR_FMT("cannot write %s", path)) : 0;
 }
 
-static void format_ordering(const struct pnr_plan *plan, struct pnr_text *text)
+static int write_drop_in(struct pnr_plan *plan, struct pnr_error *err)
 {
-	if (!plan->removing)
-		pnr_ordering_format(plan->want.storage.id, text);
+	const struct pnr_file_edit *file = &plan->steps.current->file;
+
+	return put_drop_in(plan->ctx, file->path, &file->after, err);
 }
 
-static int write_ordering(struct pnr_plan *plan, struct pnr_error *err)
+static int restore_drop_in(struct pnr_plan *plan, struct pnr_error *err)
 {
-	PNR_AUTO(text) struct pnr_text text = { 0 };
+	const struct pnr_file_edit *file = &plan->steps.current->file;
 
-	format_ordering(plan, &text);
-	return put_drop_in(plan->ctx, plan->want.ordering_file, &text, err);
+	return put_drop_in(plan->ctx, file->path, &file->before, err);
 }
 
-static int restore_ordering(struct pnr_plan *plan, struct pnr_error *err)
+/* Gives the step that was appended last its file, and takes over @after. */
+static void attach(struct pnr_plan *plan, json_object *report, const char *path,
+		   const struct pnr_text *before, struct pnr_text *after)
 {
-	return put_drop_in(plan->ctx, plan->want.ordering_file, &plan->now.ordering, err);
+	if (plan->steps.incomplete)
+		return;
+
+	struct pnr_file_edit *file = &plan->steps.items[plan->steps.count - 1].file;
+
+	pnr_step_diff(report, path, before, after);
+	PNR_COPY(file->path, path);
+	pnr_text_append(&file->before, pnr_text_string(before), before->length);
+	file->after = *after;
+	*after = (struct pnr_text){ 0 };
 }
 
 static bool step_own_ordering(struct pnr_plan *plan)
 {
-	static const struct pnr_action action = { "ordering", write_ordering, restore_ordering };
+	static const struct pnr_action action = { "ordering", write_drop_in, restore_drop_in };
 	PNR_AUTO(text) struct pnr_text wanted = { 0 };
 
-	format_ordering(plan, &wanted);
+	if (!plan->removing)
+		pnr_ordering_format(plan->want.storage.id, &wanted);
 	if (pnr_text_equal(&wanted, &plan->now.ordering))
 		return false;
-	pnr_step_diff(
-		pnr_plan_step(
-			plan, &action,
-			plan->removing ? "remove the drop-in that makes guests wait for the mount"
-				       : "make guests wait for the mount at boot",
-			plan->now.ordering.length
-				? "the drop-in that makes guests wait for the mount was edited"
-				: "the drop-in that makes guests wait for the mount is missing"),
-		plan->want.ordering_file, &plan->now.ordering, &wanted);
+	attach(plan,
+	       pnr_plan_step(
+		       plan, &action,
+		       plan->removing ? "remove the drop-in that makes guests wait for the mount"
+				      : "make guests wait for the mount at boot",
+		       plan->now.ordering.length
+			       ? "the drop-in that makes guests wait for the mount was edited"
+			       : "the drop-in that makes guests wait for the mount is missing"),
+	       plan->want.ordering_file, &plan->now.ordering, &wanted);
 	return true;
 }
 
@@ -77,75 +89,39 @@ static void format_kept(const struct pnr_plan *plan, enum pnr_kept_side side, st
 	const struct pnr_text *now = &plan->now.kept_ordering[side];
 	const struct pnr_text *wanted = &plan->want.kept_ordering[side];
 
-	if (plan->removing)
-		return;
 	pnr_text_append(ret, pnr_text_string(now), now->length);
 	for (struct pnr_line line = { 0 }; pnr_text_next_line(wanted, &line);)
 		pnr_drop_in_add(ret, PNR_FMT("%.*s", (int)line.length, line.start));
 	ret->failed |= wanted->failed;
 }
 
-/* Each of the two steps brings its own side in order, and takes only that back. */
-static int put_kept(const struct pnr_plan *plan, enum pnr_kept_side side, bool undoing,
-		    struct pnr_error *err)
+static bool step_kept_ordering(struct pnr_plan *plan, enum pnr_kept_side side, const char *content)
 {
-	PNR_AUTO(text) struct pnr_text text = { 0 };
-
-	format_kept(plan, side, &text);
-	return put_drop_in(plan->ctx, PNR_KEPT_ORDERING_PATH(&plan->want.storage, side),
-			   undoing ? &plan->now.kept_ordering[side] : &text, err);
-}
-
-static int write_for_mount(struct pnr_plan *plan, struct pnr_error *err)
-{
-	return put_kept(plan, PNR_KEPT_FOR_MOUNT, false, err);
-}
-
-static int restore_for_mount(struct pnr_plan *plan, struct pnr_error *err)
-{
-	return put_kept(plan, PNR_KEPT_FOR_MOUNT, true, err);
-}
-
-static int write_for_keeper(struct pnr_plan *plan, struct pnr_error *err)
-{
-	return put_kept(plan, PNR_KEPT_FOR_KEEPER, false, err);
-}
-
-static int restore_for_keeper(struct pnr_plan *plan, struct pnr_error *err)
-{
-	return put_kept(plan, PNR_KEPT_FOR_KEEPER, true, err);
-}
-
-static bool step_kept_ordering(struct pnr_plan *plan, enum pnr_kept_side side)
-{
-	static const struct pnr_action actions[] = {
-		[PNR_KEPT_FOR_MOUNT] = { "kept-ordering", write_for_mount, restore_for_mount },
-		[PNR_KEPT_FOR_KEEPER] = { "kept-ordering", write_for_keeper, restore_for_keeper },
-	};
-	const char *whose = side == PNR_KEPT_FOR_MOUNT ? "what waits for the mount"
-						       : "what the mount waits for";
+	static const struct pnr_action action = { "kept-ordering", write_drop_in, restore_drop_in };
 	PNR_AUTO(text) struct pnr_text wanted = { 0 };
 
-	format_kept(plan, side, &wanted);
+	if (!plan->removing)
+		format_kept(plan, side, &wanted);
 	/* Without our line or ordering, the mount point may be another storage's. */
 	if ((!wanted.failed && pnr_text_equal(&wanted, &plan->now.kept_ordering[side])) ||
 	    (plan->removing && !plan->now.line && !plan->now.ordering.length))
 		return false;
-	pnr_step_diff(pnr_plan_step(plan, &actions[side],
-				    PNR_FMT(plan->removing ? "remove the drop-in with %s"
-							   : "keep %s in a drop-in",
-					    whose),
-				    NULL),
-		      PNR_KEPT_ORDERING_PATH(&plan->want.storage, side),
-		      &plan->now.kept_ordering[side], &wanted);
+	attach(plan,
+	       pnr_plan_step(plan, &action,
+			     PNR_FMT(plan->removing ? "remove the drop-in with %s"
+						    : "keep %s in a drop-in",
+				     content),
+			     NULL),
+	       PNR_KEPT_ORDERING_PATH(&plan->want.storage, side), &plan->now.kept_ordering[side],
+	       &wanted);
 	return true;
 }
 
 bool pnr_step_ordering(struct pnr_plan *plan)
 {
-	bool changed = step_kept_ordering(plan, PNR_KEPT_FOR_MOUNT);
+	bool changed = step_kept_ordering(plan, PNR_KEPT_FOR_MOUNT, "what waits for the mount");
 
-	changed |= step_kept_ordering(plan, PNR_KEPT_FOR_KEEPER);
+	changed |= step_kept_ordering(plan, PNR_KEPT_FOR_KEEPER, "what the mount waits for");
 	return step_own_ordering(plan) || changed;
 }
 

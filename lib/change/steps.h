@@ -36,5 +36,6 @@ void pnr_step_mark(struct pnr_plan *plan);
 void pnr_step_unmark(struct pnr_plan *plan);
 
 /* steps-stanza.c */
-bool pnr_step_register(struct pnr_plan *plan);
+/* Drops the stanza, also one that another node has put there since the plan was made. */
+pnr_phase_fn pnr_unregister;
 void pnr_step_unregister(struct pnr_plan *plan);

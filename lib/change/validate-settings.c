@@ -3,8 +3,6 @@
 #include "base/cleanup.h"
 #include "base/path.h"
 #include "base/standby.h"
-#include "change/defined.h"
-#include "change/plugin-type.h"
 #include "change/steps.h"
 #include "change/validate.h"
 #include "fstab-gen/entry.h"
@@ -144,8 +142,7 @@ int pnr_check_node_names(const struct pnr_plan *plan, struct pnr_error *err)
 /* One name may be that of a node which joins later. But with no member, no guest could start. */
 static int check_nodes(const struct pnr_plan *plan, struct pnr_error *err)
 {
-	if (pnr_request_is_hook(plan->request) ||
-	    pnr_members_any(&plan->node->members, pnr_request_get(plan->request, PNR_FLAG_NODES)))
+	if (pnr_members_any(&plan->node->members, pnr_request_get(plan->request, PNR_FLAG_NODES)))
 		return 0;
 	return pnr_check_node_names(plan, err);
 }
@@ -168,8 +165,7 @@ int pnr_validate_line(struct pnr_plan *plan, struct pnr_error *err)
 	PNR_AUTO(fstab_review) struct pnr_fstab_review review = { 0 };
 	bool is_written = plan->want.kind == PNR_MANAGED && pnr_fstab_changes(plan);
 	bool has_disks = holder_of(plan, PNR_GUEST_DISKS);
-	bool is_probed_later =
-		pnr_plan_is_for_others(plan) || pnr_definition_is_untried(plan->now.definition);
+	bool is_probed_later = pnr_plan_leaves_trial(plan) || plan->now.definition->is_untried;
 
 	pnr_entry_format(&plan->want.storage, &line);
 
@@ -200,11 +196,23 @@ bool pnr_plan_shares_client(const struct pnr_plan *plan, const struct pnr_storag
 		pnr_same_host(other->server, plan->want.endpoint.address));
 }
 
+/* Whether the storage @id is to get the plan's nconnect too. */
+static bool changes_along(const struct pnr_plan *plan, const char *id)
+{
+	const struct pnr_definition *definition = pnr_definitions_find(&plan->now.definitions, id);
+
+	if (pnr_plan_shared_changes(plan) & PNR_SETTING(NCONNECT))
+		return *id;
+	return definition->state == PNR_DEFINED &&
+	       (pnr_definition_mount_for(definition, plan->node->members.self).nconnect ?: 1) ==
+		       (plan->want.storage.nconnect ?: 1);
+}
+
 /* What is written counts before what is mounted, since the next boot goes by it. */
 static bool find_neighbour(const struct pnr_plan *plan, struct pnr_storage *other)
 {
 	PNR_EACH(share, &plan->node->shares)
-		if ((*share)->line && !pnr_plan_changes_along(plan, (*share)->storage.id) &&
+		if ((*share)->line && !changes_along(plan, (*share)->storage.id) &&
 		    pnr_plan_shares_client(plan, &(*share)->storage)) {
 			*other = (*share)->storage;
 			return true;
@@ -212,7 +220,7 @@ static bool find_neighbour(const struct pnr_plan *plan, struct pnr_storage *othe
 	PNR_EACH(share, &plan->node->shares) {
 		const struct pnr_mount *mount = (*share)->mount;
 
-		if (!mount || !mount->nfs || pnr_plan_changes_along(plan, (*share)->storage.id) ||
+		if (!mount || !mount->nfs || changes_along(plan, (*share)->storage.id) ||
 		    (plan->now.mount && mount->device == plan->now.mount->device &&
 		     !(*share)->line) ||
 		    pnr_live_read(plan->ctx, (*share)->storage.id, mount, other, NULL) < 0)
@@ -238,8 +246,9 @@ int pnr_resolve_nconnect(struct pnr_plan *plan, struct pnr_error *err)
 
 	if ((*wanted ? *wanted : 1) == theirs)
 		return 0;
-	if (!*wanted && (plan->request->origin != PNR_BY_SYNC ||
-			 pnr_definition_is_untried(plan->now.definition))) {
+	if (!*wanted &&
+	    (pnr_request_settings(plan->request) || plan->now.definition->state != PNR_DEFINED ||
+	     plan->now.definition->is_untried)) {
 		*wanted = theirs;
 		pnr_plan_warn(plan, PNR_FMT("using nconnect=%u, as %s does: they share connections",
 					    theirs, name));

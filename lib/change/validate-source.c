@@ -3,7 +3,6 @@
 #include "base/cleanup.h"
 #include "base/escape.h"
 #include "change/accept.h"
-#include "change/defined.h"
 #include "change/marker.h"
 #include "change/validate.h"
 #include "cluster/report.h"
@@ -17,16 +16,13 @@
 static bool is_reported(const struct pnr_plan *plan, bool must_match)
 {
 	const struct pnr_storage *storage = &plan->want.storage;
+	struct pnr_storage theirs;
 
-	PNR_EACH(member, &plan->node->members) {
-		PNR_AUTO(json)
-		json_object *theirs = pnr_plan_reported_settings(plan, member->name, storage->id);
-
-		if (theirs && !member->self &&
-		    (!must_match ||
-		     pnr_equal(pnr_json_string(theirs, "source"), PNR_SOURCE(storage))))
+	PNR_EACH(member, &plan->node->members)
+		if (!member->self &&
+		    pnr_reported_mount(plan->now.reports, member->name, storage->id, &theirs) &&
+		    (!must_match || pnr_equal(PNR_SOURCE(&theirs), PNR_SOURCE(storage))))
 			return true;
-	}
 	return false;
 }
 
@@ -38,7 +34,7 @@ static bool is_own_source(const struct pnr_plan *plan)
 	trust.generation = plan->now.generation;
 	if (!pnr_stanza_is_ours(plan->now.stanza) && plan->request->source)
 		return true;
-	if (trust.generation.name[0] || pnr_definition_settings(plan->now.definition))
+	if (trust.generation.name[0] || plan->now.definition->state == PNR_DEFINED)
 		return pnr_source_is_own(plan->node, storage, plan->now.definition, &trust);
 	if (plan->now.line && plan->now.line->id)
 		return PNR_LINE_HASH(storage) == PNR_LINE_HASH(&plan->now.share->storage);
@@ -139,8 +135,6 @@ static int check_source(struct pnr_plan *plan, const struct pnr_share_check *che
 
 	if (r < 0 || !mount || pnr_storage_is_read_only(storage))
 		return r;
-	if (!plan->now.reports && plan->node->has_config)
-		pnr_reports_read(plan->node, &plan->now.reports, NULL);
 	plan->want.proven = pnr_source_hash(mount->address, storage->export);
 	PNR_COPY(plan->want.proven_address, mount->address);
 	plan->want.starts_data = pnr_plan_starts_data(plan, check);
@@ -191,15 +185,14 @@ int pnr_validate_source(struct pnr_plan *plan, const struct pnr_share_check *che
 	if (!PNR_ERROR_IS(&fault, PNR_E_WRONG_SHARE) || plan->request->source ||
 	    !generation->name[0] || generation->differing[0] ||
 	    pnr_equal(generation->source, PNR_SOURCE(storage)) ||
-	    pnr_json_get(pnr_definition_exception(plan->now.definition, plan->node->members.self),
-			 "source"))
+	    (pnr_definition_exception(plan->now.definition, plan->node->members.self)->own &
+	     PNR_SETTING_SOURCE))
 		return pnr_pass_on(err, r, &fault);
 	pnr_text_shell_word(&source, generation->source);
-	return pnr_refuse_source(
-		storage, fault.cause,
-		PNR_FMT("to use the data that the cluster knows, run "
-			"'pve-nfs-rdma %s %s %s'",
-			pnr_definition_settings(plan->now.definition) ? "set" : "add", storage->id,
-			pnr_text_string(&source)),
-		err);
+	return pnr_refuse_source(storage, fault.cause,
+				 PNR_FMT("to use the data that the cluster knows, run "
+					 "'pve-nfs-rdma %s %s %s'",
+					 plan->now.definition->state == PNR_DEFINED ? "set" : "add",
+					 storage->id, pnr_text_string(&source)),
+				 err);
 }

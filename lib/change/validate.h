@@ -27,6 +27,9 @@ int pnr_refuse_disk_folder(const struct pnr_plan *plan, const struct pnr_stanza 
 int pnr_validate_source(struct pnr_plan *plan, const struct pnr_share_check *check,
 			struct pnr_error *err);
 
+/* validate-type.c */
+int pnr_validate_type(struct pnr_plan *plan, struct pnr_error *err);
+
 /* validate-rights.c */
 /* Refuses content that needs locks or owners which the share, mounted at @path, does not give. */
 int pnr_validate_rights(struct pnr_plan *plan, const char *path, struct pnr_error *err);

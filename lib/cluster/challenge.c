@@ -4,7 +4,7 @@
 
 #include "base/array.h"
 #include "base/cleanup.h"
-#include "cluster/definition.h"
+#include "cluster/definition-file.h"
 #include "cluster/report.h"
 #include "node/stanza.h"
 #include "node/state-file.h"

@@ -1,7 +1,7 @@
 /* The cluster's record of each storage's generation. docs/internals.md has the format. */
 #pragma once
 
-#include "cluster/definition.h"
+#include "cluster/definition-file.h"
 #include "node/marker.h"
 #include "node/trust.h"
 

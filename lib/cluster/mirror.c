@@ -37,32 +37,32 @@ static void compare(json_object *entry, const struct pnr_mirrored *row, const ch
 		pnr_json_set_string(changes, row->key, pnr_equal(wanted, row->usual) ? "" : wanted);
 }
 
-json_object *pnr_mirror_changes(json_object *entry, json_object *settings)
+json_object *pnr_mirror_changes(json_object *entry, const struct pnr_storage *mount)
 {
 	PNR_AUTO(json) json_object *changes = json_object_new_object();
-	struct pnr_storage storage = { 0 };
+	PNR_AUTO(json) json_object *values = pnr_settings_json(mount, PNR_ALL_SETTINGS);
 
-	if (!changes ||
-	    pnr_storage_set_source(&storage, pnr_json_string(settings, "source"), NULL) < 0)
+	if (!changes || !mount->server[0])
 		return NULL;
-	compare(entry, &(struct pnr_mirrored){ "server", .usual = "" }, storage.server, changes);
-	compare(entry, &(struct pnr_mirrored){ "export", .usual = "" }, storage.export, changes);
+	compare(entry, &(struct pnr_mirrored){ "server", .usual = "" }, mount->server, changes);
+	compare(entry, &(struct pnr_mirrored){ "export", .usual = "" }, mount->export, changes);
 	for (size_t i = 0; i < PNR_COUNT(rows); i++)
-		compare(entry, &rows[i], pnr_json_string(settings, rows[i].flag), changes);
+		compare(entry, &rows[i], pnr_json_string(values, rows[i].flag), changes);
 	return json_object_object_length(changes) ? PNR_TAKE(changes) : NULL;
 }
 
-json_object *pnr_mirror_missing(json_object *entry, json_object *settings)
+json_object *pnr_mirror_missing(json_object *entry, const struct pnr_storage *mount)
 {
+	PNR_AUTO(json) json_object *changes = entry ? pnr_mirror_changes(entry, mount) : NULL;
 	json_object *missing = json_object_new_object();
 
-	for (size_t i = 0; missing && entry && settings && i < PNR_COUNT(rows); i++)
-		if (!pnr_json_get(entry, rows[i].key))
-			compare(entry, &rows[i], pnr_json_string(settings, rows[i].flag), missing);
+	PNR_JSON_MEMBERS(change, changes)
+		if (pnr_mirrored_find(change.key) && !pnr_json_get(entry, change.key))
+			pnr_json_set(missing, change.key, json_object_get(change.val));
 	return missing;
 }
 
-json_object *pnr_mirror_settings(json_object *entry, const char *id)
+bool pnr_mirror_read(json_object *entry, const char *id, struct pnr_storage *ret)
 {
 	PNR_AUTO(json) json_object *settings = json_object_new_object();
 	struct pnr_storage storage = { 0 };
@@ -70,12 +70,11 @@ json_object *pnr_mirror_settings(json_object *entry, const char *id)
 	if (!pnr_equal(pnr_json_string(entry, "type"), PNR_PLUGIN_TYPE) ||
 	    pnr_storage_set_server(&storage, pnr_json_string(entry, "server"), NULL) < 0 ||
 	    !PNR_COPY(storage.export, pnr_json_string(entry, "export")))
-		return NULL;
+		return false;
 	pnr_json_set_string(settings, "source", PNR_SOURCE(&storage));
 	pnr_json_set_string(settings, "path", pnr_json_string(entry, "path"));
 	for (size_t i = 0; i < PNR_COUNT(rows); i++)
 		if (*pnr_json_string(entry, rows[i].key))
 			pnr_json_set_string(settings, rows[i].flag, shown(entry, &rows[i]));
-	return pnr_settings_read(settings, id, &storage, NULL) == 0 ? pnr_settings_of(&storage)
-								    : NULL;
+	return pnr_settings_read(settings, id, ret, NULL) == 0;
 }

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "base/json.h"
+#include "base/storage.h"
 
 struct pnr_mirrored {
 	const char *key;   /* in the stanza */
@@ -14,10 +15,13 @@ struct pnr_mirrored {
 
 /* NULL unless @key stands for a flag. The server and the export do not. */
 const struct pnr_mirrored *pnr_mirrored_find(const char *key);
-/* The keys that @entry needs to show @settings, with "" for those to delete. NULL if it shows them.
+/*
+ * The keys that @entry needs to show @mount, with "" for those to delete. NULL if it shows that, or
+ * if @mount is empty.
  */
-json_object *pnr_mirror_changes(json_object *entry, json_object *settings);
+json_object *pnr_mirror_changes(json_object *entry, const struct pnr_storage *mount);
 /* Those among them that stand for a flag, and that @entry lacks. */
-json_object *pnr_mirror_missing(json_object *entry, json_object *settings);
-/* What @entry shows, checked like typed input. NULL if it is of another type, or cannot be used. */
-json_object *pnr_mirror_settings(json_object *entry, const char *id);
+json_object *pnr_mirror_missing(json_object *entry, const struct pnr_storage *mount);
+/* What @entry shows, checked like typed input. False if it is of another type, or cannot be used.
+ */
+bool pnr_mirror_read(json_object *entry, const char *id, struct pnr_storage *ret);

@@ -1,16 +1,11 @@
 #include "cluster/remote.h"
 
-#include <fcntl.h>
-#include <poll.h>
 #include <stdarg.h>
-#include <sys/prctl.h>
 
 #include "base/array.h"
 #include "base/cleanup.h"
 #include "cluster/ssh.h"
 
-#define STOP_VARIABLE "PVE_NFS_RDMA_STOP_AT_END_OF_INPUT"
-#define SIGNAL_POLL_MS 100
 #define COMMAND_NOT_FOUND 127
 #define QUESTION_MS 30000
 
@@ -100,27 +95,22 @@ static int note_absence(struct pnr_remote_command *remote, enum pnr_code code, c
 			PNR_FMT("cannot run on %s", remote->member->name), cause, remedy);
 }
 
-static int start(const struct pnr_ctx *ctx, struct pnr_remote_command *remote, int input)
+static int start(const struct pnr_ctx *ctx, struct pnr_remote_command *remote)
 {
 	const struct pnr_member *member = remote->member;
-	PNR_AUTO(free) const char **argv = calloc(remote->words.count + 3, sizeof(*argv));
+	PNR_AUTO(free) const char **argv = calloc(remote->words.count + 1, sizeof(*argv));
 	const char *own_program = PNR_FMT("/proc/%d/exe", getpid());
-	size_t count = 0;
 
 	if (remote->words.incomplete || !argv)
 		return pnr_fail_memory(&remote->error);
-	if (input >= 0) {
-		argv[count++] = "env";
-		argv[count++] = STOP_VARIABLE "=1";
-	}
-	memcpy(argv + count, remote->words.items, remote->words.count * sizeof(*argv));
-	if (member->self && pnr_equal(argv[count], PNR_COMMAND))
-		argv[count] = own_program;
+	memcpy(argv, remote->words.items, remote->words.count * sizeof(*argv));
+	if (member->self && pnr_equal(argv[0], PNR_COMMAND))
+		argv[0] = own_program;
 	if (member->self)
-		return pnr_program_start_on(ctx, &remote->program, argv, input, &remote->error);
+		return pnr_program_start(ctx, &remote->program, argv, &remote->error);
 	if (!member->online || !member->address[0])
 		return note_absence(remote, PNR_E_NODE_OFFLINE, "it is offline", "start that node");
-	return pnr_ssh_start(ctx, member, argv, input, &remote->program, &remote->error);
+	return pnr_ssh_start(ctx, member, argv, &remote->program, &remote->error);
 }
 
 static int finish(struct pnr_remote_command *remote, pnr_deadline deadline)
@@ -158,60 +148,17 @@ static int finish(struct pnr_remote_command *remote, pnr_deadline deadline)
 											  : 0;
 }
 
-/* SSH passes no signal on, but it does pass on the end of standard input. */
-static void await_or_stop(const struct pnr_ctx *ctx, struct pnr_remote_command *remote,
-			  const struct pnr_signals *signals, int *lifeline, pnr_deadline deadline)
-{
-	while (*lifeline >= 0 && !pnr_expired(deadline)) {
-		if (pnr_signals_check(signals, NULL) < 0) {
-			pnr_log(ctx, LOG_WARNING, "stopping the nodes, and undoing their work");
-			pnr_drop_close(lifeline);
-		} else if (pnr_wait_fd(remote->program.child.pidfd, POLLIN,
-				       pnr_deadline_in(SIGNAL_POLL_MS)) == 0) {
-			return;
-		}
-	}
-}
-
-void pnr_remotes_run_stoppable(const struct pnr_ctx *ctx, struct pnr_remote_commands *remotes,
-			       const struct pnr_signals *signals, pnr_deadline deadline)
-{
-	int lifeline[2] = { -1, -1 };
-
-	if (signals && pipe2(lifeline, O_CLOEXEC) < 0)
-		pnr_log(ctx, LOG_WARNING, "the nodes cannot be stopped early: %s", strerror(errno));
-	PNR_EACH(remote, remotes)
-		if (remote->words.count || remote->words.incomplete)
-			remote->failed = start(ctx, remote, lifeline[0]) < 0;
-	PNR_EACH(remote, remotes) {
-		if (remote->words.count && !remote->failed) {
-			await_or_stop(ctx, remote, signals, &lifeline[1], deadline);
-			remote->failed = finish(remote, deadline) < 0;
-		}
-		drop_words(remote);
-	}
-	pnr_drop_close(&lifeline[0]);
-	pnr_drop_close(&lifeline[1]);
-}
-
 void pnr_remotes_run(const struct pnr_ctx *ctx, struct pnr_remote_commands *remotes,
 		     pnr_deadline deadline)
 {
-	pnr_remotes_run_stoppable(ctx, remotes, NULL, deadline);
-}
-
-/* Nothing is ever written to that input, so it is readable only once it has ended. */
-void pnr_remote_obey_stop(void)
-{
-	pid_t parent = getpid();
-
-	if (!getenv(STOP_VARIABLE) || unsetenv(STOP_VARIABLE) < 0 || fork() != 0)
-		return;
-	prctl(PR_SET_PDEATHSIG, SIGKILL);
-	close_range(STDOUT_FILENO, ~0U, 0);
-	if (getppid() == parent && poll(&(struct pollfd){ STDIN_FILENO, POLLIN }, 1, -1) > 0)
-		kill(parent, SIGTERM);
-	_exit(EXIT_SUCCESS);
+	PNR_EACH(remote, remotes)
+		if (remote->words.count || remote->words.incomplete)
+			remote->failed = start(ctx, remote) < 0;
+	PNR_EACH(remote, remotes) {
+		if (remote->words.count && !remote->failed)
+			remote->failed = finish(remote, deadline) < 0;
+		drop_words(remote);
+	}
 }
 
 json_object *pnr_remote_report(const struct pnr_remote_command *remote)

@@ -3,7 +3,6 @@
 
 #include "base/json.h"
 #include "base/program.h"
-#include "base/signals.h"
 #include "node/node.h"
 
 /* As the first word of a remote command. On this node it stands for the running program. */
@@ -46,11 +45,6 @@ void pnr_remote_begin_ours(const struct pnr_ctx *ctx, struct pnr_remote_command 
 /* Runs those that were begun since the last run. */
 void pnr_remotes_run(const struct pnr_ctx *ctx, struct pnr_remote_commands *remotes,
 		     pnr_deadline deadline);
-/* The same, but one of the @signals has each of them undo its work and stop. So does our death. */
-void pnr_remotes_run_stoppable(const struct pnr_ctx *ctx, struct pnr_remote_commands *remotes,
-			       const struct pnr_signals *signals, pnr_deadline deadline);
-/* For a command that may have been started in that way. */
-void pnr_remote_obey_stop(void);
 /* {name, result} or {name, error} */
 json_object *pnr_remote_report(const struct pnr_remote_command *remote);
 

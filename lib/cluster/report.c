@@ -5,6 +5,7 @@
 #include "base/array.h"
 #include "base/cleanup.h"
 #include "cluster/parse.h"
+#include "cluster/settings.h"
 #include "config.h"
 #include "pve-config/access.h"
 #include "pve-config/folder.h"
@@ -104,6 +105,15 @@ void pnr_reports_lacking_plugin(const struct pnr_node *node, json_object *report
 		if (!pnr_json_bool(pnr_json_get(reports, member->name), "plugin") &&
 		    !pnr_equal(member->name, known))
 			pnr_text_join(ret, ", ", member->name);
+}
+
+bool pnr_reported_mount(json_object *reports, const char *name, const char *id,
+			struct pnr_storage *ret)
+{
+	json_object *settings =
+		pnr_json_get(pnr_report_storage(pnr_json_get(reports, name), id), "settings");
+
+	return settings && pnr_settings_read(settings, id, ret, NULL) == 0;
 }
 
 json_object *pnr_report_new(void)

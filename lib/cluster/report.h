@@ -19,6 +19,9 @@ int pnr_report_read(const struct pnr_node *node, json_object **ret, struct pnr_e
 /* Joins by ", " the members other than @known whose @reports do not show the plugin. */
 void pnr_reports_lacking_plugin(const struct pnr_node *node, json_object *reports,
 				const char *known, struct pnr_text *ret);
+/* The storage @id as the node @name has it in fstab. False if its report does not say. */
+bool pnr_reported_mount(json_object *reports, const char *name, const char *id,
+			struct pnr_storage *ret);
 
 /* A report without storages yet. */
 json_object *pnr_report_new(void);

@@ -1,20 +1,117 @@
 #include "cluster/settings.h"
 
+#include <strings.h>
+
 #include "base/cleanup.h"
 #include "fstab-gen/options.h"
 
-json_object *pnr_settings_of(const struct pnr_storage *storage)
-{
-	json_object *settings = json_object_new_object();
+#define EACH_SETTING(setting, settings)                                                            \
+	for (pnr_settings setting = 1; (setting) < PNR_ALL_SETTINGS; (setting) <<= 1)              \
+		if ((setting) & (settings))
 
-	pnr_json_set_string(settings, "source", PNR_SOURCE(storage));
-	for (size_t i = 0; i < PNR_SET_COUNT; i++) {
+/* -1 for the source. */
+static int row_of(pnr_settings settings)
+{
+	return ffs((int)settings) - 2;
+}
+
+const char *pnr_settings_name(pnr_settings settings)
+{
+	return row_of(settings) < 0 ? "source" : pnr_mount_settings[row_of(settings)].flag;
+}
+
+pnr_settings pnr_settings_named(const char *name)
+{
+	EACH_SETTING(setting, PNR_ALL_SETTINGS)
+		if (pnr_equal(pnr_settings_name(setting), name))
+			return setting;
+	return 0;
+}
+
+/* @buffer must be empty. */
+static const char *value_of(const struct pnr_storage *storage, pnr_settings setting,
+			    struct pnr_text *buffer)
+{
+	if (setting == PNR_SETTING_SOURCE)
+		pnr_text_printf(buffer, "%s", PNR_SOURCE(storage));
+	else
+		pnr_mount_settings[row_of(setting)].get(storage, buffer);
+	return pnr_text_string(buffer);
+}
+
+pnr_settings pnr_storage_diff(const struct pnr_storage *a, const struct pnr_storage *b)
+{
+	pnr_settings differing = 0;
+
+	EACH_SETTING(setting, PNR_ALL_SETTINGS) {
+		PNR_AUTO(text) struct pnr_text first = { 0 }, second = { 0 };
+
+		if (!pnr_equal(value_of(a, setting, &first), value_of(b, setting, &second)))
+			differing |= setting;
+	}
+	return differing;
+}
+
+pnr_settings pnr_storage_departures(const struct pnr_storage *have, const struct pnr_storage *want)
+{
+	pnr_settings differing = pnr_storage_diff(have, want);
+
+	/* A definition that no node has tried leaves the version to the probe. */
+	if (want->version == PNR_NFS_ANY)
+		differing &= ~PNR_SETTING(NFS_VERSION);
+	/* add raises an automatic boot wait when the storage gets guest disks. */
+	if (want->without_guest_disks && have->boot_wait == PNR_DEFAULT_BOOT_WAIT)
+		differing &= ~PNR_SETTING(BOOT_WAIT);
+	return differing;
+}
+
+json_object *pnr_storage_describe(const struct pnr_storage *have, const struct pnr_storage *want)
+{
+	PNR_AUTO(text) struct pnr_text text = { 0 };
+	pnr_settings departures = pnr_storage_departures(have, want);
+
+	EACH_SETTING(setting, departures) {
+		PNR_AUTO(text) struct pnr_text had = { 0 }, wanted = { 0 };
+
+		pnr_text_printf(&text, "%s%s is %s, not %s", text.length ? "; " : "",
+				pnr_settings_name(setting),
+				*value_of(have, setting, &had) ? had.data : "empty",
+				*value_of(want, setting, &wanted) ? wanted.data : "empty");
+	}
+	return pnr_json_text(text.data);
+}
+
+static void put(json_object *json, const struct pnr_storage *storage, pnr_settings settings)
+{
+	EACH_SETTING(setting, settings) {
 		PNR_AUTO(text) struct pnr_text value = { 0 };
 
-		pnr_mount_settings[i].get(storage, &value);
-		pnr_json_set_string(settings, pnr_mount_settings[i].flag, pnr_text_string(&value));
+		pnr_json_set_string(json, pnr_settings_name(setting),
+				    value_of(storage, setting, &value));
 	}
-	return settings;
+}
+
+json_object *pnr_settings_json(const struct pnr_storage *storage, pnr_settings settings)
+{
+	json_object *json = json_object_new_object();
+
+	put(json, storage, settings);
+	return json;
+}
+
+/* Settings bear on each other, as the port does on the transport, so they are applied afresh. */
+void pnr_storage_take(struct pnr_storage *storage, const struct pnr_storage *other,
+		      pnr_settings settings)
+{
+	if (!settings)
+		return;
+
+	PNR_AUTO(json) json_object *json = pnr_settings_json(storage, PNR_ALL_SETTINGS);
+	bool ignore_probe = storage->ignore_probe;
+
+	put(json, other, settings);
+	pnr_settings_read(json, storage->id, storage, NULL);
+	storage->ignore_probe = ignore_probe;
 }
 
 static bool is_text(json_object *value)
@@ -23,36 +120,33 @@ static bool is_text(json_object *value)
 	       strlen(json_object_get_string(value)) == (size_t)json_object_get_string_len(value);
 }
 
-static int collect_values(json_object *settings, const char *values[PNR_SET_COUNT],
+static int collect_values(json_object *json, const char *values[PNR_SET_COUNT],
 			  struct pnr_error *err)
 {
-	PNR_JSON_MEMBERS(member, settings) {
-		size_t i = 0;
+	PNR_JSON_MEMBERS(member, json) {
+		pnr_settings setting = pnr_settings_named(member.key);
 
-		while (i < PNR_SET_COUNT && !pnr_equal(member.key, pnr_mount_settings[i].flag))
-			i++;
-		if (i == PNR_SET_COUNT && !pnr_equal(member.key, "source"))
-			return pnr_refuse(err, "a setting", member.key, "there is no such setting",
+		if (!setting || !is_text(member.val))
+			return pnr_refuse(err, "a setting", member.key,
+					  setting ? "its value is not a string"
+						  : "there is no such setting",
 					  "");
-		if (!is_text(member.val))
-			return pnr_refuse(err, "a setting", member.key, "its value is not a string",
-					  "");
-		if (i < PNR_SET_COUNT)
-			values[i] = json_object_get_string(member.val);
+		if (setting != PNR_SETTING_SOURCE)
+			values[row_of(setting)] = json_object_get_string(member.val);
 	}
 	return 0;
 }
 
-int pnr_settings_read(json_object *settings, const char *id, struct pnr_storage *ret,
+int pnr_settings_read(json_object *json, const char *id, struct pnr_storage *ret,
 		      struct pnr_error *err)
 {
 	struct pnr_storage storage = { .boot_wait = PNR_DEFAULT_BOOT_WAIT };
 	const char *values[PNR_SET_COUNT] = { 0 };
-	int r = collect_values(settings, values, err);
+	int r = collect_values(json, values, err);
 
 	r = r ?: pnr_storage_set_id(&storage, id, err);
-	r = r ?: pnr_storage_set_source(&storage, pnr_json_string(settings, "source"), err);
-	r = r ?: pnr_storage_set_path(&storage, pnr_json_string(settings, "path"), err);
+	r = r ?: pnr_storage_set_source(&storage, pnr_json_string(json, "source"), err);
+	r = r ?: pnr_storage_set_path(&storage, pnr_json_string(json, "path"), err);
 	r = r ?: pnr_entry_apply(&storage, values, NULL, err);
 	/* One connection needs no option in fstab. */
 	if (storage.nconnect == 1)
@@ -60,47 +154,4 @@ int pnr_settings_read(json_object *settings, const char *id, struct pnr_storage 
 	if (r == 0)
 		*ret = storage;
 	return r;
-}
-
-static bool agrees(const char *key, const char *have, const char *want)
-{
-	/* A definition that no node has tried leaves the version to the probe. */
-	if (pnr_equal(key, "nfs-version") && pnr_equal(want, "default"))
-		return true;
-	/* add raises an automatic boot wait when the storage gets guest disks. */
-	return pnr_equal(have, want) ||
-	       (pnr_equal(key, "boot-wait") && pnr_equal(want, PNR_AUTOMATIC_BOOT_WAIT) &&
-		pnr_equal(have, PNR_STRINGIFY(PNR_DEFAULT_BOOT_WAIT)));
-}
-
-json_object *pnr_settings_differing(json_object *have, json_object *want)
-{
-	json_object *differing = NULL;
-
-	PNR_JSON_MEMBERS(member, have) {
-		if (agrees(member.key, pnr_json_string(have, member.key),
-			   pnr_json_string(want, member.key)))
-			continue;
-		differing = differing ?: json_object_new_object();
-		pnr_json_set(differing, member.key, json_object_get(member.val));
-	}
-	return differing;
-}
-
-static const char *shown(json_object *settings, const char *key)
-{
-	const char *value = pnr_json_string(settings, key);
-
-	return *value ? value : "empty";
-}
-
-json_object *pnr_settings_describe(json_object *have, json_object *want)
-{
-	PNR_AUTO(json) json_object *differing = pnr_settings_differing(have, want);
-	PNR_AUTO(text) struct pnr_text text = { 0 };
-
-	PNR_JSON_MEMBERS(member, differing)
-		pnr_text_printf(&text, "%s%s is %s, not %s", text.length ? "; " : "", member.key,
-				shown(have, member.key), shown(want, member.key));
-	return pnr_json_text(text.data);
 }

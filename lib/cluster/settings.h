@@ -1,18 +1,35 @@
 /*
- * A mount's settings in the form that the cluster's files hold: an object with "source" and a
- * member for each mount flag, whose values are what one would type.
+ * Comparing and combining the settings of mounts. The cluster's files hold them as an object with
+ * "source" and a member for each mount flag, whose values are what one would type.
  */
 #pragma once
 
 #include "base/json.h"
-#include "base/storage.h"
+#include "fstab-gen/settings.h"
 
-json_object *pnr_settings_of(const struct pnr_storage *storage);
+/* A set of settings. It has a bit for the source, and one for each row of settings.def. */
+typedef unsigned pnr_settings;
+
+#define PNR_SETTING_SOURCE 1U
+#define PNR_SETTING_AT(row) (2U << (row))
+#define PNR_SETTING(constant) PNR_SETTING_AT(PNR_SET_##constant)
+#define PNR_ALL_SETTINGS (PNR_SETTING_AT(PNR_SET_COUNT) - 1)
+
+/* The name of the first of them. */
+const char *pnr_settings_name(pnr_settings settings);
+/* 0 if there is none of that @name. */
+pnr_settings pnr_settings_named(const char *name);
+
+pnr_settings pnr_storage_diff(const struct pnr_storage *a, const struct pnr_storage *b);
+/* The same, without what @want leaves to each node. */
+pnr_settings pnr_storage_departures(const struct pnr_storage *have, const struct pnr_storage *want);
+/* The departures as text, or NULL: "nconnect is 2, not 4; options is noatime, not empty". */
+json_object *pnr_storage_describe(const struct pnr_storage *have, const struct pnr_storage *want);
+/* Gives @storage those settings of @other. Both have a source. */
+void pnr_storage_take(struct pnr_storage *storage, const struct pnr_storage *other,
+		      pnr_settings settings);
+
+json_object *pnr_settings_json(const struct pnr_storage *storage, pnr_settings settings);
 /* Checks them as it would typed input. */
-int pnr_settings_read(json_object *settings, const char *id, struct pnr_storage *ret,
+int pnr_settings_read(json_object *json, const char *id, struct pnr_storage *ret,
 		      struct pnr_error *err);
-
-/* Those of @have that are not as in @want, or NULL if there are none. */
-json_object *pnr_settings_differing(json_object *have, json_object *want);
-/* The same as text, or NULL: "nconnect is 2, not 4; options is noatime, not empty". */
-json_object *pnr_settings_describe(json_object *have, json_object *want);

@@ -11,8 +11,7 @@
 
 /* SSH hands the command to a shell, so each word is quoted for one. */
 int pnr_ssh_start(const struct pnr_ctx *ctx, const struct pnr_member *member,
-		  const char *const command[], int input, struct pnr_program *program,
-		  struct pnr_error *err)
+		  const char *const command[], struct pnr_program *program, struct pnr_error *err)
 {
 	const char *known_option = PNR_FMT("-oUserKnownHostsFile=" PNR_KNOWN_HOSTS, member->name);
 	PNR_AUTO(text) struct pnr_text line = { 0 };
@@ -40,7 +39,7 @@ int pnr_ssh_start(const struct pnr_ctx *ctx, const struct pnr_member *member,
 	argv[count++] = "--";
 	argv[count++] = PNR_FMT("root@%s", member->address);
 	argv[count] = line.data;
-	return pnr_program_start_on(ctx, program, argv, input, err);
+	return pnr_program_start(ctx, program, argv, err);
 }
 
 const char *pnr_ssh_remedy(const char *errors)

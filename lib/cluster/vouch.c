@@ -10,15 +10,14 @@
 bool pnr_source_is_own(const struct pnr_node *node, const struct pnr_storage *storage,
 		       const struct pnr_definition *definition, const struct pnr_trust *trust)
 {
-	PNR_AUTO(json)
-	json_object *settings = pnr_definition_settings_for(definition, node->members.self);
+	const struct pnr_storage mount = pnr_definition_mount_for(definition, node->members.self);
 	const struct pnr_generation *generation = &trust->generation;
-	const char *source = PNR_SOURCE(storage), *defined = pnr_json_string(settings, "source");
+	const char *source = PNR_SOURCE(storage), *defined = PNR_SOURCE(&mount);
 
 	/* A restored definition names it again, and replication may have brought the name there. */
 	if (pnr_equal(source, generation->former_source))
 		return false;
-	if (*defined && !pnr_equal(defined, generation->former_source))
+	if (definition->state == PNR_DEFINED && !pnr_equal(defined, generation->former_source))
 		return pnr_equal(source, defined);
 	return pnr_equal(source, generation->source) || PNR_LINE_HASH(storage) == trust->line;
 }

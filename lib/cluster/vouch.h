@@ -19,7 +19,7 @@ struct pnr_candidate {
 	bool is_first;			  /* this node has never had the storage */
 };
 
-/* Whether @storage has the source that this node is meant to use. @definition may be NULL. */
+/* Whether @storage has the source that this node is meant to use. */
 bool pnr_source_is_own(const struct pnr_node *node, const struct pnr_storage *storage,
 		       const struct pnr_definition *definition, const struct pnr_trust *trust);
 

@@ -1,7 +1,7 @@
 /* What the checks look at: read once, before the first of them runs. */
 #pragma once
 
-#include "cluster/definition.h"
+#include "cluster/definition-file.h"
 #include "host/adapter.h"
 #include "host/route.h"
 #include "host/share-rights.h"

@@ -87,8 +87,7 @@ static void follow(struct reviewer *reviewer, const struct pnr_generation *gener
 /* Until a node has mounted it, or after its removal, a storage has no data to agree on. */
 static bool is_in_service(const struct reviewer *reviewer)
 {
-	return !pnr_definition_is_untried(&reviewer->definition) &&
-	       !pnr_json_bool(reviewer->definition.json, "removed");
+	return !reviewer->definition.is_untried && reviewer->definition.state != PNR_GONE;
 }
 
 /*
@@ -371,7 +370,6 @@ void pnr_keeper_review(const struct pnr_keeper *keeper, struct pnr_node *node,
 
 	pnr_share_marker_base(node->ctx, share, base);
 	pnr_trust_load(node->ctx, share->name, &reviewer.trust);
-	PNR_COPY(reviewer.definition.id, share->name);
 	/* A move publishes its generation before it ends its challenge, hence this order. */
 	review->is_quorate = node->has_config && node->pmxcfs.quorate &&
 			     pnr_challenges_read(node, &challenges, NULL) == 0;
@@ -380,8 +378,8 @@ void pnr_keeper_review(const struct pnr_keeper *keeper, struct pnr_node *node,
 	if (!node->has_config || !review->is_quorate)
 		return;
 	review->is_undecided = false;
-	if (pnr_definition_read(node->ctx, &reviewer.definition, NULL) < 0 &&
-	    !reviewer.definition.error.code[0])
+	if (pnr_definition_read(node->ctx, share->name, &reviewer.definition, NULL) < 0 &&
+	    reviewer.definition.state != PNR_DAMAGED)
 		return;
 	if (compare(&reviewer) < 0)
 		return;

@@ -1,7 +1,7 @@
 /* What the keeper learns from fstab and from Proxmox VE, and what follows for the boot. */
 #include "base/cleanup.h"
 #include "base/path.h"
-#include "cluster/definition.h"
+#include "cluster/definition-file.h"
 #include "keeper/keeper.h"
 #include "node/dependents.h"
 #include "node/lock.h"
@@ -70,8 +70,7 @@ static bool awaits_stanza(const struct pnr_ctx *ctx, const struct pnr_share *sha
 {
 	PNR_AUTO(definition) struct pnr_definition definition = { 0 };
 
-	PNR_COPY(definition.id, share->name);
-	return !share->stanza && pnr_definition_read(ctx, &definition, NULL) == 0 &&
+	return !share->stanza && pnr_definition_read(ctx, share->name, &definition, NULL) == 0 &&
 	       pnr_definition_plugin_entry(&definition);
 }
 

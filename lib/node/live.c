@@ -261,6 +261,17 @@ void pnr_live_differences(const struct pnr_ctx *ctx, const struct pnr_storage *s
 		compare_with_kernel(storage, mount, ret);
 }
 
+void pnr_live_remount_reasons(const struct pnr_ctx *ctx, const struct pnr_mounts *mounts,
+			      const struct pnr_storage *storage, const struct pnr_mount *mount,
+			      struct pnr_text *ret)
+{
+	pnr_live_differences(ctx, storage, mount, ret);
+	if (!ret->length && mount->connections != (storage->nconnect ?: 1) &&
+	    pnr_live_connection_limit(ctx, mounts, mount) == PNR_NO_LIMIT)
+		compare_numbers(ret, "the number of connections", mount->connections,
+				storage->nconnect);
+}
+
 void pnr_live_identity(const struct pnr_ctx *ctx, const char *id, const struct pnr_mount *mount,
 		       char ret[PNR_IDENTITY_SIZE])
 {

@@ -1,7 +1,7 @@
 /* One storage in the result of status. */
 #pragma once
 
-#include "cluster/definition.h"
+#include "cluster/definition-file.h"
 #include "node/verdict.h"
 
 /* The node's dependents must have been found, unless the storage is ok. */

@@ -5,6 +5,7 @@
 #include "base/array.h"
 #include "base/cleanup.h"
 #include "change/change.h"
+#include "change/phases.h"
 #include "node/state-file.h"
 #include "probe/probe.h"
 #include "sync/remount.h"
@@ -15,15 +16,20 @@
 #define USELESS_PAUSE_MS (24 * 3600 * 1000)
 
 /* A definition that was edited by hand has the same revision, but other settings. */
+static json_object *version_of(const struct pnr_definition *definition)
+{
+	json_object *version = pnr_settings_json(&definition->mount, PNR_ALL_SETTINGS);
+
+	pnr_json_set_int(version, "revision", definition->revision);
+	return version;
+}
+
 static json_object *load(const struct pnr_ctx *ctx, const struct pnr_definition *definition)
 {
 	PNR_AUTO(json) json_object *last = pnr_state_file_load(ctx, definition->id, PNR_SYNC_STATE);
-	bool applies = last &&
-		       pnr_json_int(last, "revision") == pnr_definition_revision(definition) &&
-		       json_object_equal(pnr_json_get(last, "settings"),
-					 pnr_definition_settings(definition));
+	PNR_AUTO(json) json_object *version = last ? version_of(definition) : NULL;
 
-	return applies ? PNR_TAKE(last) : NULL;
+	return json_object_equal(pnr_json_get(last, "definition"), version) ? PNR_TAKE(last) : NULL;
 }
 
 bool pnr_attempt_has_failed(const struct pnr_ctx *ctx, const struct pnr_definition *definition,
@@ -44,9 +50,7 @@ static void remember(const struct pnr_ctx *ctx, const struct pnr_definition *def
 	if (why) {
 		pnr_log(ctx, LOG_WARNING, "%s does not follow its definition: %s: %s; %s",
 			definition->id, why->what, why->cause, why->remedy);
-		pnr_json_set_int(state, "revision", pnr_definition_revision(definition));
-		pnr_json_set(state, "settings",
-			     json_object_get(pnr_definition_settings(definition)));
+		pnr_json_set(state, "definition", version_of(definition));
 		pnr_json_set_int(state, "pause", pause);
 		pnr_json_set_int(state, "due", pnr_deadline_in(pause));
 		pnr_json_set_error(state, "error", why);
@@ -54,13 +58,26 @@ static void remember(const struct pnr_ctx *ctx, const struct pnr_definition *def
 	pnr_state_file_save(ctx, definition->id, PNR_SYNC_STATE, state);
 }
 
-static int clean_up(const struct pnr_ctx *ctx, const char *id, struct pnr_error *err)
+/* A command may have changed the definition while this waited for the node's lock. */
+static int check_due(struct pnr_plan *plan, struct pnr_error *err)
 {
-	struct pnr_request request = { (char *)id, .values[PNR_FLAG_THIS_NODE] = "1",
-				       .origin = PNR_BY_SYNC };
-	PNR_AUTO(json) json_object *result = NULL;
+	const struct pnr_definition *definition = plan->now.definition;
 
-	return pnr_remove_report(ctx, &request, &result, err);
+	if (definition->state == PNR_DEFINED &&
+	    pnr_definition_exception(definition, plan->node->members.self)->part == PNR_FOLLOWS)
+		return 0;
+	return pnr_fail(err, ENOENT, PNR_E_NO_DEFINITION, PNR_PLAN_WHAT(plan),
+			"its definition has just changed", "");
+}
+
+/* Where there is a mount, or a keeper to make one, only the files are written. */
+static int spare_mount(struct pnr_plan *plan, struct pnr_error *err)
+{
+	if (!plan->now.line || !(plan->now.mount || plan->now.keeper.running))
+		return pnr_examine_mount(plan, err);
+	plan->want.mount_action = PNR_POSTPONE;
+	plan->now.marked = plan->now.folders_exist = true;
+	return 0;
 }
 
 /*
@@ -69,17 +86,20 @@ static int clean_up(const struct pnr_ctx *ctx, const char *id, struct pnr_error 
  */
 static int add(const struct pnr_ctx *ctx, const char *id, struct pnr_error *err)
 {
-	struct pnr_request request = { (char *)id, .origin = PNR_BY_SYNC };
-	PNR_AUTO(json) json_object *result = NULL;
+	static pnr_phase_fn *const phases[] = { check_due,    pnr_find_base, pnr_propose,
+						spare_mount,  pnr_converge,  pnr_plan_apply,
+						pnr_remember, NULL };
+	const struct pnr_recipe recipe = { phases, .converges = true };
+	struct pnr_request request = { (char *)id };
 
 	request.values[PNR_FLAG_NO_REGISTER] = request.values[PNR_FLAG_ACCEPT_MAPPED_ROOT] = "1";
 
-	int r = pnr_add_report(ctx, &request, &result, err);
+	int r = pnr_plan_run(ctx, &request, &recipe, NULL, err);
 
 	if (r == 0 || !pnr_probe_may_be_wrong(err) || pnr_probe_timed_out(r))
 		return r;
 	request.values[PNR_FLAG_IGNORE_PROBE] = "1";
-	return pnr_add_report(ctx, &request, &result, &(struct pnr_error){ 0 }) == 0 ? 0 : r;
+	return pnr_plan_run(ctx, &request, &recipe, NULL, &(struct pnr_error){ 0 }) == 0 ? 0 : r;
 }
 
 /* Fails if the node still needs the @action that it has just taken. */
@@ -112,8 +132,8 @@ void pnr_attempt(const struct pnr_ctx *ctx, const struct pnr_definition *definit
 
 	int r = remounts ? pnr_sync_remount(ctx, definition->id,
 					    pnr_text_string(&standing->together), &fault)
-			 : (standing->action == PNR_SYNC_ADD ? add : clean_up)(ctx, definition->id,
-									       &fault);
+			 : (standing->action == PNR_SYNC_ADD ? add : pnr_clean_up)(
+				   ctx, definition->id, &fault);
 
 	if (remounts && r == -EALREADY)
 		return;

@@ -16,7 +16,7 @@
 #define CLUSTER_LOG_MS 10000
 #define KEY_BYTES "abcdefghijklmnopqrstuvwxyz0123456789-_"
 
-static int put_entry(struct pnr_definition *definition, void *data, struct pnr_error *err)
+static int put_entry(struct pnr_definition *definition, const void *data, struct pnr_error *err)
 {
 	PNR_AUTO(node) struct pnr_node node = { 0 };
 	int r = pnr_node_read(data, PNR_READ_USUAL, &node, err);
@@ -35,9 +35,8 @@ void pnr_entries_keep(const struct pnr_sync_view *view)
 		PNR_AUTO(json)
 		json_object *entry = pnr_entry_of(&view->node.config, definition->id);
 
-		if (entry && pnr_definition_settings(definition) &&
-		    (pnr_definition_is_ahead(definition) ||
-		     !json_object_equal(entry, pnr_json_get(definition->json, "entry"))))
+		if (entry && definition->state == PNR_DEFINED &&
+		    (definition->is_ahead || !json_object_equal(entry, definition->entry)))
 			pnr_definition_update(&ctx, definition->id, put_entry, &ctx, NULL);
 	}
 }
@@ -86,10 +85,7 @@ static int mend_under_lock(const struct pnr_config *config, void *data, struct p
 	struct mending *mending = data;
 	const struct pnr_stanza *stanza = pnr_config_find(config, mending->id);
 	PNR_AUTO(definition) struct pnr_definition definition = { 0 };
-
-	PNR_COPY(definition.id, mending->id);
-
-	int r = pnr_definition_read(mending->ctx, &definition, err);
+	int r = pnr_definition_read(mending->ctx, mending->id, &definition, err);
 	json_object *kept = pnr_definition_plugin_entry(&definition);
 
 	if (r < 0)
@@ -100,11 +96,10 @@ static int mend_under_lock(const struct pnr_config *config, void *data, struct p
 		append_unknown_keys(kept, ret);
 		return r;
 	}
-	if (pnr_definition_is_ahead(&definition) && pnr_stanza_is(stanza, PNR_PLUGIN_TYPE)) {
+	if (definition.is_ahead && pnr_stanza_is(stanza, PNR_PLUGIN_TYPE)) {
 		PNR_AUTO(json) json_object *entry = pnr_entry_of(config, mending->id);
 		PNR_AUTO(json)
-		json_object *changes =
-			pnr_mirror_changes(entry, pnr_definition_settings(&definition));
+		json_object *changes = pnr_mirror_changes(entry, &definition.mount);
 
 		return edit(config, mending->id, changes, ret, err);
 	}
@@ -149,30 +144,27 @@ static void finish_edit(const struct pnr_ctx *ctx, const char *id)
 {
 	PNR_AUTO(sync_view) struct pnr_sync_view view = { 0 };
 	PNR_AUTO(request) struct pnr_request *request = NULL;
-	PNR_AUTO(json) json_object *result = NULL;
 	struct pnr_error fault;
 	int r = pnr_sync_view_read(ctx, &view, &fault)
 			?: pnr_request_new(id, NULL, &request, &fault);
 	PNR_AUTO(json) json_object *entry = pnr_entry_of(&view.node.config, id);
 	PNR_AUTO(json)
-	json_object *deleted = pnr_mirror_missing(
-		entry, pnr_definition_settings(pnr_definitions_find(&view.definitions, id)));
+	json_object *deleted =
+		pnr_mirror_missing(entry, &pnr_definitions_find(&view.definitions, id)->mount);
 
 	PNR_JSON_MEMBERS(key, deleted) {
 		const struct pnr_mirrored *row = pnr_mirrored_find(key.key);
 
 		r = r ?: pnr_request_set(request, row->flag, row->usual, &fault);
 	}
-	if (r == 0 && pnr_request_has_settings(request)) {
-		request->follows_hook = true;
-		r = pnr_publish_report(ctx, request, &result, &fault);
-	}
+	if (r == 0 && pnr_request_settings(request))
+		r = pnr_set_start(ctx, request, PNR_TRY_IF_USED, NULL, &fault);
 	if (r == 0)
 		return;
 	alert(ctx, id, "unchanged",
 	      PNR_FMT("a deleted setting still holds: %s: %s", fault.what, fault.cause));
 	/* This puts the key back. */
-	pnr_publish_report(ctx, &(struct pnr_request){ (char *)id }, &result, NULL);
+	pnr_set_start(ctx, &(struct pnr_request){ (char *)id }, PNR_TRY_HERE, NULL, NULL);
 }
 
 bool pnr_entries_mend(const struct pnr_sync_view *view, struct pnr_error *err)
@@ -186,7 +178,7 @@ bool pnr_entries_mend(const struct pnr_sync_view *view, struct pnr_error *err)
 		struct mending mending = { &ctx, id };
 
 		if (!pnr_definition_plugin_entry(definition) ||
-		    (pnr_node_stanza(&view->node, id) && !pnr_definition_is_ahead(definition) &&
+		    (pnr_node_stanza(&view->node, id) && !definition->is_ahead &&
 		     pnr_state_file_age(&ctx, id, PNR_EDIT_STATE) < 0))
 			continue;
 

@@ -65,7 +65,7 @@ static void find_ids(struct listing *listing)
 	const struct pnr_node *node = &listing->view.node;
 
 	PNR_EACH(definition, &listing->view.definitions)
-		if (!pnr_json_bool(definition->json, "removed"))
+		if (definition->state != PNR_GONE)
 			add_id(listing, definition->id);
 	PNR_EACH(stanza, &node->config)
 		if (pnr_stanza_is_ours(stanza))
@@ -118,16 +118,17 @@ static void judge_sync(const struct listing *listing, const char *id,
 	const struct pnr_stanza *stanza = pnr_node_stanza(&listing->view.node, id);
 	/* A change of the stanza alone makes no new revision. */
 	bool has_dealt =
-		pnr_json_int(reported, "revision") >= pnr_definition_revision(definition) &&
+		pnr_json_int(reported, "revision") >= definition->revision &&
 		!(pnr_equal(pnr_json_string(reported, "sync"), "not-used") &&
 		  pnr_stanza_is_ours(stanza) && pnr_stanza_is_used_on(stanza, member->name));
 
 	if (!pnr_json_get(reported, "settings") && !pnr_stanza_applies_to(stanza, member->name))
 		set_sync(row, "not-used", NULL);
-	else if (pnr_definition_notes(definition, member->name, PNR_LEFT_OUT))
+	else if (pnr_definition_exception(definition, member->name)->part == PNR_STAYS_OUT)
 		set_sync(row, PNR_LEFT_OUT, NULL);
 	else if (!member->online && !member->self)
-		set_sync(row, "offline", definition ? "it follows when it is back" : NULL);
+		set_sync(row, "offline",
+			 definition->state != PNR_UNDEFINED ? "it follows when it is back" : NULL);
 	else if (!report && !member->self)
 		set_sync(row, "unknown", "it has made no report: it may lack the package");
 	else if (json_object_is_type(report, json_type_string) && !member->self)
@@ -136,7 +137,7 @@ static void judge_sync(const struct listing *listing, const char *id,
 				 json_object_get_string(report)));
 	else if (!pnr_json_bool(report, "running") && !member->self)
 		set_sync(row, "unknown", PNR_SYNC_UNIT " does not run there");
-	else if (pnr_definition_settings(definition) && !has_dealt)
+	else if (definition->state == PNR_DEFINED && !has_dealt)
 		set_sync(row, "waiting", "it has not reported on the latest change yet");
 	else
 		copy_standing(row, reported);
@@ -157,14 +158,26 @@ static void copy_addresses(json_object *row, json_object *reported)
 	pnr_json_set_int(row, "moves", pnr_json_int(reported, "moves"));
 }
 
+/* Most nodes have just the @settings of @mount, and then theirs need not be read. */
+static json_object *describe_differences(json_object *reported, const struct pnr_storage *mount,
+					 json_object *settings)
+{
+	struct pnr_storage own;
+	struct pnr_error fault;
+
+	if (!reported || !settings || json_object_equal(reported, settings))
+		return NULL;
+	return pnr_settings_read(reported, mount->id, &own, &fault) == 0
+		       ? pnr_storage_describe(&own, mount)
+		       : json_object_new_string(PNR_FMT("%s: %s", fault.what, fault.cause));
+}
+
 static json_object *node_row(const struct listing *listing, const char *id,
-			     const struct pnr_member *member, json_object *settings)
+			     const struct pnr_member *member, const struct pnr_storage *mount,
+			     json_object *settings)
 {
 	json_object *report = pnr_json_get(listing->reports, member->name);
 	json_object *reported = pnr_report_storage(report, id), *row = json_object_new_object();
-	json_object *own = pnr_json_get(reported, "settings");
-	json_object *exception = pnr_definition_exception(
-		pnr_definitions_find(&listing->view.definitions, id), member->name);
 	bool is_current = member->self || (member->online && pnr_json_bool(report, "running"));
 
 	pnr_json_set_string(row, "name", member->name);
@@ -174,8 +187,11 @@ static json_object *node_row(const struct listing *listing, const char *id,
 	copy_addresses(row, is_current ? reported : NULL);
 	pnr_json_set(row, "guests_to_move", json_object_new_array());
 	judge_sync(listing, id, member, row);
-	pnr_json_set(row, "differences", pnr_settings_describe(own, settings));
-	pnr_json_set(row, "exception", pnr_settings_describe(exception, settings));
+	pnr_json_set(row, "differences",
+		     describe_differences(pnr_json_get(reported, "settings"), mount, settings));
+	pnr_json_set(row, "exception",
+		     pnr_definition_describe_exception(
+			     pnr_definitions_find(&listing->view.definitions, id), member->name));
 	return row;
 }
 
@@ -188,31 +204,20 @@ static bool is_well(json_object *row, bool is_defined)
 		pnr_equal(sync, is_defined ? "applied" : ""));
 }
 
-/* Without a definition, the nodes are compared with this one, or else with the first. */
-static json_object *find_settings(const struct listing *listing, const char *id)
-{
-	const struct pnr_members *members = &listing->view.node.members;
-	json_object *found = NULL;
-	struct pnr_storage storage;
-
-	PNR_EACH(member, members) {
-		json_object *report = pnr_json_get(listing->reports, member->name);
-		json_object *own = pnr_json_get(pnr_report_storage(report, id), "settings");
-
-		if (own && (!found || member->self))
-			found = own;
-	}
-	return pnr_settings_read(found, id, &storage, NULL) == 0 ? pnr_settings_of(&storage) : NULL;
-}
-
 static json_object *storage_row(const struct listing *listing, const char *id)
 {
 	const struct pnr_definition *definition =
 		pnr_definitions_find(&listing->view.definitions, id);
-	json_object *defined = pnr_definition_settings(definition), *row = json_object_new_object();
-	json_object *settings = json_object_get(defined) ?: find_settings(listing, id);
-	json_object *nodes = json_object_new_array();
-	bool ok = !definition || definition->json;
+	bool is_known = definition->state == PNR_DEFINED ||
+			(listing->reports && json_object_object_length(listing->reports));
+	struct pnr_storage mount;
+	json_object *settings =
+		is_known && pnr_definition_find_mount(definition, &listing->view.node,
+						      listing->reports, id, &mount)
+			? pnr_settings_json(&mount, PNR_ALL_SETTINGS)
+			: NULL;
+	json_object *row = json_object_new_object(), *nodes = json_object_new_array();
+	bool ok = definition->state != PNR_DAMAGED;
 
 	pnr_json_set_string(row, "id", id);
 	pnr_json_set_string(row, "definition", pnr_definition_state(definition));
@@ -221,8 +226,9 @@ static json_object *storage_row(const struct listing *listing, const char *id)
 	pnr_json_set_bool(row, "registered",
 			  pnr_stanza_is_ours(pnr_node_stanza(&listing->view.node, id)));
 	PNR_EACH(member, &listing->view.node.members)
-		ok &= is_well(pnr_json_append(nodes, node_row(listing, id, member, settings)),
-			      defined);
+		ok &= is_well(
+			pnr_json_append(nodes, node_row(listing, id, member, &mount, settings)),
+			definition->state == PNR_DEFINED);
 	pnr_json_set_bool(row, "ok", ok);
 	pnr_json_set(row, "settings", settings);
 	pnr_json_set(row, "nodes", nodes);

@@ -44,7 +44,7 @@ static void report_standing(struct pnr_sync_view *view, const struct pnr_definit
 		return;
 	pnr_json_set_string(report, "sync", failed ? "failed" : standing.sync);
 	if (failed || (!standing.action && !standing.is_settling))
-		pnr_json_set_int(report, "revision", pnr_definition_revision(definition));
+		pnr_json_set_int(report, "revision", definition->revision);
 	if (standing.detail.length)
 		pnr_json_set_string(report, "detail", standing.detail.data);
 	if (failed)
@@ -91,9 +91,9 @@ json_object *pnr_own_report(struct pnr_sync_view *view, json_object *last)
 		if (share->kind != PNR_MANAGED || !share->line || !pnr_id_is_valid(share->name))
 			continue;
 		pnr_json_set(storage_in(report, share->name), "settings",
-			     pnr_settings_of(&share->storage));
+			     pnr_settings_json(&share->storage, PNR_ALL_SETTINGS));
 		report_health(share, view->node.ctx, storage_in(report, share->name));
-		if (!pnr_definitions_find(&view->definitions, share->name))
+		if (pnr_definitions_find(&view->definitions, share->name)->state == PNR_UNDEFINED)
 			keep_entry(view, share, pnr_report_storage(last, share->name),
 				   storage_in(report, share->name));
 	}

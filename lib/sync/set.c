@@ -67,7 +67,7 @@ int pnr_set_report(const struct pnr_ctx *ctx, const struct pnr_request *request,
 {
 	bool dry_run = pnr_request_has(request, PNR_FLAG_DRY_RUN);
 	struct pnr_error fault;
-	int r = pnr_publish_report(ctx, request, ret, err);
+	int r = pnr_set_start(ctx, request, PNR_TRY_HERE, ret, err);
 
 	if (r < 0)
 		return r;
@@ -80,10 +80,10 @@ int pnr_set_report(const struct pnr_ctx *ctx, const struct pnr_request *request,
 	json_object *listed = await_nodes(ctx, request->id,
 					  pnr_deadline_in(dry_run ? 0 : 1000LL * seconds), *ret);
 	PNR_AUTO(json)
-	json_object *overridden = pnr_settings_describe(pnr_json_get(*ret, "settings"),
-							pnr_json_get(listed, "settings"));
+	json_object *ours =
+		pnr_json_merge(pnr_json_get(listed, "settings"), pnr_json_get(*ret, "settings"));
 
-	if (overridden && listed && !dry_run)
+	if (listed && !dry_run && !json_object_equal(ours, pnr_json_get(listed, "settings")))
 		warn(*ret,
 		     "someone else has changed the same settings since; see 'pve-nfs-rdma list'");
 	pnr_json_set_bool(*ret, "ok", dry_run || !any_node_is(listed, "failed"));

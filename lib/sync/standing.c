@@ -37,30 +37,6 @@ static void require(struct pnr_standing *standing, enum pnr_sync_action action, 
 	pnr_text_join(&standing->detail, "; ", detail);
 }
 
-static bool has_wrong_connections(const struct pnr_node *node, const struct pnr_share *share)
-{
-	unsigned wanted = share->storage.nconnect ?: 1;
-
-	return share->mount->connections != wanted &&
-	       pnr_live_connection_limit(node->ctx, &node->mounts, share->mount) !=
-		       PNR_LIMIT_OF_KERNEL;
-}
-
-static void find_live_differences(const struct pnr_node *node, const struct pnr_share *share,
-				  struct pnr_text *ret)
-{
-	/* A mount that had to fall back to TCP is what prefer-rdma allows. */
-	struct pnr_storage wanted =
-		share->storage.prefer_rdma
-			? pnr_storage_over(&share->storage, pnr_mount_transport(share->mount))
-			: share->storage;
-
-	pnr_live_differences(node->ctx, &wanted, share->mount, ret);
-	if (!ret->length && has_wrong_connections(node, share))
-		pnr_text_printf(ret, "the number of connections is %u, not %u",
-				share->mount->connections, share->storage.nconnect ?: 1);
-}
-
 static void add_guests(struct pnr_standing *standing, json_object *vmids)
 {
 	standing->guests = standing->guests ?: json_object_new_array();
@@ -115,14 +91,25 @@ static void join_remount(struct pnr_sync_view *view, const struct pnr_share *sha
 static void compare_mount(struct pnr_sync_view *view, const struct pnr_share *share,
 			  struct pnr_standing *standing)
 {
+	const struct pnr_node *node = &view->node;
 	PNR_AUTO(text) struct pnr_text differences = { 0 };
+	bool needs_neighbours = pnr_waits_for_neighbours(node->ctx, &node->mounts, share);
+	/* A mount that had to fall back to TCP is what prefer-rdma allows. */
+	struct pnr_storage wanted =
+		share->storage.prefer_rdma
+			? pnr_storage_over(&share->storage, pnr_mount_transport(share->mount))
+			: share->storage;
 
-	find_live_differences(&view->node, share, &differences);
-	if (!differences.length)
+	pnr_live_remount_reasons(node->ctx, &node->mounts, &wanted, share->mount, &differences);
+	if (!differences.length && !needs_neighbours)
 		return;
-	require(standing, PNR_SYNC_REMOUNT, PNR_FMT("on the live mount %s", differences.data));
+	require(standing, PNR_SYNC_REMOUNT,
+		PNR_FMT("on the live mount %s",
+			differences.data
+				?: PNR_FMT("the number of connections is %u, not %u",
+					   share->mount->connections, wanted.nconnect ?: 1)));
 	join_remount(view, share, standing);
-	if (!has_wrong_connections(&view->node, share))
+	if (!needs_neighbours)
 		return;
 	PNR_EACH(item, &view->node.shares) {
 		const struct pnr_share *other = *item;
@@ -134,10 +121,10 @@ static void compare_mount(struct pnr_sync_view *view, const struct pnr_share *sh
 
 /* Whoever has pointed the line at a replica must not find the original there again unasked. */
 static int refuse_edit(const struct pnr_share *share, const struct pnr_trust *trust,
-		       json_object *wanted, struct pnr_error *err)
+		       const struct pnr_storage *wanted, struct pnr_error *err)
 {
 	const struct pnr_storage *line = &share->storage;
-	const char *defined = pnr_json_string(wanted, "source");
+	const char *defined = PNR_SOURCE(wanted);
 
 	if (!trust->line || !trust->generation.name[0] || share->error.code[0] ||
 	    PNR_LINE_HASH(line) == trust->line || pnr_trust_knows(trust, PNR_LINE_HASH(line)) ||
@@ -176,10 +163,9 @@ static bool is_settling(const struct pnr_share *share, const struct pnr_trust *t
 static void compare_line(struct pnr_sync_view *view, const struct pnr_definition *definition,
 			 const struct pnr_share *share, struct pnr_standing *standing)
 {
-	PNR_AUTO(json) json_object *written = pnr_settings_of(&share->storage);
-	PNR_AUTO(json)
-	json_object *wanted = pnr_definition_settings_for(definition, view->node.members.self);
-	PNR_AUTO(json) json_object *differences = pnr_settings_describe(written, wanted);
+	const struct pnr_storage wanted =
+		pnr_definition_mount_for(definition, view->node.members.self);
+	PNR_AUTO(json) json_object *differences = pnr_storage_describe(&share->storage, &wanted);
 	struct pnr_generation generation =
 		pnr_generation_parse(pnr_json_get(view->generations, share->name));
 	struct pnr_keeper_state keeper;
@@ -189,12 +175,12 @@ static void compare_line(struct pnr_sync_view *view, const struct pnr_definition
 	pnr_keeper_state_load(view->node.ctx, share->name, &keeper);
 	pnr_trust_load(view->node.ctx, share->name, &trust);
 	if (refuse_split(share, &generation, &standing->refusal) < 0 ||
-	    refuse_edit(share, &trust, wanted, &standing->refusal) < 0)
+	    refuse_edit(share, &trust, &wanted, &standing->refusal) < 0)
 		return;
 	if (differences)
 		require(standing, PNR_SYNC_ADD,
 			PNR_FMT("in fstab %s", json_object_get_string(differences)));
-	else if (pnr_definition_is_untried(definition))
+	else if (definition->is_untried)
 		require(standing, PNR_SYNC_ADD, "no node has tried it yet");
 	else if (keeper.age < 0)
 		require(standing, PNR_SYNC_ADD, "its keeper has never run");
@@ -207,24 +193,22 @@ static void compare_line(struct pnr_sync_view *view, const struct pnr_definition
 void pnr_standing_find(struct pnr_sync_view *view, const struct pnr_definition *definition,
 		       struct pnr_standing *ret)
 {
-	if (!definition)
-		return;
-
 	const char *self = view->node.members.self;
 	const struct pnr_stanza *stanza = pnr_node_stanza(&view->node, definition->id);
 	const struct pnr_share *share = pnr_node_managed(&view->node, definition->id);
 	bool is_used = pnr_stanza_is_ours(stanza) && pnr_stanza_is_used_on(stanza, self);
+	const struct pnr_exception *exception = pnr_definition_exception(definition, self);
 	bool has_line = share && share->line;
 
-	/* A storage that is in Proxmox VE again has been added since its removal. */
-	if ((pnr_definition_notes(definition, self, PNR_TO_CLEAN_UP) && !is_used) ||
+	/* A removal is noted before its stanza goes, and may yet be taken back. */
+	if ((exception->part == PNR_CLEANS_UP && !is_used) ||
 	    pnr_definition_has_moved(definition, &view->node)) {
 		require(ret, PNR_SYNC_REMOVE, "it has been removed from the cluster");
 		if (has_line)
 			check_idle(view, share, ret);
-	} else if (!pnr_definition_settings(definition)) {
+	} else if (definition->state != PNR_DEFINED) {
 		return;
-	} else if (pnr_definition_notes(definition, self, PNR_LEFT_OUT)) {
+	} else if (exception->part == PNR_STAYS_OUT) {
 		ret->sync = PNR_LEFT_OUT;
 	} else if (!is_used && !(has_line && share->use.registration == PNR_NEVER_REGISTERED)) {
 		/* It may be put to use at any moment, and it shares its connections meanwhile. */

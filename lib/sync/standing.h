@@ -1,7 +1,7 @@
 /* How this node stands to the definition of a storage, and what it must do about that. */
 #pragma once
 
-#include "cluster/definition.h"
+#include "cluster/definition-file.h"
 
 enum pnr_sync_action {
 	PNR_SYNC_NOTHING,
@@ -33,7 +33,7 @@ int pnr_sync_view_read(const struct pnr_ctx *ctx, struct pnr_sync_view *view,
 		       struct pnr_error *err);
 void pnr_drop_sync_view(struct pnr_sync_view *view);
 
-/* Changes nothing, and touches no share. @definition may be NULL. */
+/* Changes nothing, and touches no share. */
 void pnr_standing_find(struct pnr_sync_view *view, const struct pnr_definition *definition,
 		       struct pnr_standing *ret);
 void pnr_drop_standing(struct pnr_standing *standing);

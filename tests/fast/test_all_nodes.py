@@ -1,4 +1,6 @@
 """add, remove and status with --all-nodes."""
+import re
+
 from support.cluster import add_everywhere
 
 FAST = "/mnt/pve/fast"
@@ -32,6 +34,14 @@ def test_add_status_and_remove_reach_every_node(cluster):
     assert traces(cluster) == before
     assert [call for node in (one, two) for call in node.calls if call[0] == "pvesm"] == [
         ["pvesm", "remove", "fast"]]
+
+
+def test_ssh_carries_no_settings(cluster, export):
+    one, two = cluster.members
+    one.add("fast", export, "--all-nodes", "--options", "noatime", "--content", "iso")
+    one.pnr("add", "fast", "--all-nodes", "--boot-wait", 77)
+    assert two.read("/etc/fstab") == one.read("/etc/fstab") and "=77" in two.read("/etc/fstab")
+    assert two.sshd.commands and not re.search("noatime|77|iso|tcp|/export", str(two.sshd.commands))
 
 
 def test_a_failure_on_one_node_rolls_the_other_back(cluster, export):

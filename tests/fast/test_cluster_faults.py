@@ -153,10 +153,10 @@ def test_a_node_that_is_left_out_is_named_or_fails_the_add(cluster, export):
     assert "unless it has the storage" in said and "needs no SSH" in said
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
-def test_ctrl_c_stops_every_node_and_undoes_its_work(cluster, export, number):
+def interrupt_add(cluster, export, number):
+    """The signal comes when one node is done, and the other is at work."""
     one, two = cluster.members
-    before, go_on = [node.traces() for node in (one, two)], []
+    go_on = []
 
     def slow_mount(call):
         call.wait_while(lambda: not go_on)
@@ -164,16 +164,23 @@ def test_ctrl_c_stops_every_node_and_undoes_its_work(cluster, export, number):
 
     two.stand_ins["mount.nfs"] = slow_mount
     job = one.start_pnr("add", "fast", export.source, "--transport", "tcp", "--all-nodes")
-    wait_for(lambda: two.calls and one.is_guarded("fast"), what="one node done, and one at work")
+    wait_for(lambda: two.calls and "--no-register" in "".join(two.sshd.commands), what="the mount")
     job.signal(number)
-    two.wait_until("grep -q '^ShdPnd.*4000$' /proc/$(pgrep -o -x pve-nfs-rdma)/status")
     go_on.append(True)
     job.wait(status=-number)
-    two.wait_until("! pgrep -x pve-nfs-rdma")
-    assert two.traces() == before[1]
-    assert "fast" not in one.read("/etc/pve/storage.cfg") and definition(cluster) is None
-    if number == signal.SIGINT:
-        assert one.traces() == before[0]
+
+
+def test_ctrl_c_puts_every_node_back(cluster, export):
+    before = [node.traces() for node in cluster.members]
+    interrupt_add(cluster, export, signal.SIGINT)
+    assert [node.traces() for node in cluster.members] == before and definition(cluster) is None
+
+
+def test_the_nodes_follow_although_add_is_killed(cluster, export):
+    one, two = cluster.members
+    interrupt_add(cluster, export, signal.SIGKILL)
+    wait_for_sync(one, two, "applied")
+    assert not one.add("fast", export, "--all-nodes", "--json").json["changed"]
 
 
 def test_a_failed_change_is_taken_back_on_the_nodes_that_had_made_it(cluster, nodes):
@@ -192,8 +199,8 @@ def test_an_ssh_timeout_is_called_that_and_obeys_the_flag(cluster, export):
     one, two = cluster.members
     two.add("fast", export)
     two.sshd.silent = True
-    error = one.pnr("add", "fast", "--all-nodes", "--timeout", 1, "--json", status=1,
-                    timeout=30).json["error"]
+    error = one.pnr("add", "fast", "--all-nodes", "--require-all", "--timeout", 1, "--json",
+                    status=1, timeout=30).json["error"]
     assert error["code"] == "node-unreachable" and "timed out" in error["remedy"]
     assert "updatecerts" not in error["remedy"]
     assert "-oConnectTimeout=1" in one.calls[-1]

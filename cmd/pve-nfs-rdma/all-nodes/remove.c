@@ -30,7 +30,7 @@ static int remove_here(const struct pnr_ctx *ctx, const struct pnr_request *requ
 			continue;
 		json_object_put(PNR_TAKE(remote->result));
 
-		int r = pnr_remove_report(ctx, request, &remote->result, &remote->error);
+		int r = pnr_remove_for_cluster(ctx, request, &remote->result, &remote->error);
 
 		remote->failed = r < 0;
 	}
@@ -40,18 +40,9 @@ static int remove_here(const struct pnr_ctx *ctx, const struct pnr_request *requ
 static int make_pass(const struct pnr_ctx *ctx, struct pnr_request *request,
 		     struct pnr_remote_commands *remotes, bool dry_run, struct pnr_error *err)
 {
-	PNR_AUTO(text) struct pnr_text absent = { 0 };
-	int r = pnr_request_put(request, PNR_FLAG_DRY_RUN, dry_run ? "1" : "0", err);
-
-	if (r == 0)
-		r = remove_elsewhere(ctx, request->id, remotes, dry_run, err);
-	PNR_EACH(remote, remotes)
-		if (remote->absent)
-			pnr_text_join(&absent, ",", remote->member->name);
-	request->absent_nodes = absent.data;
-	r = r ?: remove_here(ctx, request, remotes, err);
-	request->absent_nodes = NULL;
-	return r;
+	return pnr_request_put(request, PNR_FLAG_DRY_RUN, dry_run ? "1" : "0", err)
+		       ?: remove_elsewhere(ctx, request->id, remotes, dry_run, err)
+		       ?: remove_here(ctx, request, remotes, err);
 }
 
 int pnr_remove_on_all_nodes(const struct pnr_ctx *ctx, struct pnr_request *request,
@@ -66,7 +57,6 @@ int pnr_remove_on_all_nodes(const struct pnr_ctx *ctx, struct pnr_request *reque
 		r = pnr_remotes_for(&node.members, NULL, &remotes, err);
 	if (r < 0)
 		return r;
-	request->others_are_done = true;
 	r = make_pass(ctx, request, &remotes, true, err);
 	if (r == 0 && !dry_run)
 		r = make_pass(ctx, request, &remotes, false, err);

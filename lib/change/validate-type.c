@@ -1,6 +1,6 @@
-#include "change/plugin-type.h"
-
+/* Changes to or from our plugin's type that would lose the stanza, or share what is not shared. */
 #include "base/cleanup.h"
+#include "change/validate.h"
 #include "cluster/report.h"
 #include "node/plugin.h"
 #include "node/stanza.h"
@@ -15,7 +15,7 @@ static int check_members(const struct pnr_plan *plan, struct pnr_error *err)
 
 	pnr_reports_lacking_plugin(
 		plan->node, plan->now.reports,
-		pnr_request_is_hook(plan->request) ? plan->node->members.self : NULL, &lacking);
+		pnr_plugin_is_missing(plan->ctx) ? NULL : plan->node->members.self, &lacking);
 	if (!lacking.length)
 		return lacking.failed ? pnr_fail_memory(err) : 0;
 	return pnr_fail(err, ENOPKG, PNR_E_NO_PLUGIN, WHAT(plan),
@@ -45,25 +45,14 @@ int pnr_validate_type(struct pnr_plan *plan, struct pnr_error *err)
 		return pnr_fail(
 			err, EINVAL, PNR_E_USAGE, WHAT(plan), "it has the type " PNR_PLUGIN_TYPE,
 			PNR_FMT("first run 'pve-nfs-rdma set %s --type dir'", plan->request->id));
-	if (!pnr_plan_is_for_plugin(plan) || plan->request->origin == PNR_BY_SYNC)
+	if (!pnr_plan_is_for_plugin(plan) || !plan->want.registering)
 		return 0;
-	if (plan->ctx->offline && plan->want.registering && !has_type)
+	if (plan->ctx->offline && !has_type)
 		return pnr_fail(
 			err, EINVAL, PNR_E_USAGE, WHAT(plan),
 			"under a root, it is not known which nodes have the plugin",
 			"leave --type out, and convert the storage later with 'set --type'");
-	if (plan->ctx->offline || !plan->node->has_config)
+	if (plan->ctx->offline || !plan->node->has_config || has_type || is_erased)
 		return 0;
-
-	int r = plan->now.reports ? 0 : pnr_reports_read(plan->node, &plan->now.reports, err);
-
-	if (r < 0 || has_type || (is_erased && !pnr_request_is_hook(plan->request)))
-		return r;
 	return check_sharing(plan, err) ?: check_members(plan, err);
-}
-
-bool pnr_plan_is_for_others(const struct pnr_plan *plan)
-{
-	return (pnr_request_is_hook(plan->request) || plan->request->follows_hook) &&
-	       !pnr_stanza_is_used_on(plan->want.stanza, plan->node->members.self);
 }

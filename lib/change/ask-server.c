@@ -1,8 +1,7 @@
-/* add asks the server first. Where the answer does not count, it asks the kernel. */
+/* The probe is asked first. Where the answer does not count, the kernel is. */
 #include "base/cleanup.h"
-#include "change/add.h"
 #include "change/marker.h"
-#include "change/plugin-type.h"
+#include "change/phases.h"
 #include "change/steps.h"
 #include "host/module.h"
 #include "host/share.h"
@@ -20,13 +19,11 @@ static int load_module(const struct pnr_plan *plan, struct pnr_error *err)
 /* Whether the storage has been mounted from this source before, on this node or by definition. */
 static bool is_established(const struct pnr_plan *plan)
 {
-	const char *source =
-		plan->now.line && plan->now.line->id
-			? plan->now.line->source
-			: pnr_json_string(pnr_definition_settings(plan->now.definition), "source");
+	const struct pnr_definition *definition = plan->now.definition;
+	const char *source = plan->now.line && plan->now.line->id ? plan->now.line->source
+								  : PNR_SOURCE(&definition->mount);
 
-	return pnr_equal(source, PNR_SOURCE(&plan->want.storage)) &&
-	       !pnr_definition_is_untried(plan->now.definition);
+	return pnr_equal(source, PNR_SOURCE(&plan->want.storage)) && !definition->is_untried;
 }
 
 static int take_answer(struct pnr_plan *plan, struct pnr_storage *storage,
@@ -142,13 +139,11 @@ static int probe_over(void *data, const struct pnr_storage *asked, struct pnr_er
 	return 0;
 }
 
-int pnr_add_probe(struct pnr_plan *plan, struct pnr_error *err)
+int pnr_ask_server(struct pnr_plan *plan, struct pnr_error *err)
 {
 	struct pnr_storage *storage = &plan->want.storage;
 	const struct pnr_mount *mount = plan->now.mount;
 
-	if (pnr_plan_is_for_others(plan))
-		return 0;
 	storage->ignore_probe |= pnr_request_has(plan->request, PNR_FLAG_IGNORE_PROBE);
 	if (plan->ctx->offline) {
 		if (storage->version == PNR_NFS_ANY)

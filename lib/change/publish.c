@@ -1,0 +1,289 @@
+/* What a plan makes of the cluster's definitions. */
+#include "base/array.h"
+#include "base/cleanup.h"
+#include "change/accept.h"
+#include "change/desired.h"
+#include "change/phases.h"
+#include "cluster/generation.h"
+#include "cluster/report.h"
+#include "node/stanza.h"
+
+#define SELF(plan) ((plan)->node->members.self)
+
+int pnr_check_not_removed(const struct pnr_plan *plan, const struct pnr_definition *definition,
+			  struct pnr_error *err)
+{
+	const struct pnr_definition *seen =
+		pnr_definitions_find(&plan->now.definitions, definition->id);
+
+	if (definition->state == seen->state || definition->state == PNR_DEFINED ||
+	    (definition->state != PNR_GONE && seen->state != PNR_DEFINED))
+		return 0;
+	return pnr_fail(err, ENOENT, PNR_E_NO_DEFINITION, PNR_PLAN_WHAT(plan),
+			PNR_FMT("someone has just removed '%s'", definition->id),
+			"see 'pve-nfs-rdma list'");
+}
+
+static void end_exceptions(struct pnr_definition *definition, pnr_settings settings)
+{
+	PNR_EACH(exception, &definition->nodes)
+		exception->own &= ~settings;
+}
+
+/* What every node has been given is the cluster's, as when a play runs the same add on each. */
+static void merge_unanimous(const struct pnr_plan *plan, struct pnr_definition *definition)
+{
+	const struct pnr_storage own = pnr_definition_mount_for(definition, SELF(plan));
+	pnr_settings common = pnr_definition_exception(definition, SELF(plan))->own;
+
+	PNR_EACH(member, &plan->node->members) {
+		const struct pnr_storage theirs =
+			pnr_definition_mount_for(definition, member->name);
+
+		if (!plan->now.stanza || pnr_stanza_applies_to(plan->now.stanza, member->name))
+			common &= ~pnr_storage_diff(&own, &theirs);
+	}
+	pnr_storage_take(&definition->mount, &own, common);
+	end_exceptions(definition, common);
+}
+
+static void put_own_exception(const struct pnr_plan *plan, struct pnr_definition *definition)
+{
+	struct pnr_exception exception = { .mount = pnr_definition_mount_for(definition,
+									     SELF(plan)) };
+
+	pnr_storage_take(&exception.mount, &plan->want.storage, plan->want.changes);
+	exception.own = pnr_storage_departures(&exception.mount, &definition->mount);
+	pnr_definition_put_exception(definition, SELF(plan), exception);
+	merge_unanimous(plan, definition);
+}
+
+/* A node that gets the storage stays out no longer. */
+static void take_part(const struct pnr_plan *plan, struct pnr_definition *definition)
+{
+	struct pnr_exception exception = *pnr_definition_exception(definition, SELF(plan));
+
+	exception.part = PNR_FOLLOWS;
+	if (pnr_request_has(plan->request, PNR_FLAG_FOLLOW))
+		exception.own = 0;
+	pnr_definition_put_exception(definition, SELF(plan), exception);
+}
+
+static bool has_own_settings(const struct pnr_plan *plan)
+{
+	return pnr_request_settings(plan->request) ||
+	       (plan->want.adopting && !pnr_request_has(plan->request, PNR_FLAG_FOLLOW));
+}
+
+/* Whether the nodes' own sources lead to old data. This also holds for a second run after a kill.
+ */
+static bool is_move(const struct pnr_plan *plan, const struct pnr_definition *definition)
+{
+	const char *source = PNR_SOURCE(&plan->want.storage);
+
+	return plan->request->source && pnr_request_has(plan->request, PNR_FLAG_ACCEPT_SHARE) &&
+	       pnr_equal(source, plan->now.generation.source) &&
+	       (!pnr_equal(source, PNR_SOURCE(&definition->mount)) ||
+		plan->done.trust_before.generation.differing[0]);
+}
+
+static bool any_node_has_failed(const struct pnr_plan *plan, const char *id)
+{
+	PNR_JSON_MEMBERS(report, plan->now.reports)
+		if (pnr_equal(pnr_json_string(pnr_report_storage(report.val, id), "sync"),
+			      "failed"))
+			return true;
+	return false;
+}
+
+/* Only the changes are written, so another command at the same time loses nothing. */
+static void put_settings(const struct pnr_plan *plan, struct pnr_definition *definition)
+{
+	switch (plan->scope) {
+	case PNR_FOR_THIS_NODE:
+		if (has_own_settings(plan))
+			put_own_exception(plan, definition);
+		break;
+	case PNR_FOR_CLUSTER:
+		end_exceptions(definition, is_move(plan, definition) ? PNR_SETTING_SOURCE : 0);
+		pnr_storage_take(&definition->mount, &plan->want.storage, plan->want.changes);
+		definition->revision +=
+			any_node_has_failed(plan, definition->id) || plan->done.has_moved_data;
+		break;
+	case PNR_FOR_EVERY_NODE:
+		end_exceptions(definition, has_own_settings(plan) ? plan->want.changes : 0);
+		pnr_storage_take(&definition->mount, &plan->want.storage,
+				 has_own_settings(plan) ? plan->want.changes : 0);
+		break;
+	}
+}
+
+static json_object *given_flags(const struct pnr_request *request)
+{
+	json_object *flags = json_object_new_object();
+
+	if (request->source)
+		pnr_json_set_string(flags, "source", request->source);
+	PNR_EACH_FLAG(flag, request)
+		if (pnr_flags[flag].kind == PNR_MOUNT_FLAG)
+			pnr_json_set_string(flags, pnr_flags[flag].name, request->values[flag]);
+	return flags;
+}
+
+static bool makes_definition(const struct pnr_plan *plan)
+{
+	return plan->scope != PNR_FOR_THIS_NODE ||
+	       (plan->want.registering &&
+		(pnr_plan_is_for_plugin(plan) || plan->now.definition->state == PNR_GONE));
+}
+
+static int change_own(struct pnr_definition *definition, const void *data, struct pnr_error *err)
+{
+	const struct pnr_plan *plan = data;
+	bool is_new = !plan->now.base.server[0];
+
+	if (pnr_check_not_removed(plan, definition, err) < 0)
+		return -ENOENT;
+	if (definition->state != PNR_DEFINED && makes_definition(plan)) {
+		pnr_definition_start(definition, &plan->want.storage, &plan->node->members,
+				     plan->now.reports);
+		if (plan->scope == PNR_FOR_CLUSTER)
+			end_exceptions(definition, plan->want.changes);
+	}
+	if (plan->converges)
+		take_part(plan, definition);
+	if (definition->state != PNR_DEFINED)
+		return 0;
+	put_settings(plan, definition);
+	if (is_new && plan->scope == PNR_FOR_EVERY_NODE) {
+		definition->is_untried = pnr_plan_leaves_trial(plan);
+		json_object_put(definition->adopt_with);
+		definition->adopt_with = plan->want.adopting ? given_flags(plan->request) : NULL;
+	}
+	pnr_definition_put_entry(definition,
+				 plan->want.has_stanza ? &plan->want.config : &plan->node->config);
+	return 0;
+}
+
+static int change_neighbour(struct pnr_definition *definition, const void *data,
+			    struct pnr_error *err)
+{
+	const struct pnr_plan *plan = data;
+	struct pnr_storage found;
+
+	if (pnr_check_not_removed(plan, definition, err) < 0)
+		return -ENOENT;
+	if (definition->state == PNR_UNDEFINED &&
+	    pnr_definition_find_mount(definition, plan->node, plan->now.reports, definition->id,
+				      &found)) {
+		pnr_definition_start(definition, &found, &plan->node->members, plan->now.reports);
+		end_exceptions(definition, pnr_plan_shared_changes(plan));
+		pnr_definition_put_entry(definition, &plan->node->config);
+	}
+	pnr_storage_take(&definition->mount, &plan->want.storage, pnr_plan_shared_changes(plan));
+	return 0;
+}
+
+static struct pnr_definition draft(const struct pnr_plan *plan, const char *id,
+				   pnr_definition_change_fn *change)
+{
+	struct pnr_definition copy =
+		pnr_definition_copy(pnr_definitions_find(&plan->now.definitions, id));
+
+	PNR_COPY(copy.id, id);
+	change(&copy, plan, NULL);
+	return copy;
+}
+
+struct pnr_definition pnr_plan_draft(const struct pnr_plan *plan)
+{
+	return draft(plan, plan->request->id, change_own);
+}
+
+void pnr_definition_show(const struct pnr_definition *definition, struct pnr_text *text)
+{
+	PNR_AUTO(json) json_object *json = pnr_definition_json(definition);
+	const char *id = definition->id;
+
+	if (pnr_definition_plugin_entry(definition))
+		pnr_text_printf(text, "%s: type " PNR_PLUGIN_TYPE "\n", id);
+	PNR_JSON_MEMBERS(setting, pnr_json_get(json, "settings"))
+		pnr_text_printf(text, "%s: %s %s\n", id, setting.key,
+				json_object_get_string(setting.val));
+	PNR_JSON_MEMBERS(node, pnr_json_get(json, "nodes")) {
+		if (!pnr_definition_exception(definition, node.key)->own)
+			pnr_text_printf(text, "%s on %s: %s\n", id, node.key,
+					json_object_get_string(node.val));
+		PNR_JSON_MEMBERS(setting, node.val)
+			pnr_text_printf(text, "%s on %s: %s %s\n", id, node.key, setting.key,
+					json_object_get_string(setting.val));
+	}
+}
+
+static int write_definitions(struct pnr_plan *plan, struct pnr_error *err)
+{
+	PNR_AUTO(free) char *ids = strdup(pnr_text_string(&plan->want.together));
+	const char *own = plan->request->id;
+	int r = ids ? 0 : pnr_fail_memory(err);
+
+	/* The first node to mount it must not find the generation of an earlier storage. */
+	if (pnr_plan_leaves_trial(plan) && !plan->now.base.server[0])
+		r = r ?: pnr_generation_remove(plan->ctx, own, err);
+	if (plan->scope != PNR_FOR_THIS_NODE)
+		r = r ?: pnr_plan_record_source(plan, err);
+	for (char *rest = ids, *id; r == 0 && (id = strsep(&rest, ",")) && *id;)
+		r = pnr_definition_update(plan->ctx, id, change_neighbour, plan, err);
+	return r ?: pnr_definition_update(plan->ctx, own, change_own, plan, err);
+}
+
+/* What a node has done for itself holds without quorum too. */
+static int publish(struct pnr_plan *plan, struct pnr_error *err)
+{
+	struct pnr_error fault;
+	int r = write_definitions(plan, &fault);
+
+	if (r == 0)
+		return 0;
+	if (plan->scope != PNR_FOR_THIS_NODE || PNR_ERROR_IS(&fault, PNR_E_NO_DEFINITION) ||
+	    (pnr_request_has(plan->request, PNR_FLAG_FOLLOW) && !plan->want.registering))
+		return pnr_pass_on(err, r, &fault);
+	pnr_plan_warn(plan, PNR_FMT("the cluster's definition does not have this change, and "
+				    "will override it: %s; %s",
+				    fault.cause, fault.remedy));
+	return 0;
+}
+
+static void preview(const struct pnr_plan *plan, const char *id, pnr_definition_change_fn *change,
+		    struct pnr_text *before, struct pnr_text *after)
+{
+	PNR_AUTO(definition) struct pnr_definition changed = draft(plan, id, change);
+
+	pnr_definition_show(pnr_definitions_find(&plan->now.definitions, id), before);
+	pnr_definition_show(&changed, after);
+}
+
+int pnr_publish(struct pnr_plan *plan, struct pnr_error *err)
+{
+	static const struct pnr_action action = { "definition", publish };
+	PNR_AUTO(text) struct pnr_text before = { 0 }, after = { 0 };
+	PNR_AUTO(free) char *ids = strdup(pnr_text_string(&plan->want.together));
+	const char *own = plan->request->id;
+	bool has_retry = plan->scope == PNR_FOR_CLUSTER &&
+			 (any_node_has_failed(plan, own) ||
+			  (plan->want.needs_server &&
+			   pnr_request_has(plan->request, PNR_FLAG_ACCEPT_SHARE)));
+
+	if (!ids)
+		return pnr_fail_memory(err);
+	if (plan->ctx->offline || plan->want.kind != PNR_MANAGED ||
+	    plan->now.definition->state == PNR_DAMAGED)
+		return 0;
+	for (char *rest = ids, *id; (id = strsep(&rest, ",")) && *id;)
+		preview(plan, id, change_neighbour, &before, &after);
+	preview(plan, own, change_own, &before, &after);
+	if (!pnr_text_equal(&before, &after) || has_retry ||
+	    (after.length && plan->want.has_stanza && pnr_stanza_changes(plan)))
+		pnr_step_diff(pnr_plan_step(plan, &action, "update the cluster's definition", NULL),
+			      PNR_FMT(PNR_DEFINITION_PATH, own), &before, &after);
+	return 0;
+}
