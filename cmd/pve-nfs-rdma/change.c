@@ -67,17 +67,10 @@ static void print_plan(json_object *result)
 
 static void print_warnings(json_object *result, const char *prefix)
 {
-	PNR_AUTO(text) struct pnr_text names = { 0 };
 	const char *id = pnr_json_string(result, "id");
 
 	PNR_JSON_EACH(warning, pnr_json_get(result, "warnings"))
 		warn(PNR_FMT("%s%s", prefix, json_object_get_string(warning)));
-	PNR_JSON_EACH(name, pnr_json_get(result, "unprepared_nodes"))
-		pnr_text_join(&names, ", ", json_object_get_string(name));
-	if (names.length)
-		warn(PNR_FMT("the storage stays inactive on %s until it is added there too; run "
-			     "'pve-nfs-rdma add %s --all-nodes'",
-			     names.data, id));
 	if (pnr_json_get(result, "exception"))
 		warn(PNR_FMT(
 			"this node differs from the cluster on purpose (%s); 'pve-nfs-rdma add "

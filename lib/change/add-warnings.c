@@ -52,6 +52,12 @@ static void warn_of_scope(struct pnr_plan *plan)
 
 	if (pnr_check_node_names(plan, &fault) < 0)
 		pnr_plan_warn(plan, PNR_FMT("check --nodes: %s", fault.cause));
+	if (plan->node->members.count > 1 && !plan->want.adopting &&
+	    (plan->want.kept_ordering[PNR_KEPT_FOR_MOUNT].length ||
+	     plan->want.kept_ordering[PNR_KEPT_FOR_KEEPER].length))
+		pnr_plan_warn(plan,
+			      "the ordering in the x-systemd options holds only for this node; "
+			      "run add with those options on each node that needs it");
 	if (plan->want.registering && !plan->ctx->offline &&
 	    !pnr_stanza_applies_to(plan->want.stanza, self))
 		pnr_plan_warn(plan,

@@ -1,7 +1,6 @@
 /* add. Its recipe is at the end. */
 #include "change/add.h"
 
-#include "base/array.h"
 #include "base/cleanup.h"
 #include "change/change.h"
 #include "change/phases.h"
@@ -66,21 +65,6 @@ static void warn_of_connections(struct pnr_plan *plan)
 		pnr_plan_warn(plan, PNR_FMT("%s; %s", health.cause, health.remedy));
 }
 
-/* Worth saying when a storage is new to the cluster, and not at every later run. */
-static json_object *unprepared_members(const struct pnr_plan *plan)
-{
-	json_object *names = json_object_new_array();
-
-	PNR_EACH(member, &plan->node->members)
-		if (plan->want.registering && pnr_equal(pnr_plan_type(plan), "dir") &&
-		    plan->now.definition->state != PNR_DEFINED &&
-		    plan->scope == PNR_FOR_THIS_NODE && !plan->want.adopting &&
-		    (!plan->now.stanza || !plan->now.line) && !member->self &&
-		    pnr_stanza_applies_to(plan->want.stanza, member->name))
-			pnr_json_append(names, pnr_json_text(member->name));
-	return names;
-}
-
 static void report_scope(const struct pnr_plan *plan, json_object *result)
 {
 	PNR_AUTO(definition) struct pnr_definition draft = pnr_plan_draft(plan);
@@ -122,7 +106,7 @@ json_object *pnr_add_result(struct pnr_plan *plan)
 	pnr_json_set(result, "guests_to_move",
 		     pending ? pnr_share_active_vmids(plan->node, plan->now.share)
 			     : json_object_new_array());
-	pnr_json_set(result, "unprepared_nodes", unprepared_members(plan));
+	pnr_json_set(result, "unprepared_nodes", json_object_new_array());
 	return result;
 }
 

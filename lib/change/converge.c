@@ -7,6 +7,7 @@
 #include "change/standby.h"
 #include "change/steps.h"
 #include "change/validate.h"
+#include "cluster/report.h"
 #include "node/live.h"
 #include "node/stanza.h"
 
@@ -199,6 +200,9 @@ int pnr_remember(struct pnr_plan *plan, struct pnr_error *err)
 		trust.line = PNR_LINE_HASH(&plan->want.storage);
 		pnr_trust_save(plan->ctx, id, &trust);
 	}
+	if (plan->now.definition->state != PNR_DEFINED && !plan->want.registering &&
+	    pnr_fstab_changes(plan))
+		pnr_report_note_mount(plan->node, id, &plan->want.storage);
 	if (plan->done.has_marked || (plan->done.has_mounted && plan->now.marked))
 		pnr_guard_record_marker(plan->ctx, id, pnr_plan_base(plan));
 	/* The keeper must not miss a stanza that Proxmox VE has yet to write. */

@@ -96,11 +96,22 @@ static bool any_node_has_failed(const struct pnr_plan *plan, const char *id)
 	return false;
 }
 
+/* Whoever puts a storage back into Proxmox VE says what it is now. */
+static bool restores_stanza(const struct pnr_plan *plan)
+{
+	return plan->now.definition->state == PNR_DEFINED && plan->now.base.server[0] &&
+	       plan->want.registering && !plan->now.stanza;
+}
+
 /* Only the changes are written, so another command at the same time loses nothing. */
 static void put_settings(const struct pnr_plan *plan, struct pnr_definition *definition)
 {
 	switch (plan->scope) {
 	case PNR_FOR_THIS_NODE:
+		if (restores_stanza(plan))
+			pnr_storage_take(
+				&definition->mount, &plan->want.storage,
+				pnr_storage_departures(&plan->want.storage, &plan->now.base));
 		if (has_own_settings(plan))
 			put_own_exception(plan, definition);
 		break;
@@ -130,11 +141,11 @@ static json_object *given_flags(const struct pnr_request *request)
 	return flags;
 }
 
-static bool makes_definition(const struct pnr_plan *plan)
+/* Nodes that follow a storage without a stanza must know its content too. */
+static bool keeps_wanted_stanza(const struct pnr_plan *plan)
 {
-	return plan->scope != PNR_FOR_THIS_NODE ||
-	       (plan->want.registering &&
-		(pnr_plan_is_for_plugin(plan) || plan->now.definition->state == PNR_GONE));
+	return plan->want.has_stanza || (plan->scope == PNR_FOR_EVERY_NODE && !plan->now.stanza &&
+					 !pnr_plan_is_for_plugin(plan));
 }
 
 static int change_own(struct pnr_definition *definition, const void *data, struct pnr_error *err)
@@ -144,7 +155,8 @@ static int change_own(struct pnr_definition *definition, const void *data, struc
 
 	if (pnr_check_not_removed(plan, definition, err) < 0)
 		return -ENOENT;
-	if (definition->state != PNR_DEFINED && makes_definition(plan)) {
+	if (definition->state != PNR_DEFINED &&
+	    (plan->want.registering || plan->scope != PNR_FOR_THIS_NODE)) {
 		pnr_definition_start(definition, &plan->want.storage, &plan->node->members,
 				     plan->now.reports);
 		if (plan->scope == PNR_FOR_CLUSTER)
@@ -160,8 +172,8 @@ static int change_own(struct pnr_definition *definition, const void *data, struc
 		json_object_put(definition->adopt_with);
 		definition->adopt_with = plan->want.adopting ? given_flags(plan->request) : NULL;
 	}
-	pnr_definition_put_entry(definition,
-				 plan->want.has_stanza ? &plan->want.config : &plan->node->config);
+	pnr_definition_put_entry(definition, keeps_wanted_stanza(plan) ? &plan->want.config
+								       : &plan->node->config);
 	return 0;
 }
 

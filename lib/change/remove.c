@@ -7,6 +7,7 @@
 #include "change/phases.h"
 #include "change/steps.h"
 #include "cluster/generation.h"
+#include "cluster/report.h"
 #include "fstab-gen/entry.h"
 #include "node/hold.h"
 #include "node/stanza.h"
@@ -165,18 +166,35 @@ static int check_holders(struct pnr_plan *plan, struct pnr_error *err)
 	return 0;
 }
 
+/* Whether Proxmox VE no longer has the storage as ours, and no other node has it at all. */
+static bool is_last_trace(const struct pnr_plan *plan, const struct pnr_definition *definition)
+{
+	struct pnr_storage theirs;
+
+	PNR_EACH(member, &plan->node->members)
+		if (!member->self &&
+		    pnr_definition_exception(definition, member->name)->part != PNR_STAYS_OUT &&
+		    pnr_reported_mount(plan->now.reports, member->name, definition->id, &theirs))
+			return false;
+	return !pnr_stanza_is_ours(plan->now.stanza) && !pnr_definition_plugin_entry(definition);
+}
+
 static int note_removal(struct pnr_definition *definition, const void *data, struct pnr_error *err)
 {
 	const struct pnr_plan *plan = data;
-	const struct pnr_exception out = { .part = PNR_STAYS_OUT };
 
 	(void)err;
-	if (plan->scope == PNR_FOR_THIS_NODE)
-		pnr_definition_put_exception(
-			definition, SELF(plan),
-			definition->state == PNR_DEFINED ? out : (struct pnr_exception){ 0 });
-	else if (definition->state == PNR_DEFINED || plan->now.stanza || plan->now.line)
-		pnr_definition_end(definition, &plan->node->members);
+	if (plan->scope != PNR_FOR_THIS_NODE) {
+		if (definition->state == PNR_DEFINED || plan->now.stanza || plan->now.line)
+			pnr_definition_end(definition, &plan->node->members);
+	} else if (definition->state != PNR_DEFINED) {
+		pnr_definition_put_exception(definition, SELF(plan), (struct pnr_exception){ 0 });
+	} else if (is_last_trace(plan, definition)) {
+		pnr_definition_end(definition, &(struct pnr_members){ 0 });
+	} else {
+		pnr_definition_put_exception(definition, SELF(plan),
+					     (struct pnr_exception){ .part = PNR_STAYS_OUT });
+	}
 	return 0;
 }
 
@@ -298,6 +316,7 @@ static int remove_records(struct pnr_plan *plan, struct pnr_error *err)
 	if (plan->ctx->offline)
 		return 0;
 	pnr_state_files_remove(plan->ctx, id);
+	pnr_report_note_mount(plan->node, id, NULL);
 	if (plan->scope != PNR_FOR_THIS_NODE)
 		pnr_generation_remove(plan->ctx, id, NULL);
 	if (plan->scope != PNR_FOR_THIS_NODE || plan->now.definition->state == PNR_GONE)

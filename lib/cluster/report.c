@@ -116,6 +116,27 @@ bool pnr_reported_mount(json_object *reports, const char *name, const char *id,
 	return settings && pnr_settings_read(settings, id, ret, NULL) == 0;
 }
 
+void pnr_report_note_mount(const struct pnr_node *node, const char *id,
+			   const struct pnr_storage *mount)
+{
+	PNR_AUTO(json) json_object *report = NULL;
+
+	if (!node->has_config || !node->pmxcfs.quorate ||
+	    pnr_report_read(node, &report, NULL) < 0 || !report)
+		return;
+
+	json_object *storages = pnr_json_get(report, "storages"),
+		    *storage = pnr_json_get(storages, id);
+
+	if (mount)
+		pnr_json_set(storage ?: pnr_json_set(storages, id, json_object_new_object()),
+			     "settings", pnr_settings_json(mount, PNR_ALL_SETTINGS));
+	else
+		pnr_json_delete(storages, id);
+	if (mount || storage)
+		pnr_report_write(node, report, NULL);
+}
+
 json_object *pnr_report_new(void)
 {
 	json_object *report = json_object_new_object();

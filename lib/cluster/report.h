@@ -23,6 +23,13 @@ void pnr_reports_lacking_plugin(const struct pnr_node *node, json_object *report
 bool pnr_reported_mount(json_object *reports, const char *name, const char *id,
 			struct pnr_storage *ret);
 
+/*
+ * Puts @mount into this node's report at once, or with NULL takes the storage @id out of it. A
+ * definition that is made from the reports then does not depend on sync's next round.
+ */
+void pnr_report_note_mount(const struct pnr_node *node, const char *id,
+			   const struct pnr_storage *mount);
+
 /* A report without storages yet. */
 json_object *pnr_report_new(void);
 /* Notes which installation of this node has made @report. */

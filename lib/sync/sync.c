@@ -12,6 +12,7 @@
 #include "sync/challenges.h"
 #include "sync/entries.h"
 #include "node/plugin.h"
+#include "sync/migration.h"
 #include "sync/own-report.h"
 
 /* pmxcfs copies each write to every node, so after a burst there is one report in each period. */
@@ -187,8 +188,8 @@ int pnr_sync_round(struct pnr_sync *sync, struct pnr_error *err)
 		if (!view.node.pmxcfs.quorate)
 			return -EROFS;
 		if (pass <= view.definitions.count &&
-		    (pnr_entries_mend(&view, err) || act(sync, &view, false, &waits) ||
-		     (!waits && act(sync, &view, true, &waits))))
+		    (pnr_sync_migrate(&view) || pnr_entries_mend(&view, err) ||
+		     act(sync, &view, false, &waits) || (!waits && act(sync, &view, true, &waits))))
 			continue;
 		follow_members(sync, &view.node);
 		pnr_entries_keep(&view);

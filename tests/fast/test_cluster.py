@@ -206,29 +206,12 @@ def test_a_node_can_differ_or_stay_out_on_purpose(cluster, nodes, export):
     assert line_of(two) == line_of(one) and definition(cluster)["nodes"] == {}
 
 
-def test_the_first_set_keeps_and_shows_what_the_nodes_had(cluster, export):
-    one, two = cluster.members
-    one.add("fast", export)
-    two.add("fast", export, "--boot-wait", 20)
-    assert "changes only this node" in two.pnr("add", "fast", "--nconnect", 2).err
-    lines = line_of(one), line_of(two)
-    settle(one, two)
-    assert (line_of(one), line_of(two)) == lines and definition(cluster) is None
-    assert listed(one)["pve2"]["differences"] == "boot-wait is 20, not 300; nconnect is 2, not 1"
-
-    rows = set_(one, "fast", "--nconnect", 4)[1]
-    assert rows["pve2"]["exception"] == "boot-wait is 20, not 300"
-    assert "nconnect=4" in line_of(two) and "boot-wait=20" in line_of(two)
-
-
-@pytest.mark.parametrize("defined", [False, True])
-def test_a_single_node_sets_and_restores_its_stanza(lab, node, export, defined):
+def test_a_single_node_sets_and_restores_its_stanza(lab, node, export):
     node.add("fast", export, "--content", "iso")
-    if defined:
-        assert set_(node, "fast", "--boot-wait", 7)[1]["pve1"]["sync"] == "applied"
-        assert "boot-wait=7" in line_of(node)
-        node.pnr("add", "fast", "--boot-wait", 8)
-        assert (definition(lab)["settings"]["boot-wait"], definition(lab)["nodes"]) == ("8", {})
+    assert set_(node, "fast", "--boot-wait", 7)[1]["pve1"]["sync"] == "applied"
+    assert "boot-wait=7" in line_of(node)
+    node.pnr("add", "fast", "--boot-wait", 8)
+    assert (definition(lab)["settings"]["boot-wait"], definition(lab)["nodes"]) == ("8", {})
     node.run("pvesm set fast --content iso,backup --prune-backups keep-last=3")
     settle(node)
     before = node.run("pve-nfs-rdma-stanza show fast --json").json

@@ -203,7 +203,7 @@ def test_an_ssh_timeout_is_called_that_and_obeys_the_flag(cluster, export):
                     status=1, timeout=30).json["error"]
     assert error["code"] == "node-unreachable" and "timed out" in error["remedy"]
     assert "updatecerts" not in error["remedy"]
-    assert "-oConnectTimeout=1" in one.calls[-1]
+    assert "-oConnectTimeout=1" in [call for call in one.calls if call[0] == "ssh"][-1]
 
     one.stand_ins["ssh"] = lambda call: call.fail(255, "Host key verification failed.")
     assert "updatecerts" in one.pnr("status", "--all-nodes", status=1).out

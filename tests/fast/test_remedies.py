@@ -8,6 +8,7 @@ import pytest
 
 from support import plugin
 from support.advice import command_in, printed_commands
+from support.cluster import SYNC, definition, undefine
 from support.data import active_on, copy_of, point_fstab_at
 from support.fast import wait_for
 from support.fuse import refuse
@@ -161,6 +162,7 @@ def a_replica_of_a_server_that_is_gone(node, export):
 @advises("pve-nfs-rdma %s %s %s")
 def a_line_that_was_pointed_at_a_copy(node, export):
     node.add("fast", export)
+    undefine(node.lab)
     point_fstab_at(node, copy_of(node.lab, export).source)
     return failure(node, "add", "fast")
 
@@ -198,10 +200,15 @@ def a_stanza_that_has_lost_its_guard(node, export):
     return status(node)
 
 
-@advises(ADD)
-def a_node_that_joined_later(node, export):
+def add_without(two, node, export):
+    node.lab.start([two])
+    two.run(f"systemctl stop {SYNC}")
     node.add("fast", export)
-    node.lab.start([node.lab.pve2])
+
+
+@advises(ADD)
+def a_node_that_does_not_follow(node, export):
+    add_without(node.lab.pve2, node, export)
     return node.lab.pve2, status(node.lab.pve2)
 
 
@@ -284,8 +291,7 @@ def a_hand_made_line_under_the_clusters_stanza(node, export):
 
 @advises("pve-nfs-rdma add %s --all-nodes")
 def a_node_that_was_left_out(node, export):
-    node.add("fast", export)
-    node.lab.start([node.lab.pve2])
+    add_without(node.lab.pve2, node, export)
     return doctor(node.lab.pve2, "guard")
 
 
@@ -439,11 +445,12 @@ def an_adoption_that_waits_for_another_node(node, export):
                                 failure(node, "add", "fast", "--adopt", "--transport", "tcp"))
 
 
-@advises("pve-nfs-rdma add %s --all-nodes")
-def a_new_storage_that_other_nodes_lack(node, export):
-    node.lab.start([node.lab.pve2])
-    advice = node.add("fast", export).err
-    return until(lambda: node.lab.pve2.is_guarded("fast"), lambda: advice)
+@advises("pve-nfs-rdma remove %s --all-nodes")
+def a_removal_that_was_killed(node, export):
+    node.add("fast", export)
+    (node.lab.etc_pve / "pve-nfs-rdma/fast.json").write_text(json.dumps(
+        {"format": 1, "revision": 1, "removed": True, "nodes": {"pve1": "to-clean-up"}}))
+    return until(lambda: definition(node.lab) is None, failure(node, "add", "fast"))
 
 
 @advises("pvesm set %s --shared 1")
@@ -496,13 +503,14 @@ def a_storage_without_snippets(node, export):
 @advises("pve-nfs-rdma set %s")
 def following_without_a_definition(node, export):
     node.add("fast", export)
+    undefine(node.lab)
     return failure(node, "add", "fast", "--follow")
 
 
 @advises("rm PNR_DEFINITION_PATH", "pve-nfs-rdma set %s")
 def a_damaged_definition(node, export):
     node.add("fast", export)
-    node.run("touch /etc/pve/pve-nfs-rdma/fast.json")
+    node.run(": >/etc/pve/pve-nfs-rdma/fast.json")
     return failure(node, "set", "fast")
 
 

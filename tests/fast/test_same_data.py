@@ -183,6 +183,7 @@ def test_a_node_that_joins_must_prove_what_it_brings(stopped_lab, export):
     hurry(two)
     first = generation(lab)
 
+    two.run("systemctl stop pve-nfs-rdma-sync")
     two.quorate = False
     hurry(two)
     two.lab = lab
@@ -193,8 +194,8 @@ def test_a_node_that_joins_must_prove_what_it_brings(stopped_lab, export):
     wait_for(lambda: "it is a copy" in (two.status("fast")["cause"] or ""), 60, "the refusal")
     assert (active_on(one), active_on(two)) == (export.directory, None)
     assert generation(lab) == first
-    two.add("fast", export)
-    assert active_on(two) == export.directory
+    two.run("systemctl start pve-nfs-rdma-sync")
+    wait_for(lambda: active_on(two) == export.directory, 60, "the cluster's data")
 
 
 def test_a_report_counts_only_for_the_installation_that_wrote_it(cluster, nodes):

@@ -22,6 +22,13 @@ def definition(lab, name="fast"):
     return json.loads(file.read_text()) if file.exists() else None
 
 
+def undefine(lab, name="fast"):
+    """As 0.2.0 left a storage after a plain add. It stays so until a sync service is started."""
+    for node in lab.members:
+        node.run(f"systemctl stop {SYNC}")
+    (lab.etc_pve / f"pve-nfs-rdma/{name}.json").unlink()
+
+
 def line_of(node, name="fast"):
     return node.run(f"grep -E 'id={name}[, ]' /etc/fstab || true").out
 
