@@ -49,7 +49,7 @@ def test_the_manual_s_example_while_one_node_lacks_the_package(stopped_lab, cont
     variables = json.dumps({
         "pve_nfs_rdma_packages": str(tmp_path), "pve_nfs_rdma_shim": True,
         "pve_nfs_rdma_guest_hook": True, "pve_nfs_rdma_backup_hook": True,
-        "pve_nfs_rdma_notify": ["start-guests"]})
+        "pve_nfs_rdma_notify": "start-guests, mail-root"})
 
     def play(*flags):
         return controller.play(hosts_of(one, two), "example.yml", "-e", variables, *flags)
@@ -68,7 +68,7 @@ def test_the_manual_s_example_while_one_node_lacks_the_package(stopped_lab, cont
     assert definition(lab)["settings"]["nconnect"] == "4" and not definition(lab, "old")
     assert one.run(EXTRAS).out.splitlines() == [
         "active", "#script: FILENAME", "script: /usr/libexec/pve-nfs-rdma/hook",
-        "pve-nfs-rdma-hook", "pvesm", "start-guests"]
+        "mail-root", "pve-nfs-rdma-hook", "pvesm", "start-guests"]
     assert play("--limit", "pve1").changed == {"pve1": 0}
 
     two.unpack(lab.product)
@@ -83,8 +83,10 @@ def test_the_manual_s_example_while_one_node_lacks_the_package(stopped_lab, cont
     done = controller.play(hosts_of(one), {"tasks": [
         part_of_role("extras", pve_nfs_rdma_notify=[], **off),
         {"block": [part_of_role("backup-hook", pve_nfs_rdma_backup_hook=True)],
+         "rescue": [{"debug": {}}]},
+        {"block": [part_of_role("notify", pve_nfs_rdma_notify=["webhook", "mail"])],
          "rescue": [{"debug": {}}]}]})
-    assert "names another script" in done.out
+    assert "names another script" in done.out and "webhook, and not mail" in done.out
     assert one.run(EXTRAS).out.splitlines() == [
         "inactive", "#script: FILENAME", "script: /mine", "webhook"]
 

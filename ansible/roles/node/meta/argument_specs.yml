@@ -44,11 +44,11 @@ argument_specs:
         type: bool
       pve_nfs_rdma_notify:
         description:
-          - The example programs to link into C(notify.d); the links to other examples go.
+          - Which of C(mail-root), C(start-guests) and C(webhook) to link into C(notify.d); the
+            links to the other examples go.
           - Unset, they stay as they are.
         type: list
         elements: str
-        choices: [mail-root, start-guests, webhook]
       pve_nfs_rdma_storages:
         description: Each item holds the arguments of M(pve_nfs_rdma.cluster.storage).
         type: list

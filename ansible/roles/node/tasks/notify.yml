@@ -1,4 +1,13 @@
 ---
+# With choices in the role's arguments, Ansible would refuse the " b" of "a, b".
+- name: Check the names of the examples
+  ansible.builtin.assert:
+    that: pve_nfs_rdma_chosen | difference(pve_nfs_rdma_examples) | length == 0
+    fail_msg: >-
+      pve_nfs_rdma_notify takes {{ pve_nfs_rdma_examples | join(', ') }}, and not
+      {{ pve_nfs_rdma_chosen | difference(pve_nfs_rdma_examples) | join(', ') }}
+    quiet: true
+
 - name: Make the directory notify.d
   ansible.builtin.file:
     path: /etc/pve-nfs-rdma/notify.d
@@ -11,14 +20,14 @@
     get_checksum: false
     get_mime: false
     get_attributes: false
-  loop: [mail-root, start-guests, webhook]
+  loop: "{{ pve_nfs_rdma_examples }}"
   register: pve_nfs_rdma_notifiers
 
 # A file of the administrator's own stays, whatever its name. A link has no mode.
 - name: Link the chosen examples, and unlink the others  # noqa: risky-file-permissions
   vars:
     example: /usr/share/pve-nfs-rdma/notify/{{ notifier.item }}
-    wanted: "{{ notifier.item in pve_nfs_rdma_notify }}"
+    wanted: "{{ notifier.item in pve_nfs_rdma_chosen }}"
   ansible.builtin.file:
     path: /etc/pve-nfs-rdma/notify.d/{{ notifier.item }}
     src: "{{ example if wanted | bool else omit }}"
