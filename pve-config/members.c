@@ -106,9 +106,17 @@ int pnr_members_read(const struct pnr_ctx *ctx, struct pnr_members *ret, struct 
 	return 0;
 }
 
-const char *pnr_nodes_meant(const char *typed)
+const char *pnr_nodes_meant(const struct pnr_members *members, const char *typed)
 {
-	return strcasecmp(typed, "all") == 0 ? "" : typed;
+	struct pnr_span rest = pnr_span_of(typed ?: ""), item;
+
+	while (pnr_span_next(&rest, ",;" PNR_BLANKS, &item)) {
+		const char *name = PNR_FMT("%.*s", (int)item.length, item.start);
+
+		if (strcasecmp(name, "all") == 0 && !pnr_members_find(members, name))
+			return "";
+	}
+	return typed;
 }
 
 int pnr_members_check(const struct pnr_members *members, const char *nodes, struct pnr_error *err)

@@ -24,9 +24,9 @@ struct pnr_members {
 
 /* Without the file, this node stands alone under its host name. */
 int pnr_members_read(const struct pnr_ctx *ctx, struct pnr_members *ret, struct pnr_error *err);
-/* The list that a command's user means by @typed: "all" is the empty one, which restricts nothing.
+/* With "all", unless a member has that name, a list means the empty one, which restricts nothing.
  */
-const char *pnr_nodes_meant(const char *typed);
+const char *pnr_nodes_meant(const struct pnr_members *members, const char *typed);
 /* Fails with PNR_E_USAGE at the first name in the list @nodes, as typed, that is no member's. */
 int pnr_members_check(const struct pnr_members *members, const char *nodes, struct pnr_error *err);
 /* Whether any name in such a list is a member's. */

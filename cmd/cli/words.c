@@ -8,7 +8,6 @@
 
 #include "base/storage.h"
 #include "cmd/cli/suggest.h"
-#include "pve-config/members.h"
 
 #define EN_DASH "\xe2\x80\x93"
 #define EM_DASH "\xe2\x80\x94"
@@ -121,8 +120,6 @@ static void read_list(struct reading *reading, const char *name, const char *val
 		list->failed = true;
 	else if (pnr_equal(name, "options"))
 		extend(list, pnr_options_tidy(typed.data));
-	else if (pnr_equal(name, "nodes"))
-		extend(list, pnr_nodes_meant(pnr_list_tidy(typed.data)));
 	else
 		extend(list, pnr_list_tidy(typed.data));
 }

@@ -5,6 +5,19 @@
 #include "base/storage.h"
 #include "cmd/cli/terminal.h"
 #include "cmd/pve-nfs-rdma/nodes.h"
+#include "node/node.h"
+
+static const char *meant(const struct cli_call *call, const struct cli_given *given)
+{
+	PNR_AUTO(node) struct pnr_node node = { 0 };
+
+	if (!pnr_equal(given->name, "nodes"))
+		return given->value;
+	/* Only a list with "all" depends on the members. */
+	if (!*pnr_nodes_meant(&node.members, given->value))
+		pnr_node_read(call->ctx, PNR_READ_USUAL, &node, NULL);
+	return pnr_nodes_meant(&node.members, given->value);
+}
 
 int change_request(const struct cli_call *call, const char *id, const char *source,
 		   struct pnr_request **ret, struct pnr_error *err)
@@ -15,8 +28,8 @@ int change_request(const struct cli_call *call, const char *id, const char *sour
 	for (unsigned i = 0; r == 0 && i < call->given_count; i++)
 		if (!pnr_list_has("root,all-nodes,require-all,server,export,wait",
 				  call->given[i].name))
-			r = pnr_request_set(request, call->given[i].name, call->given[i].value,
-					    err);
+			r = pnr_request_set(request, call->given[i].name,
+					    meant(call, &call->given[i]), err);
 	if (r == 0)
 		*ret = PNR_TAKE(request);
 	return r;

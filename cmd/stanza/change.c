@@ -116,6 +116,15 @@ static int apply(const struct cli_call *call, struct request request)
 	return EXIT_SUCCESS;
 }
 
+static const char *nodes_meant(const struct cli_call *call, const char *typed)
+{
+	PNR_AUTO(members) struct pnr_members members = { 0 };
+
+	if (!cli_value(call, "file") && !*pnr_nodes_meant(&members, typed))
+		pnr_members_read(call->ctx, &members, NULL);
+	return pnr_nodes_meant(&members, typed);
+}
+
 static int run_set(struct cli_call *call)
 {
 	struct pnr_setting settings[2 * CLI_MAX_GIVEN];
@@ -137,7 +146,7 @@ static int run_set(struct cli_call *call)
 		struct pnr_setting setting = { call->arguments[i], equals + 1 };
 
 		if (pnr_equal(setting.key, "nodes"))
-			setting.value = pnr_nodes_meant(setting.value);
+			setting.value = nodes_meant(call, setting.value);
 		if (pnr_equal(setting.key, "server") &&
 		    pnr_server_check_typed(setting.value, &err) < 0)
 			return cli_fail(call, &err);

@@ -226,6 +226,17 @@ def test_all_nodes_lifts_a_restriction(root):
         assert "nodes" not in root.config.read_text()
 
 
+def test_a_node_may_be_named_all(root):
+    root.join_cluster()
+    members = root.path / "etc/pve/.members"
+    members.write_text(members.read_text().replace("pve2", "all"))
+    for restrict in (lambda: root.pnr("add", "fast", "--nodes", "all"),
+                     lambda: stanza_set(root, "fast", "nodes=all")):
+        root.pnr("add", "fast", SOURCE, "--nodes", "")
+        restrict()
+        assert "\tnodes all\n" in root.config.read_text()
+
+
 def test_a_stanza_gets_options_as_mount_needs_them(root):
     stanza_set(root, "nas", "--type", "nfs", "server=nas", "export=/vm",
                "options=(vers=4.2, proto=RDMA)")

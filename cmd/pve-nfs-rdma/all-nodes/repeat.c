@@ -41,7 +41,7 @@ static const char *scope(const struct cli_call *call, const struct pnr_node *nod
 			: NULL;
 
 	if (cli_value(call, "nodes") || !stanza)
-		return cli_value(call, "nodes");
+		return pnr_nodes_meant(&node->members, cli_value(call, "nodes"));
 	return pnr_stanza_get(stanza, "nodes");
 }
 
@@ -69,7 +69,8 @@ int cli_on_all_nodes(const struct cli_call *call, void (*print_text)(json_object
 	bool ok = true;
 
 	if (pnr_all_nodes_observe(call->ctx, &node, &err) < 0 ||
-	    pnr_members_check(&node.members, cli_value(call, "nodes"), &err) < 0 ||
+	    (cli_value(call, "nodes") &&
+	     pnr_members_check(&node.members, scope(call, &node), &err) < 0) ||
 	    pnr_remotes_for(&node.members, scope(call, &node), &remotes, &err) < 0)
 		return cli_fail(call, &err);
 	PNR_EACH(remote, &remotes)
