@@ -2,6 +2,7 @@
 
 #include "cmd/cli/terminal.h"
 #include "cmd/pve-nfs-rdma/commands.h"
+#include "cmd/pve-nfs-rdma/nagios.h"
 #include "cmd/pve-nfs-rdma/nodes.h"
 
 static void print_heading(json_object *storage)
@@ -28,9 +29,7 @@ static void print_heading(json_object *storage)
 	else if (pnr_equal(definition, "removed"))
 		puts("  It has been removed, and the nodes that still have it clean up.");
 	else if (pnr_equal(definition, "none"))
-		printf("  Each node has its own settings; 'pve-nfs-rdma set %s' defines them for "
-		       "all.\n",
-		       id);
+		printf("  It has no definition yet; 'pve-nfs-rdma set %s' makes one now.\n", id);
 	if (!pnr_json_bool(storage, "registered") && !pnr_equal(definition, "removed"))
 		printf("  It is not in Proxmox VE; 'pve-nfs-rdma add %s' puts it there.\n", id);
 }
@@ -59,22 +58,27 @@ static int run(struct cli_call *call)
 	if (pnr_list_report(call->ctx, (const char *const *)call->arguments, call->argument_count,
 			    &result, &err) < 0)
 		return cli_fail(call, &err);
+	if (pnr_equal(call->format, "nagios"))
+		return list_print_nagios(result);
 	cli_print(call, result, print_text);
-	return EXIT_SUCCESS;
+	return !cli_value(call, "check") || list_is_well(result) ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
 const struct cli_command cmd_list = {
 	.name = "list",
 	.arguments = "[ID...]",
 	.summary = "Show every storage of the cluster, and its state on every node",
-	.details = "It reads the nodes' reports in /etc/pve, and uses neither SSH nor any share.",
+	.details = "It reads the nodes' reports in /etc/pve, and uses neither SSH nor any share.\n"
+		   "--output-format also takes nagios.",
 	.options =
 		(const struct cli_option[]){
+			{ "check", NULL, "exit with 1 unless all is well on every node" },
 			{ "all-nodes", NULL, "no effect, since list always shows every node" },
 			{ "root", "DIR", "read the files under DIR" },
 			{ 0 },
 		},
+	.more_formats = "nagios",
 	.max_arguments = CLI_ANY_NUMBER,
-	.example = "fast",
+	.example = "--check",
 	.run = run,
 };

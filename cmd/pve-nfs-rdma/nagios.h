@@ -1,7 +1,10 @@
-/* The result of `status` as a plugin for Nagios and Icinga. */
+/* The results of `status` and `list` as a plugin for Nagios and Icinga. */
 #pragma once
 
 #include "base/json.h"
 
-/* Prints to stdout, and returns the plugin's exit status. */
+/* These print to stdout, and return the plugin's exit status. */
 int status_print_nagios(json_object *status);
+int list_print_nagios(json_object *list);
+/* Whether that would find nothing to warn of. */
+bool list_is_well(json_object *list);

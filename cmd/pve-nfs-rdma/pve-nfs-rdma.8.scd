@@ -172,7 +172,11 @@ busy share once its guests have left, or at its next boot. It fails if a node ha
 ## list [ID...]
 
 Shows every storage of the cluster, its settings, and its state on every node. It reads the nodes'
-reports in _/etc/pve_, and uses neither SSH nor any share.
+reports in _/etc/pve_, and uses neither SSH nor any share. *--output-format* also takes _nagios_.
+
+*--check*
+	Fail unless all is well on every node. A change that waits for a share to be idle is no
+	failure. Without this flag, *list* succeeds whenever it can read _/etc/pve_.
 
 *--all-nodes*
 	Has no effect, since *list* always shows every node.

@@ -161,6 +161,8 @@ static const char *find_conflict(const struct cli_call *call)
 {
 	if (cli_value(call, "output") && !pnr_equal(call->format, "prometheus"))
 		return "--output needs --output-format prometheus";
+	if (cli_value(call, "all-nodes") && pnr_equal(call->format, "nagios"))
+		return "for every node, list has that format, and needs no SSH";
 	if (cli_value(call, "all-nodes") && !pnr_list_has("text,json", call->format))
 		return "--all-nodes prints text or JSON; monitor each node by itself";
 	if (cli_value(call, "nodes") && !cli_value(call, "all-nodes"))

@@ -4,6 +4,7 @@
 
 #include "base/array.h"
 #include "base/cleanup.h"
+#include "change/drift.h"
 #include "node/dependents.h"
 #include "status/row.h"
 
@@ -45,13 +46,28 @@ static int add_row(const struct pnr_node *node, const char *id, struct rows *row
 	return 0;
 }
 
-static int add_all_rows(const struct pnr_node *node, struct rows *rows, struct pnr_error *err)
+/* A node that has left a storage on purpose misses it only when one of its guests needs it. */
+static bool has_left(struct pnr_node *node, const struct pnr_definitions *definitions,
+		     const struct pnr_share *share)
+{
+	PNR_AUTO(text) struct pnr_text guests = { 0 };
+
+	if (pnr_left_out_health(node, definitions, share->name).fault == PNR_FAULT_NONE ||
+	    pnr_node_find_dependents(node, NULL) < 0)
+		return false;
+	pnr_share_guests_on(share, node->members.self, &guests);
+	return !guests.length;
+}
+
+static int add_all_rows(struct pnr_node *node, const struct pnr_definitions *definitions,
+			struct rows *rows, struct pnr_error *err)
 {
 	int r = 0;
 
 	PNR_EACH(item, &node->shares)
 		if (r == 0 && (*item)->kind == PNR_MANAGED &&
-		    ((*item)->line || (*item)->use.registration == PNR_REGISTERED))
+		    ((*item)->line || ((*item)->use.registration == PNR_REGISTERED &&
+				       !has_left(node, definitions, *item))))
 			r = add_row(node, (*item)->name, rows, err);
 	return r;
 }
@@ -78,20 +94,19 @@ static json_object *other_mounts(const struct pnr_node *node)
 	return reports;
 }
 
-static json_object *report_of(struct pnr_node *node, const struct rows *rows)
+static json_object *report_of(struct pnr_node *node, const struct pnr_definitions *definitions,
+			      const struct rows *rows)
 {
 	json_object *result = json_object_new_object(), *storages = json_object_new_array();
-	PNR_AUTO(definitions) struct pnr_definitions definitions = { 0 };
 	bool ok = true;
 
-	pnr_definitions_read(node, &definitions, NULL);
 	PNR_EACH(row, rows)
 		ok &= row->health.state == PNR_OK;
 	if (!ok)
 		pnr_node_find_dependents(node, NULL);
 	PNR_EACH(row, rows)
 		ok &= !pnr_json_length(pnr_json_get(
-			pnr_json_append(storages, pnr_row_report(node, &definitions, row)),
+			pnr_json_append(storages, pnr_row_report(node, definitions, row)),
 			"drift"));
 	pnr_json_set_bool(result, "ok", ok);
 	pnr_json_set_int(result, "checked_at", time(NULL));
@@ -104,11 +119,15 @@ int pnr_status_report(const struct pnr_ctx *ctx, const char *const ids[], size_t
 		      json_object **ret, struct pnr_error *err)
 {
 	PNR_AUTO(node) struct pnr_node node = { 0 };
+	PNR_AUTO(definitions) struct pnr_definitions definitions = { 0 };
 	PNR_AUTO(rows) struct rows rows = { 0 };
 	int r = pnr_node_read(ctx, PNR_READ_USUAL, &node, err);
 
-	if (r == 0 && !count)
-		r = add_all_rows(&node, &rows, err);
+	if (r < 0)
+		return r;
+	pnr_definitions_read(&node, &definitions, NULL);
+	if (!count)
+		r = add_all_rows(&node, &definitions, &rows, err);
 	for (size_t i = 0; r == 0 && i < count; i++)
 		r = add_row(&node, ids[i], &rows, err);
 	if (r < 0)
@@ -118,6 +137,6 @@ int pnr_status_report(const struct pnr_ctx *ctx, const char *const ids[], size_t
 			node.config_error.cause);
 	if (rows.count)
 		pnr_shares_check(&node, rows.items, rows.count, pnr_ctx_deadline(ctx, CHECK_MS));
-	*ret = report_of(&node, &rows);
+	*ret = report_of(&node, &definitions, &rows);
 	return 0;
 }

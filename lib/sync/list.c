@@ -183,6 +183,7 @@ static json_object *node_row(const struct listing *listing, const char *id,
 	pnr_json_set_string(row, "name", member->name);
 	pnr_json_set_bool(row, "local", member->self);
 	copy_text(row, is_current ? reported : NULL, "state");
+	copy_text(row, is_current ? reported : NULL, "fault");
 	copy_text(row, is_current ? reported : NULL, "cause");
 	copy_addresses(row, is_current ? reported : NULL);
 	pnr_json_set(row, "guests_to_move", json_object_new_array());

@@ -18,6 +18,8 @@ static void report_health(const struct pnr_share *share, const struct pnr_ctx *c
 	pnr_keeper_state_load(ctx, share->name, &keeper);
 	pnr_json_set_string(report, "state",
 			    keeper.is_current ? pnr_state_name(keeper.health.state) : "unknown");
+	pnr_json_set_string(report, "fault",
+			    keeper.is_current ? pnr_fault_name(keeper.health.fault) : "");
 	pnr_json_set_string(report, "cause",
 			    keeper.is_current ? keeper.health.cause : "its keeper does not run");
 	if (share->storage.standby[0])

@@ -33,13 +33,14 @@ def strings_in(value):
 def assert_harmless(root):
     """Returns the text."""
     text = root.pnr("list").out
-    assert all(line.isprintable() and not line.startswith("pve9") for line in text.split("\n"))
+    for shown in text, root.pnr("list", "--output-format", "nagios", status=None).out:
+        assert all(line.isprintable() and not line.startswith("pve9") for line in shown.split("\n"))
     assert all(map(str.isprintable, strings_in(root.pnr("list", "--json").json)))
     return text
 
 
 @pytest.mark.parametrize("changed", [
-    *({key: HOSTILE} for key in ("state", "cause", "sync", "detail")),
+    *({key: HOSTILE} for key in ("state", "fault", "cause", "sync", "detail")),
     *({"error": {"what": "", key: HOSTILE}} for key in ("what", "cause", "remedy")),
     {"sync": "", "settings": {**settings_of("fast"), "options": HOSTILE}},
     {"sync": "", "settings": {HOSTILE: "1"}},
@@ -67,6 +68,7 @@ def test_a_member_of_another_type_is_never_good_news(root, value):
         root.put_report("pve2", damaged)
         assert_harmless(root)
         assert not storage(root)["ok"]
+        root.pnr("list", "--check", status=1)
 
 
 def test_each_node_s_standing(tmp_path):
@@ -79,6 +81,70 @@ def test_each_node_s_standing(tmp_path):
     assert [(row["sync"], row["state"], row["guests_to_move"]) for row in storage(root)["nodes"]
             ] == [("applied", "ok", []), ("left-out", "ok", []), ("waiting", "ok", []),
                   ("pending", "ok", [100]), ("unknown", None, []), ("unknown", None, [])]
+
+
+def health(root, level):
+    """The first line of the Nagios form, with which --check agrees. Plain list never fails."""
+    root.pnr("list")
+    root.pnr("list", "--check", status=int(level > 0))
+    return root.pnr("list", "--output-format", "nagios", status=level).out.splitlines()[0]
+
+
+@pytest.mark.parametrize("changed, level, summary", [
+    ({}, 0, "OK - 1 storage is ok on every node | problems=0;;;0"),
+    ({"fault": "busy"}, 0, "OK"),
+    ({"sync": "pending", "guests_to_move": [100]}, 0, "OK"),
+    ({"fault": "nearly-full"}, 1, "WARNING - fast on pve2 is nearly full | problems=1;;;0"),
+    ({"state": "degraded"}, 1, "WARNING - fast on pve2 is degraded"),
+    ({"sync": "failed"}, 1, "WARNING - fast on pve2 has not followed the last change"),
+    ({"revision": REVISION - 1}, 1, "WARNING - fast on pve2 has not followed the last change"),
+    *[({"state": state}, 2, f"CRITICAL - fast on pve2 is {state}")
+      for state in ("unmounted", "hung", "stale", "wrong-export")],
+    ({"state": None, "sync": "failed"}, 2, "CRITICAL - fast on pve2 could not be added"),
+    ({"state": "a|b"}, 2, r"CRITICAL - fast on pve2 is a\x7cb | "),
+    ({"state": "unknown"}, 3, "UNKNOWN - fast on pve2 is unknown")])
+def test_the_health_of_another_node(root, changed, level, summary):
+    root.put_report("pve2", report_of(["fast"], **changed))
+    assert health(root, level).startswith(f"NFS-RDMA {summary}")
+
+
+@pytest.mark.parametrize("file, old, new, level, summary", [
+    (".members", '2, "online": 1', '2, "online": 0', 1, "fast on pve2 is offline"),
+    ("nodes/pve2/pve-nfs-rdma.json", "true", "false", 3, "fast on pve2 is unknown"),
+    ("pve-nfs-rdma/fast.json", "format", "form", 1, "fast has an unusable definition"),
+    ("storage.cfg", "is_mountpoint", "comment", 1, "fast is not in Proxmox VE")])
+def test_the_health_of_the_cluster(root, file, old, new, level, summary):
+    file = root.path / "etc/pve" / file
+    file.write_text(file.read_text().replace(old, new))
+    assert f" - {summary} | " in health(root, level)
+
+
+def test_health_names_the_worst_first_and_skips_a_node_that_stays_out(tmp_path):
+    root = ClusterRoot(tmp_path, 6, ["fast"])
+    root.put_definition("fast", {**definition_of("fast"), "nodes": {"pve6": "left-out"}})
+    for number, state in enumerate(("degraded", "degraded", "unknown", "hung", "stale"), 2):
+        root.put_report(f"pve{number}", report_of(["fast"], state=state))
+    assert health(root, 2) == ("NFS-RDMA CRITICAL - fast on pve5 is hung, fast on pve4 is unknown, "
+                               "fast on pve2 is degraded and 1 more | problems=4;;;0")
+
+
+def test_nagios_does_not_call_a_cluster_without_storages_well(tmp_path):
+    ClusterRoot(tmp_path, 2, []).pnr("list", "--output-format", "nagios", status=3)
+
+
+def test_rows_are_short_and_each_difference_is_stated_once(tmp_path):
+    root = ClusterRoot(tmp_path, 3, ["fast"])
+    for number in 1, 2, 3:
+        root.put_report(f"pve{number}", report_of(
+            ["fast"], state="degraded", fault="differs", cause="nconnect is 1, not 4",
+            sync="pending",
+            detail=f"on the live mount nconnect is 1, not 4; fast is in use by VM {number // 2}"))
+    assert root.pnr("list").out.splitlines()[2:] == [
+        "NODE  STATE     DEFINITION  FAULT",
+        *[f"pve{number}  degraded  pending     differs" for number in (1, 2, 3)],
+        "  all nodes: on the live mount nconnect is 1, not 4",
+        "  pve1: fast is in use by VM 0",
+        "  pve2, pve3: fast is in use by VM 1"]
 
 
 def test_files_with_windows_line_ends_mean_the_same(root):

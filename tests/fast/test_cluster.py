@@ -42,6 +42,29 @@ def test_set_changes_every_node_without_ssh(cluster, nodes, export):
         [name, "ok", "applied", "-"] for name in ("pve1", "pve2")]
 
 
+def test_one_command_without_ssh_finds_a_hung_node(cluster, nodes, export):
+    one, two = nodes
+
+    def wait_for_check(status):
+        wait_for(lambda: settle(two) or one.pnr("list", "--check", status=None).status == status,
+                 90)
+
+    logins = len(two.sshd.commands)
+    wait_for_check(0)
+    export.hang(two)
+    wait_for_check(1)
+    assert listed(one)["pve2"]["fault"] == "hung"
+    assert one.pnr("list", "--output-format", "nagios", status=2).out.startswith(
+        "NFS-RDMA CRITICAL - fast on pve2 is hung | ")
+    export.heal()
+    wait_for_check(0)
+    assert len(two.sshd.commands) == logins
+    one.quorate = False
+    wait_for_check(1)
+    assert "UNKNOWN - this node has no quorum" in one.pnr(
+        "list", "--output-format", "nagios", status=3).out
+
+
 def test_a_change_that_fails_here_is_not_published(cluster, nodes):
     before = definition(cluster)
     other = cluster.nas.export("/export/other")
@@ -201,7 +224,10 @@ def test_a_node_can_differ_or_stay_out_on_purpose(cluster, nodes, export):
               if check["id"] == "guard")
     assert (guard["state"], guard["remedy"]) == ("warning", row["remedy"])
     assert 'definition_exception{storage="fast"} 1' in two.pnr(
-        "status", "--output-format", "prometheus", status=1).out
+        "status", "fast", "--output-format", "prometheus", status=1).out
+    one.pnr("status", "--all-nodes")
+    two.write("/etc/pve/nodes/pve2/qemu-server/100.conf", "scsi0: fast:100/vm-100-disk-0.raw\n")
+    assert "on purpose" in one.pnr("status", "--all-nodes", status=1).out
     two.pnr("add", "fast", "--follow")
     assert line_of(two) == line_of(one) and definition(cluster)["nodes"] == {}
 
