@@ -11,7 +11,8 @@
 #include "pve-config/folder.h"
 #include "pve-config/write.h"
 
-#define FORMAT 1
+/* Format 1 has none of the later settings, so release 0.2.0 reads it. */
+#define FORMAT 2
 #define TO_CLEAN_UP "to-clean-up"
 #define WHAT(definition) PNR_FMT("cannot use " PNR_DEFINITION_PATH, (definition)->id)
 
@@ -62,7 +63,7 @@ static int parse(struct pnr_definition *definition, json_object *json)
 				WHAT(definition), "a newer release of pve-nfs-rdma has written it",
 				"upgrade the package on this node");
 	}
-	if (pnr_json_int(json, "format") != FORMAT)
+	if (pnr_json_int(json, "format") < 1)
 		return damaged(definition, "it has no format number");
 	if (!json_object_is_type(nodes, json_type_object))
 		return damaged(definition, "it has no object \"nodes\"");
@@ -97,12 +98,21 @@ void pnr_definition_parse(const struct pnr_text *text, struct pnr_definition *de
 		definition->nodes.count = 0;
 }
 
+static int format_of(const struct pnr_definition *definition)
+{
+	pnr_settings written = pnr_settings_needed(&definition->mount);
+
+	PNR_EACH(exception, &definition->nodes)
+		written |= exception->own;
+	return written & PNR_LATER_SETTINGS ? FORMAT : 1;
+}
+
 json_object *pnr_definition_json(const struct pnr_definition *definition)
 {
 	PNR_AUTO(json) json_object *json = json_object_new_object();
 	bool is_defined = definition->state == PNR_DEFINED;
 
-	pnr_json_set_int(json, "format", FORMAT);
+	pnr_json_set_int(json, "format", format_of(definition));
 	pnr_json_set_int(json, "revision", definition->revision);
 	if (is_defined)
 		pnr_json_set(json, "settings",

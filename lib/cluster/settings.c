@@ -91,11 +91,18 @@ static void put(json_object *json, const struct pnr_storage *storage, pnr_settin
 	}
 }
 
+pnr_settings pnr_settings_needed(const struct pnr_storage *storage)
+{
+	static const struct pnr_storage defaults;
+
+	return (PNR_ALL_SETTINGS & ~PNR_LATER_SETTINGS) | pnr_storage_diff(storage, &defaults);
+}
+
 json_object *pnr_settings_json(const struct pnr_storage *storage, pnr_settings settings)
 {
 	json_object *json = json_object_new_object();
 
-	put(json, storage, settings);
+	put(json, storage, settings == PNR_ALL_SETTINGS ? pnr_settings_needed(storage) : settings);
 	return json;
 }
 

@@ -14,6 +14,8 @@ typedef unsigned pnr_settings;
 #define PNR_SETTING_AT(row) (2U << (row))
 #define PNR_SETTING(constant) PNR_SETTING_AT(PNR_SET_##constant)
 #define PNR_ALL_SETTINGS (PNR_SETTING_AT(PNR_SET_COUNT) - 1)
+/* Those that release 0.2.0 does not know. It refuses a file that has one. */
+#define PNR_LATER_SETTINGS (PNR_ALL_SETTINGS & ~(PNR_SETTING_AT(PNR_SET_STANDBY + 1) - 1))
 
 /* The name of the first of them. */
 const char *pnr_settings_name(pnr_settings settings);
@@ -29,6 +31,9 @@ json_object *pnr_storage_describe(const struct pnr_storage *have, const struct p
 void pnr_storage_take(struct pnr_storage *storage, const struct pnr_storage *other,
 		      pnr_settings settings);
 
+/* All of them, less the later ones that have their default. */
+pnr_settings pnr_settings_needed(const struct pnr_storage *storage);
+/* For PNR_ALL_SETTINGS it gives those that are needed. */
 json_object *pnr_settings_json(const struct pnr_storage *storage, pnr_settings settings);
 /* Checks them as it would typed input. */
 int pnr_settings_read(json_object *json, const char *id, struct pnr_storage *ret,

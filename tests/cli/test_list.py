@@ -162,7 +162,7 @@ def test_files_with_windows_line_ends_mean_the_same(root):
     (lambda text: f"{text}\n{text}".encode(), "unexpected character"),
     (lambda text: b"", "empty"),
     (lambda text: b"[]", "not a JSON object"),
-    (lambda text: text.replace('"format": 1', '"format": 2').encode(), "newer release"),
+    (lambda text: text.replace('"format": 1', '"format": 3').encode(), "newer release"),
 ])
 def test_a_file_that_cannot_be_used_is_named_with_the_cause(root, spoil, cause):
     root.put_report("pve2", spoil(json.dumps(report_of(["fast"]), indent=2)))

@@ -108,7 +108,7 @@ def test_a_definition_that_cannot_be_used_changes_nothing(cluster, nodes):
         return json.dumps(good | {"settings": good["settings"] | settings})
 
     for text, code in {
-        json.dumps(good | {"format": 2, "removed": True, "settings": None}): "newer-definition",
+        json.dumps(good | {"format": 3, "removed": True, "settings": None}): "newer-definition",
         "": "bad-definition",
         json.dumps(good)[:60]: "bad-definition",
         json.dumps(good | {"removed": True}): "bad-definition",
