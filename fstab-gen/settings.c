@@ -6,6 +6,8 @@
 #include "fstab-gen/fstab.h"
 
 #define BOOT_WAIT_MAX 86400
+#define ABANDON_AFTER_MIN 30
+#define ABANDON_AFTER_MAX 86400
 
 static int set_number(unsigned *field, const char *kind, const char *value, unsigned min,
 		      unsigned max, struct pnr_error *err)
@@ -87,6 +89,28 @@ static void write_boot_wait(const struct pnr_storage *storage, struct pnr_text *
 		pnr_text_printf(options, "," PNR_FSTAB_PREFIX "boot-wait=%u", storage->boot_wait);
 	if (storage->without_guest_disks)
 		pnr_text_printf(options, "," PNR_FSTAB_PREFIX "guest-disks=no");
+}
+
+static int set_abandon_after(struct pnr_storage *storage, const char *value, struct pnr_error *err)
+{
+	storage->abandon_after = 0;
+	if (!*value || pnr_equal(value, "0"))
+		return 0;
+	return set_number(&storage->abandon_after, "the seconds after which to abandon", value,
+			  ABANDON_AFTER_MIN, ABANDON_AFTER_MAX, err);
+}
+
+static void write_abandon_after(const struct pnr_storage *storage, struct pnr_text *options)
+{
+	if (storage->abandon_after)
+		pnr_text_printf(options, "," PNR_FSTAB_PREFIX "abandon-after=%u",
+				storage->abandon_after);
+}
+
+static void get_abandon_after(const struct pnr_storage *storage, struct pnr_text *value)
+{
+	if (storage->abandon_after)
+		pnr_text_printf(value, "%u", storage->abandon_after);
 }
 
 /* A comma would end the option. */

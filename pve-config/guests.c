@@ -9,7 +9,7 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "pve-config/access.h"
-#include "pve-config/syntax.h"
+#include "pve-config/ha.h"
 
 #define NODES PNR_PMXCFS_FOLDER "/nodes"
 #define HA_RESOURCES PNR_PMXCFS_FOLDER "/ha/resources.cfg"
@@ -170,25 +170,10 @@ static void sort_and_drop_repeats(struct pnr_guests *guests)
 /* HA starts a resource at boot, whatever onboot says, unless its state tells it not to. */
 static void apply_ha(const struct pnr_text *resources, struct pnr_guests *guests)
 {
-	struct pnr_guest *guest = NULL, wanted;
-	struct pnr_span key, value;
-	bool on_boot = false;
+	PNR_AUTO(ha) struct pnr_ha ha = { .resources = pnr_ha_parse_sections(resources, true) };
 
-	for (struct pnr_line line = { 0 }; guests->count && pnr_text_next_line(resources, &line);) {
-		if (pnr_split_header(pnr_line_span(&line), &key, &value)) {
-			guest = pnr_parse_number(PNR_FMT("%.*s", (int)value.length, value.start), 1,
-						 UINT_MAX, &wanted.vmid)
-					? bsearch(&wanted, guests->items, guests->count,
-						  sizeof(wanted), by_vmid)
-					: NULL;
-			on_boot = guest && guest->config.on_boot;
-			if (guest)
-				guest->config.on_boot = true;
-		} else if (guest && pnr_split_property(pnr_line_span(&line), &key, &value) &&
-			   pnr_span_is(key, "state")) {
-			guest->config.on_boot = on_boot || pnr_span_in(value, "started,enabled");
-		}
-	}
+	PNR_EACH(guest, guests)
+		guest->config.on_boot |= pnr_ha_wants_started(&ha, PNR_HA_SID(guest));
 }
 
 int pnr_guests_read(const struct pnr_ctx *ctx, struct pnr_guests *ret, struct pnr_error *err)

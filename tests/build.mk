@@ -26,7 +26,7 @@ test:
 
 test-long:
 	tests/setup
-	$(PYTEST) -v -m long tests/lab
+	$(PYTEST) -v -m long tests/fast tests/lab
 
 demo:
 	@tests/setup base

@@ -79,7 +79,7 @@ def host_steps():
     folders = {file.parent.name for file in TESTS.glob("*/test_*.py")} - {"lab", "fast"}
     fast = sorted(TESTS.glob("fast/test_*.py"), key=lambda file: -file.stat().st_size)
     for path in (*sorted(folders), *(f"fast/{file.name}" for file in fast)):
-        yield path, [*YIELDING, *PYTEST, "-q", f"tests/{path}"]
+        yield path, [*YIELDING, *PYTEST, "-q", "-m", "not long", f"tests/{path}"]
     yield "first release", [*YIELDING, sys.executable, "-c", BUILD_RELEASE]
 
 

@@ -5,6 +5,7 @@
 #include "fstab-gen/entry.h"
 #include "fstab-gen/ordering.h"
 #include "fstab-gen/review.h"
+#include "ha/setting.h"
 
 static void print_entry(json_object *result)
 {
@@ -39,7 +40,7 @@ static int describe_storage(const struct cli_call *call, struct pnr_storage *sto
 		pnr_log(call->ctx, LOG_WARNING, "%s", warnings.data);
 	if (storage->version == PNR_NFS_ANY)
 		storage->version = PNR_NFS_4_2;
-	return r ?: pnr_storage_check_standby(storage, err);
+	return r ?: pnr_storage_check_standby(storage, err) ?: pnr_ha_check_setting(storage, NULL, err);
 }
 
 static void warn_of_options(const struct cli_call *call, const struct pnr_text *line)

@@ -87,6 +87,12 @@ the address has changed, a busy share is moved to it live, provided that this is
 *--transport* rdma|prefer-rdma|tcp
 	With _rdma_, the default, a mount that is not on RDMA is a failure.
 
+*--abandon-after* _SECONDS_
+	A node that has had no path to the server for this long, while another node can write to the
+	share, does what *abandon* does and has HA start its HA guests there. Its other guests on
+	those connections stay off. At least 30, or 0 for never, which is the default. It needs
+	NFS 4.1 or 4.2 over RDMA, and Linux 6.5.
+
 *--boot-wait* _SECONDS_
 	How long guests wait for the share at boot; 300 with guest disks, else 0.
 
@@ -157,7 +163,7 @@ busy share once its guests have left, or at its next boot. It fails if a node ha
 *--type* dir|nfsrdma
 	Converts the storage, which guests do not notice. See *pve-nfs-rdma-plugin*(8).
 
-*--options*, *--nfs-version*, *--port*, *--transport*, *--boot-wait*, *--path*
+*--options*, *--nfs-version*, *--port*, *--transport*, *--boot-wait*, *--abandon-after*, *--path*
 	As for *add*. The path cannot change.
 
 *--content*, *--nodes*, *--content-dirs*, *--format*, *--preallocation*, *--bwlimit*, *--shared*

@@ -85,6 +85,7 @@ static void print_details(json_object *storage)
 		print_detail("route:", pnr_json_string(storage, "route"));
 		print_detail("identity:", pnr_json_string(storage, "identity"));
 		print_detail("used by:", pnr_json_string(storage, "held_by"));
+		print_detail("ha:", pnr_json_string(storage, "handover"));
 	}
 	addresses_print(storage);
 	PNR_JSON_EACH(drift, pnr_json_get(storage, "drift"))

@@ -9,7 +9,7 @@
 #include "hooks/keeper/notifier.h"
 #include "hooks/keeper/supervisor.h"
 #include "host/systemd.h"
-#include "keeper/keeper.h"
+#include "keeper/ha.h"
 #include "keeper/outage.h"
 #include "keeper/shutdown.h"
 #include "node/failover-state.h"
@@ -23,6 +23,7 @@
 struct service {
 	struct pnr_keeper keeper;
 	struct pnr_outage outage;
+	struct pnr_ha_watch ha;
 	struct notifier notifier;
 	bool ready;
 	struct pnr_health logged;
@@ -106,6 +107,27 @@ static void queue_notification(struct service *service)
 	service->notified = health.state;
 }
 
+static void follow_ha(struct service *service)
+{
+	struct pnr_health health = service->keeper.state.health;
+	PNR_AUTO(text) struct pnr_text news = { 0 };
+
+	if (!pnr_ha_follow(&service->ha, &service->keeper, &news))
+		return;
+	/* Every guest is named, so a long list takes several notifications. */
+	for (const char *rest = pnr_text_string(&news); *rest; rest += strlen(health.cause)) {
+		if (!PNR_COPY(health.cause, rest)) {
+			char *last = strrchr(health.cause, ';') ?: strrchr(health.cause, ',');
+
+			if (last)
+				last[1] = '\0';
+		}
+		pnr_log(service->keeper.ctx, LOG_WARNING, "%s: %s", service->keeper.share.name,
+			health.cause);
+		notifier_add(&service->notifier, &health, health.state);
+	}
+}
+
 /* SIGHUP asks for a check at once. */
 static void pause_until(struct service *service, pnr_deadline due, const sigset_t *hangup)
 {
@@ -150,6 +172,7 @@ static int keep(const struct pnr_ctx *ctx, const char *id)
 
 		log_health(&service);
 		pnr_outage_follow(&service.outage, &service.keeper);
+		follow_ha(&service);
 		if (held_boot && !service.keeper.holds_boot &&
 		    !pnr_state_is_usable(service.keeper.state.health.state))
 			pnr_log(ctx, LOG_WARNING, "the boot goes on without %s", id);

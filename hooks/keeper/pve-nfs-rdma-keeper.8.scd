@@ -15,7 +15,8 @@ pve-nfs-rdma-keeper - mount one NFS/RDMA storage and watch it
 systemd runs one keeper for each storage. It loads rpcrdma, waits until the server answers, and
 mounts the share as its line in _/etc/fstab_ says. At boot, guests wait until then, or until the
 storage's boot wait is over, and the keeper goes on trying afterwards. They also wait for a storage
-without guest disks if a guest that starts at boot needs it.
+without guest disks if a guest that starts at boot needs it. On a node with HA guests, the wait ends
+early when other nodes have had the storage for 30 seconds, and HA is asked to move those guests.
 
 The keeper checks the share every 2 seconds, and more thoroughly every 30. A check opens no file and
 writes no data. While the server is silent, a handle is stale or the share is the wrong one, the

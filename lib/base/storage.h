@@ -51,6 +51,7 @@ struct pnr_storage {
 	unsigned port;		  /* 0: the transport's usual one */
 	unsigned nconnect;	  /* 0: not given */
 	unsigned boot_wait;	  /* seconds */
+	unsigned abandon_after;	  /* seconds; 0 for never */
 	bool without_guest_disks; /* @boot_wait is 0 for that reason, and not by choice */
 	bool ignore_probe;	  /* the kernel mounts this share although our probe may fail */
 	/* Further IPv4 addresses of the server, joined by commas: see base/standby.h. */

@@ -16,12 +16,12 @@ static int check_request(const struct pnr_plan *plan, struct pnr_error *err)
 {
 	const struct pnr_request *request = plan->request;
 
-	if (pnr_request_get(request, PNR_FLAG_BOOT_WAIT) ||
+	if (pnr_request_get(request, PNR_FLAG_BOOT_WAIT) || plan->want.storage.abandon_after ||
 	    pnr_request_has(request, PNR_FLAG_NO_REGISTER) ||
 	    pnr_request_has(request, PNR_FLAG_ACCEPT_SHARE) || plan->want.storage.prefer_rdma)
 		return pnr_fail(err, EINVAL, PNR_E_USAGE, WHAT(plan),
-				"--boot-wait, --no-register, --accept-share and prefer-rdma need "
-				"the keeper",
+				"--boot-wait, --abandon-after, --no-register, --accept-share and "
+				"prefer-rdma need the keeper",
 				"leave them out, or use --type dir");
 	if (plan->now.stanza && !pnr_stanza_says(plan->now.stanza, "path", plan->want.storage.path))
 		return pnr_fail(

@@ -1,4 +1,6 @@
 /* Settings that add refuses. */
+#include <sys/utsname.h>
+
 #include "base/array.h"
 #include "base/cleanup.h"
 #include "base/path.h"
@@ -7,6 +9,7 @@
 #include "change/validate.h"
 #include "fstab-gen/entry.h"
 #include "fstab-gen/review.h"
+#include "ha/setting.h"
 #include "node/live.h"
 #include "node/stanza.h"
 
@@ -51,7 +54,12 @@ static int check_options(const struct pnr_plan *plan, struct pnr_error *err)
 		return pnr_fail(err, EINVAL, PNR_E_CANNOT_MOVE, PNR_PLAN_WHAT(plan),
 				"a storage of the type nfs has no keeper, which would move it",
 				"leave out --type nfs, or give --standby ''");
-	return pnr_storage_check_standby(&plan->want.storage, err);
+
+	struct utsname system;
+	const char *kernel = !plan->ctx->offline && uname(&system) == 0 ? system.release : NULL;
+
+	return pnr_storage_check_standby(&plan->want.storage, err)
+		       ?: pnr_ha_check_setting(&plan->want.storage, kernel, err);
 }
 
 static int check_volume_chain(const struct pnr_plan *plan, struct pnr_error *err)

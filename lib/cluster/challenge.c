@@ -37,6 +37,7 @@ static int write_file(const struct pnr_node *node, const char *name, json_object
 static struct pnr_challenge parse(const char *name, json_object *json)
 {
 	struct pnr_challenge challenge = { .stops = pnr_json_bool(json, "stops"),
+					   .seeks_host = pnr_json_bool(json, "seeks_host"),
 					   .posted = pnr_json_int(json, "posted"),
 					   .due = pnr_json_int(json, "due") };
 
@@ -122,6 +123,7 @@ int pnr_challenge_post(const struct pnr_node *node, struct pnr_challenge *challe
 	pnr_json_set_string(json, "id", challenge->id);
 	pnr_json_set_string(json, "asker", challenge->asker);
 	pnr_json_set_bool(json, "stops", challenge->stops);
+	pnr_json_set_bool(json, "seeks_host", challenge->seeks_host);
 	pnr_json_set_int(json, "posted", challenge->posted);
 	pnr_json_set_int(json, "due", challenge->due);
 

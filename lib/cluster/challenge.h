@@ -12,8 +12,9 @@ struct pnr_challenge {
 	char name[PNR_RANDOM_NAME_SIZE]; /* also of its sentinel; "" if there is no challenge */
 	char id[PNR_ID_MAX + 1];
 	char asker[PNR_NODE_NAME_SIZE];
-	bool stops;	/* the nodes are to keep the storage inactive while the challenge stands */
-	bool needs_all; /* only for the asker: every node that may use the storage must answer */
+	bool stops;	 /* the nodes are to keep the storage inactive while the challenge stands */
+	bool seeks_host; /* no sentinel: PNR_ANSWER_SAME says that a guest could run there */
+	bool needs_all;	 /* only for the asker: every node that may use the storage must answer */
 	pnr_deadline posted, due; /* on the asker's clock */
 };
 
@@ -41,7 +42,7 @@ void pnr_challenge_answer(const struct pnr_node *node, const struct pnr_challeng
 			  const struct pnr_challenge *challenge, enum pnr_answer answer,
 			  const char *guests);
 
-/* The rest is for the asker, who fills in the name, the ID and the two flags. */
+/* The rest is for the asker, who fills in the name, the ID and the flags. */
 
 /* Without @asks_self, this node answers at once that it has no mount. */
 int pnr_challenge_post(const struct pnr_node *node, struct pnr_challenge *challenge, bool asks_self,

@@ -2,7 +2,7 @@
 #include "base/array.h"
 #include "base/cleanup.h"
 #include "cluster/vouch.h"
-#include "keeper/keeper.h"
+#include "keeper/ha.h"
 #include "node/dependents.h"
 #include "node/live.h"
 #include "node/lock.h"
@@ -219,16 +219,20 @@ static void describe_split(struct reviewer *reviewer)
 }
 
 /* A negative errno while the answer has to wait. */
-static int judge_sentinel(const struct reviewer *reviewer, const char *name)
+static int judge_sentinel(const struct reviewer *reviewer, const struct pnr_challenge *challenge)
 {
 	const struct pnr_share *share = reviewer->share;
 
+	if (challenge->seeks_host)
+		return pnr_ha_can_host(reviewer->keeper, share, &reviewer->marker)
+			       ? PNR_ANSWER_SAME
+			       : PNR_ANSWER_UNSURE;
 	if (!pnr_trust_holds(reviewer->node->ctx, share, &reviewer->trust, true))
 		return PNR_ANSWER_NONE;
 	if (!can_ask_share(reviewer))
 		return PNR_ANSWER_UNSURE;
 
-	int r = pnr_sentinel_look(&reviewer->marker, name, pnr_deadline_in(LOOK_MS));
+	int r = pnr_sentinel_look(&reviewer->marker, challenge->name, pnr_deadline_in(LOOK_MS));
 
 	if (r == -ETIME)
 		return r;
@@ -255,7 +259,7 @@ static void answer(struct reviewer *reviewer, const struct pnr_challenges *chall
 		pnr_share_active_guests(reviewer->node, share, &guests);
 		must_stop |= challenge->stops && (had_stopped || !guests.length);
 
-		int word = !challenge->stops ? judge_sentinel(reviewer, challenge->name)
+		int word = !challenge->stops ? judge_sentinel(reviewer, challenge)
 			   : guests.length   ? PNR_ANSWER_UNSURE
 			   : is_inactive     ? PNR_ANSWER_STOPPED
 					     : -EAGAIN;

@@ -49,6 +49,14 @@ int pnr_sentinel_put(const struct pnr_marker *marker, const char *name, pnr_dead
 											       : r;
 }
 
+int pnr_sentinel_try(const struct pnr_marker *marker, const char *name, pnr_deadline deadline)
+{
+	struct pnr_marker sentinel = { marker->path, marker->base, SENTINEL_ID(name) };
+
+	return pnr_marker_put(&sentinel, "", deadline, NULL)
+		       ?: pnr_marker_take(&sentinel, "", deadline);
+}
+
 int pnr_sentinel_look(const struct pnr_marker *marker, const char *name, pnr_deadline deadline)
 {
 	struct pnr_marker sentinel = { marker->path, marker->base, SENTINEL_ID(name) };

@@ -26,6 +26,8 @@ int pnr_marker_stamp(const struct pnr_marker *marker, const char *name, pnr_dead
  */
 int pnr_sentinel_put(const struct pnr_marker *marker, const char *name, pnr_deadline deadline,
 		     struct pnr_error *err);
+/* Makes one and removes it. Unlike pnr_sentinel_put(), this fails on a share that is full. */
+int pnr_sentinel_try(const struct pnr_marker *marker, const char *name, pnr_deadline deadline);
 /* 1 if it shows, 0 if not, or a negative errno. */
 int pnr_sentinel_look(const struct pnr_marker *marker, const char *name, pnr_deadline deadline);
 void pnr_sentinel_take(const struct pnr_marker *marker, const char *name, pnr_deadline deadline);

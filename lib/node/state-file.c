@@ -49,10 +49,10 @@ bool pnr_state_file_remove(const struct pnr_ctx *ctx, const char *id, const char
 
 void pnr_state_files_remove(const struct pnr_ctx *ctx, const char *id)
 {
-	static const char *const kinds[] = { PNR_MOUNT_STATE,	 PNR_KEEPER_STATE, PNR_SYNC_STATE,
-					     PNR_FAILOVER_STATE, PNR_SWITCH_STATE, PNR_EDIT_STATE,
-					     PNR_NEWS_STATE,	 PNR_OUTAGE_STATE, PNR_LOCKS_STATE,
-					     PNR_WAITING_STATE };
+	static const char *const kinds[] = { PNR_MOUNT_STATE,	 PNR_KEEPER_STATE,  PNR_SYNC_STATE,
+					     PNR_FAILOVER_STATE, PNR_SWITCH_STATE,  PNR_EDIT_STATE,
+					     PNR_NEWS_STATE,	 PNR_OUTAGE_STATE,  PNR_LOCKS_STATE,
+					     PNR_WAITING_STATE,	 PNR_HANDOVER_STATE };
 
 	for (size_t i = 0; i < PNR_COUNT(kinds); i++)
 		pnr_state_file_remove(ctx, id, kinds[i]);

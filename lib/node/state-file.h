@@ -14,6 +14,7 @@
 #define PNR_SYNC_STATE "sync"		/* why it could not follow its definition */
 #define PNR_FAILOVER_STATE "failover"	/* what its addresses are doing */
 #define PNR_HOLD_STATE "hold"		/* no hint: see hold.h. It outlives its storage */
+#define PNR_HANDOVER_STATE "handover"	/* what has become of the HA guests, and why */
 #define PNR_SWITCH_STATE "switch"	/* a request to move it */
 #define PNR_EDIT_STATE "edit"		/* Proxmox VE may have deleted keys unseen by our plugin */
 #define PNR_TRUST_STATE "trust"		/* which data it may use */

@@ -4,6 +4,7 @@
 
 #include "base/cleanup.h"
 #include "change/drift.h"
+#include "ha/handover.h"
 #include "host/route.h"
 #include "node/dependents.h"
 #include "node/live.h"
@@ -187,6 +188,7 @@ json_object *pnr_row_report(struct pnr_node *node, const struct pnr_definitions 
 	pnr_mount_report(node->ctx, share->mount, report);
 	pnr_failover_describe(node->ctx, &share->storage, share->mount, report);
 	pnr_hold_describe(node->ctx, share->name, share->mount, report);
+	pnr_handover_describe(node->ctx, share->name, report);
 	report_check(verdict, report);
 	set_number(report, "lease_seconds", share->mount && share->mount->lease,
 		   share->mount ? share->mount->lease : 0);

@@ -8,7 +8,7 @@ from pathlib import Path
 
 TOP = Path(__file__).resolve().parents[2]
 LAYERS = [{"base"}, {"probe", "host", "fstab-gen", "pve-config"}, {"node"},
-          {"cluster", "failover"}, {"change"},
+          {"cluster", "failover"}, {"ha"}, {"change"},
           {"keeper", "sync", "status", "scan", "doctor", "bench"}, {"hook", "lib"},
           {"cmd", "hooks"}]
 RANK = {part: rank for rank, parts in enumerate(LAYERS) for part in parts}

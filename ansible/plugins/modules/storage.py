@@ -55,6 +55,12 @@ options:
     description: Only C(prefer-rdma) and C(tcp) ever mount over TCP. A new storage has C(rdma).
     type: str
     choices: [rdma, prefer-rdma, tcp]
+  abandon_after:
+    description:
+      - Seconds after which a node that is cut off stops its guests on the storage, and has HA start
+        them on another node. At least 30, or 0 for never.
+    type: int
+    version_added: 0.3.0
   boot_wait:
     description: Seconds for which the guests wait for the share at boot.
     type: int
@@ -229,6 +235,7 @@ SETTINGS = {
     "standby": {"type": "list", "elements": "str"},
     "port": {"type": "int"},
     "transport": {"type": "str", "choices": ["rdma", "prefer-rdma", "tcp"]},
+    "abandon_after": {"type": "int"},
     "boot_wait": {"type": "int"},
     "content": {"type": "list", "elements": "str", "choices": [
         "images", "rootdir", "vztmpl", "iso", "backup", "snippets", "import", "none",

@@ -65,6 +65,7 @@ argument_specs:
           standby: {type: list, elements: str, description: As in the module.}
           port: {type: int, description: As in the module.}
           transport: {type: str, description: As in the module.}
+          abandon_after: {type: int, description: As in the module.}
           boot_wait: {type: int, description: As in the module.}
           content: {type: list, elements: str, description: As in the module.}
           nodes: {type: list, elements: str, description: As in the module.}

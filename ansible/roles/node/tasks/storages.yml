@@ -11,6 +11,7 @@
     standby: "{{ storage.standby | default(omit) }}"
     port: "{{ storage.port | default(omit) }}"
     transport: "{{ storage.transport | default(omit) }}"
+    abandon_after: "{{ storage.abandon_after | default(omit) }}"
     boot_wait: "{{ storage.boot_wait | default(omit) }}"
     content: "{{ storage.content | default(omit) }}"
     nodes: "{{ storage.nodes | default(omit) }}"

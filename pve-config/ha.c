@@ -1,0 +1,117 @@
+#include "pve-config/ha.h"
+
+#include <ctype.h>
+#include <sys/param.h>
+
+#include "base/cleanup.h"
+#include "pve-config/access.h"
+#include "pve-config/syntax.h"
+
+#define FOLDER PNR_PMXCFS_FOLDER "/ha/"
+#define LRM_STATUS PNR_PMXCFS_FOLDER "/nodes/%s/lrm_status"
+#define STRING(span) PNR_FMT("%.*s", (int)(span).length, (span).start)
+
+static void set_span(json_object *section, const char *key, struct pnr_span value)
+{
+	pnr_json_set(section, key, json_object_new_string_len(value.start, (int)value.length));
+}
+
+json_object *pnr_ha_parse_sections(const struct pnr_text *text, bool has_typed_ids)
+{
+	json_object *sections = json_object_new_object(), *section = NULL;
+	struct pnr_span key, value;
+
+	for (struct pnr_line line = { 0 }; pnr_text_next_line(text, &line);) {
+		struct pnr_span span = pnr_line_span(&line);
+
+		if (pnr_is_comment(span))
+			continue;
+		if (pnr_split_header(span, &key, &value)) {
+			char *type = STRING(key);
+
+			for (char *letter = type; *letter; letter++)
+				*letter = (char)tolower((unsigned char)*letter);
+			section = pnr_json_set(sections,
+					       has_typed_ids ? PNR_FMT("%s:%s", type, STRING(value))
+							     : STRING(value),
+					       json_object_new_object());
+			pnr_json_set_string(section, "type", type);
+		} else if (pnr_split_property(span, &key, &value)) {
+			set_span(section, STRING(key), value);
+		}
+	}
+	return sections;
+}
+
+static int read_status(const struct pnr_ctx *ctx, const char *path, json_object **ret,
+		       struct pnr_error *err)
+{
+	PNR_AUTO(text) struct pnr_text text = { 0 };
+	int r = pnr_pmxcfs_read(ctx, path, &text, err);
+
+	*ret = r > 0 ? pnr_json_parse(&text) : NULL;
+	return MIN(r, 0);
+}
+
+static int read_sections(const struct pnr_ctx *ctx, const char *path, bool has_typed_ids,
+			 json_object **ret, struct pnr_error *err)
+{
+	PNR_AUTO(text) struct pnr_text text = { 0 };
+	int r = pnr_pmxcfs_read(ctx, path, &text, err);
+
+	*ret = r > 0 ? pnr_ha_parse_sections(&text, has_typed_ids) : NULL;
+	return MIN(r, 0);
+}
+
+int pnr_ha_read(const struct pnr_ctx *ctx, struct pnr_ha *ret, struct pnr_error *err)
+{
+	pnr_drop_ha(ret);
+
+	/* First, because the master takes a command from there before it changes its status. */
+	int r = pnr_pmxcfs_read(ctx, FOLDER "crm_commands", &ret->commands, err);
+
+	r = r < 0 ? r : read_status(ctx, FOLDER "manager_status", &ret->manager, err);
+	r = r ?: read_sections(ctx, FOLDER "resources.cfg", true, &ret->resources, err);
+	r = r ?: read_sections(ctx, FOLDER "rules.cfg", false, &ret->rules, err);
+	r = r ?: read_sections(ctx, FOLDER "groups.cfg", false, &ret->groups, err);
+	ret->lrms = json_object_new_object();
+	PNR_JSON_MEMBERS(node, pnr_json_get(ret->manager, "node_status")) {
+		json_object *status = NULL;
+
+		r = r ?: read_status(ctx, PNR_FMT(LRM_STATUS, node.key), &status, err);
+		if (status)
+			pnr_json_set(ret->lrms, node.key, status);
+	}
+	return r;
+}
+
+void pnr_drop_ha(struct pnr_ha *ha)
+{
+	json_object_put(ha->manager);
+	json_object_put(ha->lrms);
+	json_object_put(ha->resources);
+	json_object_put(ha->rules);
+	json_object_put(ha->groups);
+	pnr_drop_text(&ha->commands);
+	*ha = (struct pnr_ha){ 0 };
+}
+
+json_object *pnr_ha_service(const struct pnr_ha *ha, const char *sid)
+{
+	return pnr_json_get(pnr_json_get(ha->manager, "service_status"), sid);
+}
+
+bool pnr_ha_wants_started(const struct pnr_ha *ha, const char *sid)
+{
+	json_object *resource = pnr_json_get(ha->resources, sid);
+	const char *state = pnr_json_string(resource, "state");
+
+	return resource && (!*state || pnr_list_has("started,enabled", state));
+}
+
+bool pnr_ha_flag(json_object *section, const char *key, bool by_default)
+{
+	return pnr_json_get(section, key)
+		       ? !pnr_list_has("0,no,off,false", pnr_json_string(section, key))
+		       : by_default;
+}
