@@ -190,7 +190,8 @@ static void judge_boot(const struct check_context *context, const struct boot *b
 		pnr_check_skip(context, "it was set up, or mounted again, after the boot");
 	else
 		pnr_check_warn(context, PNR_FMT("the guests started without it: %s", times),
-			       id[0] ? PNR_FMT("run 'pvenode startall'; 'journalctl -b -u "
+			       id[0] ? PNR_FMT("run 'pvenode startall' for those without HA; "
+					       "'journalctl -b -u "
 					       "pve-nfs-rdma@%s' says what was late, and a longer "
 					       "--boot-wait allows for it",
 					       id)

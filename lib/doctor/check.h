@@ -68,6 +68,8 @@ pnr_check_fn pnr_check_fstab, pnr_check_storage_cfg, pnr_check_options, pnr_chec
 pnr_check_fn pnr_check_adoption;
 /* boot.c */
 pnr_check_fn pnr_check_ordering, pnr_check_keeper, pnr_check_last_boot;
+/* ha.c */
+pnr_check_fn pnr_check_ha_errors;
 /* mount.c */
 pnr_check_fn pnr_check_mounted, pnr_check_transport, pnr_check_nconnect, pnr_check_answer,
 	pnr_check_hidden_files;

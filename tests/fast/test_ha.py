@@ -9,6 +9,7 @@ import pytest
 
 from support.fast import wait_for
 from support.ha import Guests, Ha
+from support.programs import TOP
 
 RUN = "/run/pve-nfs-rdma"
 KILL = "systemctl kill --signal KILL pve-nfs-rdma@fast"
@@ -247,3 +248,30 @@ def test_the_boot_waits_for_a_server_that_no_node_has(trio, ha, export):
     export.heal()
     await_guest(ha, 100, "pve1")
     assert not ha.commands
+
+
+def test_guests_that_gave_up_on_a_late_server_are_named_and_brought_back(trio, ha, export):
+    node = trio.pve1
+    for vmid in 100, 101, 102:
+        (trio.etc_pve / f"nodes/pve1/qemu-server/{vmid}.conf").write_text(
+            f"scsi0: fast:{vmid}/disk.raw\n")
+        ha.add(vmid, "pve1", "error")
+    ha.wanted["vm:102"] = "stopped"
+    ha.run_master()
+    found = [check for check in node.pnr("doctor", "--json", status=None).json["checks"]
+             if check["id"] == "ha-errors"]
+    assert [check["seen"].split(" in the")[0] for check in found] == [
+        "HA has VM 100 on pve1", "HA has VM 101 on pve1"]
+    disable, start = found[0]["remedy"].split("'")[1::2]
+    node.run(disable)
+    wait_for(lambda: ha.place(100) == ("pve1", "stopped"))
+    node.run(start)
+    await_guest(ha, 100, "pve1")
+
+    node.write("/etc/pve-nfs-rdma/notify.d/start-guests",
+               (TOP / "hooks/notify/start-guests").read_text(), mode="755")
+    export.hang(node)
+    node.wait_for_keeper("fast", "fast is hung")
+    export.heal()
+    await_guest(ha, 101, "pve1")
+    assert ha.place(102) == ("pve1", "error")

@@ -36,6 +36,7 @@ OUT_OF_REACH = {
     "a shell on the server": r"exportfs ",
     "Proxmox VE itself": r"pvecm updatecerts|pvenode startall|systemctl restart pve-cluster"
                          r"|pvesm remove$",
+    "HA, so tests/fast/test_ha.py runs them": r"ha-manager (set|status)",
     "the reader's own shell": r"hash -r",
     "RDMA, so tests/lab/test_failover.py runs them":
         r"pve-nfs-rdma (set %s --standby|switch %s %s --restarted)|sysctl fs.leases-enable=0",
