@@ -1,8 +1,8 @@
 # Each man page lies beside its program.
-MAN_SOURCES := $(wildcard cmd/*/*.8.scd hooks/*/*.8.scd)
+MAN_SOURCES := $(wildcard cmd/*/*.[58].scd hooks/*/*.8.scd)
 MAN_PAGES := $(MAN_SOURCES:%.scd=$(BUILD)/%)
 
-$(BUILD)/%.8: %.8.scd
+$(MAN_PAGES): $(BUILD)/%: %.scd
 	@mkdir -p $(@D)
 	scdoc <$< >$@
 
@@ -10,4 +10,5 @@ $(BUILD)/%.8: %.8.scd
 test-programs: $(MAN_PAGES)
 install: install-man
 install-man: $(MAN_PAGES)
-	install -D -m 644 -t $(DESTDIR)$(DATADIR)/man/man8 $^
+	install -D -m 644 -t $(DESTDIR)$(DATADIR)/man/man5 $(filter %.5,$^)
+	install -D -m 644 -t $(DESTDIR)$(DATADIR)/man/man8 $(filter %.8,$^)

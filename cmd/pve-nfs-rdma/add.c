@@ -85,7 +85,7 @@ static const struct cli_option options[] = {
 #include "change/flags.def"
 	{ "server", "SERVER", "with --export, pvesm's way to give the source" },
 	{ "export", "/EXPORT", "with --server, the directory on the server" },
-	{ "all-nodes", NULL, "prepare every node of the cluster, then add it to Proxmox VE" },
+	{ "all-nodes", NULL, "have every node follow now, over SSH, and show each" },
 	{ "require-all", NULL, "with --all-nodes, fail if a node would be left out" },
 	{ "root", "DIR", "only edit the files under DIR, for example in a system image" },
 	{ 0 },

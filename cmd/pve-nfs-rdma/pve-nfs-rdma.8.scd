@@ -18,8 +18,8 @@ that fails leaves the node as it was.
 
 ```
 pve-nfs-rdma scan 192.0.2.1
-pve-nfs-rdma add fast 192.0.2.1:/export/vm --all-nodes
-pve-nfs-rdma status
+pve-nfs-rdma add fast 192.0.2.1:/export/vm
+pve-nfs-rdma list --check
 ```
 
 # COMMANDS
@@ -29,6 +29,11 @@ pve-nfs-rdma status
 Lists each server's exports, and the NFS versions that answer over RDMA and over TCP. It mounts
 nothing. All servers are asked at once, under one deadline of 5 seconds. As with *pvesm*(1), the
 word _nfs_ may come first.
+
+A server is an IPv4 or IPv6 address, or a name, whose addresses are all scanned. The scan fails if
+some server could be listed on none of its addresses; a transport that fails is only reported.
+*--output-format* also takes _pvesm_ and _pvesm-json_, which print what
+*pve-nfs-rdma-pvesm*(8) does.
 
 *-o*, *--options* rdma
 	List only what works over RDMA, and fail with the cause if nothing does.
@@ -44,12 +49,21 @@ left out where the node has the storage already, and a setting that is left out 
 changed mount is mounted again if the share is idle, and is otherwise reported as pending. If only
 the address has changed, a busy share is moved to it live, provided that this is proven safe.
 
+The other nodes follow a new storage by themselves. For a storage that exists, a source or mount
+setting becomes this node's exception; *set* changes every node.
+
+An ID is two or more letters, digits, "-", "\_" and ".". It starts with a letter, and ends with a
+letter or digit. The source may be a directory inside an export. A read-only export gets
+_create-subdirs 0_. If a new mount fails, the old one is restored.
+
 *--dry-run*
-	Show the steps, and change nothing.
+	Ask the server, show the steps with their diffs, and change nothing.
 
 *--all-nodes*
-	Prepare every node over the cluster's own SSH, add the storage to Proxmox VE, and define it
-	for the cluster. A node that is left out follows the definition when it can.
+	Give the settings to every node, and tell the others over the cluster's own SSH to follow
+	now. Keys are checked against the oldest Proxmox VE that answers. After a failure or Ctrl-C,
+	the nodes go back to what they had, except that an adoption or a move to a copy stays. A node
+	that is offline, out of reach or without the package is named, and follows when it can.
 
 *--require-all*
 	With *--all-nodes*, fail before anything changes if a node would be left out.
@@ -58,23 +72,25 @@ the address has changed, a busy share is moved to it live, provided that this is
 	Give this node the cluster's settings again, after it has differed or stayed out on purpose.
 
 *--root* _DIR_
-	Edit the files under _DIR_, and touch no server, mount or systemd.
+	Edit the files under _DIR_, and touch no server, mount or systemd. The version is 4.2 by
+	default.
 
 *--path* _DIR_
-	The mount point; _/mnt/pve/ID_ by default.
+	The mount point; _/mnt/pve/ID_ by default. It cannot change later.
 
 *--server* _SERVER_, *--export* _/EXPORT_
 	The source in the form of *pvesm*(1). The word _nfs_ may then come before the ID, and does
 	not choose the type.
 
 *-o*, *--options* _LIST_
-	More mount options, as in *nfs*(5). They replace those of an earlier *add*.
+	More mount options, as in *nfs*(5). They replace those of an earlier *add*, and a warning
+	names what was dropped. *pve-nfs-rdma-fstab*(8) says what may be pasted.
 
 *--nfs-version* 3|4.0|4.1|4.2
-	By default the highest that answers.
+	By default the highest that answers. The flag --vers means the same.
 
 *--nconnect* _N_
-	Connections to the server, from 1 to 16.
+	Connections to the server, from 1 to 16. Before Linux 6.9, NFSv4 over RDMA makes only one.
 
 *--port* _PORT_
 	The server's port; 20049 for RDMA.
@@ -85,7 +101,10 @@ the address has changed, a busy share is moved to it live, provided that this is
 	RDMA, and a server that grants no delegations. An empty value removes them.
 
 *--transport* rdma|prefer-rdma|tcp
-	With _rdma_, the default, a mount that is not on RDMA is a failure.
+	With _rdma_, the default, a mount that is not on RDMA is a failure. With _prefer-rdma_, fstab
+	names the transport that worked, and each later mount tries RDMA first. At boot that goes on
+	for a minute, or for half of a shorter boot wait other than 0, unless fstab names TCP. A line
+	that has fallen back to TCP does not remember the port.
 
 *--abandon-after* _SECONDS_
 	A node that has had no path to the server for this long, while another node can write to the
@@ -94,12 +113,15 @@ the address has changed, a busy share is moved to it live, provided that this is
 	NFS 4.1 or 4.2 over RDMA, and Linux 6.5.
 
 *--boot-wait* _SECONDS_
-	How long guests wait for the share at boot; 300 with guest disks, else 0.
+	How long guests wait for the share at boot. The default, _auto_, is 300 with guest disks,
+	else 0. If guest disks are allowed later, *status* shows drift until *add* has raised it.
 
 *--content* _LIST_, *--nodes* _LIST_, *--content-dirs* _LIST_
 	What the storage holds (_images,rootdir_ by default), for which nodes (all), and in which
 	directories. These and the following keys of the stanza take the values of *pvesm*(1), and an
-	empty value deletes one.
+	empty value deletes one. The contents _vm-vol_, _vm-state_ and _ct-vol_ need Proxmox VE 9.3
+	(libpve-storage-perl 9.1.17), and count as guest disks. A name that is no node's gives only
+	a warning while another name fits, since that node may join later.
 
 *--format* _FORMAT_, *--preallocation* _MODE_
 	How new disks are made.
@@ -133,12 +155,19 @@ the address has changed, a busy share is moved to it live, provided that this is
 
 *--ignore-probe*
 	Let the kernel try the mount although the probe of the server fails. The transport is still
-	read back. The fstab line remembers this until the probe passes.
+	read back. The fstab line remembers this until *add* is run without it and the probe passes.
+	Until then the keeper mounts even if the probe fails, and *doctor* only warns while the mount
+	works. A storage of the type _nfs_ needs the flag each time.
 
 *--adopt*
 	Take over a hand-made fstab line, mount unit, automount or live mount with its _dir_ stanza,
 	or convert an _nfs_ storage, without disturbing the live mount. Unit files are renamed to
-	_NAME.adopted_, and dependencies are kept in drop-ins.
+	_NAME.adopted_, and dependencies are kept in drop-ins, to which *add* only appends, and which
+	*remove* deletes. As in systemd, a unit in _/etc_ outranks a line. A flag overrides a value that
+	cannot be used. It refuses while guests have local files beneath the mount point of a
+	share that is not mounted. Nothing is unmounted while the stanza is still _nfs_, since
+	Proxmox VE would mount it again. With a source and nothing to adopt, it adds a new
+	storage and warns.
 
 *--type* dir|nfsrdma|nfs
 	With _nfsrdma_, use the type of *pve-nfs-rdma-plugin*(8), which the other nodes follow by
@@ -193,10 +222,19 @@ reports in _/etc/pve_, and uses neither SSH nor any share. *--output-format* als
 ## remove ID
 
 Undoes *add*. It never deletes data and needs no server. It refuses while guests or backup jobs
-refer to the storage, or anything holds the mount.
+refer to the storage, or anything holds the mount. Removing what is not there succeeds.
+
+A guest refers to it through disks, ISO images, mount points, snapshots, unused disks, hook scripts,
+cloud-init snippets, virtiofs, _args_ or _lxc_ settings. A backup job does so through its storage,
+fleecing, _dumpdir_, _tmpdir_ or _script_, and another storage through its path or a content directory
+that is a link. A child file system that the kernel has mounted by itself goes with the share.
+
+For a node that cannot be reached, the definition keeps a note. That node cleans up when it is back
+and the share is idle. If the ID is added again before that, it changes over to the new storage.
 
 *--all-nodes*, *--this-node*
 	Remove it everywhere, or keep the stanza for the other nodes. A cluster needs one of them.
+	The second looks only at this node's guests.
 
 *--dry-run*, *--root* _DIR_
 	As for *add*.
@@ -208,6 +246,10 @@ wrong-export. A degraded storage stays active; it may be full, read-only or shor
 Proxmox VE may no longer use it. The report names the cause and the remedy.
 It answers in time with any number of hung mounts, and fails unless all is well.
 *--output-format* also takes _prometheus_ and _nagios_.
+
+Without an ID, it leaves out a storage that this node has left on purpose, unless a guest here needs
+it. A storage whose ID another has taken counts as removed from Proxmox VE. None does while the node
+has no quorum, nor one that was never added to Proxmox VE.
 
 *--all-nodes*, *--nodes* _LIST_
 	Ask every node of the cluster, or only those listed.
@@ -224,7 +266,7 @@ It answers in time with any number of hung mounts, and fails unless all is well.
 	With the format _prometheus_, replace _FILE_ atomically.
 
 *--root* _DIR_
-	Compare only the files under _DIR_.
+	Compare only the files under _DIR_, so that each storage is unmounted.
 
 ## switch ID ADDRESS
 
@@ -263,6 +305,10 @@ remedy for each fault. A mount point or _SERVER:/EXPORT_ may be named too. It ch
 to try a lock, it makes an empty file on the share for a moment.
 Warnings alone do not make it fail.
 
+Without an argument, it checks the storages of pve-nfs-rdma, every other mount that asks for RDMA,
+and NFS mounts beneath a _dir_ storage. A share whose server is silent is not touched. Each wait ends
+after 5 seconds, or 10 for a server's exports; with an iWARP adapter, a server gets 10 more.
+
 *--all-nodes*, *--nodes* _LIST_
 	Check every node of the cluster, or only those listed.
 
@@ -272,7 +318,8 @@ Warnings alone do not make it fail.
 	existing _FILE_ is replaced.
 
 *--root* _DIR_
-	Check only the files under _DIR_.
+	Read the files, _/proc_ and _/sys_ under _DIR_, and skip what needs a server, a mount or systemd.
+	Routes still come from the running kernel.
 
 ## bench TARGET
 
@@ -280,7 +327,8 @@ Measures and grades a share with *fio*(1), in a scratch directory. _TARGET_ is a
 on an NFS share, or _SERVER:/EXPORT_, which gets a temporary mount.
 
 Beside the general grade, it says how a result compares with what RDMA and flash should give: about
-0.5 ms for a synced 4 KiB write. If repeated runs differ by more than 20%, the verdict is "too noisy".
+0.5 ms for a 4 KiB write with its sync, which fio's latency leaves out. If repeated runs differ by
+more than 20%, the verdict is "too noisy".
 
 *--profile* quick|vm|matrix
 	What to measure; _quick_ by default.
@@ -344,7 +392,8 @@ Puts a wrapper for pvesm first in root's PATH, removes it, or says whether it is
 ## hook install|remove [STORAGE]
 
 Installs the snippet that makes a VM's start wait for its storages, on _local_ unless another
-storage is named: see *pve-nfs-rdma-hook*(8). *remove* deletes it, unless a guest or
+storage is named: see *pve-nfs-rdma-hook*(8). It follows no symbolic link inside the storage, and
+replaces no file that it did not write. *remove* deletes it, unless a guest or
 _/etc/vzdump.conf_ still names it.
 
 *--wait* _SECONDS_
@@ -362,20 +411,336 @@ _/etc/vzdump.conf_ still names it.
 # OPTIONS
 
 An option may have one dash or two, and may be abbreviated. The values of a repeated _LIST_ add up.
-Of any other option, the last value counts.
+Of any other option, the last value counts, and a warning names the others. A list may have spaces
+after its commas. In a list of nodes, _all_ means every node, unless one has that name.
+
+Commands that use SSH reach the nodes of _/etc/pve/.members_ in parallel, narrowed by the storage's
+_nodes_ unless a list is given; *remove* asks them all. SSH gives up on a node after 10 seconds
+without a connection, or 45 of silence.
 
 *--output-format* text|json, *--json*
-	With _json_, standard output holds exactly one object, also on failure. Its _error_ then
-	has _code_, _what_, _cause_ and _remedy_.
+	With _json_, standard output holds exactly one object, also on failure. See
+	*pve-nfs-rdma-formats*(5).
 
 *--timeout* _SECONDS_
-	How long to wait for an answer.
+	How long to wait for an answer, in place of the deadlines that LIMITS marks.
 
 *-v*, *--verbose*
 	Show each step, and the commands that it equals.
 
 *-h*, *--help*, *--version*
 	Show a command's options, or the version.
+
+# CHECKS
+
+What each check of *doctor* finds. A check is _ok_, _warning_, _failed_ or _skipped_.
+
+## The node
+
+*other-nodes*
+	For a storage that hangs: whether the other nodes reach its server, and what may be done to
+	this node's guests. It asks them through */etc/pve*, and waits up to 15 s.
+
+*packages*
+	No nfs-common or rdma-core.
+
+*module*
+	*rpcrdma* missing, blacklisted, unloadable, or a vendor's dummy.
+
+*adapter*
+	No adapter, and a driver that is blacklisted or not loaded; an E810 in a bond.
+
+*providers*
+	No ibverbs-providers, or no */dev/infiniband/rdma_cm*. Mounts need neither, so it is a
+	warning if one is on RDMA, or if only this adapter has no provider.
+
+*ports*
+	No active port; no subnet manager.
+
+*host-name*
+	A default name, which another client of the server may have too.
+
+*run-space*
+	A full */run*.
+
+*fstab*, *storage-cfg*
+	Lines that mount or Proxmox VE misread; no pmxcfs.
+
+*plugin*
+	With a storage of the type *nfsrdma*: nodes that lack the plugin, or an entry that stays
+	erased.
+
+*registration*
+	A storage that Proxmox VE has removed or disabled, or uses only on other nodes.
+
+*nfsmount-conf*
+	Options that */etc/nfsmount.conf* adds unseen, such as *Soft* or *Proto*.
+
+## The network and the server
+
+*name*, *route*
+	A name that does not resolve; no route.
+
+*gid*, *link*
+	A route that no adapter serves, as through Open vSwitch, or whose port is down.
+
+*interface*
+	An address on a bridge, or on a bond that RDMA may not follow.
+
+*mtu*
+	A small MTU, or a port with a smaller one than the bond or bridge above it.
+
+*flow-control*
+	None, or PFC on another priority than NFS uses; RoCE only, where the driver tells.
+
+*fatal-routes*
+	A *blackhole* or *prohibit* route or rule that covers the server. When a link goes down, it
+	gives even a hard mount errors.
+
+*standby-ports*
+	Two addresses of a storage that this node reaches through one port, or one that no adapter
+	serves.
+
+*listener*, *version*
+	No answer over RDMA, or none with that NFS version; 4.2 on ONTAP. A probe that fails on this
+	node is a warning.
+
+*frames*
+	A hop that drops large frames.
+
+*export*
+	An export that is missing, or closed to this node.
+
+## The configuration and the mount
+
+*options*
+	Harmful options, each under its code from *pve-nfs-rdma-fstab*(8): *bg*, *soft*, *noac*,
+	*small-transfers*, *needs-dns* and others.
+
+*guard*
+	A shared *dir* without *is_mountpoint*; a storage inside a managed share without its guard
+	link; a directory of another storage that is a link into a share; a node that *add* has left
+	out.
+
+*ordering*
+	Guests that do not wait for the mount at boot.
+
+*keeper*
+	A keeper that is stopped or stuck; an RDMA mount that has none.
+
+*mounted*, *transport*
+	No mount; TCP where RDMA was asked for, and the mount whose connection it reuses.
+
+*pnfs*
+	A mount with pNFS, whose data may not go over RDMA.
+
+*nconnect*
+	Fewer connections than asked for, as with NFSv4 over RDMA before Linux 6.9.
+
+*answer*
+	Each fault that has no check of its own, such as a hung, stale, full or wrong share. This is
+	the verdict that *status* gives.
+
+*locks*
+	A lock that hangs or fails, as with NFSv3 when lockd is filtered.
+
+*root-access*
+	A root that may not write, or a read-only export, where Proxmox VE must write. A root that
+	is mapped but may write is a warning if the storage is for containers.
+
+*container-backups*
+	A *dump* directory that user 100000 cannot enter, with no *tmpdir* for vzdump.
+
+*standbys*
+	A standby that is down, unsafe or not proven.
+
+*drift*
+	Whatever else *status* shows as drift.
+
+*hidden-files*
+	Files beneath the mount point, and the local disk that they fill.
+
+*port-errors*, *retransmissions*
+	Counters that rise during the checks, which last at least 1 s. Run it under load.
+
+*ha-errors*
+	HA guests in the state _error_.
+
+*last-boot*
+	A last boot that did not go modules, mount, guests.
+
+*adoption*
+	For a hand-made share, the one *add --adopt* that fixes the findings that it lists. It comes
+	before those.
+
+# BENCHMARKS
+
+fio uses direct I/O and libaio on 16 files, which are filled with random data beforehand. *--size*
+is their sum, rounded down to a multiple of 16M. A job that overruns by 60 s, or by *--timeout*,
+ends the run.
+
+## Jobs
+
+*latency*
+	Random blocks of 4k, 100% reads, 1 x 1 (threads x depth).
+
+*random-read*
+	Random blocks of 4k, 100% reads, 4 x 32.
+
+*random-write*
+	Random blocks of 4k, 0% reads, 4 x 32.
+
+*mixed*
+	Random blocks of 4k, 70% reads, 8 x 16.
+
+*sequential*
+	Sequential blocks of 1M, 50% reads, 2 x 8.
+
+*many-guests*
+	Random blocks of 4k, 65% reads, 16 x 8.
+
+*virtual-machines*
+	Random blocks of 8k, 70% reads, 4 x 4.
+
+*analytics*
+	Random blocks of 128k, 50% reads, 4 x 4.
+
+## Warnings
+
+*exceeds-link*
+	One direction moved more than the link can carry.
+
+*unconfirmed*
+	The mount's counters show less than 90% of the bytes that fio claims.
+
+*other-traffic*
+	The counters show clearly more: something else used the mount.
+
+*slow-tail*
+	p95 is over 50 ms.
+
+*server-cache*
+	The files fit in the server's memory, so reads did not test its disks. Give
+	*--server-memory*, and a *--size* of twice that; without the flag, 256G is assumed.
+
+*unknown-link*
+	The link reports no speed, so *exceeds-link* could not be checked.
+
+*nconnect-ignored*
+	The kernel made fewer connections than asked.
+
+*pnfs*
+	The mount uses pNFS, so the data may have taken another transport than the mount has.
+
+*no-rdma*
+	Only TCP was measured, with the reason.
+
+*too-noisy*
+	A result, or the order of the mounts, is too noisy to judge.
+
+*baseline-too-noisy*
+	Noise could hide a change since the baseline.
+
+*baseline-one-run*
+	The baseline or the retest has a single run, so a change may be chance.
+
+*baseline-differs*
+	The share, size, runtime or mount is not the baseline's.
+
+A figure with one of the first two is not credible: it gets no grade and cannot win.
+
+## Outcomes of a comparison
+
+*win*
+	The fastest median leads each other by more than their two ranges together, and by more than
+	5%. This holds even for noisy runs.
+
+*tie*
+	There is no such lead, none of the leaders is too noisy, and they are within 20% of the
+	fastest.
+
+*too-noisy*
+	There is no such lead, but noise could hide one.
+
+*not-credible*
+	A figure cannot be true.
+
+# LIMITS
+
+## Deadlines
+
+*scan*, all servers together
+	5 s, or 15 s with an iWARP adapter, or *--timeout*.
+
+*status*, all shares together
+	3 s, or *--timeout*.
+
+*add*: the probe
+	10 s, or *--timeout*.
+
+A mount, or an unmount
+	30 s, or *--timeout*.
+
+*abandon*
+	30 s, or *--timeout*.
+
+*add*: each use of the mounted share
+	15 s, or *--timeout*.
+
+The first read of */etc/pve*
+	5 s, or *--timeout*.
+
+The cluster lock
+	30 s, or *--timeout*.
+
+*set*: the nodes' answers
+	60 s, or *--wait*.
+
+At boot, guests wait for the definitions to be readable
+	60 s.
+
+A request through the plugin
+	20 s.
+
+A job of systemd
+	120 s.
+
+Another *add* or *remove* on the node
+	600 s.
+
+*add* or *remove* on another node
+	900 s.
+
+A program in *notify.d*
+	30 s.
+
+## Scanning
+
+Past a limit the list is cut, *cut_short* is true, and a note names the limit.
+
+Exports of one address
+	20,000, with 4 MiB of paths and clients.
+
+A path; a name within it
+	1,024 bytes; 255 bytes. Longer ones are left out.
+
+The clients of one export
+	4,096 bytes; the rest becomes *...*, with no note.
+
+The search of the NFSv4 namespace
+	16 levels, 100,000 directory entries.
+
+One NFS reply
+	32 KiB; a longer one is *bad-reply*.
+
+The child that decodes MOUNT
+	64 MiB of new memory; past that only the search is used.
+
+Addresses of one name
+	The first 16, with a note but without *cut_short*; *add* and the keeper try 64.
+
+Servers in one scan
+	64; more are refused.
 
 # EXIT STATUS
 
@@ -406,6 +771,7 @@ _/etc/pve/pve-nfs-rdma/ID.json_
 
 # SEE ALSO
 
-*pve-nfs-rdma-keeper*(8), *pve-nfs-rdma-sync*(8), *pve-nfs-rdma-generator*(8),
+*pve-nfs-rdma-formats*(5), *pve-nfs-rdma-keeper*(8), *pve-nfs-rdma-sync*(8),
+*pve-nfs-rdma-generator*(8),
 *pve-nfs-rdma-hook*(8), *pve-nfs-rdma-pvesm*(8), *pve-nfs-rdma-fstab*(8),
 *pve-nfs-rdma-stanza*(8), *pvesm*(1), *nfs*(5), _/usr/share/doc/pve-nfs-rdma/_

@@ -42,7 +42,7 @@ refused.
 ## remove ID
 
 Takes a stanza out, even a broken one that *pvesm*(1) cannot remove. Guests, permissions and pools
-that refer to it are not looked at.
+that refer to it are not looked at. For a storage that *pve-nfs-rdma add* made, use its *remove*.
 
 *--dry-run*
 	Show the change, and write nothing.
@@ -70,6 +70,50 @@ lost or broken.
 *--output-format*, *--json*, *--verbose*, *--help*, *--version*
 	As in *pve-nfs-rdma*(8).
 
+# VALUES
+
+A value that already means the same is not rewritten. Booleans may be typed as *yes*, *on* or
+*true*, and lists with blanks.
+
+The *path*, *server*, *export* and *snapshot-as-volume-chain* of an existing storage cannot change.
+*snapshot-as-volume-chain* needs libpve-storage-perl 9.0.5, and the content *import* needs 8.2.8.
+
+A stanza of the type *nfsrdma* can be changed, but not added, converted or removed. Values are
+checked for that type, *dir* and *nfs*. Of the other built-in types only the required keys,
+*content*, *nodes* and *disable* are.
+
+# PROBLEMS
+
+A file that Proxmox VE misreads still takes a new stanza, with a warning, and its other bytes stay.
+An edit fails only if its own stanza would not be read as meant, or another storage would change.
+*check* lists the first 1,000 problems.
+
+*missing-key*, *bad-path*, *none-mixed*
+	Error. The stanza is broken: *pvesm status* fails, and *pvesm* can change no storage. Fix it
+	with *set*, or *remove* it.
+
+*crlf*, *no-empty-line*
+	Error. The storage is hidden, and its keys go to the one above. Only a line of length zero
+	ends a stanza.
+
+*bom*
+	Error. The first storage is hidden.
+
+*utf-16*, *cr*
+	Error. Every storage is hidden.
+
+*bad-header*, *bad-id*
+	Error. The storage is ignored.
+
+*unknown-type*
+	Warning. It needs a plugin; a node without that erases it.
+
+*repeated-id*, *local-replaced*
+	Warning. The stanza is overridden.
+
+*bad-value*, *unknown-key*, *repeated-key*, *not-a-key*, *stray-line*
+	Warning. The line is ignored. A bad *nodes* enables the storage everywhere.
+
 # EXIT STATUS
 
 0 for success, 1 for failure, 2 for bad usage.
@@ -83,4 +127,4 @@ pve-nfs-rdma-stanza check --file ./storage.cfg
 
 # SEE ALSO
 
-*pve-nfs-rdma*(8), _/usr/share/doc/pve-nfs-rdma/storage-cfg.md_
+*pve-nfs-rdma*(8), *pve-nfs-rdma-formats*(5)

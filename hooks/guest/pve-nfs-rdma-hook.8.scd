@@ -16,12 +16,15 @@ As a guest's hookscript, it waits at _pre-start_ for the storages that the guest
 script, it waits at _job-init_ for the target. When the time is up it fails with the cause. In every
 other phase it does nothing.
 
+The states ok and degraded are good enough. Unused disks, snapshots, other kinds of storage, and a
+target that is disabled or only for other nodes do not count.
+
 It runs too late to wait for a container's volumes, or for a cloud-init disk.
 
 # OPTIONS
 
 *--wait* _SECONDS_
-	The limit; 120 by default.
+	The limit for all storages together; 120 by default. Finding the cause adds a few seconds.
 
 *--output-format*, *--json*, *--timeout*, *--verbose*, *--help*, *--version*
 	As in *pve-nfs-rdma*(8).

@@ -26,11 +26,62 @@ and running guests wait unharmed. A stale share is mounted again once it is idle
 It places the link only while the mount shows the storage's current generation, through a source that
 is proven to be the cluster's directory. After a boot it first needs a quorate _/etc/pve_.
 
-On a read-only root file system, the keeper mounts a link that leads nowhere over the guard link.
-If that fails too, it logs an error, and *pve-nfs-rdma status* says that the link is stuck.
+# CHECKS
 
-Neither a busy systemd nor a stalled _/etc/pve_ stops the keeper. If it gets stuck all the same,
-systemd's watchdog restarts it within 30 seconds.
+Every 2 s
+	Asks the server for the free space, and for the attributes of the share's top, the marker
+	directory and the content directories.
+
+Every 30 s
+	Also asks whether root may write, and looks for the markers of other storages.
+
+Every 30 s
+	Reads storage.cfg. While */etc/pve* does not answer, the last reading holds.
+
+When fstab changes
+	Reads the storage's line again. While that is damaged, the last reading holds.
+
+Each check renews the cached attributes, which keeps Proxmox VE from blocking for about 30 s. Making
+or deleting a file in one of these directories drops them, so the keeper fetches them again at once.
+A listing drops nothing, because the keeper mounts with *nodiratime*, which is not written to fstab.
+While the share hangs, the keeper calls the server every 5 s, so *status* shows the present cause.
+
+These mark the storage inactive:
+
+The RDMA path gives no answer for 3 s
+	If guests were writing, the fence is up by then.
+
+No reply for 5 s, and none to a call on a new connection
+	This finds an outage over TCP, within 15 s in all. On iWARP that call may take 10 s longer.
+
+The server answers that call, but the mount stands still for 22 s
+	A check that is slow while replies keep coming only means a busy server.
+
+# TROUBLE ON THE NODE
+
+Only the keeper's children touch the share or */etc/pve*, and it waits for no lock.
+
+systemd is busy, or */etc/pve* does not answer
+	The keeper goes on checking and mounting. Commands give up after their *--timeout*, and name
+	the cause. While pmxcfs holds a child that cannot be killed, no other is sent after it.
+
+*/run* is full
+	The keeper rewrites its state file in place. *doctor* names the fault.
+
+The keeper is stuck
+	systemd's watchdog restarts it within 30 s. Once its state is more than 20 s old, *status*
+	calls it *stuck*.
+
+It cannot start a child, or the child dies
+	The journal and *status* say that it cannot check the share. The link stays as it is.
+
+The root file system is read-only
+	The link cannot be renamed, so the keeper mounts a link that leads nowhere over it. That
+	mount goes when the link would be put back.
+
+That fails too
+	The keeper logs an error, and *status* and the notification say that the guard link is
+	stuck. Proxmox VE may then hang on the share.
 
 # THE FENCE
 
@@ -59,6 +110,7 @@ check at once.
 
 *pve-nfs-rdma-guard@*_ID_*.service* starts and stops with the keeper, and has no process. It puts the
 link back when a keeper fails and is not restarted, or is stopped between a crash and its restart.
+Do not start or stop it yourself.
 
 # OPTIONS
 
@@ -68,7 +120,8 @@ link back when a keeper fails and is not restarted, or is stopped between a cras
 
 *--shutdown*
 	Only watch the share while the node shuts down. Once the server has been silent for 120
-	seconds, fail the writes that wait for it. *pve-nfs-rdma-shutdown@*_ID_*.service* runs this.
+	seconds, 30 of them in the shutdown, fail the writes that wait for it, on every mount that
+	shares those connections. *pve-nfs-rdma-shutdown@*_ID_*.service* runs this.
 
 # EXIT STATUS
 
@@ -91,7 +144,8 @@ _/var/lib/pve-nfs-rdma/.ID.barred_
 	The share may hold other data, so only the keeper may put the link back. The file is empty.
 
 _/var/lib/pve-nfs-rdma/.ID.registered_
-	The storage has been in storage.cfg. The file is empty.
+	The storage has been in storage.cfg, which tells one that was removed in Proxmox VE from one
+	that was never added there. The file is empty.
 
 _/run/pve-nfs-rdma/ID.keeper_
 	The keeper's state. When it is more than 20 seconds old, *pve-nfs-rdma status* calls the

@@ -22,7 +22,9 @@ A node without the plugin erases every entry of this type at its next storage ed
 # OPTIONS
 
 The type takes those of a Directory storage, except *is_mountpoint*, *create-base-path* and *mkdir*.
-It is always shared.
+It is always shared. Only *pve-nfs-rdma set* changes the server and the export, and Proxmox VE does
+not accept _/_ as an export. A change of the connections, such as their number or their standbys,
+also goes to the storages that share them.
 
 *--nfsrdma-version* 3|4.0|4.1|4.2
 	The version of NFS. Without it, the highest that answers is chosen and written down.
@@ -41,10 +43,31 @@ It is always shared.
 
 *--options* _LIST_
 	Further mount options, as in *nfs*(5). Those for other programs, such as _x-systemd.after_, are
-	refused.
+	refused, as are _comment_, _helper_ and _uhelper_. One that has a key of its own, such as _vers_,
+	moves there.
 
 *--path* _DIR_
-	The mount point, which must lie beneath _/mnt_. The default is _/mnt/pve/ID_.
+	The mount point, which must lie beneath _/mnt_. The default is _/mnt/pve/ID_. It is not
+	in the dialog.
+
+# REQUESTS
+
+If the storage is disabled, or meant for other nodes, the serving node only checks the settings. The
+first node that uses the storage then probes the server, and *list* shows it if that fails.
+
+A request gets its answer within 20 s. Work that has taken 15 s is undone, and the undoing may go on
+after the answer. While another change runs on the same node, a request waits 5 s and then fails.
+For a server that needs longer, or for flags such as *--ignore-probe*, use *pve-nfs-rdma add* and
+*set*.
+
+Proxmox VE 8 does not tell a plugin which keys an edit deletes. There, *--delete* of a mount setting
+takes effect a few seconds later, so the rest of that edit is checked with the setting still in
+place. If the deletion fails, the key comes back and the cluster log says why. It also comes back if
+another node serves an edit of the same storage within those seconds.
+
+Proxmox VE asks for a storage's status every 10 s. The plugin answers from the keeper's last check,
+without touching the share. Only while the keeper has no verdict, or misses a directory, does it
+check the share as a Directory storage would.
 
 # FILES
 

@@ -20,9 +20,14 @@ of fstab that names a source which may hold other data.
 It puts back a stanza of the type nfsrdma that a node without *pve-nfs-rdma-plugin*(8) has erased, and
 says so in the cluster log.
 
-It acts only while the node has quorum. It never touches a storage without a definition, or one
-whose definition is damaged or in a newer format. After a failure it waits 10 seconds, and twice as
-long after each further one, up to 5 minutes.
+It writes the definition of a storage that has none, once every node that uses the storage has
+reported. That changes no mount: what most nodes have becomes the definition, and the rest becomes
+their exceptions.
+
+It acts only while the node has quorum. It never touches a storage whose definition is damaged or in
+a newer format. After a failure it waits 10 seconds, and twice as
+long after each further one, up to 5 minutes; the next *set* ends the wait. A failed remount is
+not tried again by itself.
 
 At boot, guests wait for its first round. It waits for quorum for as long as that takes.
 

@@ -1,4 +1,4 @@
-/* Measures a share with fio, and judges the figures. docs/benchmarking.md describes the result. */
+/* Measures a share with fio, and judges the figures. pve-nfs-rdma-formats(5) has the result. */
 #pragma once
 
 #include "base/ctx.h"

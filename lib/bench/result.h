@@ -1,4 +1,4 @@
-/* What writers and readers of a result share. docs/benchmarking.md lists its keys. */
+/* What writers and readers of a result share. pve-nfs-rdma-formats(5) lists its keys. */
 #pragma once
 
 #include "base/json.h"

@@ -1,4 +1,5 @@
-/* The jobs that change a storage. All are safe to repeat, and docs/commands.md has their results.
+/* The jobs that change a storage. All are safe to repeat, and pve-nfs-rdma-formats(5) has their
+ * results.
  */
 #pragma once
 

@@ -1,4 +1,4 @@
-/* The definitions in /etc/pve. docs/cluster.md has their format. */
+/* The definitions in /etc/pve. pve-nfs-rdma-formats(5) has their format. */
 #pragma once
 
 #include "base/index.h"

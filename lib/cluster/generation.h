@@ -1,4 +1,4 @@
-/* The cluster's record of each storage's generation. docs/internals.md has the format. */
+/* The cluster's record of each storage's generation. pve-nfs-rdma-formats(5) has the format. */
 #pragma once
 
 #include "cluster/definition-file.h"

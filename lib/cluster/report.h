@@ -1,4 +1,4 @@
-/* What each node tells the cluster about its storages. docs/cluster.md has the format. */
+/* What each node tells the cluster about its storages. pve-nfs-rdma-formats(5) has the format. */
 #pragma once
 
 #include "base/json.h"

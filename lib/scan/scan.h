@@ -13,9 +13,9 @@ struct pnr_scan_options {
 };
 
 /*
- * Scans all @servers at once, under one deadline; docs/scanning.md describes the result. @options
- * may be NULL. A server that fails is part of the result, whose "ok" is then false and whose
- * "error" says why. This itself fails only for bad usage, or for lack of memory.
+ * Scans all @servers at once, under one deadline; pve-nfs-rdma-formats(5) describes the result.
+ * @options may be NULL. A server that fails is part of the result, whose "ok" is then false and
+ * whose "error" says why. This itself fails only for bad usage, or for lack of memory.
  */
 int pnr_scan_report(const struct pnr_ctx *ctx, const char *const servers[], size_t count,
 		    const struct pnr_scan_options *options, json_object **ret,

@@ -1,4 +1,5 @@
-/* The cluster's storages on all of its nodes, from /etc/pve alone. docs/cluster.md has the results.
+/* The cluster's storages on all of its nodes, from /etc/pve alone. pve-nfs-rdma-formats(5) has the
+ * results.
  */
 #pragma once
 

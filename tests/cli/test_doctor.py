@@ -243,9 +243,9 @@ def test_the_text_ends_with_the_first_cause_and_escapes_what_it_read(node):
 
 def test_the_manual_has_every_check(node):
     node.share()
-    manual = (TOP / "docs/troubleshooting.md").read_text()
+    manual = (TOP / "cmd/pve-nfs-rdma/pve-nfs-rdma.8.scd").read_text().partition("# CHECKS")[2]
     names = {check["id"] for check in node.doctor().checks}
-    assert len(names) > 30 and not [name for name in names if f"`{name}`" not in manual]
+    assert len(names) > 30 and not [name for name in names if f"*{name}*" not in manual]
 
 
 @pytest.mark.parametrize("name, status, words", [

@@ -1,6 +1,7 @@
 """Runs the manual's examples page after page on a cluster, over TCP, which is all it has."""
 import re
 
+from support.fast import wait_for
 from support.programs import TOP
 
 PAGES = ("README.md", "docs/getting-started.md", "docs/cluster.md", "docs/guests.md",
@@ -32,6 +33,9 @@ def test_the_examples_work(cluster, export):
             refusal = WITHOUT_AN_OUTAGE.get(example.split()[1])
             assert refusal in done.err if refusal else done.status == 0, f"{page}: {done!r}"
             ran += 1
+            if example.endswith("--this-node"):
+                wait_for(lambda: not node.pnr("status", "--all-nodes", status=None).status)
+                node.pnr("status", "fast", "--all-nodes")
     assert ran > 12
     assert "backup,iso,vztmpl,snippets" in node.read("/etc/pve/storage.cfg")
 

@@ -8,6 +8,7 @@ version_added: 0.1.0
 author: The pve-nfs-rdma developers (!UNKNOWN)
 description:
   - Runs C(pve-nfs-rdma add) or C(pve-nfs-rdma remove). It is safe on all nodes at once.
+  - The other nodes follow a new storage by themselves, unless I(nodes) leaves them out.
   - With I(all_nodes), one host manages the storage's definition for the whole cluster.
   - A setting that is left out stays as it is, and an empty list or dictionary clears it.
   - Check mode asks the server, but changes nothing. Diffs hold only this storage's own lines.

@@ -5,7 +5,8 @@ argument_specs:
     options:
       pve_nfs_rdma_packages:
         description:
-          - The folder on the controller that holds the packages, such as C(build/deb).
+          - The folder on the controller that holds the packages, such as C(build/deb). They may
+            lie in C(bookworm/) and C(trixie/) there, and each node gets the one for its release.
           - If it is empty, the package comes from the node's APT sources.
         type: str
         default: ""
@@ -40,7 +41,9 @@ argument_specs:
         description: Seconds for which a guest's start waits for its storages; 120 by default.
         type: int
       pve_nfs_rdma_backup_hook:
-        description: Whether C(/etc/vzdump.conf) names the hook. Unset, it stays as it is.
+        description:
+          - Whether C(/etc/vzdump.conf) names the hook. Unset, it stays as it is.
+          - The role fails rather than replace another script.
         type: bool
       pve_nfs_rdma_notify:
         description:
