@@ -47,7 +47,10 @@ static void log_health(struct service *service)
 			health->cause[0] ? ": " : "", health->cause);
 
 	if (health->fault != last->fault || health->could_not_check != last->could_not_check)
-		pnr_log(service->keeper.ctx, health->cause[0] ? LOG_WARNING : LOG_INFO, "%s", text);
+		pnr_log(service->keeper.ctx,
+			health->cause[0] && health->fault != PNR_FAULT_PENDING ? LOG_WARNING
+									       : LOG_INFO,
+			"%s", text);
 	if (health->fault != last->fault || !pnr_equal(health->cause, last->cause) ||
 	    service->status_is_due)
 		service->status_is_due = !supervisor_tell(PNR_FMT("STATUS=%s", text));

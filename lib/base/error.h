@@ -10,6 +10,7 @@ enum pnr_code {
 #define CODE(symbol, name) PNR_E_##symbol,
 #include "base/codes.def"
 #undef CODE
+	PNR_CODE_COUNT,
 };
 
 /* Whether *@err has any of the codes that follow. */

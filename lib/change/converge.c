@@ -172,7 +172,7 @@ static int end_trial(struct pnr_plan *plan, struct pnr_error *err)
 
 int pnr_converge(struct pnr_plan *plan, struct pnr_error *err)
 {
-	static const struct pnr_action marking = { "mark", end_trial, pnr_marker_undo };
+	static const struct pnr_action marking = { PNR_DO_MARK, end_trial, pnr_marker_undo };
 
 	if (plan->want.kind == PNR_PVE_NFS)
 		return pnr_add_pve_nfs(plan, err);

@@ -52,7 +52,7 @@ static void compare_mount(struct pnr_plan *plan, const struct pnr_check *check)
 	if (check->result == 0 && !check->job.found.error && !check->job.found.marked &&
 	    !check->had_marker && pnr_marker_is_required(plan))
 		note(plan, "the share lacks the storage's marker directory");
-	if (share->mount)
+	if (share->mount && !pnr_live_change_is_pending(plan->ctx, &share->storage, share->mount))
 		pnr_live_remount_reasons(plan->ctx, &plan->node->mounts, &share->storage,
 					 share->mount, differences);
 	if (differences->length)
@@ -138,7 +138,9 @@ struct pnr_health pnr_left_out_health(const struct pnr_node *node,
 				      const struct pnr_definitions *definitions, const char *id)
 {
 	const struct pnr_share *share = pnr_node_managed(node, id);
-	const char *follow = PNR_FMT("pve-nfs-rdma add %s --follow", id);
+	const char *follow =
+		PNR_FMT("pve-nfs-rdma add %s%s", id,
+			share && share->use.add_flags.adopt ? " --adopt --follow" : " --follow");
 
 	if ((share && share->line) ||
 	    pnr_definition_exception(pnr_definitions_find(definitions, id), node->members.self)
@@ -179,9 +181,6 @@ void pnr_drift_find(struct pnr_node *node, const struct pnr_definitions *definit
 					       share->name, share->name));
 	else if (share->use.id_is_taken)
 		PNR_COPY(ret->command, PNR_REMOVE_COMMAND(share));
-	else if (pnr_json_length(ret->texts) == 1 && plan.want.differences.length &&
-		 pnr_waits_for_neighbours(node->ctx, &node->mounts, share))
-		PNR_COPY(ret->command, PNR_LIST_COMMAND(share));
 	else if (pnr_json_length(ret->texts))
 		PNR_COPY(ret->command, PNR_ADD_COMMAND(share));
 }

@@ -37,6 +37,7 @@ void pnr_drop_plan(struct pnr_plan *plan)
 		pnr_drop_text(&step->file.after);
 	}
 	free(plan->steps.items);
+	pnr_drop_guest_locks(&plan->guest_locks);
 	json_object_put(plan->drift);
 	json_object_put(plan->warnings);
 	json_object_put(plan->now.reports);
@@ -141,6 +142,17 @@ int pnr_plan_find_dependents(struct pnr_plan *plan, struct pnr_error *err)
 		       ?: pnr_share_activity(plan->node, plan->now.share, &plan->now.activity, err);
 }
 
+const char *pnr_action_name(enum pnr_action_kind kind)
+{
+	static const char *const names[] = {
+#define ACTION(symbol, name) name,
+#include "change/actions.def"
+#undef ACTION
+	};
+
+	return names[kind];
+}
+
 json_object *pnr_plan_step(struct pnr_plan *plan, const struct pnr_action *action,
 			   const char *description, const char *drift)
 {
@@ -150,7 +162,7 @@ json_object *pnr_plan_step(struct pnr_plan *plan, const struct pnr_action *actio
 	if (!step)
 		return NULL;
 	*step = (struct pnr_step){ action, json_object_new_object() };
-	pnr_json_set_string(step->report, "action", action->name);
+	pnr_json_set_string(step->report, "action", pnr_action_name(action->kind));
 	pnr_json_set_string(step->report, "description", description);
 	if (drift)
 		pnr_json_append(plan->drift, pnr_json_text(drift));

@@ -14,8 +14,17 @@
 
 struct pnr_plan;
 
+enum pnr_action_kind {
+#define ACTION(symbol, name) PNR_DO_##symbol,
+#include "change/actions.def"
+#undef ACTION
+	PNR_ACTION_COUNT,
+};
+
+const char *pnr_action_name(enum pnr_action_kind kind);
+
 struct pnr_action {
-	const char *name;
+	enum pnr_action_kind kind;
 	int (*apply)(struct pnr_plan *plan, struct pnr_error *err);
 	/* Optional. It is also called after its own apply() has failed. */
 	int (*undo)(struct pnr_plan *plan, struct pnr_error *err);
@@ -147,7 +156,8 @@ struct pnr_plan {
 		bool incomplete;		/* for lack of memory */
 	} steps;
 	struct pnr_undo done;
-	json_object *drift, *warnings; /* arrays of text */
+	struct pnr_guest_locks guest_locks; /* from when the storage is taken away */
+	json_object *drift, *warnings;	    /* arrays of text */
 };
 
 struct pnr_plan pnr_plan_for(struct pnr_node *node, const struct pnr_request *request);

@@ -276,7 +276,7 @@ static void preview(const struct pnr_plan *plan, const char *id, pnr_definition_
 
 int pnr_publish(struct pnr_plan *plan, struct pnr_error *err)
 {
-	static const struct pnr_action action = { "definition", publish };
+	static const struct pnr_action action = { PNR_DO_DEFINITION, publish };
 	PNR_AUTO(text) struct pnr_text before = { 0 }, after = { 0 };
 	PNR_AUTO(free) char *ids = strdup(pnr_text_string(&plan->want.together));
 	const char *own = plan->request->id;

@@ -223,7 +223,7 @@ static int take_back_removal(struct pnr_plan *plan, struct pnr_error *err)
 /* The note comes first. While it stands, no other node adds the storage or puts its stanza back. */
 static int plan_publishing(struct pnr_plan *plan, struct pnr_error *err)
 {
-	static const struct pnr_action action = { "definition", publish_removal,
+	static const struct pnr_action action = { PNR_DO_DEFINITION, publish_removal,
 						  take_back_removal };
 	PNR_AUTO(definition)
 	struct pnr_definition draft = pnr_definition_copy(plan->now.definition);

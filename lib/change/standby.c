@@ -100,7 +100,7 @@ static int prove(struct pnr_plan *plan, struct pnr_error *err)
 
 void pnr_step_standbys(struct pnr_plan *plan)
 {
-	static const struct pnr_action action = { "standbys", prove };
+	static const struct pnr_action action = { PNR_DO_STANDBYS, prove };
 
 	if (must_prove(plan))
 		pnr_plan_step(plan, &action,
@@ -169,7 +169,7 @@ static int move_back(struct pnr_plan *plan, struct pnr_error *err)
 
 void pnr_step_move(struct pnr_plan *plan)
 {
-	static const struct pnr_action action = { "move", move, move_back };
+	static const struct pnr_action action = { PNR_DO_MOVE, move, move_back };
 
 	if (plan->want.moves_live)
 		pnr_plan_step(plan, &action,
@@ -187,7 +187,7 @@ static int remove_proof(struct pnr_plan *plan, struct pnr_error *err)
 
 void pnr_step_remove_proof(struct pnr_plan *plan)
 {
-	static const struct pnr_action action = { "remove-proof", remove_proof };
+	static const struct pnr_action action = { PNR_DO_REMOVE_PROOF, remove_proof };
 
 	if (plan->want.storage.standby[0] && plan->now.mount)
 		pnr_plan_step(plan, &action,

@@ -74,9 +74,9 @@ static int restore_mount_point(struct pnr_plan *plan, struct pnr_error *err)
 
 bool pnr_step_mount_point(struct pnr_plan *plan)
 {
-	static const struct pnr_action making = { "mount-point", make_mount_point,
+	static const struct pnr_action making = { PNR_DO_MOUNT_POINT, make_mount_point,
 						  unmake_mount_point };
-	static const struct pnr_action removing = { "mount-point", remove_mount_point,
+	static const struct pnr_action removing = { PNR_DO_MOUNT_POINT, remove_mount_point,
 						    restore_mount_point };
 	const char *path = plan->want.storage.path;
 
@@ -191,7 +191,7 @@ bool pnr_fstab_changes(const struct pnr_plan *plan)
 
 bool pnr_step_fstab(struct pnr_plan *plan)
 {
-	static const struct pnr_action action = { "fstab", write_fstab, restore_fstab };
+	static const struct pnr_action action = { PNR_DO_FSTAB, write_fstab, restore_fstab };
 	PNR_AUTO(text) struct pnr_text before = { 0 };
 	PNR_AUTO(text) struct pnr_text after = { 0 };
 
@@ -240,8 +240,8 @@ static int unplace_link(struct pnr_plan *plan, struct pnr_error *err)
 
 bool pnr_step_link(struct pnr_plan *plan)
 {
-	static const struct pnr_action placing = { "link", place_link, unplace_link };
-	static const struct pnr_action removing = { "link", remove_link, bring_link_back };
+	static const struct pnr_action placing = { PNR_DO_LINK, place_link, unplace_link };
+	static const struct pnr_action removing = { PNR_DO_LINK, remove_link, bring_link_back };
 	const char *link = PNR_FMT(PNR_GUARD_LINK, plan->want.storage.id);
 	bool will_mount = pnr_plan_mounts(plan);
 	/* A running keeper has its reason for withdrawing the link. */

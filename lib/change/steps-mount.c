@@ -15,7 +15,7 @@ static int reload(struct pnr_plan *plan, struct pnr_error *err)
 
 void pnr_step_reload(struct pnr_plan *plan, const char *drift)
 {
-	static const struct pnr_action action = { "reload", reload };
+	static const struct pnr_action action = { PNR_DO_RELOAD, reload };
 
 	pnr_plan_step(plan, &action, "reload systemd", drift);
 }
@@ -30,10 +30,34 @@ static int stop_keeper(struct pnr_plan *plan, struct pnr_error *err)
 	return pnr_systemd_stop(plan->ctx, KEEPER(plan), err);
 }
 
+/* The share was idle when the plan was made, but probing the server has taken its time. */
+static int claim_idle_share(struct pnr_plan *plan, struct pnr_error *err)
+{
+	PNR_AUTO(node) struct pnr_node node = { 0 };
+	PNR_AUTO(text) struct pnr_text guests = { 0 };
+
+	if (!plan->now.mount || plan->guest_locks.count)
+		return 0;
+
+	int r = pnr_share_hold_back_guests(plan->ctx, plan->now.share, &plan->guest_locks, err)
+			?: pnr_node_read(plan->ctx, PNR_READ_USUAL, &node, err);
+	const struct pnr_share *share = r < 0 ? NULL
+					      : pnr_node_expect_share(&node, plan->want.storage.id,
+								      plan->want.storage.path);
+
+	if (share && (r = pnr_node_find_dependents(&node, err)) == 0)
+		pnr_share_active_guests(&node, share, &guests);
+	if (!guests.length)
+		return r;
+	return pnr_fail(err, EBUSY, PNR_E_IN_USE, PNR_PLAN_WHAT(plan),
+			PNR_FMT("%s has just begun to use it", guests.data),
+			"run the same command again");
+}
+
 /* Nobody watches the share from here on, so Proxmox VE must keep off it. */
 static int stop_and_withdraw(struct pnr_plan *plan, struct pnr_error *err)
 {
-	int r = stop_keeper(plan, err);
+	int r = claim_idle_share(plan, err) ?: stop_keeper(plan, err);
 
 	return r < 0 ? r : pnr_guard_withdraw(plan->ctx, plan->want.storage.id, err);
 }
@@ -53,7 +77,7 @@ static int reinstate_keeper(struct pnr_plan *plan, struct pnr_error *err)
 
 void pnr_step_stop_keeper(struct pnr_plan *plan)
 {
-	static const struct pnr_action action = { "stop-keeper", stop_and_withdraw,
+	static const struct pnr_action action = { PNR_DO_STOP_KEEPER, stop_and_withdraw,
 						  reinstate_keeper };
 
 	pnr_plan_step(plan, &action, PNR_FMT("stop %s", KEEPER(plan)), NULL);
@@ -61,7 +85,7 @@ void pnr_step_stop_keeper(struct pnr_plan *plan)
 
 void pnr_step_start_keeper(struct pnr_plan *plan)
 {
-	static const struct pnr_action action = { "start-keeper", start_keeper, stop_keeper };
+	static const struct pnr_action action = { PNR_DO_START_KEEPER, start_keeper, stop_keeper };
 
 	pnr_plan_step(plan, &action, PNR_FMT("start %s", KEEPER(plan)), "the keeper is stopped");
 }
@@ -91,7 +115,7 @@ static int stop_automount(struct pnr_plan *plan, struct pnr_error *err)
 static int unmount(struct pnr_plan *plan, struct pnr_error *err)
 {
 	const char *id = plan->want.storage.id;
-	int r = pnr_guard_withdraw(plan->ctx, id, err);
+	int r = claim_idle_share(plan, err) ?: pnr_guard_withdraw(plan->ctx, id, err);
 	bool is_known = plan->now.mount && pnr_live_read(plan->ctx, id, plan->now.mount,
 							 &plan->done.unmounted, NULL) == 0;
 
@@ -113,7 +137,7 @@ static int mount_as_before(struct pnr_plan *plan, struct pnr_error *err)
 
 void pnr_step_unmount(struct pnr_plan *plan)
 {
-	static const struct pnr_action action = { "unmount", unmount, mount_as_before };
+	static const struct pnr_action action = { PNR_DO_UNMOUNT, unmount, mount_as_before };
 
 	pnr_plan_step(plan, &action, PNR_FMT("unmount %s", plan->want.storage.path), NULL);
 }
@@ -142,7 +166,7 @@ static int undo_mount(struct pnr_plan *plan, struct pnr_error *err)
 
 void pnr_step_mount(struct pnr_plan *plan)
 {
-	static const struct pnr_action action = { "mount", mount, undo_mount };
+	static const struct pnr_action action = { PNR_DO_MOUNT, mount, undo_mount };
 	const struct pnr_storage *storage = &plan->want.storage;
 
 	pnr_plan_step(plan, &action,

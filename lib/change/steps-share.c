@@ -133,7 +133,7 @@ static int verify(struct pnr_plan *plan, struct pnr_error *err)
 
 void pnr_step_verify(struct pnr_plan *plan)
 {
-	static const struct pnr_action action = { "verify", verify, pnr_plan_undo_trust };
+	static const struct pnr_action action = { PNR_DO_VERIFY, verify, pnr_plan_undo_trust };
 
 	pnr_plan_step(plan, &action,
 		      pnr_storage_is_read_only(&plan->want.storage)
@@ -193,7 +193,8 @@ static int try_elsewhere(struct pnr_plan *plan, struct pnr_error *err)
 
 void pnr_step_trial(struct pnr_plan *plan)
 {
-	static const struct pnr_action action = { "trial", try_elsewhere, pnr_plan_undo_trust };
+	static const struct pnr_action action = { PNR_DO_TRIAL, try_elsewhere,
+						  pnr_plan_undo_trust };
 
 	pnr_plan_step(plan, &action,
 		      PNR_FMT("try %s over %s on a temporary mount",
@@ -215,7 +216,7 @@ static int make_folders(struct pnr_plan *plan, struct pnr_error *err)
 
 void pnr_step_folders(struct pnr_plan *plan)
 {
-	static const struct pnr_action action = { "folders", make_folders };
+	static const struct pnr_action action = { PNR_DO_FOLDERS, make_folders };
 
 	pnr_plan_step(plan, &action,
 		      PNR_FMT("create the missing directories among %s", plan->want.folders.data),
@@ -232,7 +233,7 @@ static int mark(struct pnr_plan *plan, struct pnr_error *err)
 
 void pnr_step_mark(struct pnr_plan *plan)
 {
-	static const struct pnr_action action = { "mark", mark };
+	static const struct pnr_action action = { PNR_DO_MARK, mark };
 
 	pnr_plan_step(plan, &action, "mark the share as the storage's data", NULL);
 }
@@ -267,7 +268,7 @@ static int mark_again(struct pnr_plan *plan, struct pnr_error *err)
 
 void pnr_step_unmark(struct pnr_plan *plan)
 {
-	static const struct pnr_action action = { "unmark", unmark, mark_again };
+	static const struct pnr_action action = { PNR_DO_UNMARK, unmark, mark_again };
 
 	pnr_plan_step(plan, &action, "remove our mark from the share, if the server answers", NULL);
 }

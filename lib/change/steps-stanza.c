@@ -89,7 +89,7 @@ static int mark(struct pnr_plan *plan, struct pnr_error *err)
 
 int pnr_prepare_for_stanza(struct pnr_plan *plan, struct pnr_error *err)
 {
-	static const struct pnr_action action = { "mark", mark, pnr_marker_undo };
+	static const struct pnr_action action = { PNR_DO_MARK, mark, pnr_marker_undo };
 
 	(void)err;
 	plan->want.has_stanza = true;
@@ -113,7 +113,7 @@ static void list_changed(const struct pnr_plan *plan, const char *id, struct pnr
 
 int pnr_register(struct pnr_plan *plan, struct pnr_error *err)
 {
-	static const struct pnr_action action = { "stanza", write_stanza, pnr_marker_undo };
+	static const struct pnr_action action = { PNR_DO_STANZA, write_stanza, pnr_marker_undo };
 	PNR_AUTO(text) struct pnr_text before = { 0 };
 	PNR_AUTO(text) struct pnr_text after = { 0 };
 
@@ -160,7 +160,7 @@ int pnr_unregister(struct pnr_plan *plan, struct pnr_error *err)
 
 void pnr_step_unregister(struct pnr_plan *plan)
 {
-	static const struct pnr_action action = { "stanza", pnr_unregister };
+	static const struct pnr_action action = { PNR_DO_STANZA, pnr_unregister };
 	PNR_AUTO(text) struct pnr_text before = { 0 };
 
 	pnr_config_stanza_text(&plan->node->config, plan->want.storage.id, &before);

@@ -64,7 +64,7 @@ static void attach(struct pnr_plan *plan, json_object *report, const char *path,
 
 static bool step_own_ordering(struct pnr_plan *plan)
 {
-	static const struct pnr_action action = { "ordering", write_drop_in, restore_drop_in };
+	static const struct pnr_action action = { PNR_DO_ORDERING, write_drop_in, restore_drop_in };
 	PNR_AUTO(text) struct pnr_text wanted = { 0 };
 
 	if (!plan->removing)
@@ -97,7 +97,8 @@ static void format_kept(const struct pnr_plan *plan, enum pnr_kept_side side, st
 
 static bool step_kept_ordering(struct pnr_plan *plan, enum pnr_kept_side side, const char *content)
 {
-	static const struct pnr_action action = { "kept-ordering", write_drop_in, restore_drop_in };
+	static const struct pnr_action action = { PNR_DO_KEPT_ORDERING, write_drop_in,
+						  restore_drop_in };
 	PNR_AUTO(text) struct pnr_text wanted = { 0 };
 
 	if (!plan->removing)
@@ -193,7 +194,7 @@ static int bring_units_back(struct pnr_plan *plan, struct pnr_error *err)
 
 bool pnr_step_units(struct pnr_plan *plan)
 {
-	static const struct pnr_action action = { "units", set_units_aside, bring_units_back };
+	static const struct pnr_action action = { PNR_DO_UNITS, set_units_aside, bring_units_back };
 	PNR_AUTO(text) struct pnr_text names = { 0 };
 	bool renames = false;
 

@@ -97,7 +97,11 @@ void pnr_check_nconnect(const struct check_context *context)
 	struct pnr_health health =
 		pnr_connections_health(context->ctx, &context->doctor->node.mounts, share->known);
 
-	if (health.fault != PNR_FAULT_NONE)
+	if (health.fault != PNR_FAULT_NONE &&
+	    pnr_doctor_verdict(context->doctor, share)->health.fault == PNR_FAULT_PENDING)
+		pnr_check_pass(context,
+			       PNR_FMT("%u until the next mount", share->mount->connections));
+	else if (health.fault != PNR_FAULT_NONE)
 		pnr_check_health(context, &health, false);
 	else if (share->storage.nconnect > 1)
 		pnr_check_pass(context, PNR_FMT("%u of %u connections", share->mount->connections,
@@ -122,6 +126,8 @@ void pnr_check_answer(const struct check_context *context)
 	case PNR_FAULT_NOT_IN_USE:
 		return pnr_check_pass(context, PNR_FMT("within %" PRId64 " ms",
 						       verdict->check.job.found.milliseconds));
+	case PNR_FAULT_PENDING:
+		return pnr_check_pass(context, health->cause);
 	case PNR_FAULT_HUNG:
 		return pnr_check_fail(
 			context, PNR_FMT("the mount does not answer: %s", health->cause),

@@ -163,6 +163,12 @@ static pnr_deadline step_mounted(struct pnr_keeper *keeper, const struct pnr_mou
 	if (!pnr_keeper_heed_hold(keeper, has_verdict, &health))
 		return pnr_now();
 	record(keeper, &health);
+	/* A mount never looks its server's name up again, but a new one does. */
+	if (health.fault == PNR_FAULT_HUNG && keeper->ping.order.new_address[0]) {
+		keeper->ping.order.new_address[0] = '\0';
+		pnr_drop_check(&keeper->check);
+		pnr_keeper_release(keeper);
+	}
 	if (pnr_check_is_running(&keeper->check))
 		return pnr_now();
 	/* Nobody has seen a fresh mount yet, and only a new one can reach the server's real disk.

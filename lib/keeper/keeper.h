@@ -46,6 +46,7 @@ struct pnr_keeper_job {
 	struct pnr_keeper_order {
 		const struct pnr_keeper *keeper;
 		bool tried_anyway; /* to mount, although the server had failed the ping */
+		char new_address[INET6_ADDRSTRLEN]; /* of a server whose old one is dead */
 	} order;
 };
 

@@ -25,6 +25,29 @@ static int ping_live_mount(void *data, struct pnr_error *err)
 	return pnr_keeper_ping(keeper->ctx, &live, &endpoint, err);
 }
 
+static int ping_both_addresses(void *data, struct pnr_error *err)
+{
+	struct pnr_keeper_order *order = data;
+	const struct pnr_share *share = &order->keeper->share;
+	struct pnr_endpoint endpoint;
+	int r = ping_live_mount(data, err);
+
+	if (r < 0 && !pnr_server_is_address(share->storage.server) &&
+	    pnr_keeper_ping(order->keeper->ctx, &share->storage, &endpoint, NULL) == 0 &&
+	    !pnr_equal(endpoint.address, share->mount->address))
+		PNR_COPY(order->new_address, endpoint.address);
+	return r;
+}
+
+static struct pnr_health has_moved(const struct pnr_share *share, const char *address)
+{
+	return pnr_health_of(
+		PNR_FAULT_HUNG,
+		PNR_FMT("the mount waits for %s, but %s now leads to %s, which answers",
+			share->mount->address, share->storage.server, address),
+		"stop its guests; an idle share is mounted again at the new address", "");
+}
+
 /* What began as a dead cable may by now be a server that has not started its service. */
 static struct pnr_health judge_outage(struct pnr_keeper *keeper)
 {
@@ -35,11 +58,13 @@ static struct pnr_health judge_outage(struct pnr_keeper *keeper)
 	if (!pnr_keeper_job_runs(&keeper->ping) && !pnr_expired(keeper->ping_due))
 		return last;
 
-	int r = pnr_keeper_run(keeper, &keeper->ping, ping_live_mount, 0, &fault);
+	int r = pnr_keeper_run(keeper, &keeper->ping, ping_both_addresses, 0, &fault);
 
 	keeper->ping_due = pnr_deadline_in(CAUSE_PERIOD_MS);
 	if (r == -ETIME || (r < 0 && pnr_probe_is_ignored(&keeper->share.storage, &fault)))
 		return last;
+	if (keeper->ping.order.new_address[0])
+		return has_moved(&keeper->share, keeper->ping.order.new_address);
 	return pnr_health_unexplained(
 		&keeper->share, PNR_FAULT_HUNG,
 		r < 0 ? PNR_FMT("%s: %s", fault.what, fault.cause)

@@ -1,5 +1,7 @@
 #include "node/dependents.h"
 
+#include <sys/file.h>
+
 #include "base/array.h"
 #include "base/cleanup.h"
 #include "base/path.h"
@@ -255,4 +257,27 @@ json_object *pnr_share_active_vmids(const struct pnr_node *node, const struct pn
 		if (is_active(node, entry->guest))
 			pnr_json_append(vmids, json_object_new_int64(entry->guest->vmid));
 	return vmids;
+}
+
+int pnr_share_hold_back_guests(const struct pnr_ctx *ctx, const struct pnr_share *share,
+			       struct pnr_guest_locks *locks, struct pnr_error *err)
+{
+	PNR_EACH(entry, &share->dependents.guests) {
+		int *fd = PNR_APPEND(locks);
+
+		if (!fd)
+			return pnr_fail_memory(err);
+		*fd = pnr_guest_lock(ctx, entry->guest, true);
+	}
+	return 0;
+}
+
+void pnr_drop_guest_locks(struct pnr_guest_locks *locks)
+{
+	/* A child that is stuck on a share has the descriptors too. */
+	PNR_EACH(fd, locks) {
+		flock(*fd, LOCK_UN);
+		pnr_drop_close(fd);
+	}
+	free(locks->items);
 }

@@ -38,3 +38,17 @@ bool pnr_is_idle(const struct pnr_activity *activity);
 const char *pnr_activity_text(const struct pnr_activity *activity);
 /* The same guests, as an array of VMIDs. */
 json_object *pnr_share_active_vmids(const struct pnr_node *node, const struct pnr_share *share);
+
+/* Start from { 0 }. */
+struct pnr_guest_locks {
+	int *items;
+	size_t count;
+};
+
+/*
+ * Until @locks is dropped, a guest of @share that is started waits for its lock. One may have
+ * started just before, so look again whether the share is idle.
+ */
+int pnr_share_hold_back_guests(const struct pnr_ctx *ctx, const struct pnr_share *share,
+			       struct pnr_guest_locks *locks, struct pnr_error *err);
+void pnr_drop_guest_locks(struct pnr_guest_locks *locks);

@@ -336,11 +336,18 @@ static struct pnr_health judge_settings(const struct pnr_mounts *mounts,
 
 	if (share->kind == PNR_MANAGED)
 		pnr_live_differences(check->job.ctx, &share->storage, share->mount, &differences);
-	if (differences.length && pnr_waits_for_neighbours(check->job.ctx, mounts, share))
-		return needs_neighbours(share, PNR_FAULT_DIFFERS, differences.data);
-	return differences.length
-		       ? pnr_health_needs_remount(share, PNR_FAULT_DIFFERS, differences.data)
-		       : pnr_connections_health(check->job.ctx, mounts, share);
+	if (!differences.length)
+		return pnr_connections_health(check->job.ctx, mounts, share);
+	if (pnr_live_change_is_pending(check->job.ctx, &share->storage, share->mount))
+		return pnr_health_of(
+			PNR_FAULT_PENDING,
+			PNR_FMT("a change waits for the next mount: %s", differences.data),
+			PNR_FMT("nothing needs doing; '%s' names what keeps the share busy",
+				PNR_LIST_COMMAND(share)),
+			"");
+	return pnr_waits_for_neighbours(check->job.ctx, mounts, share)
+		       ? needs_neighbours(share, PNR_FAULT_DIFFERS, differences.data)
+		       : pnr_health_needs_remount(share, PNR_FAULT_DIFFERS, differences.data);
 }
 
 static struct pnr_health find_warning(const struct pnr_check *check)
@@ -382,11 +389,13 @@ struct pnr_health pnr_health_judge(const struct pnr_mounts *mounts, const struct
 				       PNR_PLUGIN_REMEDY, "");
 	if (health.fault == PNR_FAULT_NONE)
 		health = judge_settings(mounts, check);
-	if (health.fault != PNR_FAULT_NONE)
+	if (health.state != PNR_OK)
 		return health;
 
+	struct pnr_health paths = pnr_failover_health(check->job.ctx, check->job.share);
 	struct pnr_health warning = find_warning(check);
 
-	health = pnr_failover_health(check->job.ctx, check->job.share);
-	return health.state == PNR_OK && warning.fault != PNR_FAULT_NONE ? warning : health;
+	if (paths.state == PNR_OK && warning.fault != PNR_FAULT_NONE)
+		return warning;
+	return paths.fault != PNR_FAULT_NONE ? paths : health;
 }

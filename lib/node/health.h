@@ -17,6 +17,7 @@ enum pnr_fault {
 #define FAULT(symbol, name, state) PNR_FAULT_##symbol,
 #include "node/faults.def"
 #undef FAULT
+	PNR_FAULT_COUNT,
 };
 
 #define PNR_READ_ONLY_REMEDY                                                                       \

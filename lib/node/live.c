@@ -228,7 +228,6 @@ static void compare_with_state_file(const struct pnr_storage *storage, json_obje
 	if (!pnr_server_is_address(storage->server))
 		compare(ret, "the server", pnr_json_string(saved, "server"), storage->server);
 	compare(ret, "the export", pnr_json_string(saved, "export"), storage->export);
-	compare_numbers(ret, "nconnect", pnr_json_int(saved, "nconnect"), storage->nconnect);
 	compare(ret, "the option list", pnr_json_string(saved, "options"), storage->options);
 }
 
@@ -239,7 +238,6 @@ static void compare_with_kernel(const struct pnr_storage *storage, const struct 
 
 	if (!pnr_live_has_export(storage, mount))
 		compare(ret, "the export", pnr_mount_export(mount), storage->export);
-	compare_numbers(ret, "nconnect", mount->nconnect, storage->nconnect);
 	while ((flag = strsep(&rest, ",")))
 		compare(ret, flag, pnr_list_has(mount->options, flag) ? "on" : "off",
 			pnr_list_has(storage->options, flag) ? "on" : "off");
@@ -255,6 +253,10 @@ void pnr_live_differences(const struct pnr_ctx *ctx, const struct pnr_storage *s
 		return;
 	}
 	compare_connection(storage, mount, ret);
+	if (mount->connections != (storage->nconnect ?: 1))
+		compare_numbers(ret, "nconnect",
+				saved ? pnr_json_int(saved, "nconnect") : mount->nconnect,
+				storage->nconnect);
 	if (saved)
 		compare_with_state_file(storage, saved, ret);
 	else
@@ -265,11 +267,27 @@ void pnr_live_remount_reasons(const struct pnr_ctx *ctx, const struct pnr_mounts
 			      const struct pnr_storage *storage, const struct pnr_mount *mount,
 			      struct pnr_text *ret)
 {
-	pnr_live_differences(ctx, storage, mount, ret);
-	if (!ret->length && mount->connections != (storage->nconnect ?: 1) &&
-	    pnr_live_connection_limit(ctx, mounts, mount) == PNR_NO_LIMIT)
+	enum pnr_connection_limit limit = pnr_live_connection_limit(ctx, mounts, mount);
+	struct pnr_storage attainable = *storage;
+
+	if (limit == PNR_LIMIT_OF_NEIGHBOUR)
+		attainable.nconnect = mount->connections;
+	pnr_live_differences(ctx, &attainable, mount, ret);
+	if (!ret->length && limit == PNR_NO_LIMIT)
 		compare_numbers(ret, "the number of connections", mount->connections,
 				storage->nconnect);
+}
+
+bool pnr_live_change_is_pending(const struct pnr_ctx *ctx, const struct pnr_storage *storage,
+				const struct pnr_mount *mount)
+{
+	PNR_AUTO(json) json_object *saved = load_state_file(ctx, storage->id, mount);
+	PNR_AUTO(json) json_object *sync = pnr_state_file_load(ctx, storage->id, PNR_SYNC_STATE);
+	PNR_AUTO(text) struct pnr_text differences = { 0 };
+
+	pnr_live_differences(ctx, storage, mount, &differences);
+	return differences.length && saved && !pnr_json_get(sync, "error") &&
+	       (storage->transport == PNR_TCP || pnr_mount_transport(mount) == PNR_RDMA);
 }
 
 void pnr_live_identity(const struct pnr_ctx *ctx, const char *id, const struct pnr_mount *mount,

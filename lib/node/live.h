@@ -27,10 +27,17 @@ bool pnr_mounts_share_client(const struct pnr_mount *mount, const struct pnr_mou
 /* Joins into @ret, by "; ", each way in which @mount is not what @storage asks for. */
 void pnr_live_differences(const struct pnr_ctx *ctx, const struct pnr_storage *storage,
 			  const struct pnr_mount *mount, struct pnr_text *ret);
-/* The same, and the number of its connections where mounting it again would put that right. */
+/* The same, but the number of its connections counts only if mounting it again would change that.
+ */
 void pnr_live_remount_reasons(const struct pnr_ctx *ctx, const struct pnr_mounts *mounts,
 			      const struct pnr_storage *storage, const struct pnr_mount *mount,
 			      struct pnr_text *ret);
+/*
+ * Whether @mount is as we made it, and a change of @storage only waits for the next mount. That is
+ * not so once the change has failed, nor for TCP where RDMA is wanted.
+ */
+bool pnr_live_change_is_pending(const struct pnr_ctx *ctx, const struct pnr_storage *storage,
+				const struct pnr_mount *mount);
 /* The export that was asked for. Two mounts of one directory both show the first one's source. */
 void pnr_live_export(const struct pnr_ctx *ctx, const char *id, const struct pnr_mount *mount,
 		     char ret[PNR_EXPORT_MAX + 1]);

@@ -22,33 +22,14 @@ struct remount {
 		} * items;
 		size_t count;
 	} shares;
-	struct {
-		int *items;
-		size_t count;
-	} guest_locks;
+	struct pnr_guest_locks guest_locks;
 };
 
 static void pnr_drop_remount(struct remount *remount)
 {
-	PNR_EACH(fd, &remount->guest_locks)
-		pnr_drop_close(fd);
-	free(remount->guest_locks.items);
+	pnr_drop_guest_locks(&remount->guest_locks);
 	free(remount->shares.items);
 	pnr_drop_sync_view(&remount->view);
-}
-
-/* A guest that is started meanwhile waits for its lock, and then finds the storage active. */
-static int hold_back_guests(struct remount *remount, const struct pnr_share *share,
-			    struct pnr_error *err)
-{
-	PNR_EACH(entry, &share->dependents.guests) {
-		int *fd = PNR_APPEND(&remount->guest_locks);
-
-		if (!fd)
-			return pnr_fail_memory(err);
-		*fd = pnr_guest_lock(remount->view.node.ctx, entry->guest, true);
-	}
-	return 0;
 }
 
 static int gather(struct remount *remount, const char *ids, struct pnr_error *err)
@@ -69,7 +50,7 @@ static int gather(struct remount *remount, const char *ids, struct pnr_error *er
 		if (pnr_live_read(node->ctx, (*item)->name, (*item)->mount, &slot->before, NULL) <
 		    0)
 			slot->before = (*item)->storage;
-		r = hold_back_guests(remount, *item, err);
+		r = pnr_share_hold_back_guests(node->ctx, *item, &remount->guest_locks, err);
 	}
 	return r;
 }

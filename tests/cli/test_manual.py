@@ -6,6 +6,7 @@ import pytest
 
 from support.manual import broken_links, flags_by_command
 from support.programs import TOP
+from support.promises import given_names
 
 PAGES = [TOP / "README.md", *sorted(TOP.glob("docs/*.md"))]
 
@@ -20,7 +21,7 @@ def test_the_readme_leads_to_every_page():
 
 
 def test_one_page_has_every_error_code_and_no_other():
-    codes = re.findall(r'CODE\(\w+, "(.+)"', (TOP / "lib/base/codes.def").read_text())
+    codes = given_names()["codes"]
     cells = re.findall(r"^\| (`.*?) \|", (TOP / "docs/errors.md").read_text(), re.M)
     assert sorted(re.findall("`(.+?)`", " ".join(cells))) == sorted(codes)
 

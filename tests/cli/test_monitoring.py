@@ -6,6 +6,7 @@ import re
 import pytest
 
 from support.programs import TOP, execute, run
+from support.promises import given_names
 
 COUNTERS = ("connects sends receives bad_xids marshal_failures bad_replies recycled_mrs "
             "orphaned_mrs operations transmissions timeouts bytes_read bytes_written reads writes "
@@ -60,7 +61,7 @@ def test_only_metrics_that_exist_are_used(file):
 
 
 def test_the_manual_has_every_fault_and_alerts_name_no_other():
-    faults = set(re.findall(r'FAULT\(\w+, "(.+)"', (TOP / "lib/node/faults.def").read_text()))
+    faults = set(given_names()["faults"])
     manual = (TOP / "docs/commands.md").read_text()
     assert faults and not [fault for fault in faults if f"`{fault}`" not in manual]
     named = re.findall(r'fault=~?"(.+?)"', (TOP / "monitoring/alerts.yml").read_text())

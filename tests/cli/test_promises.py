@@ -1,8 +1,8 @@
 """What the releases offered and stored still holds. Additions are allowed."""
 import pytest
 
-from support.promises import (ansible_interfaces, broken_promises, call, error_codes, golden,
-                              offered_flags, pinned_node, restore, step_actions)
+from support.promises import (ansible_interfaces, broken_promises, call, given_names, golden,
+                              offered_flags, pinned_node, restore)
 
 CALLS = [(release, command) for release in ("0.1", "0.2")
          for command in golden(f"calls-{release}.json")["calls"]]
@@ -38,8 +38,8 @@ def test_flags(command):
 
 
 def test_the_error_codes_and_the_actions_of_steps():
-    assert set(NAMES["error codes"]) - set(error_codes()) == set()
-    assert set(NAMES["step actions"]) - set(step_actions()) == set()
+    assert set(NAMES["error codes"]) - set(given_names()["codes"]) == set()
+    assert set(NAMES["step actions"]) - set(given_names()["actions"]) == set()
 
 
 def test_the_ansible_options_and_results():

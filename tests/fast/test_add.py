@@ -136,7 +136,7 @@ def test_a_change_waits_while_a_guest_runs(node, export):
     assert busy["changed"] and busy["pending"] and busy["guests_to_move"] == [100]
     assert "noatime" in node.read("/etc/fstab")
     assert len(mounts_made(node)) == 1 and node.nfs_mounts() == {FAST: export.source}
-    assert node.status("fast")["state"] == "degraded" and node.is_guarded("fast")
+    assert node.status("fast")["fault"] == "pending" and node.is_guarded("fast")
 
     node.stop_guest(100)
     assert not node.pnr("add", "fast", "--json").json["pending"]

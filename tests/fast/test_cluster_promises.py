@@ -44,7 +44,7 @@ def test_the_files_and_the_library_s_results_are_as_pinned(cluster, export):
 
     changed, _ = one.run("python3 -", input=CALLER.encode()).json
     wait_for(lambda: settle(one, two) or
-             [row["state"] for row in listed(one).values()] == ["ok", "degraded"], 60)
+             [row["fault"] for row in listed(one).values()] == [None, "pending"], 60)
     again, listing = one.run("python3 -", input=CALLER.encode()).json
     assert again == one.pnr("set", "fast", "--options", "noatime", "--json").json
     assert listing == one.pnr("list", "--json").json

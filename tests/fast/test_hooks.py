@@ -9,7 +9,7 @@ HOOK = "/usr/libexec/pve-nfs-rdma/hook --wait 0 100 pre-start"
 def test_a_guest_starts_on_a_degraded_storage_but_not_without_the_guard_link(node, export):
     node.add("fast", export)
     node.start_guest(100, "fast:100/disk.raw")
-    node.add("fast", export, "--options", "noatime")  # The guest keeps it from remounting.
+    export.claims = {"vers": "4.1"}
     assert node.status("fast")["state"] == "degraded"
     assert "'fast' is ready" in node.run(HOOK).out
 

@@ -108,15 +108,6 @@ def stop_keeper(node):
 
 
 @advises(ADD)
-def a_pending_change(node, export):
-    node.add("fast", export)
-    node.start_guest(100, "fast:100/disk.raw")
-    node.add("fast", export, "--options", "noatime")
-    node.stop_guest(100)
-    return status(node)
-
-
-@advises(ADD)
 def a_stale_share(node, export):
     node.add("fast", export)
     stop_keeper(node)
@@ -282,7 +273,7 @@ def a_share_that_is_not_mounted(node, export):
     return doctor(node, "mounted")
 
 
-@advises(ADD, flags="--transport tcp")
+@advises(ADD)
 def a_hand_made_line_under_the_clusters_stanza(node, export):
     node.add("fast", export)
     node.pnr("remove", "fast", "--this-node")

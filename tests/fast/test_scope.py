@@ -106,6 +106,7 @@ def test_the_stanza_comes_back_from_the_report_of_a_storage_without_a_definition
 def test_the_definition_goes_with_the_last_node_that_has_a_removed_storage(cluster, export):
     one, two = cluster.members
     one.add("fast", export, "--all-nodes")
+    wait_for_sync(one, two, "applied")
     one.run("pvesm remove fast")
     one.pnr("remove", "fast", "--this-node")
     assert definition(cluster)
@@ -140,7 +141,8 @@ def test_adopting_everywhere_gives_each_node_the_flags_and_keeps_its_source(clus
     sources = {one: export.source, two: direct(cluster, export)}
     for node, source in sources.items():
         node.run(f"mkdir -p {FAST}; echo '{source} {FAST} nfs proto=tcp,soft 0 0' >>/etc/fstab")
-    one.run(f"pve-nfs-rdma-stanza add dir fast --path {FAST} --content images --shared 1")
+    with open(cluster.etc_pve / "storage.cfg", "a") as config:
+        config.write(f"\ndir: fast\n\tpath {FAST}\n\tcontent images\n\tshared 1\n")
     one.pnr("add", "fast", "--adopt", "--all-nodes", "--transport", "tcp", "--options", "noatime")
     settle(one, two)
     for node, source in sources.items():

@@ -123,7 +123,7 @@ def test_changes_remount_an_idle_share_and_wait_on_a_busy_one(lab):
     busy = node.pnr("add", "fast", "192.0.2.2:/export/vm", "--options", "noatime", "--json").json
     assert busy["changed"] and busy["pending"] and busy["guests_to_move"] == [100]
     status = node.status("fast")
-    assert (status["state"], status["address"], status["linked"]) == ("degraded", "192.0.2.1", True)
+    assert (status["fault"], status["address"], status["linked"]) == ("pending", "192.0.2.1", True)
 
     node.stop_guest(100)
     assert not node.pnr("add", "fast", "--json").json["pending"]

@@ -7,6 +7,7 @@ import time
 
 from support import nfs_server
 from support.fuse import FileSystem, Later, refuse
+from support.programs import execute
 
 ADDRESSES = ("192.0.2.1", "192.0.2.2")
 HOST_NAME = "nas"
@@ -23,7 +24,7 @@ class Export:
     """Its faults are attributes, which take effect at once, also on live mounts."""
 
     def __init__(self, nas, path, directory):
-        self.path, self.directory, self._nas = path, directory, nas
+        self.path, self.directory, self.nas = path, directory, nas
         self.source = f"{nas.address}:{path}"
         self.log = []  # an Operation for each call that reached it
         self.mounts = []
@@ -74,7 +75,7 @@ class Export:
 
     def replace(self, directory=None):
         """Leads to another directory, by default an empty one. Returns the former one."""
-        former, self.directory = self.directory, directory or self._nas.new_directory()
+        former, self.directory = self.directory, directory or self.nas.new_directory()
         return former
 
     def operations(self, *names):
@@ -98,7 +99,8 @@ class Mount(FileSystem):
         return self.export.directory / self._beneath
 
     def is_stalled(self):
-        return self.has_begun and self.export.hangs_for(self.node)
+        return self.has_begun and (self.export.hangs_for(self.node)
+                                   or self.options["addr"] in self.export.nas.lost)
 
     def admit(self, request, path):
         export, name = self.export, request.operation
@@ -161,10 +163,10 @@ class Responder(nfs_server.NfsServer):
 
     def __init__(self, nas, address):
         super().__init__(address=address)
-        self._nas, self._planted = nas, None
+        self.nas, self._planted = nas, None
 
     def answer(self, call):
-        while self._nas.ignores(call.peer[0]):
+        while self.nas.ignores(call.peer[0]):
             if self.stopping.wait(0.02):
                 raise ConnectionAbortedError
         self._follow_exports()
@@ -174,7 +176,7 @@ class Responder(nfs_server.NfsServer):
         exports = [nfs_server.Export(export.path, folders=(), access=(
             "closed" if export.closed else "read-only" if export.read_only
             else "root-squashed" if export.root_squashed else "read-write"))
-            for export in list(self._nas.exports.values())]
+            for export in list(self.nas.exports.values())]
         if exports != self.exports:
             fresh = nfs_server.NfsServer(exports)
             self.exports, self.root, self.by_path = exports, fresh.root, fresh.by_path
@@ -207,6 +209,7 @@ class Nas:
         self.exports = {}
         self.shares_connections = False  # as in the kernel: a node's first mount sets nconnect
         self.elsewhere = {}  # an Export that an address serves in place of the one at a path
+        self.lost = set()  # addresses that nothing answers at
         self.responders = [Responder(self, address) for address in ADDRESSES]
         self._folder, self._directories = folder, 0
 
@@ -225,7 +228,12 @@ class Nas:
         for export in self.exports.values():
             export.hang(node)
 
+    def lose(self, address):
+        self.lost.add(address)
+        execute(["ip", "address", "del", f"{address}/32", "dev", "lo"])  # in the lab's namespace
+
     def heal(self):
+        self.lost.clear()
         for export in self.exports.values():
             export.heal()
 

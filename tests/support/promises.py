@@ -63,14 +63,9 @@ def offered_flags(command):
     return re.findall(r"(?<![\w-])--?[a-z][\w-]*", call(f"{command} --help", BUILD).out)
 
 
-def error_codes():
-    """Most need a server to appear, so this looks at where they are defined."""
-    return re.findall(r'^\w+\(\w+, "([\w-]+)"', (TOP / "lib/base/codes.def").read_text(), re.M)
-
-
-def step_actions():
-    sources = "".join(file.read_text() for file in (TOP / "lib").rglob("*.c"))
-    return re.findall(r'struct pnr_action \w+ = \{\s*"([\w-]+)"', sources)
+def given_names():
+    """The library's error codes, faults and actions of steps. Most need a server to appear."""
+    return execute([BUILD / "list-names"]).json
 
 
 def ansible_interfaces():
