@@ -11,6 +11,8 @@ json_object *pnr_json_text(const char *string)
 
 	if (!string)
 		return NULL;
+	if (pnr_is_printable(string))
+		return json_object_new_string(string);
 	pnr_text_escape(&safe, string);
 	return json_object_new_string(pnr_text_string(&safe));
 }

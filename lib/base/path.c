@@ -53,13 +53,14 @@ int pnr_path_resolve_where(const struct pnr_ctx *ctx, const char *path,
 {
 	char pending[PATH_MAX], done[PATH_MAX] = "/", target[PATH_MAX], link[PATH_MAX + 1];
 	char *rest = pending, *name;
+	size_t missing = 0; /* the length of the part of @done that does not exist */
 	unsigned links = 0;
 
 	if (!PNR_COPY(pending, path))
 		return -ENAMETOOLONG;
 	while ((name = strsep(&rest, "/"))) {
 		if (pnr_equal(name, "..")) {
-			pnr_path_to_parent(done);
+			missing = strlen(pnr_path_to_parent(done)) < missing ? 0 : missing;
 			continue;
 		}
 
@@ -67,14 +68,16 @@ int pnr_path_resolve_where(const struct pnr_ctx *ctx, const char *path,
 
 		if (used + 1 + strlen(name) >= sizeof(done))
 			return -ENAMETOOLONG;
-		pnr_format(done + used, sizeof(done) - used, "/%s", name);
+		stpcpy(stpcpy(done + used, "/"), name);
 		pnr_path_tidy(done);
-		if (!*name || (may_read && !may_read(data, done)))
+		if (!*name || missing || (may_read && !may_read(data, done)))
 			continue;
 		pnr_format(link, sizeof(link), "%s%s", ctx->root, done);
 
 		ssize_t length = readlink(link, target, sizeof(target));
 
+		if (length < 0 && errno == ENOENT)
+			missing = strlen(done);
 		if (length <= 0)
 			continue;
 		if (++links > MAX_LINKS)

@@ -80,12 +80,22 @@ static void find_ids(struct listing *listing)
 		qsort(listing->ids.items, listing->ids.count, sizeof(char *), by_name);
 }
 
-/* A report is another program's word, so its texts are escaped like a server's. */
-static void copy_text(json_object *row, json_object *reported, const char *key)
+/* As pnr_json_set(). There are thousands of rows, so they share their keys. */
+static json_object *put(json_object *row, const char *literal_key, json_object *value)
 {
-	const char *text = pnr_json_string(reported, key);
+	if (row &&
+	    json_object_object_add_ex(row, literal_key, value, JSON_C_OBJECT_KEY_IS_CONSTANT) == 0)
+		return value;
+	json_object_put(value);
+	return NULL;
+}
 
-	pnr_json_set_string(row, key, *text ? text : NULL);
+/* A report is another program's word, so its texts are escaped like a server's. */
+static void copy_text(json_object *row, json_object *reported, const char *literal_key)
+{
+	const char *text = pnr_json_string(reported, literal_key);
+
+	put(row, literal_key, pnr_json_text(*text ? text : NULL));
 }
 
 static void set_sync(json_object *row, const char *sync, const char *detail)
@@ -145,7 +155,7 @@ static void judge_sync(const struct listing *listing, const char *id,
 
 static void copy_addresses(json_object *row, json_object *reported)
 {
-	json_object *addresses = pnr_json_set(row, "addresses", json_object_new_array());
+	json_object *addresses = put(row, "addresses", json_object_new_array_ext(1));
 
 	PNR_JSON_EACH(item, pnr_json_get(reported, "addresses")) {
 		json_object *copy = pnr_json_append(addresses, json_object_new_object());
@@ -155,44 +165,49 @@ static void copy_addresses(json_object *row, json_object *reported)
 		copy_text(copy, item, "state");
 		pnr_json_set_bool(copy, "in_use", pnr_json_bool(item, "in_use"));
 	}
-	pnr_json_set_int(row, "moves", pnr_json_int(reported, "moves"));
+	put(row, "moves", json_object_new_int64(pnr_json_int(reported, "moves")));
 }
 
-/* Most nodes have just the @settings of @mount, and then theirs need not be read. */
+/* Most nodes report the same, so what has last been found @alike need not be read again. */
 static json_object *describe_differences(json_object *reported, const struct pnr_storage *mount,
-					 json_object *settings)
+					 json_object **alike)
 {
 	struct pnr_storage own;
 	struct pnr_error fault;
 
-	if (!reported || !settings || json_object_equal(reported, settings))
+	if (!reported || !*alike || json_object_equal(reported, *alike))
 		return NULL;
-	return pnr_settings_read(reported, mount->id, &own, &fault) == 0
-		       ? pnr_storage_describe(&own, mount)
-		       : json_object_new_string(PNR_FMT("%s: %s", fault.what, fault.cause));
+	if (pnr_settings_read(reported, mount->id, &own, &fault) < 0)
+		return json_object_new_string(PNR_FMT("%s: %s", fault.what, fault.cause));
+
+	json_object *differences = pnr_storage_describe(&own, mount);
+
+	if (!differences)
+		*alike = reported;
+	return differences;
 }
 
 static json_object *node_row(const struct listing *listing, const char *id,
 			     const struct pnr_member *member, const struct pnr_storage *mount,
-			     json_object *settings)
+			     json_object **alike)
 {
 	json_object *report = pnr_json_get(listing->reports, member->name);
 	json_object *reported = pnr_report_storage(report, id), *row = json_object_new_object();
 	bool is_current = member->self || (member->online && pnr_json_bool(report, "running"));
 
-	pnr_json_set_string(row, "name", member->name);
-	pnr_json_set_bool(row, "local", member->self);
+	put(row, "name", pnr_json_text(member->name));
+	put(row, "local", json_object_new_boolean(member->self));
 	copy_text(row, is_current ? reported : NULL, "state");
 	copy_text(row, is_current ? reported : NULL, "fault");
 	copy_text(row, is_current ? reported : NULL, "cause");
 	copy_addresses(row, is_current ? reported : NULL);
-	pnr_json_set(row, "guests_to_move", json_object_new_array());
+	put(row, "guests_to_move", json_object_new_array_ext(1));
 	judge_sync(listing, id, member, row);
-	pnr_json_set(row, "differences",
-		     describe_differences(pnr_json_get(reported, "settings"), mount, settings));
-	pnr_json_set(row, "exception",
-		     pnr_definition_describe_exception(
-			     pnr_definitions_find(&listing->view.definitions, id), member->name));
+	put(row, "differences",
+	    describe_differences(pnr_json_get(reported, "settings"), mount, alike));
+	put(row, "exception",
+	    pnr_definition_describe_exception(pnr_definitions_find(&listing->view.definitions, id),
+					      member->name));
 	return row;
 }
 
@@ -218,6 +233,7 @@ static json_object *storage_row(const struct listing *listing, const char *id)
 			? pnr_settings_json(&mount, PNR_ALL_SETTINGS)
 			: NULL;
 	json_object *row = json_object_new_object(), *nodes = json_object_new_array();
+	json_object *alike = settings;
 	bool ok = definition->state != PNR_DAMAGED;
 
 	pnr_json_set_string(row, "id", id);
@@ -227,9 +243,8 @@ static json_object *storage_row(const struct listing *listing, const char *id)
 	pnr_json_set_bool(row, "registered",
 			  pnr_stanza_is_ours(pnr_node_stanza(&listing->view.node, id)));
 	PNR_EACH(member, &listing->view.node.members)
-		ok &= is_well(
-			pnr_json_append(nodes, node_row(listing, id, member, &mount, settings)),
-			definition->state == PNR_DEFINED);
+		ok &= is_well(pnr_json_append(nodes, node_row(listing, id, member, &mount, &alike)),
+			      definition->state == PNR_DEFINED);
 	pnr_json_set_bool(row, "ok", ok);
 	pnr_json_set(row, "settings", settings);
 	pnr_json_set(row, "nodes", nodes);
