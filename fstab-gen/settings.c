@@ -124,6 +124,21 @@ static void write_standby(const struct pnr_storage *storage, struct pnr_text *op
 		pnr_text_printf(options, "," PNR_FSTAB_PREFIX "standby=%s", list);
 }
 
+static int set_spread(struct pnr_storage *storage, const char *value, struct pnr_error *err)
+{
+	if (*value && !pnr_list_has("0,1", value))
+		return pnr_refuse(err, "a value for spread", value, "it is neither 0 nor 1",
+				  "give 1 to use all addresses at once, or 0 for one at a time");
+	storage->spread = pnr_equal(value, "1");
+	return 0;
+}
+
+static void write_spread(const struct pnr_storage *storage, struct pnr_text *options)
+{
+	if (storage->spread)
+		pnr_text_printf(options, "," PNR_FSTAB_PREFIX "spread=1");
+}
+
 static void get_path(const struct pnr_storage *storage, struct pnr_text *value)
 {
 	pnr_text_printf(value, "%s", storage->path);
@@ -173,6 +188,11 @@ static void get_nconnect(const struct pnr_storage *storage, struct pnr_text *val
 static void get_standby(const struct pnr_storage *storage, struct pnr_text *value)
 {
 	pnr_text_printf(value, "%s", storage->standby);
+}
+
+static void get_spread(const struct pnr_storage *storage, struct pnr_text *value)
+{
+	pnr_text_printf(value, "%s", storage->spread ? "1" : "0");
 }
 
 const struct pnr_mount_setting pnr_mount_settings[] = {

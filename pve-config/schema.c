@@ -63,6 +63,7 @@ const struct pnr_key pnr_keys[] = {
 	{ "nfsrdma-nconnect", PNR_VALUE_CHOICE, PNR_PLUGIN_TYPE, "a number from 1 to 16",
 	  "1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,16" },
 	{ "nfsrdma-port", PNR_VALUE_LIMIT, PNR_PLUGIN_TYPE, "the number of a port" },
+	{ "nfsrdma-spread", PNR_VALUE_BOOLEAN, PNR_PLUGIN_TYPE, A_BOOLEAN },
 	{ "nfsrdma-standby", PNR_VALUE_ADDRESSES, PNR_PLUGIN_TYPE,
 	  "IPv4 addresses joined by commas" },
 	{ "nfsrdma-transport", PNR_VALUE_CHOICE, PNR_PLUGIN_TYPE, "rdma, prefer-rdma or tcp",

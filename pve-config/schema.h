@@ -28,7 +28,7 @@ struct pnr_key {
 };
 
 /* In the order in which PVE writes them. */
-#define PNR_KEY_COUNT 25
+#define PNR_KEY_COUNT 26
 extern const struct pnr_key pnr_keys[PNR_KEY_COUNT];
 
 /* These two give NULL for a name that they do not know. */

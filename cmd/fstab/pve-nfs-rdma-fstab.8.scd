@@ -26,7 +26,7 @@ manage those files themselves. No file is changed and no server is asked.
 *--boot-wait* _SECONDS_
 	How long guests wait for the share at boot; 300 by default.
 
-*--path*, *--options*, *--nconnect*, *--port*, *--abandon-after*, *--transport*, *--standby*
+*--path*, *--options*, *--nconnect*, *--port*, *--abandon-after*, *--transport*, *--standby*, *--spread*
 	As for *add* in *pve-nfs-rdma*(8).
 
 *--output-format*, *--json*, *--timeout*, *--verbose*, *--help*, *--version*

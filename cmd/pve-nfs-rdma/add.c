@@ -114,7 +114,7 @@ const struct cli_command cmd_add = {
 		   "storage.cfg.",
 	.options = options,
 	.hints = hints,
-	.never_abbreviated = "server,shared,follow,require-all,standby",
+	.never_abbreviated = "server,shared,follow,require-all,standby,spread",
 	.min_arguments = 1,
 	.max_arguments = 3, /* check_form() says more about a third */
 	.example = "fast 192.0.2.1:/export/vm --all-nodes",

@@ -11,10 +11,15 @@ const char *address_text(json_object *item, char buffer[256])
 	const char *adapter = pnr_json_string(item, "adapter");
 	const char *state = pnr_json_string(item, "state");
 
-	return pnr_format(buffer, 256, "%s%s%s is %s%s", pnr_json_string(item, "address"),
+	int64_t connections = pnr_json_int(item, "connections");
+
+	return pnr_format(buffer, 256, "%s%s%s is %s%s%s", pnr_json_string(item, "address"),
 			  *adapter ? " on " : "", adapter, state,
-			  pnr_json_bool(item, "in_use") && !pnr_equal(state, PNR_ADDRESS_ACTIVE)
-				  ? " and in use"
+			  connections ? PNR_FMT(" with %" PRId64 " connection%s", connections,
+						connections > 1 ? "s" : "")
+				      : "",
+			  pnr_json_int(item, "calls")
+				  ? PNR_FMT(" (%" PRId64 " calls)", pnr_json_int(item, "calls"))
 				  : "");
 }
 
@@ -29,6 +34,10 @@ void addresses_print(json_object *storage)
 		       pnr_json_bool(item, "in_use") && pnr_json_bool(storage, "pinned")
 			       ? ", on request"
 			       : "");
+	if (pnr_json_bool(storage, "away"))
+		puts("  note:     away from the mounted address, the server cannot recall "
+		     "delegations: a "
+		     "migration may fail once, and a program that locks a file may get errors");
 	if (!move)
 		return;
 	strftime(when, sizeof(when), "%F %T %Z", localtime(&moved));

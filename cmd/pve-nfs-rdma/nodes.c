@@ -43,6 +43,8 @@ static void say_addresses(json_object *said, json_object *node)
 
 	PNR_JSON_EACH(item, pnr_json_get(node, "addresses"))
 		pnr_text_join(&notes, ", ", ADDRESS_TEXT(item));
+	if (pnr_json_bool(node, "pinned"))
+		add_note(&notes, "", "on request");
 	if (pnr_json_int(node, "moves"))
 		add_note(&notes, "moves: ", PNR_FMT("%" PRId64, pnr_json_int(node, "moves")));
 	say(said, node, pnr_text_string(&notes));

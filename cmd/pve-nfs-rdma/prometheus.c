@@ -58,9 +58,13 @@ static bool on_purpose(json_object *storage, const char *key, int64_t *ret)
 
 static bool ready_standbys(json_object *storage, const char *key, int64_t *ret)
 {
+	unsigned active = 0;
+
+	/* Where connections are spread, each address stands by for the others. */
 	*ret = 0;
 	PNR_JSON_EACH(item, pnr_json_get(storage, key))
-		*ret += pnr_equal(pnr_json_string(item, "state"), PNR_ADDRESS_READY);
+		*ret += pnr_equal(pnr_json_string(item, "state"), PNR_ADDRESS_READY) ||
+			(pnr_equal(pnr_json_string(item, "state"), PNR_ADDRESS_ACTIVE) && active++);
 	return pnr_json_length(pnr_json_get(storage, key));
 }
 
@@ -138,6 +142,7 @@ static const struct metric {
 	  "Time that writes have waited for the network and the server.", true },
 	{ "standbys_ready", ready_standbys, "addresses",
 	  "Addresses that the mount could move to now." },
+	{ "pinned", flag, "pinned", "Whether the connections stay on one address on request." },
 	{ "moves_total", number, "moves", "Moves of the connections between addresses." },
 	{ "last_move_timestamp_seconds", move_time, "time", "When the last move ended." },
 	{ "last_move_duration_seconds", move_time, "milliseconds",
@@ -225,6 +230,23 @@ static void put_addresses(struct pnr_text *text, json_object *storages)
 	}
 }
 
+static void put_by_address(struct pnr_text *text, json_object *storages, const char *name,
+			   const char *key, const char *help)
+{
+	int64_t value;
+
+	begin_family(text, name, help);
+	PNR_JSON_EACH(storage, storages) {
+		PNR_JSON_EACH(item, pnr_json_get(storage, "addresses")) {
+			if (!number(item, key, &value))
+				continue;
+			begin_sample(text, name, storage);
+			put_label(text, ',', "address", pnr_json_string(item, "address"));
+			pnr_text_printf(text, "} %" PRId64 "\n", value);
+		}
+	}
+}
+
 static void put_metric(struct pnr_text *text, const struct metric *metric, json_object *storages)
 {
 	int64_t value;
@@ -254,4 +276,8 @@ void status_format_prometheus(json_object *status, struct pnr_text *text)
 	for (size_t i = 0; i < PNR_COUNT(metrics); i++)
 		put_metric(text, &metrics[i], storages);
 	put_addresses(text, storages);
+	put_by_address(text, storages, "address_connections", "connections",
+		       "Connections that lead to the address.");
+	put_by_address(text, storages, "address_calls_total", "calls",
+		       "Calls that the server has answered through the address.");
 }

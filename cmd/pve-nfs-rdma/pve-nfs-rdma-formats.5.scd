@@ -98,7 +98,7 @@ The result has *ok*, *checked_at*, *storages* and *other_mounts*. Each storage h
 	*running*, *stopped*, *stuck* if it runs but has not reported for 20 s, or *unknown* if
 	systemd does not answer.
 
-*addresses*, *moves*, *last_move*, *pinned*
+*addresses*, *moves*, *last_move*, *pinned*, *away*
 	Its standbys, as failover.md describes them.
 
 *handover*
@@ -235,7 +235,8 @@ ranks and advice again from the saved figures.
 	*started_at*, *tolerance_percent*, *regression*, *too_noisy*.
 
 *recommendation*
-	From *tune*: *nconnect* or null, *reason*, *too_noisy*, and for noise a *remedy*.
+	From *tune*: *nconnect* or null, *spread* if that was tried, *reason*, *too_noisy*, and for
+	noise a *remedy*.
 
 *applied*
 	From *--apply*: the result of *set*.
@@ -301,8 +302,14 @@ measured then, such as its size, is left out.
 	1 for each address of a storage with standbys, with the labels *address*, *adapter* and
 	*state*.
 
+*address_connections*, *address_calls_total*
+	The connections to each *address*, and the calls that were answered through it.
+
+*pinned*
+	Whether *switch* keeps the connections on one address.
+
 *standbys_ready*
-	Addresses that it could move to now. There is no series without standbys.
+	Addresses that would take over if one failed. There is no series without standbys.
 
 *last_move_timestamp_seconds*, *last_move_duration_seconds*
 	When the last move ended, and how long it took from the start of the silence.

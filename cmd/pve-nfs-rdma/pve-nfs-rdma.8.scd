@@ -46,8 +46,7 @@ some server could be listed on none of its addresses; a transport that fails is 
 Probes the server, writes the fstab line and its ordering, mounts, verifies the transport and the
 data path, starts the keeper, and adds the storage to Proxmox VE. It is safe to repeat. The source may be
 left out where the node has the storage already, and a setting that is left out stays as it is. A
-changed mount is mounted again if the share is idle, and is otherwise reported as pending. If only
-the address has changed, a busy share is moved to it live, provided that this is proven safe.
+changed mount is mounted again if the share is idle, and is otherwise reported as pending.
 
 The other nodes follow a new storage by themselves. For a storage that exists, a source or mount
 setting becomes this node's exception; *set* changes every node.
@@ -98,7 +97,11 @@ _create-subdirs 0_. If a new mount fails, the old one is restored.
 *--standby* _LIST_
 	Up to three more IPv4 addresses of the same server. The keeper moves the live mount to one
 	of them when the address in use fails. Each is proven first. It needs NFS 4.1 or 4.2 over
-	RDMA, and a server that grants no delegations. An empty value removes them.
+	RDMA. An empty value removes them.
+
+*--spread* 0|1
+	With 1, the connections of *--nconnect* are dealt out over the server's address and the
+	standbys. It can be changed with guests running.
 
 *--transport* rdma|prefer-rdma|tcp
 	With _rdma_, the default, a mount that is not on RDMA is a failure. With _prefer-rdma_, fstab
@@ -186,7 +189,7 @@ busy share once its guests have left, or at its next boot. It fails if a node ha
 *--all-nodes*
 	Has no effect, since *set* always changes every node.
 
-*--nconnect* _N_, *--standby* _LIST_
+*--nconnect* _N_, *--standby* _LIST_, *--spread* 0|1
 	These also change every storage that shares the same connections.
 
 *--type* dir|nfsrdma
@@ -277,8 +280,7 @@ by itself again.
 
 *--restarted*
 	Move although the server cannot be told from a copy of it, because it has restarted and only
-	this address came back. Make sure that it is the same server, and that its delegations are
-	still off: otherwise guests get I/O errors.
+	this address came back. Make sure that it is the same server: otherwise guests get I/O errors.
 
 *--all-nodes*, *--nodes* _LIST_
 	Do it on every node of the storage, or only on those listed.
@@ -485,7 +487,7 @@ What each check of *doctor* finds. A check is _ok_, _warning_, _failed_ or _skip
 	A route that no adapter serves, as through Open vSwitch, or whose port is down.
 
 *interface*
-	An address on a bridge, or on a bond that RDMA may not follow.
+	An address on a bridge, or on a bond that RDMA may not follow or has *fail_over_mac=active*.
 
 *mtu*
 	A small MTU, or a port with a smaller one than the bond or bridge above it.

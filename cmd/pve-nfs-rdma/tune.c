@@ -23,6 +23,9 @@ static int apply(const struct cli_call *call, const struct pnr_storage *storage,
 	/* No option means one connection already. */
 	if (r == 0 && (nconnect > 1 || storage->nconnect))
 		r = pnr_request_put(request, PNR_FLAG_NCONNECT, PNR_FMT("%" PRId64, nconnect), err);
+	if (r == 0 && pnr_json_get(advice, "spread"))
+		r = pnr_request_put(request, PNR_FLAG_SPREAD,
+				    pnr_json_bool(advice, "spread") ? "1" : "0", err);
 	r = r ?: pnr_set_report(call->ctx, request, PNR_SET_WAIT_SECONDS, &applied, err);
 	/* A node that has no cluster to tell, or has its own nconnect, changes only itself. */
 	if (r < 0 && PNR_ERROR_IS(err, PNR_E_NO_PMXCFS, PNR_E_NOT_OURS, PNR_E_NODE_DIFFERS))

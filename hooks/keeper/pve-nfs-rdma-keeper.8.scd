@@ -96,10 +96,9 @@ hold such writes back or another keeper needs them.
 # STANDBYS
 
 For a storage with standbys, the keeper mounts through the first address that answers. It then calls
-each address four times a second, and proves the standbys every 30 seconds, for which it writes to a
-small file on the share. When the address in use is silent and a standby is proven, it moves the
-connections there. It goes back after the mounted address has answered for three minutes, and waits
-longer each time that this address fails again.
+each address four times a second, and proves the standbys every 30 seconds. When an address in use is
+silent and another is proven, it moves those connections there. They go back after their address has
+answered for 15 seconds, and wait longer each time that it fails again.
 
 # STOPPING AND RESTARTING
 

@@ -55,6 +55,12 @@ sub properties (@) {
             maximum => 65_535,
             optional => 1,
         },
+        'nfsrdma-spread' => {
+            title => 'Use All Addresses',
+            description => 'Spread the connections over the server and its standby addresses.',
+            type => 'boolean',
+            optional => 1,
+        },
         'nfsrdma-standby' => {
             title => 'Standby Addresses',
             description => 'Up to three more IPv4 addresses of the server, joined by commas.',

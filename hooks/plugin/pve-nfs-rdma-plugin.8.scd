@@ -35,6 +35,9 @@ also goes to the storages that share them.
 *--nfsrdma-standby* _LIST_
 	Up to three more IPv4 addresses of the server, joined by commas, to fail over to.
 
+*--nfsrdma-spread* 0|1
+	Use the standbys too, for more throughput.
+
 *--nfsrdma-transport* rdma|prefer-rdma|tcp
 	Only _prefer-rdma_ falls back to TCP.
 

@@ -104,10 +104,10 @@ int pnr_storage_check_movable(const struct pnr_storage *storage, struct pnr_erro
 		return refuse(storage, "the server is given by name, which may lead to any address",
 			      "give its IPv4 address in SERVER:/EXPORT", err);
 	if (storage->version == PNR_NFS_3)
-		return refuse(
-			storage,
-			"NFSv3 ties locks to the address, so a moved node could not release them",
-			"give '--nfs-version 4.2' or 4.1, or " USE_A_BOND, err);
+		return refuse(storage,
+			      "an NFSv3 server remembers requests by address, so one that is sent "
+			      "again may run twice",
+			      "give '--nfs-version 4.2' or 4.1, or " USE_A_BOND, err);
 	if (storage->version == PNR_NFS_4_0)
 		return refuse(
 			storage,
@@ -126,6 +126,11 @@ int pnr_storage_check_standby(const struct pnr_storage *storage, struct pnr_erro
 {
 	struct pnr_error fault;
 
+	if (!storage->standby[0] && storage->spread)
+		return pnr_fail(
+			err, EINVAL, PNR_E_USAGE, "cannot spread the connections",
+			"the storage has no standby",
+			"give another address of the server with --standby, or give --spread 0");
 	if (!storage->standby[0])
 		return 0;
 	if (pnr_list_has(storage->standby, storage->server))

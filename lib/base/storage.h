@@ -56,6 +56,7 @@ struct pnr_storage {
 	bool ignore_probe;	  /* the kernel mounts this share although our probe may fail */
 	/* Further IPv4 addresses of the server, joined by commas: see base/standby.h. */
 	char standby[PNR_STANDBY_MAX * sizeof("255.255.255.255")];
+	bool spread; /* the connections are dealt out over all of those addresses */
 	/* The mount options that have no field above, joined by commas: "noatime,ro". */
 	char options[PNR_OPTIONS_MAX + 1];
 };

@@ -61,7 +61,9 @@ static unsigned flags_of(const struct pnr_run *run, const struct pnr_sample *sam
 	unsigned raised = (median->figures.p95_ms > PNR_SLOW_P95_MS) << SLOW_TAIL;
 
 	for (const struct pnr_sample *one = samples; one < samples + run->request.repeat; one++)
-		raised |= pnr_exceeds_link(one, run->route.speed_mbps) << EXCEEDS_LINK |
+		raised |= pnr_exceeds_link(one,
+					   run->route.speed_mbps * (1 + run->target.proven.count))
+				  << EXCEEDS_LINK |
 			  pnr_is_unconfirmed(one) << UNCONFIRMED | pnr_had_company(one) << COMPANY;
 	return raised;
 }
@@ -84,6 +86,8 @@ static void describe_mount(const struct pnr_run *run, size_t index, json_object 
 	pnr_json_set_string(mount, "version", pnr_nfs_version_name(setup->version));
 	pnr_json_set_int(mount, "nconnect", asked);
 	pnr_json_set_int(mount, "connections", setup->connections);
+	if (setup->spread)
+		pnr_json_set_bool(mount, "spread", true);
 	pnr_json_set_bool(mount, "measured", !setup->skipped);
 	if (setup->pnfs)
 		pnr_result_warn(result, "pnfs",

@@ -7,10 +7,12 @@
 #include <sys/mount.h>
 #include <sys/stat.h>
 
+#include "base/array.h"
 #include "base/cleanup.h"
 #include "base/file.h"
 #include "base/path.h"
 #include "base/task.h"
+#include "failover/connections.h"
 #include "host/mount.h"
 
 #define MOUNT_MS 30000
@@ -181,6 +183,28 @@ static int verify(const struct pnr_private_mount *private_mount, struct pnr_setu
 	return 0;
 }
 
+static int spread(const struct pnr_ctx *ctx, const struct pnr_setup *setup, pnr_deadline deadline,
+		  struct pnr_error *err)
+{
+	PNR_AUTO(mounts) struct pnr_mounts mounts = { 0 };
+	PNR_AUTO(move) struct pnr_move move = { 0 };
+	int r = pnr_mounts_read(ctx, &mounts, err);
+	const struct pnr_mount *mount = pnr_mounts_at(&mounts, PNR_PRIVATE_MOUNT);
+
+	for (size_t i = 0; i < PNR_COUNT(move.targets); i++) {
+		size_t turn = i % (1 + setup->spread->count);
+
+		PNR_COPY(move.targets[i],
+			 turn ? setup->spread->items[turn - 1] : setup->storage.server);
+	}
+	for (; r == 0 && mount && !pnr_expired(deadline); pnr_sleep_until(pnr_deadline_in(50)))
+		r = pnr_move_step(&move, ctx, mount, err);
+	if (r != 0)
+		return r < 0 ? r : 0;
+	return pnr_fail(err, ETIME, PNR_E_TIMEOUT, PNR_FMT("cannot measure %s", setup->name),
+			"the kernel did not let go of a connection in time", "see 'dmesg'");
+}
+
 int pnr_private_mount_replace(struct pnr_private_mount *private_mount, struct pnr_setup *setup,
 			      struct pnr_error *err)
 {
@@ -201,6 +225,8 @@ int pnr_private_mount_replace(struct pnr_private_mount *private_mount, struct pn
 	r = pnr_task_run(distrust, &r, 0, deadline, err);
 	if (r == 0)
 		r = verify(private_mount, setup, err);
+	if (r == 0 && setup->spread && setup->connections > 1)
+		r = spread(private_mount->ctx, setup, deadline, err);
 	if (r < 0)
 		unmount(private_mount, NULL);
 	return r;

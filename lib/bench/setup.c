@@ -178,6 +178,16 @@ static void list_setups(enum pnr_bench_kind kind, const struct pnr_storage *shar
 	}
 }
 
+/* It comes last, so that it is recommended only if it beats every count of connections. */
+static void add_spread(struct pnr_setups *setups, const struct pnr_storage *share,
+		       const struct pnr_address_list *others)
+{
+	struct pnr_setup *setup = add_setup(setups, share, PNR_RDMA, 2 * (1 + others->count));
+
+	PNR_COPY(setup->name, PNR_FMT("spread-%u", setup->storage.nconnect));
+	setup->spread = others;
+}
+
 int pnr_setups_plan(const struct pnr_node *node, const struct pnr_bench_request *request,
 		    struct pnr_target *target, struct pnr_setups *setups, struct pnr_error *err)
 {
@@ -201,6 +211,8 @@ int pnr_setups_plan(const struct pnr_node *node, const struct pnr_bench_request 
 	PNR_COPY(share.server, found.endpoint.address);
 	share.ipv6 = found.endpoint.ipv6;
 	list_setups(request->kind, &share, r > 0, setups);
+	if (r > 0 && request->kind == PNR_BENCH_TUNE && target->proven.count)
+		add_spread(setups, &share, &target->proven);
 	return choose_version(node, target, found.version, setups, err);
 }
 

@@ -4,12 +4,13 @@
 #include "bench/request.h"
 #include "bench/target.h"
 
-#define PNR_MAX_SETUPS 5
+#define PNR_MAX_SETUPS 6
 
 struct pnr_setup {
-	char name[24];		    /* "rdma", "tcp-8" */
-	struct pnr_storage storage; /* what is asked for */
-	const char *live_path;	    /* NULL for a temporary mount */
+	char name[24];			       /* "rdma", "tcp-8" */
+	struct pnr_storage storage;	       /* what is asked for */
+	const char *live_path;		       /* NULL for a temporary mount */
+	const struct pnr_address_list *spread; /* further addresses for its connections, or NULL */
 
 	/* What the kernel made of it, once it has been mounted. */
 	enum pnr_transport transport;

@@ -6,6 +6,7 @@
 #include "base/cleanup.h"
 #include "base/task.h"
 #include "host/disk.h"
+#include "node/failover-state.h"
 #include "node/live.h"
 
 #define LOOKUP_MS 15000
@@ -97,6 +98,23 @@ static int find_mounted(const struct pnr_node *node, struct pnr_target *target,
 				   : refuse_disk(node->ctx, target, mount, err);
 }
 
+static void find_proven(const struct pnr_ctx *ctx, const struct pnr_share *share,
+			struct pnr_target *target)
+{
+	PNR_AUTO(json) json_object *report = json_object_new_object();
+	struct pnr_address_list *list = &target->proven;
+
+	pnr_failover_describe(ctx, &share->storage, share->mount, report);
+	PNR_JSON_EACH(item, pnr_json_get(report, "addresses")) {
+		const char *address = pnr_json_string(item, "address");
+
+		if (!pnr_equal(address, target->address) &&
+		    pnr_list_has(PNR_ADDRESS_ACTIVE "," PNR_ADDRESS_READY,
+				 pnr_json_string(item, "state")))
+			pnr_copy(list->items[list->count++], sizeof(*list->items), address);
+	}
+}
+
 int pnr_target_find(const struct pnr_node *node, const char *name, struct pnr_target *ret,
 		    struct pnr_error *err)
 {
@@ -113,6 +131,8 @@ int pnr_target_find(const struct pnr_node *node, const char *name, struct pnr_ta
 			r = find_storage(node, name, target.path, err);
 		if (r == 0)
 			r = find_mounted(node, &target, err);
+		if (r == 0 && pnr_node_managed(node, name))
+			find_proven(node->ctx, pnr_node_managed(node, name), &target);
 	}
 	if (r == 0)
 		*ret = target;

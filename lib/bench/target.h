@@ -1,6 +1,7 @@
 /* Finds the share that a storage's ID, a path or SERVER:/EXPORT stands for. */
 #pragma once
 
+#include "base/standby.h"
 #include "node/node.h"
 
 struct pnr_target {
@@ -8,6 +9,8 @@ struct pnr_target {
 	/* The server, and the folder on it. For a path, also how that is mounted now. */
 	struct pnr_storage share;
 	char address[INET6_ADDRSTRLEN]; /* for SERVER:/EXPORT, "" until it has been probed */
+	struct pnr_address_list
+		proven; /* for a storage: the other addresses that its keeper has proven */
 };
 
 /* Refuses a path that is not on NFS, and names the disk that it is on. */

@@ -99,6 +99,9 @@ static void advise(json_object *result, json_object *mount, const char *reason, 
 	json_object *advice = pnr_json_set(result, "recommendation", json_object_new_object());
 
 	pnr_json_set(advice, "nconnect", json_object_get(pnr_json_get(mount, "nconnect")));
+	PNR_JSON_EACH(tried, pnr_json_get(result, "mounts"))
+		if (mount && pnr_json_bool(tried, "spread"))
+			pnr_json_set_bool(advice, "spread", pnr_json_bool(mount, "spread"));
 	pnr_json_set_string(advice, "reason", reason);
 	pnr_json_set_bool(advice, "too_noisy", remedy != NULL);
 	pnr_json_set_string(advice, "remedy", remedy);

@@ -12,7 +12,7 @@ static void warn_of_pending(struct pnr_plan *plan)
 	const char *add = PNR_FMT("pve-nfs-rdma add %s%s", plan->want.storage.id,
 				  plan->want.registering ? "" : " --no-register");
 
-	if (plan->want.moves_live || plan->want.mount_action != PNR_POSTPONE)
+	if (plan->want.mount_action != PNR_POSTPONE)
 		return;
 	if (!pnr_is_idle(&plan->now.activity))
 		pnr_plan_warn(plan,

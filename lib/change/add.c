@@ -87,11 +87,9 @@ json_object *pnr_add_result(struct pnr_plan *plan)
 	const struct pnr_storage *storage = &plan->want.storage;
 	json_object *result = pnr_plan_report(plan);
 	json_object *report = pnr_json_set(result, "storage", json_object_new_object());
-	bool pending =
-		plan->want.mount_action == PNR_POSTPONE
-			? !plan->want.moves_live
-			: plan->want.mount_action == PNR_LEAVE && plan->now.mount &&
-				  pnr_live_change_is_pending(plan->ctx, storage, plan->now.mount);
+	bool pending = plan->want.mount_action == PNR_POSTPONE ||
+		       (plan->want.mount_action == PNR_LEAVE && plan->now.mount &&
+			pnr_live_change_is_pending(plan->ctx, storage, plan->now.mount));
 
 	pnr_json_set_string(report, "id", storage->id);
 	pnr_json_set_string(report, "type", pnr_plan_type(plan));

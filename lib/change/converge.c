@@ -135,7 +135,6 @@ void pnr_converge_steps(struct pnr_plan *plan)
 	if (will_mount && plan->now.keeper.running)
 		pnr_step_stop_keeper(plan);
 	plan_files(plan);
-	pnr_step_move(plan);
 	if (plan->want.mount_action == PNR_REMOUNT)
 		pnr_step_unmount(plan);
 	if (will_mount)
@@ -178,7 +177,6 @@ int pnr_converge(struct pnr_plan *plan, struct pnr_error *err)
 		return pnr_add_pve_nfs(plan, err);
 	if (pnr_plan_leaves_trial(plan))
 		return 0;
-	pnr_plan_consider_move(plan);
 	pnr_converge_steps(plan);
 	pnr_add_warnings(plan);
 	if (plan->now.definition->is_untried && !plan->ctx->offline)

@@ -105,7 +105,6 @@ struct pnr_desired {
 	bool adopting, registering;
 	bool has_stanza; /* after the steps, storage.cfg has @stanza */
 	enum pnr_mount_action mount_action;
-	bool moves_live;	     /* to the new address, which ends the postponing */
 	struct pnr_text differences; /* of the live mount */
 
 	uint64_t proven; /* the source that has been verified, with its address */
@@ -190,9 +189,9 @@ bool pnr_plan_leaves_trial(const struct pnr_plan *plan);
 /* Those that also hold for the storages which share this one's connections. */
 static inline pnr_settings pnr_plan_shared_changes(const struct pnr_plan *plan)
 {
-	return plan->scope == PNR_FOR_CLUSTER
-		       ? plan->want.changes & (PNR_SETTING(NCONNECT) | PNR_SETTING(STANDBY))
-		       : 0;
+	pnr_settings shared = PNR_SETTING(NCONNECT) | PNR_SETTING(STANDBY) | PNR_SETTING(SPREAD);
+
+	return plan->scope == PNR_FOR_CLUSTER ? plan->want.changes & shared : 0;
 }
 
 typedef int pnr_phase_fn(struct pnr_plan *plan, struct pnr_error *err);

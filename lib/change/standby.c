@@ -4,9 +4,7 @@
 #include "base/cleanup.h"
 #include "base/standby.h"
 #include "change/validate.h"
-#include "failover/once.h"
 #include "failover/proof.h"
-#include "node/live.h"
 
 static bool is_neighbour(const struct pnr_plan *plan, const struct pnr_share *other)
 {
@@ -35,6 +33,8 @@ int pnr_resolve_standby(struct pnr_plan *plan, struct pnr_error *err)
 		    !(*other)->storage.standby[0])
 			continue;
 		PNR_COPY(storage->standby, (*other)->storage.standby);
+		if (!pnr_request_has(plan->request, PNR_FLAG_SPREAD))
+			storage->spread = (*other)->storage.spread;
 		pnr_log(plan->ctx, LOG_WARNING,
 			"using --standby %s, as the storage '%s' does: they share connections",
 			storage->standby, (*other)->name);
@@ -46,6 +46,10 @@ void pnr_warn_of_standbys(struct pnr_plan *plan)
 {
 	const struct pnr_storage *storage = &plan->want.storage;
 
+	if (storage->spread && storage->nconnect < 2)
+		pnr_plan_warn(plan, PNR_FMT("a single connection cannot be spread; run "
+					    "'pve-nfs-rdma set %s --nconnect 4'",
+					    storage->id));
 	PNR_EACH(other, &plan->node->shares)
 		if (is_neighbour(plan, *other) && plan->converges &&
 		    !pnr_equal((*other)->storage.standby, storage->standby))
@@ -105,76 +109,6 @@ void pnr_step_standbys(struct pnr_plan *plan)
 	if (must_prove(plan))
 		pnr_plan_step(plan, &action,
 			      PNR_FMT("prove that %s can stand by", plan->want.storage.standby),
-			      NULL);
-}
-
-static bool differs_only_in_address(const struct pnr_plan *plan)
-{
-	PNR_AUTO(text) struct pnr_text differences = { 0 };
-	const struct pnr_mount *mount = plan->now.mount;
-	struct pnr_storage unmoved = plan->want.storage;
-
-	if (!mount || !mount->nfs || pnr_storage_has_address(&unmoved, mount->address) ||
-	    pnr_storage_set_server(&unmoved, mount->address, NULL) < 0)
-		return false;
-	pnr_live_differences(plan->ctx, &unmoved, mount, &differences);
-	return !differences.length;
-}
-
-static void warn_of_no_move(struct pnr_plan *plan, const struct pnr_error *fault)
-{
-	pnr_plan_warn(plan,
-		      PNR_FMT("the live mount stays on %s, as a move is not proven safe: %s%s%s",
-			      plan->now.mount->address, fault->cause, fault->remedy[0] ? "; " : "",
-			      fault->remedy));
-}
-
-void pnr_plan_consider_move(struct pnr_plan *plan)
-{
-	const struct pnr_storage *storage = &plan->want.storage;
-	struct pnr_error fault;
-
-	if (plan->want.mount_action != PNR_POSTPONE || plan->want.adopting ||
-	    pnr_is_idle(&plan->now.activity) || pnr_storage_check_movable(storage, NULL) < 0 ||
-	    !differs_only_in_address(plan))
-		return;
-	if (pnr_request_has(plan->request, PNR_FLAG_DRY_RUN))
-		pnr_plan_warn(plan, "a real run moves the live mount to the new address if it can "
-				    "prove that safe, for which it has to write to the share");
-	else if (pnr_move_prove(plan->ctx, storage, &fault) < 0)
-		warn_of_no_move(plan, &fault);
-	else
-		plan->want.moves_live = true;
-}
-
-/* The new line is right whether or not the mount follows now, so a failure leaves it pending. */
-static int move(struct pnr_plan *plan, struct pnr_error *err)
-{
-	struct pnr_error fault;
-
-	(void)err;
-	plan->want.moves_live = pnr_move_live(plan->ctx, &plan->want.storage, &fault) == 0;
-	if (!plan->want.moves_live)
-		warn_of_no_move(plan, &fault);
-	return 0;
-}
-
-static int move_back(struct pnr_plan *plan, struct pnr_error *err)
-{
-	struct pnr_storage before = plan->want.storage;
-
-	PNR_COPY(before.server, plan->now.mount->address);
-	return plan->want.moves_live ? pnr_move_live(plan->ctx, &before, err) : 0;
-}
-
-void pnr_step_move(struct pnr_plan *plan)
-{
-	static const struct pnr_action action = { PNR_DO_MOVE, move, move_back };
-
-	if (plan->want.moves_live)
-		pnr_plan_step(plan, &action,
-			      PNR_FMT("move the live connections from %s to %s",
-				      plan->now.mount->address, plan->want.storage.server),
 			      NULL);
 }
 

@@ -1,4 +1,4 @@
-/* What add and set do about standbys, and about a new address for a share that is in use. */
+/* What add and set do about standbys. */
 #pragma once
 
 #include "change/plan.h"
@@ -12,8 +12,5 @@ int pnr_plan_prove_standbys(struct pnr_plan *plan, const char *path, struct pnr_
 /* The same as a step, on the storage's own mount. */
 void pnr_step_standbys(struct pnr_plan *plan);
 
-/* Sets the plan's @moves_live if only the address is pending, and a move is proven safe. */
-void pnr_plan_consider_move(struct pnr_plan *plan);
-void pnr_step_move(struct pnr_plan *plan);
 /* For remove. */
 void pnr_step_remove_proof(struct pnr_plan *plan);

@@ -9,6 +9,7 @@
 static const struct pnr_mirrored rows[] = {
 	{ "nfsrdma-nconnect", "nconnect", "1" },
 	{ "nfsrdma-port", "port", "0" },
+	{ "nfsrdma-spread", "spread", "0" },
 	{ "nfsrdma-standby", "standby", "" },
 	{ "nfsrdma-transport", "transport", "rdma" },
 	{ "nfsrdma-version", "nfs-version", "default" },
@@ -46,8 +47,11 @@ json_object *pnr_mirror_changes(json_object *entry, const struct pnr_storage *mo
 		return NULL;
 	compare(entry, &(struct pnr_mirrored){ "server", .usual = "" }, mount->server, changes);
 	compare(entry, &(struct pnr_mirrored){ "export", .usual = "" }, mount->export, changes);
-	for (size_t i = 0; i < PNR_COUNT(rows); i++)
-		compare(entry, &rows[i], pnr_json_string(values, rows[i].flag), changes);
+	for (size_t i = 0; i < PNR_COUNT(rows); i++) {
+		json_object *value = pnr_json_get(values, rows[i].flag);
+
+		compare(entry, &rows[i], json_object_get_string(value) ?: rows[i].usual, changes);
+	}
 	return json_object_object_length(changes) ? PNR_TAKE(changes) : NULL;
 }
 

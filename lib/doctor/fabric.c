@@ -114,6 +114,13 @@ void pnr_check_interface(const struct check_context *context)
 				       "where the adapter bonds its own ports",
 				       name, below.bond_mode),
 			       "bond two ports of one adapter, or set 'bond-mode active-backup'");
+	else if (below.changes_address)
+		pnr_check_warn(
+			context,
+			PNR_FMT("%s changes its hardware address with its port; if that happens "
+				"while NFS reconnects, guests get errors",
+				name),
+			"set 'bond-fail-over-mac none', or use a standby in place of the bond");
 	else if (pnr_equal(below.kind, "bond"))
 		pnr_check_pass(context, PNR_FMT("%s is a bond in mode %s", name, below.bond_mode));
 	else

@@ -1,12 +1,11 @@
-/*
- * A clone of a server has the same name, handles and files. Only the verifier of writes, which a
- * server chooses anew at each start, shows that two addresses lead to one that is running.
- */
-#include "base/array.h"
+/* Why an address does not lead to the same server and the same data. */
 #include "failover/proof.h"
 
 #define WHAT(endpoint) PNR_FMT("cannot move to %s", (endpoint)->address)
 #define CHECK_ADDRESS "check that the address belongs to the same server, and not to a copy of it"
+#define ALLOW_TRUNKING                                                                             \
+	"on ONTAP, set -v4.1-trunking to enabled for the SVM, and give only addresses of one of "  \
+	"its nodes"
 
 static int refuse_server(const struct pnr_endpoint *endpoint, const char *cause, const char *remedy,
 			 struct pnr_error *err)
@@ -24,9 +23,9 @@ static int refuse_export(const struct pnr_endpoint *endpoint, const char *export
 				endpoint->source));
 }
 
-static int compare_export(const struct pnr_export_evidence *known,
-			  const struct pnr_export_evidence *shown, const char *export,
-			  const struct pnr_endpoint *endpoint, struct pnr_error *err)
+int pnr_export_compare(const struct pnr_export_evidence *known,
+		       const struct pnr_export_evidence *shown, const char *export,
+		       const struct pnr_endpoint *endpoint, struct pnr_error *err)
 {
 	/* A move cannot harm a mount whose export is gone already. */
 	if (!pnr_is_usable(known->access))
@@ -37,70 +36,42 @@ static int compare_export(const struct pnr_export_evidence *known,
 		return refuse_server(
 			endpoint, PNR_FMT("%s is another directory through that address", export),
 			CHECK_ADDRESS ", and that the export has one fsid", err);
-	if (known->file && (shown->write_status == PNR_NFS_NOENT ||
-			    (shown->write_status == PNR_NFS_OK && shown->file != known->file)))
-		return refuse_server(endpoint,
-				     PNR_FMT("%s has other files through that address", export),
-				     CHECK_ADDRESS, err);
-	if (shown->access < known->access || (known->file && !shown->file))
+	if (shown->access < known->access ||
+	    (shown->file && known->is_writable && !shown->is_writable))
 		return refuse_export(endpoint, export, "cannot be written by root", err);
 	return 0;
 }
 
-static const struct pnr_evidence_item *find_item(const struct pnr_evidence *evidence, uint64_t name)
+int pnr_server_compare(const struct pnr_nfs4 *known, const struct pnr_nfs4 *shown,
+		       const struct pnr_endpoint *endpoint, struct pnr_error *err)
 {
-	PNR_EACH(item, evidence)
-		if (item->name == name)
-			return item;
-	return NULL;
+	if (shown->owner == known->owner && shown->minor_owner == known->minor_owner)
+		return 0;
+	if (known->ontap && shown->ontap)
+		return refuse_server(endpoint, "ONTAP does not let a session reach that address",
+				     ALLOW_TRUNKING, err);
+	if (shown->owner != known->owner)
+		return refuse_server(endpoint, "another server answers there", CHECK_ADDRESS, err);
+	return refuse_server(endpoint,
+			     "another part of the server answers there, which does not share "
+			     "sessions with the first",
+			     "use the server's own failover, with a floating address", err);
 }
 
-int pnr_evidence_compare(const struct pnr_group *group, const struct pnr_evidence *reference,
-			 const struct pnr_evidence *shown, const struct pnr_endpoint *endpoint,
-			 bool accepts_restart, struct pnr_error *err)
+int pnr_proof_refuse_copy(const struct pnr_proof *proof, const struct pnr_endpoint *endpoint,
+			  struct pnr_error *err)
 {
-	bool has_verifier = false, has_restarted = false;
-
-	if (shown->owner != reference->owner)
-		return refuse_server(endpoint, "another server answers there", CHECK_ADDRESS, err);
-	if (shown->minor_owner != reference->minor_owner)
+	if (!proof->is_blind)
 		return refuse_server(
 			endpoint,
-			"another part of the server answers there, which does not share "
-			"sessions with the first",
-			"use the server's own failover, with a floating address", err);
-	for (size_t i = 0; i < shown->count; i++) {
-		const struct pnr_evidence_item *item = &shown->items[i];
-		const struct pnr_evidence_item *known = find_item(reference, item->name);
-		const char *export = group->items[i].export;
-
-		if (!known)
-			return pnr_fail(err, EAGAIN, PNR_E_NOT_PROVEN, WHAT(endpoint),
-					PNR_FMT("%s has been mounted since the last proof", export),
-					"bring the address in use back");
-
-		int r = compare_export(&known->shown, &item->shown, export, endpoint, err);
-
-		if (r < 0)
-			return r;
-		has_verifier |= known->shown.file != 0;
-		has_restarted |= known->shown.file && item->shown.verifier != known->shown.verifier;
-	}
-	if (!has_verifier)
-		return pnr_fail(err, EROFS, PNR_E_CANNOT_MOVE, WHAT(endpoint),
-				"only a write can tell the server from a copy, and no storage on "
-				"these connections can be written",
-				"first give the standby to a storage of this server that can be "
-				"written, or use a bond");
-	if (has_restarted && !accepts_restart)
-		return refuse_server(
-			endpoint, "a copy of the server answers there, or the server has restarted",
-			PNR_FMT(CHECK_ADDRESS
-				"; if it has restarted, with delegations off, and only "
-				"this address came back, run 'pve-nfs-rdma switch %s "
-				"%s --restarted'",
-				group->storage->id[0] ? group->storage->id : "ID",
-				endpoint->address),
-			err);
-	return 0;
+			PNR_FMT("the server there does not know a session made through "
+				"%s, so it is another one, or a copy",
+				proof->group->mount->address),
+			proof->reference.session.ontap ? ALLOW_TRUNKING : CHECK_ADDRESS, err);
+	return refuse_server(
+		endpoint, "a copy of the server answers there, or the server has restarted",
+		PNR_FMT(CHECK_ADDRESS "; if it has restarted, and only this address came back, run "
+				      "'pve-nfs-rdma switch %s %s --restarted'",
+			proof->group->storage->id, endpoint->address),
+		err);
 }

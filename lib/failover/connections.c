@@ -3,6 +3,7 @@
 #include <arpa/inet.h>
 #include <fcntl.h>
 #include <glob.h>
+#include <sys/stat.h>
 #include <sys/statfs.h>
 #include <sys/sysmacros.h>
 
@@ -22,6 +23,14 @@ static int refuse(const struct pnr_mount *mount, const char *cause, const char *
 			PNR_FMT("cannot move the connections of %s", mount->path), cause, remedy);
 }
 
+/* The numbers in their names are reused, but sysfs numbers its inodes as it makes them. */
+static int by_age(const void *a, const void *b)
+{
+	const struct pnr_connection *first = a, *second = b;
+
+	return (first->inode > second->inode) - (first->inode < second->inode);
+}
+
 /* It reads nothing else of a connection: on some kernels, that crashes for those of callbacks. */
 static void read_switch(struct pnr_connections *ret)
 {
@@ -33,7 +42,11 @@ static void read_switch(struct pnr_connections *ret)
 		struct pnr_connection *connection = &ret->items[ret->count];
 		struct in6_addr parsed;
 		char text[INET6_ADDRSTRLEN];
+		struct stat status;
 
+		if (stat(files.gl_pathv[i], &status) < 0)
+			continue;
+		connection->inode = status.st_ino;
 		ret->count +=
 			PNR_COPY(connection->file, files.gl_pathv[i]) &&
 			pnr_file_read_line(connection->file, text, sizeof(text)) == 0 &&
@@ -41,6 +54,7 @@ static void read_switch(struct pnr_connections *ret)
 			PNR_COPY(connection->address, text);
 	}
 	globfree(&files);
+	qsort(ret->items, ret->count, sizeof(*ret->items), by_age);
 }
 
 static bool serves_rdma(const struct pnr_ctx *ctx)
@@ -205,11 +219,11 @@ int pnr_move_step(struct pnr_move *move, const struct pnr_ctx *ctx, const struct
 		r = pnr_connections_read(ctx, mount, connections, err);
 	}
 	for (size_t i = 0; r == 0 && i < connections->count; i++) {
-		if (pnr_equal(connections->items[i].address, move->target))
+		if (pnr_equal(connections->items[i].address, move->targets[i]))
 			continue;
 		is_done = false;
 		r = step_writer(&move->writers[i], write_in_child,
-				&(struct pnr_move_order){ connections->items[i], move->target },
+				&(struct pnr_move_order){ connections->items[i], move->targets[i] },
 				err);
 	}
 	return r < 0 ? r : is_done;
@@ -234,6 +248,6 @@ void pnr_drop_move(struct pnr_move *move)
 {
 	for (size_t i = 0; i < PNR_COUNT(move->writers); i++)
 		pnr_drop_task(&move->writers[i].task);
-	move->target[0] = '\0';
+	memset(move->targets, 0, sizeof(move->targets));
 	move->connections.count = 0;
 }

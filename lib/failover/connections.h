@@ -9,7 +9,8 @@ struct pnr_connections {
 	struct pnr_connection {
 		char file[512]; /* its "dstaddr" */
 		char address[INET6_ADDRSTRLEN];
-	} items[PNR_NCONNECT_MAX];
+		ino_t inode;
+	} items[PNR_NCONNECT_MAX]; /* as in mountstats, with the main one first */
 	size_t count;
 };
 
@@ -19,9 +20,9 @@ int pnr_connections_read(const struct pnr_ctx *ctx, const struct pnr_mount *moun
 /* Whether none of them is established or being made. */
 bool pnr_connections_are_down(const struct pnr_connections *connections);
 
-/* Set the target, leave the rest zero, and do not move it. */
+/* Set a target for each connection, leave the rest zero, and do not move it. */
 struct pnr_move {
-	char target[INET_ADDRSTRLEN];
+	char targets[PNR_NCONNECT_MAX][INET_ADDRSTRLEN];
 	/* Found once: an old kernel tells them only by the address, which the move changes. */
 	struct pnr_connections connections;
 	struct pnr_move_writer {
@@ -34,7 +35,7 @@ struct pnr_move {
 	} writers[PNR_NCONNECT_MAX];
 };
 
-/* Never waits. Returns 1 once every connection points at the target, and 0 until then. */
+/* Never waits. Returns 1 once every connection points at its target, and 0 until then. */
 int pnr_move_step(struct pnr_move *move, const struct pnr_ctx *ctx, const struct pnr_mount *mount,
 		  struct pnr_error *err);
 /*

@@ -14,14 +14,20 @@
  * comes on top of the path's round trip.
  */
 #define DOUBT_MS 100
+/*
+ * A call that has been in doubt for this long was not lost alone: the watcher has sent packets
+ * after it. A connection that breaks before it is moved sleeps for 3 s, so the move cannot wait.
+ */
+#define LOST_MS 150
 /* A target must have answered this long into the silence: else the server itself may be gone. */
 #define OUTLIVED_MS 600
 /* After an outage of every path, the one in use gets this long to come back too. */
 #define SETTLE_MS 6000
 #define PROOF_FRESH_MS 1500
-#define PROOF_RETRY_MS 5000
+#define PROOF_RETRY_MS 2000
 
-#define FIRST_RETURN_MS (3 * 60 * 1000)
+/* It is short, as the server cannot recall a delegation away from the mounted address. */
+#define FIRST_RETURN_MS (15 * 1000)
 #define LONGEST_RETURN_MS (60 * 60 * 1000)
 /* A path that has lasted this long after the return has not been flapping. */
 #define FORGIVEN_MS (60 * 60 * 1000)
@@ -63,12 +69,21 @@ bool pnr_path_is_in_doubt(const struct pnr_server_path *path, pnr_deadline now)
 	       now >= pnr_path_doubt_due(path);
 }
 
-static const struct pnr_server_path *find_dead(const struct pnr_situation *situation)
+bool pnr_path_has_failed(const struct pnr_server_path *path, pnr_deadline now)
 {
-	PNR_EACH(path, situation)
-		if (path->connections && path->reach == PNR_SILENT)
-			return path;
-	return NULL;
+	switch (path->reach) {
+	case PNR_ANSWERS:
+		return pnr_path_is_in_doubt(path, now - LOST_MS - path->round_trip_ms) &&
+		       path->heard_at < path->unacknowledged_since;
+	case PNR_SILENT:
+		return now - path->heard_at >= KERNEL_QUIET_MS;
+	case PNR_REACH_UNKNOWN:
+		/* As when the adapter has failed. Only the kernel can tell that from our own fault.
+		 */
+		return path->has_answered && now - MAX(path->since, path->heard_at) >= REFUTED_MS;
+	default:
+		return false;
+	}
 }
 
 static enum pnr_contact contact_of(const struct pnr_situation *situation,
@@ -78,8 +93,7 @@ static enum pnr_contact contact_of(const struct pnr_situation *situation,
 		return path->reach == PNR_REACH_UNKNOWN		    ? PNR_NO_NEWS
 		       : pnr_path_is_in_doubt(path, situation->now) ? PNR_IN_DOUBT
 								    : PNR_IN_CONTACT;
-	if (situation->refuted_at > path->since &&
-	    situation->now - situation->refuted_at < REFUTED_MS)
+	if (path->overheard_at > path->since && situation->now - path->overheard_at < REFUTED_MS)
 		return PNR_IN_CONTACT;
 	/* The kernel may reach a server that has never answered us. */
 	return path->has_answered ? PNR_CUT_OFF : PNR_NO_NEWS;
@@ -109,17 +123,23 @@ static bool is_freshly_proven(const struct pnr_situation *situation, int target)
 }
 
 static bool can_rescue(const struct pnr_situation *situation, int target,
-		       const struct pnr_server_path *dead)
+		       const struct pnr_server_path *from)
 {
 	const struct pnr_server_path *path = &situation->items[target];
+	pnr_deadline now = situation->now;
 
-	if (!is_open(situation, target) ||
-	    (path->proven == PNR_PROOF_FAILED && situation->now - path->proven_at < PROOF_RETRY_MS))
+	if (path == from || !is_open(situation, target) ||
+	    (path->connections && pnr_path_is_in_doubt(path, now)))
 		return false;
 	if (situation->requested != PNR_NO_PATH)
 		return target == situation->requested;
-	return !dead || (path->answered_at - dead->since >= OUTLIVED_MS &&
-			 (path->since <= dead->since || situation->now - path->since >= SETTLE_MS));
+	if (from->reach == PNR_ANSWERS)
+		return path->proven == PNR_PROVEN;
+	if (path->proven > PNR_PROVEN && path->proven_at > from->since &&
+	    now - path->proven_at < PROOF_RETRY_MS)
+		return false;
+	return path->answered_at - from->since >= OUTLIVED_MS &&
+	       (path->returned_at <= from->since || now - path->returned_at >= SETTLE_MS);
 }
 
 /* Higher is better. Among equals, the order of the list counts. */
@@ -127,85 +147,127 @@ static int rank(const struct pnr_situation *situation, int target)
 {
 	const struct pnr_server_path *path = &situation->items[target];
 
-	return 4 * (path->proven != PNR_PROOF_FAILED) + 2 * (path->connections > 0) +
-	       (target == situation->preferred);
+	return 8 * (path->proven != PNR_REFUTED) + 4 * (path->proven != PNR_UNFINISHED) +
+	       2 * (path->connections > 0) + (target == situation->preferred);
 }
 
-/* The address in use cannot be asked: it is @dead, or there are several. */
+/* @from cannot be asked. Its connections all go to one path, so that one proof is enough. */
 static struct pnr_decision rescue(const struct pnr_situation *situation,
-				  const struct pnr_server_path *dead)
+				  const struct pnr_server_path *from)
 {
-	int target = PNR_NO_PATH;
+	struct pnr_decision decision = { PNR_STAY, PNR_NO_PATH, .places = situation->places };
 
 	for (int i = 0; i < (int)situation->count; i++)
-		if (can_rescue(situation, i, dead) &&
-		    (target == PNR_NO_PATH || rank(situation, i) > rank(situation, target)))
-			target = i;
-	if (target == PNR_NO_PATH)
-		return (struct pnr_decision){ PNR_STAY, PNR_NO_PATH };
-	/* A fence also keeps the dead path from returning, so a likely refusal gets none. */
-	return (struct pnr_decision){ is_freshly_proven(situation, target) ? PNR_MOVE
-									   : PNR_PROVE_BLIND,
-				      target,
-				      target == situation->requested ? PNR_ON_REQUEST
-				      : dead			     ? PNR_FOR_FAILURE
-								     : PNR_TO_FINISH,
-				      dead && situation->items[target].proven != PNR_PROOF_FAILED };
-}
+		if (can_rescue(situation, i, from) &&
+		    (decision.target == PNR_NO_PATH ||
+		     rank(situation, i) > rank(situation, decision.target)))
+			decision.target = i;
+	if (decision.target == PNR_NO_PATH)
+		return decision;
 
-/* No proof begins meanwhile: it would only hang if the path is dead. */
-static struct pnr_decision await_verdict(const struct pnr_situation *situation, int in_use)
-{
-	struct pnr_decision decision = { PNR_STAY, PNR_NO_PATH };
+	const struct pnr_server_path *target = &situation->items[decision.target];
+	bool is_requested = decision.target == situation->requested;
 
-	for (int i = 0; i < (int)situation->count; i++)
-		decision.fences |= i != in_use && is_open(situation, i) &&
-				   situation->items[i].proven != PNR_PROOF_FAILED;
+	decision.reason = is_requested ? PNR_ON_REQUEST : PNR_FOR_FAILURE;
+	decision.rescues = target->proven != PNR_REFUTED;
+	/* A proof that ends during a doubt also shows that the server has outlived the path. */
+	if (!is_freshly_proven(situation, decision.target) ||
+	    (from->reach == PNR_ANSWERS && target->proven_at < pnr_path_doubt_due(from)))
+		decision.action = PNR_PROVE_BLIND;
+	else if (is_requested || pnr_path_has_failed(from, situation->now))
+		decision.action = PNR_MOVE;
+	PNR_EACH(place, &decision.places)
+		if (is_requested || &situation->items[*place] == from)
+			*place = decision.target;
 	return decision;
 }
 
-static struct pnr_decision find_wish(const struct pnr_situation *situation)
+static bool is_usable(const struct pnr_situation *situation, int index)
 {
-	int preferred = situation->preferred;
+	const struct pnr_server_path *path = &situation->items[index];
 
-	if (situation->requested != PNR_NO_PATH)
-		return (struct pnr_decision){ PNR_MOVE, situation->requested, PNR_ON_REQUEST };
-	if (situation->only_safe != PNR_NO_PATH)
-		return (struct pnr_decision){ PNR_MOVE, situation->only_safe, PNR_FOR_DELEGATIONS };
-	if (!situation->is_pinned && preferred != PNR_NO_PATH &&
-	    situation->now - MAX(situation->items[preferred].since, situation->moved_at) >=
-		    situation->return_ms)
-		return (struct pnr_decision){ PNR_MOVE, preferred, PNR_TO_RETURN };
-	return (struct pnr_decision){ PNR_STAY, PNR_NO_PATH };
+	if (path->connections)
+		return path->is_allowed && path->proven != PNR_REFUTED;
+	if (!is_open(situation, index) || path->proven > PNR_PROVEN)
+		return false;
+	return index == situation->requested ||
+	       situation->now - MAX(path->returned_at, situation->failed_at) >=
+		       situation->return_ms;
 }
 
-static struct pnr_decision plan(const struct pnr_situation *situation, int in_use)
+/*
+ * Each connection has a home, and is there whenever that is usable. So the failure and the return
+ * of a path touch no connection but its own.
+ */
+static struct pnr_places place(const struct pnr_situation *situation)
 {
-	struct pnr_decision wish = find_wish(situation);
-	bool is_possible = wish.target != in_use && is_open(situation, wish.target) &&
-			   situation->items[wish.target].proven != PNR_PROOF_FAILED;
+	int present = situation->places.items[0], chosen = situation->requested;
+	int homes[PNR_PATHS_MAX], usable[PNR_PATHS_MAX];
+	size_t home_count = 0, usable_count = 0, homeless = 0;
+	struct pnr_places places = situation->places;
 
-	if (is_possible && is_freshly_proven(situation, wish.target))
-		return wish;
-	return (struct pnr_decision){ is_possible || situation->now >= situation->proof_due
-					      ? PNR_PROVE_ALL
-					      : PNR_STAY,
-				      PNR_NO_PATH };
+	if (chosen == PNR_NO_PATH)
+		chosen = situation->pinned;
+	homes[home_count++] = chosen == PNR_NO_PATH ? situation->preferred : chosen;
+	if (homes[0] == PNR_NO_PATH)
+		homes[0] = present;
+	usable[usable_count++] = is_usable(situation, homes[0]) ? homes[0] : present;
+	for (int i = 0; situation->spreads && chosen == PNR_NO_PATH && i < (int)situation->count;
+	     i++) {
+		if (i != homes[0] && situation->items[i].is_allowed)
+			homes[home_count++] = i;
+		if (i != usable[0] && is_usable(situation, i))
+			usable[usable_count++] = i;
+	}
+	for (size_t i = 0; i < places.count; i++) {
+		int home = homes[i % home_count];
+
+		places.items[i] =
+			is_usable(situation, home) ? home : usable[homeless++ % usable_count];
+	}
+	return places;
+}
+
+static struct pnr_decision plan(const struct pnr_situation *situation)
+{
+	struct pnr_decision decision = { PNR_STAY, PNR_NO_PATH,
+					 situation->requested == PNR_NO_PATH ? PNR_TO_RETURN
+									     : PNR_ON_REQUEST,
+					 .places = place(situation) };
+
+	for (size_t i = 0; i < decision.places.count; i++) {
+		int to = decision.places.items[i];
+
+		if (to == situation->places.items[i])
+			continue;
+		if (!situation->items[to].connections && !is_freshly_proven(situation, to))
+			return (struct pnr_decision){ PNR_PROVE_ALL, PNR_NO_PATH };
+		decision.action = PNR_MOVE;
+	}
+	if (decision.action == PNR_STAY && situation->now >= situation->proof_due)
+		decision.action = PNR_PROVE_ALL;
+	return decision;
 }
 
 struct pnr_decision pnr_decide(const struct pnr_situation *situation)
 {
-	const struct pnr_server_path *dead = find_dead(situation);
-	int in_use = pnr_path_in_use(situation);
-	bool is_split = false;
+	const struct pnr_server_path *doubted = NULL, *unwell = NULL;
 
-	PNR_EACH(path, situation)
-		is_split |= path->connections && in_use == PNR_NO_PATH;
-	if (is_split || (dead && situation->now - situation->heard_at >= KERNEL_QUIET_MS))
-		return rescue(situation, dead);
-	if (in_use == PNR_NO_PATH || situation->items[in_use].reach != PNR_ANSWERS)
+	PNR_EACH(path, situation) {
+		if (!path->connections)
+			continue;
+		if (pnr_path_has_failed(path, situation->now))
+			return rescue(situation, path);
+		if (pnr_path_is_in_doubt(path, situation->now))
+			doubted = path;
+		if (path->reach != PNR_ANSWERS)
+			unwell = path;
+	}
+	if (doubted)
+		return rescue(situation, doubted);
+	if (unwell && situation->requested != PNR_NO_PATH)
+		return rescue(situation, unwell);
+	if (unwell || !situation->places.count)
 		return (struct pnr_decision){ PNR_STAY, PNR_NO_PATH };
-	return pnr_path_is_in_doubt(&situation->items[in_use], situation->now)
-		       ? await_verdict(situation, in_use)
-		       : plan(situation, in_use);
+	return plan(situation);
 }

@@ -1,10 +1,12 @@
-/* When to move a mount's connections, and where. This reads nothing and changes nothing. */
+/* Where each of a mount's connections belongs, and when it moves. This reads and changes nothing.
+ */
 #pragma once
 
 #include <netinet/in.h>
 #include <stddef.h>
 
 #include "base/deadline.h"
+#include "base/storage.h"
 
 #define PNR_PATHS_MAX 8
 #define PNR_NO_PATH (-1)
@@ -23,7 +25,8 @@ enum pnr_reach {
 enum pnr_proven {
 	PNR_UNPROVEN,
 	PNR_PROVEN,
-	PNR_PROOF_FAILED,
+	PNR_UNFINISHED, /* the last proof or move failed, and that shows nothing */
+	PNR_REFUTED,
 };
 
 /* The way to one address of the server. */
@@ -38,42 +41,48 @@ struct pnr_server_path {
 	int64_t round_trip_ms;		   /* to the server's adapter; see pnr_round_trip_ms() */
 	bool has_answered;		   /* at any time since the node booted */
 	bool was_slow;			   /* since its last answer */
+	pnr_deadline returned_at;	   /* when it last answered after a silence, or 0 */
+	pnr_deadline heard_at;		   /* when the kernel was last seen to get a reply on it */
+	pnr_deadline overheard_at; /* the same, but only while our own connection was silent */
 	enum pnr_proven proven;
 	pnr_deadline proven_at; /* when the last proof ended, either way */
+};
+
+/* The index of a path for each connection. The first is the main one, which takes the callbacks. */
+struct pnr_places {
+	int items[PNR_NCONNECT_MAX];
+	size_t count;
 };
 
 struct pnr_situation {
 	struct pnr_server_path items[PNR_PATHS_MAX];
 	size_t count;
-	pnr_deadline now;
-	pnr_deadline heard_at;	 /* when the kernel was last seen to get a reply */
-	pnr_deadline refuted_at; /* the same, but only while our own connection was silent */
-	pnr_deadline moved_at, proof_due;
-	int64_t return_ms; /* for which the preferred path must have answered */
+	struct pnr_places places;
+	bool spreads;
+	pnr_deadline now, proof_due;
+	pnr_deadline failed_at; /* when connections last moved for a failure */
+	int64_t return_ms;	/* for which a path must have answered after that */
 
 	/* Each is an index, or PNR_NO_PATH. */
 	int preferred;
-	int requested; /* by 'switch' */
-	int only_safe; /* the mounted address, while there are delegations */
-	bool is_pinned;
+	int requested, pinned; /* by 'switch': now, and earlier */
 };
 
 struct pnr_decision {
 	enum {
 		PNR_STAY,
-		PNR_PROVE_ALL,	 /* against the address in use */
+		PNR_PROVE_ALL,	 /* against the address of the main connection */
 		PNR_PROVE_BLIND, /* the target alone, against what that address last showed */
 		PNR_MOVE,
 	} action;
-	int target;
+	int target; /* of a blind proof */
 	enum pnr_move_reason {
 		PNR_FOR_FAILURE,
-		PNR_TO_FINISH, /* a move that was interrupted */
 		PNR_ON_REQUEST,
-		PNR_FOR_DELEGATIONS,
 		PNR_TO_RETURN,
 	} reason;
-	bool fences; /* the paths that have connections, and are silent or in doubt */
+	bool rescues; /* a path has failed or is in doubt, and its connections have a place to go */
+	struct pnr_places places; /* after the move */
 };
 
 struct pnr_decision pnr_decide(const struct pnr_situation *situation);
@@ -93,6 +102,8 @@ int64_t pnr_round_trip_ms(int64_t usual_ms, int64_t latest_ms);
 int pnr_path_in_use(const struct pnr_situation *situation);
 /* Whether @path has been answering, but is late to acknowledge a call. */
 bool pnr_path_is_in_doubt(const struct pnr_server_path *path, pnr_deadline now);
+/* Whether the connections on @path should leave it, if they can. */
+bool pnr_path_has_failed(const struct pnr_server_path *path, pnr_deadline now);
 /* The earliest moment at which a @path that answers can be in doubt. */
 pnr_deadline pnr_path_doubt_due(const struct pnr_server_path *path);
 /* The wait before going back after a failure. It grows while failures follow each other. */

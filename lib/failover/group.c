@@ -181,7 +181,8 @@ int pnr_group_allows(const struct pnr_group *group, const char *address, struct 
 	PNR_EACH(member, group) {
 		const struct pnr_storage *storage = member->storage;
 
-		if (storage && !pnr_storage_has_address(storage, address))
+		if (storage && !pnr_storage_has_address(storage, address) &&
+		    !pnr_equal(address, group->mounted_address))
 			return pnr_fail(err, ENOTSUP, PNR_E_CANNOT_MOVE,
 					PNR_FMT("cannot move the connections to %s", address),
 					PNR_FMT("the storage '%s' shares the connections, and does "
@@ -192,6 +193,14 @@ int pnr_group_allows(const struct pnr_group *group, const char *address, struct 
 						storage->standby[0] ? "," : "", address));
 	}
 	return 0;
+}
+
+bool pnr_group_spreads(const struct pnr_group *group)
+{
+	PNR_EACH(member, group)
+		if (member->storage && member->storage->spread)
+			return true;
+	return false;
 }
 
 uint64_t pnr_group_signature(const struct pnr_group *group)

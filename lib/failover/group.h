@@ -38,9 +38,10 @@ int pnr_group_allows(const struct pnr_group *group, const char *address, struct 
 /* Changes when a mount joins or leaves, or gets other addresses. */
 uint64_t pnr_group_signature(const struct pnr_group *group);
 
-/* The purposes of a group's locks. */
+/* Whether one of its storages asks for that. */
+bool pnr_group_spreads(const struct pnr_group *group);
+
 #define PNR_LEADER_LOCK "mover"
-#define PNR_MOVE_LOCK "move"
 /* Takes a lock of the group with that name without waiting. A descriptor, or a negative errno. */
 int pnr_group_try_lock(const char *group, const char *purpose);
 /* The same, but it waits for ever. */

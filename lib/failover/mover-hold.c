@@ -49,7 +49,7 @@ static bool fails_at_fence(const struct pnr_mover *mover)
 {
 	PNR_EACH(mount, &mover->group->node.mounts)
 		if (mount->rdma_connections &&
-		    pnr_equal(mount->address, mover->group->mount->address) &&
+		    pnr_mover_find(mover, mount->address) != PNR_NO_PATH &&
 		    strstr(mount->options, "ENETUNREACH"))
 			return true;
 	return false;
@@ -109,7 +109,8 @@ static bool is_member(const struct pnr_group *group, const struct pnr_mount *mou
 /* An NVMe controller that binds its source address passes the fence. */
 static void name_bystanders(const struct pnr_mover *mover, struct pnr_text *ret)
 {
-	const char *address = mover->group->mount->address;
+	const char *address = PNR_FMT("%.*s", (int)strcspn(mover->hold.record.fenced, ","),
+				      mover->hold.record.fenced);
 	glob_t files = { 0 };
 	char line[256];
 
@@ -245,11 +246,25 @@ static const struct pnr_text *follow_guests(struct pnr_mover *mover)
 	return pnr_expired(hold->places_at + PLACES_FRESH_MS) ? NULL : &hold->places;
 }
 
+/* Connections that are spread must all stand still once one of them cannot be rescued. */
+static bool is_total(const struct pnr_mover *mover)
+{
+	return mover->hold.record.is_dead || mover->hold.verdict == PNR_HOLD_BACK;
+}
+
+static bool is_all_fenced(const struct pnr_mover *mover)
+{
+	PNR_EACH(connection, &mover->connections)
+		if (!pnr_list_has(mover->hold.record.fenced, connection->address))
+			return false;
+	return mover->connections.count;
+}
+
 static void seal(struct pnr_mover *mover, bool may_sever)
 {
 	struct pnr_mover_hold *hold = &mover->hold;
 
-	if (hold->record.is_sealed || !hold->record.fenced[0] || !mover->connections.count)
+	if (hold->record.is_sealed || !is_all_fenced(mover))
 		return;
 	hold->record.is_sealed = pnr_connections_are_down(&mover->connections);
 	if (!hold->record.is_sealed && may_sever && pnr_expired(hold->record.began + SEVER_MS))
@@ -266,8 +281,9 @@ static void note_silence(struct pnr_mover *mover, bool may_move)
 
 		if (!path->connections || path->reach != PNR_SILENT)
 			continue;
-		seal(mover, record->is_dead && !mover->move.target[0]);
-		record->silence = mover->paths[i].watch.error;
+		seal(mover, is_total(mover) && !pnr_mover_is_moving(mover));
+		if (mover->paths[i].watch.error.code[0])
+			record->silence = mover->paths[i].watch.error;
 		record->is_dead |= pnr_expired(path->since + PNR_DOWN_MS) && !may_move &&
 				   (!path->was_slow || record->is_sealed);
 	}
@@ -296,6 +312,7 @@ static void step_holding(struct pnr_mover *mover, enum pnr_contact contact, bool
 	struct pnr_mover_hold *hold = &mover->hold;
 	struct pnr_hold *record = &hold->record;
 
+	record->is_sealed &= !hold->has_moved;
 	if (!record->has_writers_listed)
 		list_writers(mover);
 	hold->verdict = pnr_hold_review(mover->ctx, record,
@@ -339,11 +356,12 @@ static void raise_fence(struct pnr_mover *mover, size_t index)
 }
 
 /* There is no time to look for writers first. Returns whether a fence is no longer wanted. */
-static bool set_fences(struct pnr_mover *mover, bool may_move)
+static bool set_fences(struct pnr_mover *mover)
 {
 	struct pnr_hold *record = &mover->hold.record;
 	bool is_wanted = record->phase == PNR_HOLDING &&
-			 (may_move || record->writers.count || !record->has_writers_listed);
+			 (mover->situation.count > 1 || record->writers.count ||
+			  !record->has_writers_listed);
 	bool lowers = !is_wanted && record->fenced[0];
 
 	for (size_t i = 0; i < mover->situation.count; i++) {
@@ -351,7 +369,8 @@ static bool set_fences(struct pnr_mover *mover, bool may_move)
 
 		if (!is_wanted)
 			pnr_drop_close(&mover->paths[i].fence);
-		else if (path->connections && (path->reach == PNR_SILENT ||
+		else if (path->connections && (path->reach == PNR_SILENT || is_total(mover) ||
+					       pnr_path_has_failed(path, mover->situation.now) ||
 					       pnr_path_is_in_doubt(path, mover->situation.now)))
 			raise_fence(mover, i);
 	}
@@ -405,13 +424,13 @@ int pnr_mover_hold(struct pnr_mover *mover, bool may_move, struct pnr_error *err
 	if (is_lost && record->phase != PNR_HOLDING)
 		begin(mover);
 
-	bool lowers = is_lost && set_fences(mover, may_move);
+	bool lowers = is_lost && set_fences(mover);
 
 	if (record->phase == PNR_HOLDING)
 		step_holding(mover, contact, may_move);
 	if (record->phase == PNR_SENDING)
 		step_sending(mover);
-	lowers |= set_fences(mover, may_move);
+	lowers |= set_fences(mover);
 	hold->has_moved = false;
 	pnr_hold_save(mover->ctx, record);
 	if (lowers)

@@ -35,6 +35,10 @@ static int want_path(struct pnr_mover *mover, const char *address, bool wanted[P
 		if (!situation->items[i].address[0]) {
 			PNR_COPY(situation->items[index = i].address, address);
 			situation->count += (size_t)i == situation->count;
+			/* A move need not wait until the next mover has found that out again. */
+			if (mover->group->storage->standby[0] &&
+			    pnr_list_has(mover->hold.record.fenced, address))
+				situation->items[i].reach = PNR_SILENT;
 		}
 	if (index != PNR_NO_PATH)
 		wanted[index] = true;
@@ -51,6 +55,7 @@ static void update_paths(struct pnr_mover *mover)
 		mover->obstacle = (struct pnr_error){ 0 };
 	PNR_EACH(path, situation)
 		path->connections = 0;
+	situation->places.count = 0;
 	/* Without the kernel's list of connections, the mount still tells the main one. */
 	for (size_t i = 0; i < (mover->connections.count ?: 1); i++) {
 		int index = want_path(mover,
@@ -58,11 +63,16 @@ static void update_paths(struct pnr_mover *mover)
 							       : mount->address,
 				      wanted);
 
-		if (index != PNR_NO_PATH)
-			situation->items[index].connections++;
+		if (index == PNR_NO_PATH)
+			continue;
+		situation->items[index].connections++;
+		situation->places.items[situation->places.count++] = index;
 	}
+	if (!mover->group->unfit.code[0])
+		want_path(mover, mover->group->mounted_address, wanted);
 	PNR_EACH(member, mover->group) {
-		struct pnr_address_list list = member->storage && member->storage->standby[0]
+		struct pnr_address_list list = member->storage && (member->storage->standby[0] ||
+								   !mover->group->unfit.code[0])
 						       ? pnr_storage_addresses(member->storage)
 						       : (struct pnr_address_list){ 0 };
 
@@ -121,34 +131,50 @@ bool pnr_mover_is_alert(const struct pnr_mover *mover)
 	bool is_late = false, other_answers = false;
 
 	PNR_EACH(path, &mover->situation) {
-		is_late |= path->connections && pnr_expired(path->answered_at + LATE_MS);
-		other_answers |= !path->connections && path->is_allowed &&
-				 path->reach == PNR_ANSWERS && path->proven != PNR_PROOF_FAILED;
+		bool lags = pnr_expired(path->answered_at + LATE_MS) ||
+			    pnr_path_is_in_doubt(path, pnr_now());
+
+		is_late |= lags && path->connections;
+		other_answers |= !lags && path->is_allowed && path->proven != PNR_REFUTED;
 	}
 	return is_late && other_answers;
+}
+
+/* Between two steps that both listen, a count that has grown shows that the path works now. */
+static void count_replies(struct pnr_mover *mover, const struct pnr_mount *mount, bool is_news)
+{
+	struct pnr_situation *situation = &mover->situation;
+
+	for (size_t i = 0; mount && i < situation->places.count; i++) {
+		struct pnr_server_path *path = &situation->items[situation->places.items[i]];
+		struct pnr_mover_path *own = &mover->paths[situation->places.items[i]];
+		uint64_t before = mover->replies[i];
+		uint64_t count = mover->connections.count ? mount->counters.replies[i]
+							  : mount->counters.receives;
+
+		if (count <= before)
+			continue;
+		mover->replies[i] = count;
+		own->calls += before ? count - before : 0;
+		if (is_news)
+			path->heard_at = pnr_now();
+		if (is_news && own->was_silent)
+			path->overheard_at = pnr_now();
+	}
 }
 
 static void listen_to_kernel(struct pnr_mover *mover)
 {
 	PNR_AUTO(mounts) struct pnr_mounts mounts = { 0 };
-	uint64_t before = mover->replies;
-	bool was_silent = mover->was_silent;
+	bool listens = pnr_mover_is_alert(mover);
 
-	mover->was_silent = false;
 	PNR_EACH(path, &mover->situation)
-		mover->was_silent |=
-			path->connections && path->has_answered && path->reach == PNR_SILENT;
-	if (mover->was_silent || pnr_mover_is_alert(mover))
-		pnr_mounts_read(mover->ctx, &mounts, NULL);
-
-	const struct pnr_mount *mount = pnr_mounts_at(&mounts, mover->path);
-
-	mover->replies = mount ? mount->counters.receives : 0;
-	if (!before || mover->replies <= before)
-		return;
-	mover->situation.heard_at = pnr_now();
-	if (was_silent)
-		mover->situation.refuted_at = pnr_now();
+		listens |= path->connections && path->has_answered && path->reach == PNR_SILENT;
+	if (listens && pnr_mounts_read(mover->ctx, &mounts, NULL) == 0)
+		count_replies(mover, pnr_mounts_at(&mounts, mover->path), mover->is_listening);
+	mover->is_listening = listens;
+	for (size_t i = 0; i < mover->situation.count; i++)
+		mover->paths[i].was_silent = mover->situation.items[i].reach == PNR_SILENT;
 }
 
 /* A new connection may have reached another server, so what was proven no longer counts. */
@@ -162,6 +188,7 @@ static void step_watches(struct pnr_mover *mover)
 		if (path->address[0] &&
 		    pnr_watch_step(&mover->paths[i].watch, mover->ctx, mover->group->mount, path)) {
 			path->proven = PNR_UNPROVEN;
+			mover->paths[i].has_passed = false;
 			situation->proof_due = 0;
 		}
 	}
@@ -176,13 +203,13 @@ static void sum_up(struct pnr_mover *mover)
 
 	if (in_use != PNR_NO_PATH && in_use != pnr_mover_find(mover, memory->pinned))
 		memory->pinned[0] = '\0';
-	situation->is_pinned = memory->pinned[0];
+	situation->pinned = pnr_mover_find(mover, memory->pinned);
+	situation->spreads = pnr_group_spreads(mover->group);
 	situation->preferred = mounted != PNR_NO_PATH && situation->items[mounted].is_allowed
 				       ? mounted
 				       : pnr_mover_find(mover, mover->group->storage->server);
-	situation->only_safe = memory->reference.delegations.code[0] ? mounted : PNR_NO_PATH;
-	situation->moved_at = memory->last_move.ended;
-	situation->return_ms = memory->return_ms ?: pnr_return_ms(0, 0);
+	situation->failed_at = memory->failed_at;
+	situation->return_ms = memory->return_ms;
 	situation->now = pnr_now();
 }
 
@@ -194,12 +221,17 @@ int pnr_mover_observe(struct pnr_mover *mover, struct pnr_error *err)
 		if (r < 0)
 			return r;
 		mover->group_due = pnr_deadline_in(GROUP_PERIOD_MS);
+		if (mover->situation.count > 1)
+			count_replies(mover, mover->group->mount, mover->is_listening);
 		update_paths(mover);
 
 		uint64_t signature = pnr_group_signature(mover->group);
 
-		if (signature != mover->signature)
+		for (size_t i = 0; signature != mover->signature && i < PNR_PATHS_MAX; i++) {
 			mover->situation.proof_due = 0;
+			mover->changed_at = pnr_now();
+			mover->paths[i].has_passed = false;
+		}
 		mover->signature = signature;
 	}
 	step_watches(mover);

@@ -5,21 +5,32 @@
 #include "node/failover-state.h"
 #include "node/state-file.h"
 
-#define FORMAT PNR_FMT("mover 1, %zu bytes", sizeof(struct pnr_mover_memory))
+#define FORMAT PNR_FMT("mover 2, %zu bytes", sizeof(struct pnr_mover_memory))
 #define REPORT_PERIOD_MS 5000
 /* A proof waits behind guests' I/O, so one that times out does not undo the last at once. */
 #define PASS_MS 120000
+/* Storages that share connections get a new standby one after the other. */
+#define CHANGE_MS 30000
 
+/* Another release's memory cannot be read, but its report tells what the administrator asked for.
+ */
 void pnr_mover_recall(struct pnr_mover *mover)
 {
 	struct pnr_mover_memory *memory = &mover->memory;
+	ssize_t size = pread(mover->leader_lock, memory, sizeof(*memory), 0);
 
-	if (pread(mover->leader_lock, memory, sizeof(*memory), 0) != sizeof(*memory) ||
-	    strncmp(memory->format, FORMAT, sizeof(memory->format)) != 0)
-		*memory = (struct pnr_mover_memory){ 0 };
+	if (size == sizeof(*memory) && strncmp(memory->format, FORMAT, sizeof(memory->format)) == 0)
+		return;
+
+	PNR_AUTO(json)
+	json_object *report =
+		pnr_state_file_load(mover->ctx, mover->group->storage->id, PNR_FAILOVER_STATE);
+
+	*memory = (struct pnr_mover_memory){ 0 };
 	PNR_COPY(memory->format, FORMAT);
-	/* Nobody knows what the server has granted while no mover ran. */
-	memory->reference.search_until = 0;
+	if (size > 0 && pnr_json_bool(report, "pinned"))
+		PNR_COPY(memory->pinned, mover->group->mount->address);
+	pnr_mover_remember(mover);
 }
 
 /* Half a memory is worse than none. */
@@ -38,11 +49,13 @@ static const char *judge_standby(const struct pnr_mover *mover, size_t index, st
 	const struct pnr_mover_path *own = &mover->paths[index];
 
 	if (pnr_mover_allows(mover, path->address, why) < 0)
-		return PNR_ADDRESS_UNSAFE;
+		return mover->group->count > 1 && !pnr_expired(mover->changed_at + CHANGE_MS)
+			       ? PNR_ADDRESS_CHECKING
+			       : PNR_ADDRESS_UNSAFE;
 	*why = own->refusal;
 	if (why->code[0] && pnr_proof_refutes(why))
 		return PNR_ADDRESS_UNSAFE;
-	if (own->passed_at && !pnr_expired(own->passed_at + PASS_MS)) {
+	if (own->has_passed || (own->passed_at && !pnr_expired(own->passed_at + PASS_MS))) {
 		*why = (struct pnr_error){ 0 };
 		return PNR_ADDRESS_READY;
 	}
@@ -83,12 +96,15 @@ static json_object *describe_path(struct pnr_mover *mover, size_t index)
 	if (is_down) {
 		why = pnr_mover_why_down(mover, index);
 		own->passed_at = 0;
+		own->has_passed = false;
 		own->was_judged = true;
 	}
 	pnr_json_set_string(report, "address", path->address);
 	pnr_json_set_string(report, "adapter", own->watch.adapter);
 	pnr_json_set_string(report, "state", state);
 	pnr_json_set_bool(report, "in_use", in_use);
+	pnr_json_set_int(report, "connections", path->connections);
+	pnr_json_set_int(report, "calls", (int64_t)own->calls);
 	pnr_json_set_string(report, "code", why.code);
 	pnr_json_set_string(report, "cause", why.cause);
 	pnr_json_set_string(report, "remedy", why.remedy);
@@ -98,8 +114,8 @@ static json_object *describe_path(struct pnr_mover *mover, size_t index)
 static json_object *describe_move(const struct pnr_move_record *move)
 {
 	static const char *const reasons[] = {
-		[PNR_FOR_FAILURE] = "failure", [PNR_TO_FINISH] = "interrupted",
-		[PNR_ON_REQUEST] = "request",  [PNR_FOR_DELEGATIONS] = "delegations",
+		[PNR_FOR_FAILURE] = "failure",
+		[PNR_ON_REQUEST] = "request",
 		[PNR_TO_RETURN] = "return",
 	};
 	json_object *report = json_object_new_object();
@@ -121,7 +137,6 @@ void pnr_mover_report(struct pnr_mover *mover)
 	PNR_AUTO(json) json_object *report = json_object_new_object();
 	json_object *addresses = pnr_json_set(report, "addresses", json_object_new_array());
 	const struct pnr_mover_memory *memory = &mover->memory;
-	const struct pnr_error *delegations = &memory->reference.delegations;
 
 	for (size_t i = 0; i < mover->situation.count; i++)
 		if (mover->situation.items[i].address[0])
@@ -130,10 +145,10 @@ void pnr_mover_report(struct pnr_mover *mover)
 	pnr_json_set(report, "last_move", memory->moves ? describe_move(&memory->last_move) : NULL);
 	pnr_json_set_int(report, "false_alarms", (int64_t)mover->hold.false_alarms);
 	pnr_json_set_bool(report, "pinned", memory->pinned[0]);
-	pnr_json_set_string(report, "moving_to", mover->move.target);
-	if (delegations->code[0] &&
-	    !pnr_equal(mover->group->mount->address, mover->group->mounted_address))
-		pnr_json_set_error(report, "danger", delegations);
+	pnr_json_set_string(report, "moving_to",
+			    pnr_mover_is_moving(mover) ? mover->moving.to : "");
+	pnr_json_set_bool(report, "away",
+			  !pnr_equal(mover->group->mount->address, mover->group->mounted_address));
 	pnr_json_set(report, "answer", json_object_get(mover->answer));
 	if (json_object_equal(report, mover->report) && !pnr_expired(mover->report_due))
 		return;

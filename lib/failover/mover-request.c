@@ -46,7 +46,9 @@ static void pin(struct pnr_mover *mover, const char *address)
 	bool has_changed = !pnr_equal(mover->memory.pinned, address);
 
 	PNR_COPY(mover->memory.pinned, address);
-	mover->situation.is_pinned = *address;
+	if (!*address)
+		mover->memory.return_ms = 0;
+	mover->situation.pinned = pnr_mover_find(mover, address);
 	pnr_mover_remember(mover);
 	answer(mover, has_changed, NULL);
 }
@@ -76,7 +78,7 @@ static void examine_request(struct pnr_mover *mover)
 void pnr_mover_serve(struct pnr_mover *mover)
 {
 	mover->situation.requested = PNR_NO_PATH;
-	if (mover->move.target[0])
+	if (pnr_mover_is_moving(mover))
 		return;
 	if (mover->request.token[0])
 		return examine_request(mover);

@@ -12,6 +12,9 @@
 
 #define IDLE_STEP_MS 250
 #define BUSY_STEP_MS 50
+/* For the start of a doubt, when a move races the end of the kernel's connection. */
+#define RESCUE_STEP_MS 15
+#define RESCUE_MS 600
 #define PROOF_PERIOD_MS 30000
 #define PROOF_RETRY_MS 5000
 /* An attempt to reconnect that began before the fence stood lasts 78 s. */
@@ -29,54 +32,60 @@ static void judge(struct pnr_mover *mover, const char *address, const struct pnr
 	struct pnr_server_path *path = &mover->situation.items[index];
 	struct pnr_mover_path *own = &mover->paths[index];
 
-	path->proven = fault ? PNR_PROOF_FAILED : PNR_PROVEN;
+	bool is_refuted = fault && pnr_proof_refutes(fault);
+
+	path->proven = is_refuted ? PNR_REFUTED : fault ? PNR_UNFINISHED : PNR_PROVEN;
 	path->proven_at = pnr_now();
 	own->refusal = fault ? *fault : (struct pnr_error){ 0 };
 	own->was_judged = true;
-	if (!fault || pnr_proof_refutes(fault))
+	if (!fault || is_refuted) {
 		own->passed_at = fault ? 0 : pnr_now();
+		own->has_passed = !fault;
+	}
 	if (fault)
 		pnr_mover_answer(mover, address, fault);
 }
 
-/* Of a proof that did not end, only the news of delegations is kept. */
-static void abandon_proof(struct pnr_mover *mover)
+/* Also a proof that did not end has used the session, and may have found an export stuck. */
+static void end_proof(struct pnr_mover *mover)
 {
-	const struct pnr_error *delegations = &mover->proof.reference.delegations;
-
-	if (mover->prover.page && !mover->proof.is_blind && delegations->code[0]) {
-		mover->memory.reference.delegations = *delegations;
-		mover->memory.reference.search_until = 0;
-		pnr_mover_remember(mover);
-	}
+	if (!mover->prover.page)
+		return;
 	pnr_child_kill(&mover->prover.child);
+	pnr_task_wait(&mover->prover, pnr_now(), NULL);
 	pnr_drop_task(&mover->prover);
+	mover->memory.reference = mover->proof.reference;
+	pnr_mover_remember(mover);
+}
+
+/* Guests wait for a blind proof, so one that is only slow does not undo what the server passed. */
+static bool is_excused(const struct pnr_mover *mover, const struct pnr_proof_target *target)
+{
+	int index = pnr_mover_find(mover, target->address);
+
+	return mover->proof.is_quick && index != PNR_NO_PATH && mover->paths[index].has_passed &&
+	       !pnr_proof_refutes(&target->error) &&
+	       pnr_expired(mover->proof_deadline - IDLE_STEP_MS);
 }
 
 /* @fault is NULL if the child has done its work. */
 static void finish_proof(struct pnr_mover *mover, const struct pnr_error *fault)
 {
-	struct pnr_proof *proof = &mover->proof;
-	bool is_conclusive = !fault;
-	struct pnr_error verdict;
-
-	proof->group = mover->group;
-	PNR_EACH(target, proof) {
+	end_proof(mover);
+	PNR_EACH(target, &mover->proof) {
 		if (fault)
 			target->error = *fault;
 
-		bool has_failed = pnr_proof_verdict(proof, target, &verdict) < 0;
+		bool has_failed = target->error.code[0] && !is_excused(mover, target);
 
-		judge(mover, target->address, has_failed ? &verdict : NULL);
-		is_conclusive &= !has_failed || pnr_proof_refutes(&verdict);
+		judge(mover, target->address, has_failed ? &target->error : NULL);
+		/* The proof has compared the two, so what it says of one holds for the other. */
+		if (!has_failed && !mover->proof.is_blind)
+			judge(mover, mover->proof.compared_with, NULL);
+		if (has_failed && !pnr_proof_refutes(&target->error))
+			mover->situation.proof_due =
+				MIN(mover->situation.proof_due, pnr_deadline_in(PROOF_RETRY_MS));
 	}
-	if (!fault && !proof->is_blind) {
-		mover->memory.reference = proof->reference;
-		pnr_mover_remember(mover);
-	}
-	if (!is_conclusive && mover->situation.proof_due)
-		mover->situation.proof_due = pnr_deadline_in(PROOF_RETRY_MS);
-	abandon_proof(mover);
 }
 
 static void collect_proof(struct pnr_mover *mover)
@@ -88,18 +97,20 @@ static void collect_proof(struct pnr_mover *mover)
 
 	int r = pnr_task_wait(&mover->prover, pnr_now(), &fault);
 
-	/* The first copy may have been made while the child wrote its last word. */
-	if (r == -ETIME && mover->proof.is_over)
-		pnr_task_wait(&mover->prover, pnr_now(), NULL);
-	else if (r == -ETIME && !pnr_expired(mover->proof_deadline))
+	if (r == -ETIME && !mover->proof.is_over && !pnr_expired(mover->proof_deadline))
 		return;
 	if (r == -ETIME)
-		pnr_error_set(
-			&fault, PNR_E_TIMEOUT, "cannot prove the standbys",
-			"the mount did not open a file in time, as happens for 90 s after the "
-			"server's restart",
-			"wait for the next proof");
+		pnr_error_set(&fault, PNR_E_TIMEOUT, "cannot prove the standbys",
+			      "the proof did not end in time", "wait for the next one");
 	finish_proof(mover, r < 0 && !mover->proof.is_over ? &fault : NULL);
+}
+
+/* Each proof renews the lease of the session. */
+static int64_t proof_period_ms(const struct pnr_mover *mover)
+{
+	int64_t lease_ms = 1000 * (int64_t)mover->group->mount->lease;
+
+	return lease_ms ? MIN(PROOF_PERIOD_MS, lease_ms / 2) : PROOF_PERIOD_MS;
 }
 
 /* A @target makes it a blind proof of that path alone. */
@@ -110,71 +121,87 @@ static void start_proof(struct pnr_mover *mover, int target)
 	bool has_standby = false;
 	struct pnr_error fault;
 
-	*proof = (struct pnr_proof){ mover->group, target != PNR_NO_PATH,
-				     target != PNR_NO_PATH && target == situation->requested &&
-					     mover->request.accepts_restart,
-				     .reference = mover->memory.reference };
+	bool is_blind = target != PNR_NO_PATH;
+
+	*proof = (struct pnr_proof){
+		mover->group,
+		is_blind,
+		is_blind && target == situation->requested && mover->request.accepts_restart,
+		is_blind && mover->paths[target].passed_at,
+		is_blind && mover->paths[target].has_passed,
+		.reference = mover->memory.reference,
+	};
+	PNR_COPY(proof->compared_with, mover->group->mount->address);
 	for (int i = 0; i < (int)situation->count; i++) {
 		const struct pnr_server_path *path = &situation->items[i];
-		bool is_standby = path->is_allowed && !path->connections;
+		bool is_standby = path->is_allowed && i != situation->places.items[0];
 
 		has_standby |= is_standby;
-		if (proof->is_blind ? i == target : is_standby && path->reach == PNR_ANSWERS)
+		if (is_blind ? i == target : is_standby && path->reach == PNR_ANSWERS)
 			pnr_proof_add(proof, path->address);
 	}
-	if (!proof->is_blind)
-		situation->proof_due = pnr_deadline_in(PROOF_PERIOD_MS);
-	mover->proof_deadline = pnr_deadline_in(pnr_probe_ms(mover->ctx, PNR_RDMA, PNR_PROOF_MS));
+	/* After a rescue, the next proof leaves the guests' backlog some time. */
+	situation->proof_due = pnr_deadline_in(
+		MIN(proof_period_ms(mover), is_blind ? PROOF_RETRY_MS : PROOF_PERIOD_MS));
+	mover->proof_deadline =
+		pnr_deadline_in(proof->is_quick ? PNR_QUICK_PROOF_MS + IDLE_STEP_MS
+						: pnr_probe_ms(mover->ctx, PNR_RDMA, PNR_PROOF_MS));
 	/* While every standby is down, the reference is still kept fresh for their return. */
 	if ((has_standby || proof->is_blind) &&
 	    pnr_task_start(&mover->prover, pnr_proof_run, proof, sizeof(*proof), &fault) < 0)
 		finish_proof(mover, &fault);
 }
 
-/* add moves connections too, so they are read again once the lock is ours. */
+/* The record names the first connection that moves. */
 static void start_move(struct pnr_mover *mover, const struct pnr_decision *decision)
 {
-	const struct pnr_server_path *target = &mover->situation.items[decision->target];
+	const struct pnr_situation *situation = &mover->situation;
 
-	if (mover->move_lock < 0) {
-		mover->move_lock = pnr_group_try_lock(mover->group->name, PNR_MOVE_LOCK);
-		if (mover->move_lock >= 0)
-			mover->group_due = 0;
-		return;
+	end_proof(mover);
+	mover->moves_main = decision->places.items[0] != situation->places.items[0];
+	mover->moving = (struct pnr_move_record){ .reason = decision->reason,
+						  .began = pnr_now(),
+						  .ended = pnr_deadline_in(MOVE_MS) };
+	for (size_t i = 0; i < decision->places.count; i++) {
+		const struct pnr_server_path *from = &situation->items[situation->places.items[i]];
+		const struct pnr_server_path *to = &situation->items[decision->places.items[i]];
+
+		PNR_COPY(mover->move.targets[i], to->address);
+		if (from == to || mover->moving.to[0])
+			continue;
+		PNR_COPY(mover->moving.from, from->address);
+		PNR_COPY(mover->moving.to, to->address);
+		if (decision->rescues)
+			mover->moving.began = from->answered_at ?: from->since;
 	}
-	abandon_proof(mover);
-	mover->moving = (struct pnr_move_record){ .reason = decision->reason, .began = pnr_now() };
-	PNR_EACH(path, &mover->situation)
-		if (path->connections && path != target) {
-			PNR_COPY(mover->moving.from, path->address);
-			if (path->reach == PNR_SILENT)
-				mover->moving.began = path->since;
-		}
-	PNR_COPY(mover->moving.to, target->address);
-	PNR_COPY(mover->move.target, target->address);
-	mover->moving.ended = pnr_deadline_in(MOVE_MS);
+}
+
+/* Dealing the connections out, or gathering them, is no news unless a failure came before. */
+static bool is_news(const struct pnr_mover *mover)
+{
+	const struct pnr_move_record *move = &mover->moving, *last = &mover->memory.last_move;
+
+	return move->reason != PNR_TO_RETURN || mover->moves_main ||
+	       (last->reason == PNR_FOR_FAILURE && pnr_equal(last->from, move->to));
 }
 
 static void record_move(struct pnr_mover *mover)
 {
 	struct pnr_mover_memory *memory = &mover->memory;
 	struct pnr_move_record *move = &mover->moving;
-	int from = pnr_mover_find(mover, move->from);
 
 	move->ended = pnr_now();
 	move->time = time(NULL);
-	memory->last_move = *move;
-	memory->moves++;
+	if (is_news(mover)) {
+		memory->last_move = *move;
+		memory->moves++;
+	}
 	PNR_COPY(memory->pinned, move->reason == PNR_ON_REQUEST ? move->to : "");
-	if (move->reason == PNR_FOR_FAILURE && from == mover->situation.preferred) {
+	if (move->reason == PNR_FOR_FAILURE) {
 		memory->return_ms = pnr_return_ms(memory->return_ms, pnr_now() - memory->failed_at);
 		memory->failed_at = pnr_now();
 	}
 	pnr_mover_remember(mover);
-	/* The proof has compared the two, so what it says of one holds for the other. */
-	if (from != PNR_NO_PATH && mover->situation.items[from].reach == PNR_ANSWERS &&
-	    !memory->reference.delegations.code[0])
-		mover->paths[from].passed_at = pnr_now();
 	pnr_mover_answer(mover, move->to, NULL);
 }
 
@@ -188,12 +215,12 @@ static int refuse_for_writes(const struct pnr_mover *mover, const char *address,
 
 static int check_move(const struct pnr_mover *mover, struct pnr_error *err)
 {
-	const char *what = PNR_FMT("cannot move to %s", mover->move.target);
-	int index = pnr_mover_find(mover, mover->move.target);
+	const char *what = PNR_FMT("cannot move to %s", mover->moving.to);
+	int index = pnr_mover_find(mover, mover->moving.to);
 	const struct pnr_server_path *target = index < 0 ? NULL : &mover->situation.items[index];
 
 	if (mover->hold.verdict == PNR_HOLD_BACK)
-		return refuse_for_writes(mover, mover->move.target, err);
+		return refuse_for_writes(mover, mover->moving.to, err);
 	if (!target || pnr_expired(target->answered_at + TARGET_LOST_MS))
 		return pnr_fail(err, ECONNRESET, PNR_E_CONNECTION_LOST, what,
 				"it stopped answering during the move", "check that path");
@@ -213,13 +240,10 @@ static void continue_move(struct pnr_mover *mover)
 		return;
 	pnr_drop_move(&mover->move);
 	mover->hold.has_moved = r > 0;
-	pnr_drop_close(&mover->move_lock);
 	if (r > 0)
 		record_move(mover);
 	else
 		judge(mover, mover->moving.to, &fault);
-	/* The next proof leaves the guests' backlog some time. */
-	mover->situation.proof_due = pnr_deadline_in(PROOF_RETRY_MS);
 	mover->group_due = 0;
 }
 
@@ -230,31 +254,28 @@ static void act(struct pnr_mover *mover, const struct pnr_decision *decision)
 	if (mover->hold.verdict == PNR_HOLD_BACK) {
 		refuse_for_writes(mover, mover->request.address, &fault);
 		pnr_mover_answer(mover, mover->request.address, &fault);
-		return pnr_drop_close(&mover->move_lock);
+		return;
 	}
 	if (decision->action == PNR_MOVE && mover->hold.verdict == PNR_SEND)
 		start_move(mover, decision);
-	if (decision->action == PNR_MOVE)
-		return;
-	pnr_drop_close(&mover->move_lock);
 	if (decision->action == PNR_PROVE_BLIND && !mover->proof.is_blind)
-		abandon_proof(mover);
-	if (decision->action != PNR_STAY && !mover->prover.page)
+		end_proof(mover);
+	if (decision->action != PNR_STAY && decision->action != PNR_MOVE && !mover->prover.page)
 		start_proof(mover, decision->target);
 }
 
 static int step(struct pnr_mover *mover, struct pnr_error *err)
 {
 	struct pnr_decision decision = pnr_decide(&mover->situation);
-	bool is_moving = mover->move.target[0];
+	bool is_moving = pnr_mover_is_moving(mover);
 	int r = pnr_mover_hold(
-		mover, is_moving ? mover->hold.record.phase == PNR_HOLDING : decision.fences, err);
+		mover, is_moving ? mover->hold.record.phase == PNR_HOLDING : decision.rescues, err);
 
 	if (r < 0)
 		return r;
 	if (!is_moving)
 		act(mover, &decision);
-	if (mover->move.target[0])
+	if (pnr_mover_is_moving(mover))
 		continue_move(mover);
 	return 0;
 }
@@ -266,13 +287,16 @@ static int64_t pause_of(const struct pnr_mover *mover)
 
 	if (!mover->group_due)
 		return 0;
-	if (mover->move.target[0] || mover->request.token[0] || pnr_mover_is_alert(mover) ||
+	if (mover->situation.count > 1 && mover->hold.record.phase == PNR_HOLDING &&
+	    !pnr_expired(mover->hold.record.began + RESCUE_MS))
+		return RESCUE_STEP_MS;
+	if (pnr_mover_is_moving(mover) || mover->request.token[0] || pnr_mover_is_alert(mover) ||
 	    (mover->prover.page && mover->proof.is_blind))
 		return BUSY_STEP_MS;
 	PNR_EACH(path, &mover->situation)
 		if (path->connections && path->reach == PNR_ANSWERS)
 			pause = MIN(pause, pnr_path_doubt_due(path) - pnr_now());
-	return MAX(pause, BUSY_STEP_MS);
+	return MAX(pause, mover->situation.count > 1 ? RESCUE_STEP_MS : BUSY_STEP_MS);
 }
 
 static int lead(struct pnr_mover *mover, struct pnr_error *err)
@@ -322,8 +346,7 @@ int pnr_mover_run(const struct pnr_ctx *ctx, const struct pnr_storage *storage,
 	prctl(PR_SET_NAME, "pnr-mover");
 	mover = (struct pnr_mover){ ctx, storage->path, .group = calloc(1, sizeof(*mover.group)),
 				    .mount_table =
-					    open("/proc/self/mountinfo", O_RDONLY | O_CLOEXEC),
-				    .move_lock = -1 };
+					    open("/proc/self/mountinfo", O_RDONLY | O_CLOEXEC) };
 	for (size_t i = 0; i < PNR_PATHS_MAX; i++)
 		mover.paths[i].fence = -1;
 

@@ -44,13 +44,14 @@ struct pnr_mover {
 
 	struct pnr_group *group;
 	uint64_t signature;
-	int mount_table;   /* open, to learn of changes */
-	struct stat fstab; /* when the group was read */
+	pnr_deadline changed_at; /* when the signature last did */
+	int mount_table;	 /* open, to learn of changes */
+	struct stat fstab;	 /* when the group was read */
 	struct pnr_connections connections;
-	struct pnr_error obstacle; /* has a code if the connections cannot be found */
-	pnr_deadline group_due;	   /* 0 while the situation is known to be out of date */
-	uint64_t replies;	   /* the kernel's count; 0 while there is no reason to follow it */
-	bool was_silent;	   /* the path in use, when that was read */
+	struct pnr_error obstacle;	    /* has a code if the connections cannot be found */
+	pnr_deadline group_due;		    /* 0 while the situation is known to be out of date */
+	uint64_t replies[PNR_NCONNECT_MAX]; /* the kernel's counts when they were last read */
+	bool is_listening;		    /* it reads them at each step */
 
 	struct pnr_situation situation;
 	struct pnr_mover_path { /* one for each of the situation's */
@@ -59,6 +60,9 @@ struct pnr_mover {
 			refusal;	/* of the last proof or move; has no code after a success */
 		pnr_deadline passed_at; /* 0 if it has been down or refuted since */
 		bool was_judged;
+		bool has_passed; /* on the watcher's present connection, and so on this server */
+		bool was_silent; /* when the kernel's counts were last read */
+		uint64_t calls;	 /* of the kernel's, that were answered on this path */
 		int fence;
 	} paths[PNR_PATHS_MAX];
 
@@ -82,9 +86,9 @@ struct pnr_mover {
 	struct pnr_proof proof;
 	pnr_deadline proof_deadline;
 
-	int move_lock;
 	struct pnr_move move;
 	struct pnr_move_record moving;
+	bool moves_main;
 
 	struct pnr_switch_request {
 		char token[32], address[INET_ADDRSTRLEN];
@@ -102,7 +106,11 @@ struct pnr_mover {
 int pnr_mover_find(const struct pnr_mover *mover, const char *address);
 /* Brings the situation up to date. Fails once the mount is gone. */
 int pnr_mover_observe(struct pnr_mover *mover, struct pnr_error *err);
-/* Whether the address in use is late while another answers, so that a move may be near. */
+static inline bool pnr_mover_is_moving(const struct pnr_mover *mover)
+{
+	return mover->move.targets[0][0];
+}
+/* Whether an address in use is late while another answers, so that a move may be near. */
 bool pnr_mover_is_alert(const struct pnr_mover *mover);
 /* Fails unless the connections may go to @address, as far as that needs no proof. */
 int pnr_mover_allows(const struct pnr_mover *mover, const char *address, struct pnr_error *err);

@@ -2,36 +2,22 @@
 
 #include <fcntl.h>
 #include <sys/prctl.h>
-#include <sys/stat.h>
 #include <sys/utsname.h>
 
 #include "base/array.h"
 #include "base/cleanup.h"
-#include "failover/delegations.h"
+#include "base/standby.h"
+#include "failover/connections.h"
 #include "host/share.h"
 #include "probe/frames.h"
 #include "probe/versions.h"
 
 #define ADDRESS_MS 10000
-#define BLIND_MS 5000
+#define CREATE_MS 5000
 #define REMOVE_MS 2000
-/* A closed file keeps its delegation for up to two leases, and a guest may open it meanwhile. */
-#define SEARCH_MS (5 * 60 * 1000)
 
-/* A session through one address, and what that shows. Start from { 0 }, and do not move it. */
-struct visit {
-	struct pnr_link link;
-	struct pnr_nfs4 nfs4;
-	struct pnr_evidence evidence;
-};
-
-static void pnr_drop_visit(struct visit *visit)
-{
-	pnr_drop_nfs4(&visit->nfs4);
-	pnr_drop_link(&visit->link);
-}
-
-/* Only root may write to this file, so a write shows that the server takes us for the same user. */
+/* Only root may write to this file, so its rights show that the server takes us for the same user.
+ */
 #define PROOF_FILE(is_single) name_file(is_single, (char[NAME_MAX + 1]){ 0 })
 static const char *name_file(bool is_single, char buffer[NAME_MAX + 1])
 {
@@ -42,173 +28,218 @@ static const char *name_file(bool is_single, char buffer[NAME_MAX + 1])
 			  is_single ? ".once" : "");
 }
 
-static bool is_writable(const struct pnr_group_mount *member)
+static bool wants_file(const struct pnr_proof *proof, const struct pnr_group_mount *member)
 {
-	return member->storage && !pnr_storage_is_read_only(member->storage);
+	return member->storage && member->storage->standby[0] &&
+	       !pnr_storage_is_read_only(member->storage) &&
+	       (!proof->is_single || member->mount == proof->group->mount);
 }
 
-/* Returns 1 if the share takes no writes from anyone, so that it cannot serve as evidence. */
-static int make_file(const char *file, struct pnr_error *err)
+static int create_in_child(void *data, struct pnr_error *err)
 {
-	struct stat status;
+	PNR_AUTO(close)
+	int fd = open(*(char **)data, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
 
-	if (fstatat(AT_FDCWD, file, &status, AT_SYMLINK_NOFOLLOW) == 0 && S_ISREG(status.st_mode) &&
-	    !(status.st_mode & 077) && status.st_nlink == 1)
-		return 0;
-	unlink(file);
-
-	PNR_AUTO(close) int fd = open(file, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-
-	if (fd < 0 && errno != ESTALE && errno != EROFS)
-		return pnr_fail_errno(err, errno, PNR_FMT("cannot create %s", file));
-	return fd < 0;
-}
-
-static int try_delegations(const struct pnr_proof *proof, struct pnr_error *err)
-{
-	const char *name = PNR_FMT("%s.open", PROOF_FILE(proof->is_single));
-
-	PNR_EACH(member, proof->group) {
-		int r = is_writable(member)
-				? pnr_delegations_try(proof->group, member->mount, name, err)
-				: 0;
-
-		if (r < 0 && r != -ESTALE && r != -EROFS)
-			return r;
-	}
-	return 0;
-}
-
-static int look_for_delegations(struct pnr_proof *proof, struct pnr_error *err)
-{
-	struct pnr_reference *reference = &proof->reference;
-	struct pnr_error fault;
-	int r = try_delegations(proof, &fault);
-
-	if (r == 0 && (!reference->search_until || !pnr_expired(reference->search_until)))
-		r = pnr_delegations_find_held(proof->group, &fault);
-	if (r < 0 && !PNR_ERROR_IS(&fault, PNR_E_DELEGATIONS, PNR_E_DELEGATION_HELD))
-		return pnr_pass_on(err, r, &fault);
-	reference->delegations = r < 0 ? fault : (struct pnr_error){ 0 };
-	reference->search_until = r < 0 ? 0 : reference->search_until ?: pnr_deadline_in(SEARCH_MS);
-	return 0;
-}
-
-static int make_files(const struct pnr_proof *proof, struct pnr_error *err)
-{
-	int r = 0;
-
-	PNR_EACH(member, proof->group)
-		if (r >= 0 && is_writable(member))
-			r = make_file(
-				PNR_FMT("%s/%s", member->mount->path, PROOF_FILE(proof->is_single)),
-				err);
-	return r < 0 ? r : 0;
+	(void)err;
+	return fd < 0 ? -errno : 0;
 }
 
 static void renew_deadline(const struct pnr_proof *proof, struct pnr_link *link)
 {
 	const struct pnr_ctx *ctx = proof->group->node.ctx;
 
-	link->deadline = pnr_ctx_deadline(
-		ctx, pnr_probe_ms(ctx, PNR_RDMA, proof->is_blind ? BLIND_MS : ADDRESS_MS));
+	link->deadline =
+		pnr_ctx_deadline(ctx, proof->is_quick ? PNR_QUICK_PROOF_MS
+						      : pnr_probe_ms(ctx, PNR_RDMA, ADDRESS_MS));
 }
 
-static int open_visit(const struct pnr_proof *proof, const char *address, struct visit *visit,
-		      struct pnr_error *err)
+static int open_link(const struct pnr_proof *proof, const char *address, struct pnr_link *link,
+		     struct pnr_error *err)
 {
-	const struct pnr_mount *mount = proof->group->mount;
 	struct pnr_addresses parsed;
 	int r = pnr_addresses_find(address, false, pnr_now(), &parsed, err);
 
 	if (r < 0)
 		return r;
-	visit->link = (struct pnr_link){ proof->group->node.ctx, PNR_RDMA, parsed.items[0],
-					 mount->port ?: PNR_RDMA_PORT };
-	renew_deadline(proof, &visit->link);
-	return pnr_link_open(&visit->link, err)
-		       ?: pnr_nfs4_open(&visit->nfs4, &visit->link, mount->version, err);
+	*link = (struct pnr_link){ proof->group->node.ctx, PNR_RDMA, parsed.items[0],
+				   proof->group->mount->port ?: PNR_RDMA_PORT };
+	renew_deadline(proof, link);
+	return pnr_link_open(link, err);
 }
 
-static int gather(const struct pnr_proof *proof, struct visit *visit, struct pnr_error *err)
+static uint64_t name_of(const struct pnr_group_mount *member)
 {
-	const char *file = PROOF_FILE(proof->is_single);
-	struct pnr_evidence *evidence = &visit->evidence;
+	return pnr_hash(member->export, strlen(member->export));
+}
 
-	evidence->owner = visit->nfs4.owner;
-	evidence->minor_owner = visit->nfs4.minor_owner;
+/* Gives the reference one item for each member, in their order. */
+static void match_members(struct pnr_proof *proof)
+{
+	struct pnr_reference before = proof->reference, *after = &proof->reference;
+
+	after->count = 0;
 	PNR_EACH(member, proof->group) {
-		struct pnr_evidence_item *item = &evidence->items[evidence->count++];
-		int r = pnr_evidence_gather(&visit->nfs4, member->export,
-					    is_writable(member) ? file : NULL, &item->shown, err);
+		struct pnr_known_export *item = &after->items[after->count++];
 
-		if (r < 0)
-			return r;
-		/* Two mounts of one export differ in their evidence if only one is written. */
-		item->name = pnr_hash(member->export, strlen(member->export)) + is_writable(member);
+		*item = (struct pnr_known_export){ name_of(member) };
+		PNR_EACH(known, &before)
+			if (known->name == item->name)
+				*item = *known;
 	}
-	return 0;
 }
 
-static int check_session(const struct pnr_proof *proof, struct visit *in_use, struct visit *target,
-			 struct pnr_error *err)
+static int look(struct pnr_proof *proof, struct pnr_nfs4 *session, size_t index,
+		bool wants_verifier, struct pnr_export_evidence *ret, struct pnr_error *err)
 {
-	int r = pnr_session_works_through(&in_use->nfs4, &target->link, err);
+	const struct pnr_group_mount *member = &proof->group->items[index];
+	int r = pnr_evidence_gather(session, member->export,
+				    wants_file(proof, member) ? PROOF_FILE(proof->is_single) : NULL,
+				    wants_verifier, ret, err);
 
-	renew_deadline(proof, &in_use->link);
-	if (r != 0)
-		return r < 0 ? r : 0;
-	return pnr_fail(
-		err, ENOMEDIUM, PNR_E_OTHER_SERVER,
-		PNR_FMT("cannot move to %s", target->link.endpoint.address),
-		PNR_FMT("the server there does not know a session made through %s, so it is "
-			"another one, or a copy",
-			in_use->link.endpoint.address),
-		"check that both addresses belong to one running server");
-}
-
-static int check_frames(const struct pnr_proof *proof, struct visit *visit, struct pnr_error *err)
-{
-	int r = pnr_frames_send(&visit->link, PNR_VERSION_BIT(proof->group->mount->version), err);
-
-	r = r < 0 ? r : pnr_frames_fetch4(&visit->nfs4, err);
-	return r < 0 ? r : 0;
-}
-
-/* @in_use is NULL for a blind proof, which skips the large frames: losing those only pauses. */
-static int prove_target(const struct pnr_proof *proof, struct visit *in_use, const char *address,
-			struct visit *visit, struct pnr_error *err)
-{
-	int r = open_visit(proof, address, visit, err);
-
-	if (r == 0 && in_use)
-		r = check_session(proof, in_use, visit, err);
-	r = r ?: gather(proof, visit, err);
-	r = r
-		    ?: pnr_evidence_compare(proof->group, &proof->reference.evidence,
-					    &visit->evidence, &visit->link.endpoint,
-					    proof->accepts_restart, err);
-	return r == 0 && in_use ? check_frames(proof, visit, err) : r;
-}
-
-static int renew_reference(struct pnr_proof *proof, struct visit *in_use, struct pnr_error *err)
-{
-	int r = look_for_delegations(proof, err) ?: make_files(proof, err);
-
-	r = r ?: open_visit(proof, proof->group->mount->address, in_use, err);
-	r = r ?: gather(proof, in_use, err);
-	if (r == 0)
-		proof->reference.evidence = in_use->evidence;
+	proof->reference.items[index].is_stuck = r == -ETIMEDOUT && !session->link->undelivered;
 	return r;
 }
 
-static int prepare(struct pnr_proof *proof, struct visit *in_use, struct pnr_error *err)
+/* The file is made once, and the proof does without it: the share may be frozen or full. */
+static int learn(struct pnr_proof *proof, size_t index, bool wants_verifier, struct pnr_error *err)
+{
+	const struct pnr_group_mount *member = &proof->group->items[index];
+	struct pnr_known_export *item = &proof->reference.items[index];
+	struct pnr_nfs4 *session = &proof->reference.session;
+	char *file = PNR_FMT("%s/%s", member->mount->path, PROOF_FILE(proof->is_single));
+	int r = look(proof, session, index, wants_verifier, &item->shown, err);
+
+	if (r == 0 && wants_file(proof, member) && !item->shown.file && !item->lacks_file) {
+		item->lacks_file = true;
+		pnr_task_run(create_in_child, &file, sizeof(file), pnr_deadline_in(CREATE_MS),
+			     NULL);
+		renew_deadline(proof, session->link);
+		r = look(proof, session, index, wants_verifier, &item->shown, err);
+	}
+	item->lacks_file &= !item->shown.file;
+	item->is_known |= r == 0;
+	return r;
+}
+
+static int fail_stuck(const struct pnr_link *link, struct pnr_error *err)
+{
+	return pnr_link_fail(
+		link, err, ETIMEDOUT, PNR_E_NO_REPLY,
+		"the server has yet to answer an earlier call about one of its exports",
+		"look for a disk or pool that hangs on the server");
+}
+
+static int renew_reference(struct pnr_proof *proof, struct pnr_link *link, struct pnr_error *err)
+{
+	struct pnr_nfs4 *session = &proof->reference.session, fresh;
+	const struct pnr_mount *mount = proof->group->mount;
+	bool has_verifier = false;
+	int r = open_link(proof, mount->address, link, err);
+
+	if (r == 0)
+		r = session->has_session ? pnr_nfs4_resume(session, link, err) : 1;
+	if (r == PNR_NFS_DELAY)
+		return fail_stuck(link, err);
+	if (r > 0 && (r = pnr_nfs4_open(&fresh, link, mount->version, err)) == 0)
+		*session = fresh;
+	for (size_t i = 0; r == 0 && i < proof->reference.count; i++) {
+		r = learn(proof, i, !has_verifier, err);
+		has_verifier |= proof->reference.items[i].shown.verifier != 0;
+	}
+	return r;
+}
+
+/* With @lacks_session, only an unchanged verifier tells the server from a copy of it. */
+static int compare_exports(struct pnr_proof *proof, struct pnr_nfs4 *session, bool lacks_session,
+			   struct pnr_error *err)
+{
+	const struct pnr_endpoint *endpoint = &session->link->endpoint;
+
+	for (size_t i = 0; i < proof->reference.count; i++) {
+		const struct pnr_known_export *known = &proof->reference.items[i];
+		const char *export = proof->group->items[i].export;
+		struct pnr_export_evidence shown;
+
+		if (!known->is_known)
+			return pnr_fail(err, EAGAIN, PNR_E_NOT_PROVEN,
+					PNR_FMT("cannot move to %s", endpoint->address),
+					PNR_FMT("%s has been mounted since the last proof", export),
+					"bring the address in use back");
+		if (known->is_stuck && session != &proof->reference.session)
+			continue;
+
+		int r = look(proof, session, i, lacks_session, &shown, err);
+
+		r = r ?: pnr_export_compare(&known->shown, &shown, export, endpoint, err);
+		if (r < 0)
+			return r;
+		lacks_session &= !shown.verifier || shown.verifier != known->shown.verifier;
+	}
+	return lacks_session ? pnr_proof_refuse_copy(proof, endpoint, err) : 0;
+}
+
+/* After a loss this opens another session, which must not take the place of the lasting one. */
+static int check_frames(struct pnr_proof *proof, struct pnr_link *link, struct pnr_error *err)
+{
+	struct pnr_nfs4 *lasting = &proof->reference.session, session = *lasting;
+	int r = pnr_frames_send(link, PNR_VERSION_BIT(proof->group->mount->version), err);
+
+	r = r < 0 ? r : pnr_frames_fetch4(&session, err);
+	if (session.client == lasting->client)
+		*lasting = session;
+	else
+		pnr_drop_nfs4(&session);
+	return r < 0 ? r : 0;
+}
+
+/* For a target on which the lasting session does not work, but gives @status. */
+static int prove_apart(struct pnr_proof *proof, struct pnr_link *link, int status,
+		       struct pnr_error *err)
+{
+	PNR_AUTO(nfs4) struct pnr_nfs4 own = { 0 };
+	bool knows_session = status == PNR_NFS_SEQ_MISORDERED;
+	int r = pnr_nfs4_open(&own, link, proof->group->mount->version, err)
+			?: pnr_server_compare(&proof->reference.session, &own, &link->endpoint,
+					      err);
+
+	if (r < 0)
+		return r;
+	if (!proof->is_blind)
+		return knows_session || status == PNR_NFS_DELAY
+			       ? fail_stuck(link, err)
+			       : pnr_proof_refuse_copy(proof, &link->endpoint, err);
+	PNR_EACH(known, &proof->reference) {
+		bool is_still_stuck = known->is_stuck && status == PNR_NFS_DELAY;
+
+		if (is_still_stuck && !proof->has_passed)
+			return fail_stuck(link, err);
+		knows_session |= is_still_stuck;
+		known->is_stuck &= proof->has_passed;
+	}
+	return compare_exports(proof, &own, !knows_session && !proof->accepts_restart, err);
+}
+
+/* A blind proof skips the large frames: losing those only pauses. */
+static int prove_target(struct pnr_proof *proof, const char *address, struct pnr_link *link,
+			struct pnr_error *err)
+{
+	struct pnr_nfs4 *session = &proof->reference.session;
+	int r = open_link(proof, address, link, err) ?: pnr_nfs4_resume(session, link, err);
+
+	if (r != PNR_NFS_OK)
+		return r < 0 ? r : prove_apart(proof, link, r, err);
+	r = compare_exports(proof, session, false, err);
+	return r < 0 || proof->is_blind ? r : check_frames(proof, link, err);
+}
+
+static int prepare(struct pnr_proof *proof, struct pnr_link *in_use, struct pnr_error *err)
 {
 	if (proof->group->unfit.code[0])
 		return pnr_pass_on(err, ENOTSUP, &proof->group->unfit);
+	match_members(proof);
 	if (!proof->is_blind)
 		return renew_reference(proof, in_use, err);
-	if (proof->reference.evidence.count)
+	if (proof->reference.session.has_session)
 		return 0;
 	return pnr_fail(err, EAGAIN, PNR_E_NOT_PROVEN, "cannot move to a standby",
 			"the address in use failed before it could be compared with any other",
@@ -225,7 +256,7 @@ void pnr_proof_add(struct pnr_proof *proof, const char *address)
 int pnr_proof_run(void *data, struct pnr_error *err)
 {
 	struct pnr_proof *proof = data;
-	PNR_AUTO(visit) struct visit in_use = { 0 };
+	PNR_AUTO(link) struct pnr_link in_use = { 0 };
 	struct pnr_error fault;
 
 	(void)err;
@@ -234,37 +265,62 @@ int pnr_proof_run(void *data, struct pnr_error *err)
 	int prepared = prepare(proof, &in_use, &fault);
 
 	PNR_EACH(target, proof) {
-		PNR_AUTO(visit) struct visit visit = { 0 };
-		int r = prepared
-				?: prove_target(proof, proof->is_blind ? NULL : &in_use,
-						target->address, &visit, &fault);
+		PNR_AUTO(link) struct pnr_link link = { 0 };
+		int r = prepared ?: prove_target(proof, target->address, &link, &fault);
 
 		target->error = r < 0 ? fault : (struct pnr_error){ 0 };
-		proof->is_over = proof->is_blind && target == &proof->items[proof->count - 1];
+		proof->is_over = !proof->is_single && target == &proof->items[proof->count - 1];
 	}
-	PNR_EACH(member, proof->group)
-		if (proof->is_single && is_writable(member))
-			unlink(PNR_FMT("%s/%s", member->mount->path, PROOF_FILE(true)));
+	if (!proof->is_single || !in_use.state)
+		return 0;
+	renew_deadline(proof, &in_use);
+	proof->reference.session.link = &in_use;
+	pnr_drop_nfs4(&proof->reference.session);
+	unlink(PNR_FMT("%s/%s", proof->group->mount->path, PROOF_FILE(true)));
 	return 0;
 }
 
-int pnr_proof_verdict(const struct pnr_proof *proof, const struct pnr_proof_target *target,
-		      struct pnr_error *err)
+static int run_for_command(struct pnr_proof *proof, struct pnr_error *err)
 {
-	const struct pnr_error *delegations = &proof->reference.delegations;
-	bool is_forbidden =
-		delegations->code[0] && !pnr_equal(target->address, proof->group->mounted_address);
+	const struct pnr_ctx *ctx = proof->group->node.ctx;
+	/* A timeout of the caller's holds for each of the addresses. */
+	int64_t allowed = ctx->timeout_ms ? ctx->timeout_ms * (2 + (int64_t)proof->count)
+					  : pnr_probe_ms(ctx, PNR_RDMA, PNR_PROOF_MS);
+	int r = pnr_task_run(pnr_proof_run, proof, sizeof(*proof), pnr_deadline_in(allowed), err);
 
-	/* A recall can hold the proof's own write up, which then says less than its cause. */
-	if (target->error.code[0] && (!is_forbidden || pnr_proof_refutes(&target->error)))
-		return pnr_pass_on(err, EIO, &target->error);
-	return is_forbidden ? pnr_pass_on(err, ENOTSUP, delegations) : 0;
+	return r == -ETIME ? pnr_share_fail_to_open("cannot prove the addresses", err) : r;
+}
+
+int pnr_standbys_prove(const struct pnr_ctx *ctx, const struct pnr_storage *storage,
+		       struct pnr_error *warning, struct pnr_error *err)
+{
+	struct pnr_address_list list = pnr_storage_addresses(storage);
+	PNR_AUTO(group) struct pnr_group group = { 0 };
+	struct pnr_proof proof = { &group, .is_single = true };
+	struct pnr_connections connections;
+	int r = pnr_group_read(ctx, storage->path, storage, &group, err);
+
+	if (r < 0)
+		return r;
+	for (size_t i = 0; i < list.count; i++)
+		if (!pnr_equal(list.items[i], group.mount->address))
+			pnr_proof_add(&proof, list.items[i]);
+	r = run_for_command(&proof, err);
+	if (r < 0)
+		return r;
+	PNR_EACH(target, &proof)
+		if (target->error.code[0])
+			return pnr_pass_on(err, EIO, &target->error);
+	*warning = group.stranger;
+	if (!warning->code[0])
+		pnr_connections_read(ctx, group.mount, &connections, warning);
+	return 0;
 }
 
 bool pnr_proof_refutes(const struct pnr_error *err)
 {
 	return PNR_ERROR_IS(err, PNR_E_OTHER_SERVER, PNR_E_EXPORT_CLOSED, PNR_E_CANNOT_MOVE,
-			    PNR_E_DELEGATIONS, PNR_E_DELEGATION_HELD, PNR_E_LARGE_FRAMES_DROPPED);
+			    PNR_E_LARGE_FRAMES_DROPPED);
 }
 
 static int remove_in_child(void *data, struct pnr_error *err)
@@ -273,7 +329,6 @@ static int remove_in_child(void *data, struct pnr_error *err)
 
 	(void)err;
 	prctl(PR_SET_NAME, PNR_SHARE_CHILD);
-	unlink(PNR_FMT("%s.open", file));
 	return unlink(file) < 0 ? -errno : 0;
 }
 

@@ -8,8 +8,9 @@
 #include "probe/nfs4.h"
 #include "probe/rpc.h"
 
-/* An adapter sends a lost packet again after 0.54 s, so this allows for two losses in a row. */
+/* The link follows a late call with more packets, so this does not depend on the adapter. */
 #define CALL_MS 1200
+#define NUDGE_MS 40
 #define RETRY_MS 1000
 /* Where only the kernel gets through to the server, that may last for months. */
 #define HOPELESS_RETRY_MS 10000
@@ -35,6 +36,7 @@ static enum pnr_reach call_until_failure(struct pnr_link *link, struct pnr_watch
 	link->unacknowledged_since = &order->unacknowledged_since;
 	for (bool is_first = true;; is_first = false) {
 		link->deadline = pnr_deadline_in(CALL_MS);
+		link->nudge_ms = NUDGE_MS + (int)order->round_trip_ms;
 
 		int r = pnr_rpc(link, (struct pnr_rpc_call){ 4, PNR_NULL_PROCEDURE }, NULL,
 				&order->error);
@@ -92,6 +94,7 @@ static void rest(struct pnr_watch *watch, struct pnr_server_path *path, enum pnr
 		path->since = path->answered_at;
 	path->reach = reach;
 	path->was_slow |= reach == PNR_SLOW;
+	watch->was_cut |= reach == PNR_SILENT && !path->was_slow;
 	watch->is_resting = true;
 	if (watch->order.answered_at && reach != PNR_SILENT)
 		watch->deadline = pnr_now();
@@ -131,6 +134,9 @@ static bool take_answer(struct pnr_watch *watch, struct pnr_server_path *path)
 
 	path->answered_at = watch->order.answered_at;
 	path->since = is_news ? path->answered_at : path->since;
+	if (watch->was_cut)
+		path->returned_at = path->answered_at;
+	watch->was_cut = false;
 	path->reach = PNR_ANSWERS;
 	path->round_trip_ms = watch->order.round_trip_ms;
 	path->was_slow = false;

@@ -26,6 +26,7 @@ struct pnr_watch {
 	} order;
 	pnr_deadline deadline; /* for the child's next word, or for starting the next child */
 	bool is_resting;
+	bool was_cut; /* since the last answer, and not because the server was too busy to accept */
 
 	struct pnr_error error; /* why the address does not answer */
 	char adapter[64];	/* the last that was known to lead there */

@@ -254,6 +254,12 @@ void pnr_interface_read(const struct pnr_ctx *ctx, const char *name, struct pnr_
 	pnr_file_read_line(PNR_PATH(ctx, INTERFACES "/%s/bonding/mode", name), ret->bond_mode,
 			   sizeof(ret->bond_mode));
 	ret->bond_mode[strcspn(ret->bond_mode, " ")] = '\0';
+
+	char policy[32] = "";
+
+	pnr_file_read_line(PNR_PATH(ctx, INTERFACES "/%s/bonding/fail_over_mac", name), policy,
+			   sizeof(policy));
+	ret->changes_address = pnr_after(policy, "active");
 	pnr_file_read_line(PNR_PATH(ctx, INTERFACES "/%s/speed", name), value, sizeof(value));
 	if (!pnr_parse_number(value, 1, INT_MAX, &ret->speed_mbps))
 		ret->speed_mbps = 0;

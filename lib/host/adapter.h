@@ -49,6 +49,7 @@ struct pnr_interface {
 	char lower[IF_NAMESIZE];  /* what a VLAN lies on; else "" */
 	char master[IF_NAMESIZE]; /* the bridge or bond that it belongs to, or "" */
 	char bond_mode[32];	  /* "active-backup", "802.3ad" */
+	bool changes_address;	  /* a bond with fail_over_mac=active, as any of IPoIB is */
 	char driver[32];	  /* of its hardware, if it has any: "mlx5_core", "ice" */
 	char device[32];	  /* that hardware's address: "0000:01:00.1" */
 	unsigned speed_mbps;	  /* 0 when unknown */

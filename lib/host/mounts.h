@@ -24,7 +24,7 @@ struct pnr_mount_counters {
 	uint64_t operations, transmissions, timeouts;			    /* of this mount */
 	uint64_t bytes_read, bytes_written; /* that this mount exchanged with the server */
 	struct pnr_io_counters reads, writes;
-	uint64_t delegation_returns, lock_tests; /* among its operations */
+	uint64_t replies[PNR_NCONNECT_MAX]; /* the receives of each connection */
 };
 
 struct pnr_mount {

@@ -51,6 +51,8 @@ static void add_connection(struct pnr_mount *mount, const char *text)
 
 	text += strspn(text, " \t");
 	read_columns(text + strcspn(text, " \t"), columns);
+	if (mount->connections < PNR_NCONNECT_MAX)
+		counters->replies[mount->connections] = columns[RECEIVES];
 	mount->connections++;
 	counters->connects += columns[CONNECTS];
 	counters->sends += columns[SENDS];
@@ -99,10 +101,6 @@ static void read_detail(struct pnr_mount *mount, const char *text)
 			add_io(&mount->counters.reads, columns);
 		else if (pnr_after(text, "WRITE:"))
 			add_io(&mount->counters.writes, columns);
-		if (pnr_after(text, "DELEGRETURN:"))
-			mount->counters.delegation_returns = columns[OPERATIONS];
-		if (pnr_after(text, "LOCKT:"))
-			mount->counters.lock_tests = columns[OPERATIONS];
 	}
 }
 

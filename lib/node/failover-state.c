@@ -40,6 +40,8 @@ static json_object *describe_address(json_object *saved, const char *address,
 	pnr_json_set_bool(report, "in_use",
 			  item ? pnr_json_bool(item, "in_use")
 			       : mount && pnr_equal(mount->address, address));
+	pnr_json_set(report, "connections", json_object_get(pnr_json_get(item, "connections")));
+	pnr_json_set(report, "calls", json_object_get(pnr_json_get(item, "calls")));
 	for (const char *const *key = keys; *key; key++)
 		pnr_json_set_string(report, *key,
 				    *pnr_json_string(item, *key) ? pnr_json_string(item, *key)
@@ -83,6 +85,7 @@ void pnr_failover_describe(const struct pnr_ctx *ctx, const struct pnr_storage *
 		     saved ? json_object_new_int64(pnr_json_int(saved, "moves")) : NULL);
 	pnr_json_set(report, "last_move", json_object_get(pnr_json_get(saved, "last_move")));
 	pnr_json_set_bool(report, "pinned", pnr_json_bool(saved, "pinned"));
+	pnr_json_set_bool(report, "away", pnr_json_bool(saved, "away"));
 }
 
 void pnr_hold_describe(const struct pnr_ctx *ctx, const char *id, const struct pnr_mount *mount,
@@ -100,9 +103,7 @@ const char *pnr_move_text(json_object *move, char buffer[256])
 		const char *reason, *words;
 	} reasons[] = {
 		{ "failure", ", because the old path had failed" },
-		{ "interrupted", ", to finish an interrupted move" },
 		{ "request", " on request" },
-		{ "delegations", ", because the server grants delegations" },
 		{ "return", ", which works again" },
 		{ NULL, "" },
 	};
@@ -119,10 +120,12 @@ static struct pnr_health judge_addresses(json_object *addresses, const char *mov
 	PNR_AUTO(text) struct pnr_text troubles = { 0 };
 	const char *remedy = "";
 	bool has_standby = false;
+	unsigned active = 0;
 
 	PNR_JSON_EACH(item, addresses) {
 		const char *state = pnr_json_string(item, "state");
 
+		has_standby |= pnr_equal(state, PNR_ADDRESS_ACTIVE) && active++;
 		if (pnr_list_has(PNR_ADDRESS_READY "," PNR_ADDRESS_CHECKING "," PNR_ADDRESS_UNKNOWN,
 				 state)) {
 			has_standby |= !pnr_json_bool(item, "in_use");
@@ -145,7 +148,6 @@ struct pnr_health pnr_failover_health(const struct pnr_ctx *ctx, const struct pn
 {
 	const struct pnr_storage *storage = &share->storage;
 	PNR_AUTO(json) json_object *saved = load(ctx, storage);
-	struct pnr_error danger;
 
 	if (!saved)
 		return pnr_health_of(PNR_FAULT_NONE, "", "", "");
@@ -153,12 +155,6 @@ struct pnr_health pnr_failover_health(const struct pnr_ctx *ctx, const struct pn
 		return pnr_health_of(PNR_FAULT_NO_STANDBY, "nothing watches the standbys",
 				     "restart the keeper",
 				     PNR_FMT("systemctl restart " PNR_KEEPER_UNIT, storage->id));
-	if (pnr_json_error(saved, "danger", &danger))
-		return pnr_health_of(
-			PNR_FAULT_DELEGATIONS,
-			PNR_FMT("it runs away from the address that was mounted, and %s",
-				danger.cause),
-			danger.remedy, "");
 
 	PNR_AUTO(json)
 	json_object *addresses = describe_addresses(ctx, storage, saved, share->mount);

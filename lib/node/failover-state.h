@@ -13,7 +13,7 @@
 #define PNR_ADDRESS_DOWN "down"
 #define PNR_ADDRESS_UNKNOWN "unknown" /* nothing watches it */
 
-/* Sets "addresses", "moves", "last_move" and "pinned" in @report. @mount may be NULL. */
+/* Sets "addresses", "moves", "last_move", "pinned" and "away" in @report. @mount may be NULL. */
 void pnr_failover_describe(const struct pnr_ctx *ctx, const struct pnr_storage *storage,
 			   const struct pnr_mount *mount, json_object *report);
 /* Sets "takeover" and "false_alarms". */

@@ -222,10 +222,15 @@ static void compare_connection(const struct pnr_storage *storage, const struct p
 		compare(ret, "the address", mount->address, storage->server);
 }
 
-static void compare_with_state_file(const struct pnr_storage *storage, json_object *saved,
+static void compare_with_state_file(const struct pnr_storage *storage,
+				    const struct pnr_mount *mount, json_object *saved,
 				    struct pnr_text *ret)
 {
-	if (!pnr_server_is_address(storage->server))
+	/* Callbacks go by the address that was mounted, wherever the connections have moved. */
+	if (!pnr_server_is_address(storage->server) ||
+	    (pnr_storage_has_address(storage, mount->address) &&
+	     pnr_server_is_address(pnr_json_string(saved, "server")) &&
+	     !pnr_storage_has_address(storage, pnr_json_string(saved, "server"))))
 		compare(ret, "the server", pnr_json_string(saved, "server"), storage->server);
 	compare(ret, "the export", pnr_json_string(saved, "export"), storage->export);
 	compare(ret, "the option list", pnr_json_string(saved, "options"), storage->options);
@@ -258,7 +263,7 @@ void pnr_live_differences(const struct pnr_ctx *ctx, const struct pnr_storage *s
 				saved ? pnr_json_int(saved, "nconnect") : mount->nconnect,
 				storage->nconnect);
 	if (saved)
-		compare_with_state_file(storage, saved, ret);
+		compare_with_state_file(storage, mount, saved, ret);
 	else
 		compare_with_kernel(storage, mount, ret);
 }

@@ -82,6 +82,20 @@ int pnr_compound_run(struct pnr_nfs4 *nfs4, const struct pnr_compound *compound,
 	return status;
 }
 
+int pnr_nfs4_resume(struct pnr_nfs4 *nfs4, struct pnr_link *link, struct pnr_error *err)
+{
+	struct pnr_xdr results;
+
+	nfs4->link = link;
+
+	int status = run_once(nfs4, &(struct pnr_compound){ 0 }, &results, err);
+
+	if (status != PNR_NFS_RETRY_UNCACHED_REP && status != PNR_NFS_SEQ_FALSE_RETRY)
+		return status;
+	nfs4->sequence++;
+	return PNR_NFS_OK;
+}
+
 int pnr_nfs4_has_version(struct pnr_link *link, enum pnr_nfs_version version, struct pnr_error *err)
 {
 	struct pnr_nfs4 nfs4 = { .link = link, .minor = version - PNR_NFS_4_0 };

@@ -47,6 +47,11 @@ int pnr_nfs4_has_version(struct pnr_link *link, enum pnr_nfs_version version,
 /* A session is opened under an identity that is new each time, and so never the kernel's. */
 int pnr_nfs4_open(struct pnr_nfs4 *nfs4, struct pnr_link *link, enum pnr_nfs_version version,
 		  struct pnr_error *err);
+/*
+ * Takes a session up on @link, also after a call that got no reply, and renews its lease. Returns
+ * as pnr_compound_run(). PNR_NFS_DELAY means that the server still works on that call.
+ */
+int pnr_nfs4_resume(struct pnr_nfs4 *nfs4, struct pnr_link *link, struct pnr_error *err);
 /* Ends the session. If the link is broken, the server does that when the lease runs out. */
 void pnr_drop_nfs4(struct pnr_nfs4 *nfs4);
 

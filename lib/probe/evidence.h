@@ -1,4 +1,7 @@
-/* What a server shows of itself through one address, for comparing that with another address. */
+/*
+ * What a server shows of an export through one address, for comparing that with another address.
+ * Nothing here writes, so a file system that is frozen or full answers like any other.
+ */
 #pragma once
 
 #include "probe/compound.h"
@@ -9,13 +12,12 @@ struct pnr_export_evidence {
 	uint64_t folder;
 
 	/* Only if a file was named. */
-	uint32_t write_status; /* the next two are 0 unless this is PNR_NFS_OK */
-	uint64_t file;
-	uint64_t verifier; /* of writes: a server changes it whenever it starts */
+	uint64_t file; /* 0 if it is not there */
+	bool is_writable;
+	uint64_t verifier; /* Linux draws a new one at each start, and after each failed write */
 };
 
-/* Looks at the directory @path, and writes a few bytes into its @file unless that is NULL. */
+/* Looks at the directory @path, and at its @file unless that is NULL. */
 int pnr_evidence_gather(struct pnr_nfs4 *nfs4, const char *path, const char *file,
-			struct pnr_export_evidence *ret, struct pnr_error *err);
-/* Returns 1 if the session of @nfs4 also works through @other, 0 if not, or a negative errno. */
-int pnr_session_works_through(struct pnr_nfs4 *nfs4, struct pnr_link *other, struct pnr_error *err);
+			bool wants_verifier, struct pnr_export_evidence *ret,
+			struct pnr_error *err);

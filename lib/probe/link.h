@@ -43,6 +43,7 @@ struct pnr_link {
 	pnr_deadline deadline; /* of every wait */
 	/* RDMA, optional: when a call that the server has not yet acknowledged was sent, or 0 */
 	_Atomic pnr_deadline *unacknowledged_since;
+	int nudge_ms; /* RDMA, optional: an empty packet follows such a call at this interval */
 
 	const struct pnr_link_ops *ops;
 	void *state;

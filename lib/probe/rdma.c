@@ -13,6 +13,7 @@
 #define PAGE 4096
 /* Three tries of ARP. */
 #define RESOLVE_MS 3500
+#define NUDGES 4
 
 /* Each region has its own rights, so the server reaches only the two chunks. */
 struct rdma {
@@ -28,6 +29,7 @@ struct rdma {
 	struct ibv_comp_channel *completions;
 	struct ibv_cq *queue;
 	size_t send_limit;
+	int nudges; /* that have yet to complete */
 };
 
 /* Returns 0, or a status for pnr_rdma_explain(). */
@@ -100,7 +102,10 @@ static int resolve_route(struct pnr_link *link, struct rdma *rdma)
 static int make_queues(struct pnr_link *link, struct rdma *rdma)
 {
 	struct ibv_qp_init_attr wanted = {
-		.cap = { .max_send_wr = 2, .max_recv_wr = 2, .max_send_sge = 1, .max_recv_sge = 1 },
+		.cap = { .max_send_wr = 2 + NUDGES,
+			 .max_recv_wr = 2,
+			 .max_send_sge = 1,
+			 .max_recv_sge = 1 },
 		.qp_type = IBV_QPT_RC,
 		.sq_sig_all = 1,
 	};
@@ -109,7 +114,7 @@ static int make_queues(struct pnr_link *link, struct rdma *rdma)
 	rdma->completions = ibv_create_comp_channel(rdma->id->verbs);
 	if (!rdma->completions || fcntl(rdma->completions->fd, F_SETFL, O_NONBLOCK) < 0)
 		return -ENOBUFS;
-	rdma->queue = ibv_create_cq(rdma->id->verbs, 4, NULL, rdma->completions, 0);
+	rdma->queue = ibv_create_cq(rdma->id->verbs, 4 + NUDGES, NULL, rdma->completions, 0);
 	wanted.send_cq = wanted.recv_cq = rdma->queue;
 	if (!rdma->queue || rdma_create_qp(rdma->id, NULL, &wanted) < 0)
 		return -ENOBUFS;
@@ -228,6 +233,35 @@ static int await_completion(struct rdma *rdma, pnr_deadline deadline, struct ibv
 	}
 }
 
+/*
+ * An adapter sends a lost packet again only after 0.5 to 2 s, but at once if the other side sees a
+ * gap. An empty write shows it the gap, and needs neither a key nor a credit.
+ */
+static void nudge(struct rdma *rdma)
+{
+	struct ibv_send_wr write = { .opcode = IBV_WR_RDMA_WRITE }, *bad;
+
+	rdma->nudges += ibv_post_send(rdma->id->qp, &write, &bad) == 0;
+}
+
+static int await_message(struct pnr_link *link, bool nudges, struct ibv_wc *ret)
+{
+	struct rdma *rdma = link->state;
+
+	for (;;) {
+		pnr_deadline due = nudges && rdma->nudges < NUDGES ? pnr_deadline_in(link->nudge_ms)
+								   : link->deadline;
+		int r = await_completion(rdma, MIN(due, link->deadline), ret);
+
+		if (r == 0 && ret->opcode == IBV_WC_RDMA_WRITE)
+			rdma->nudges--;
+		else if (r == -ETIMEDOUT && due < link->deadline)
+			nudge(rdma);
+		else
+			return r;
+	}
+}
+
 static void note_unacknowledged(const struct pnr_link *link, pnr_deadline since)
 {
 	if (link->unacknowledged_since)
@@ -239,15 +273,18 @@ static int send_and_receive(struct pnr_link *link, const struct pnr_text *messag
 {
 	struct rdma *rdma = link->state;
 	int length = 0, r = message->failed ? -ENOMEM : post(rdma, message);
-	bool acknowledged = false;
+	bool acknowledged = false, is_awaited = true;
 
 	note_unacknowledged(link, pnr_now());
 	for (int i = 0; i < 2 && r == 0; i++) {
 		struct ibv_wc done;
 
-		r = await_completion(rdma, link->deadline, &done);
-		if (r == 0 && !acknowledged) {
-			acknowledged = true;
+		r = await_message(link, link->nudge_ms && !acknowledged, &done);
+		acknowledged |= r == 0;
+		/* On iWARP a Send completes once TCP has taken it, so only the reply tells. */
+		if (r == 0 && is_awaited &&
+		    (link->fabric != PNR_IWARP || done.opcode == IBV_WC_RECV)) {
+			is_awaited = false;
 			link->acknowledged_ms = (int)(pnr_now() - link->asked_at);
 			note_unacknowledged(link, 0);
 		}

@@ -7,6 +7,18 @@
 #include "node/keeper-state.h"
 #include "sync/attempt.h"
 
+/* Each change of a report is a write to /etc/pve, so counts keep one digit, from 1000 on. */
+static void round_calls(json_object *report)
+{
+	PNR_JSON_EACH(item, pnr_json_get(report, "addresses")) {
+		int64_t calls = pnr_json_int(item, "calls"), unit = 1000;
+
+		while (calls / unit >= 10)
+			unit *= 10;
+		pnr_json_set_int(item, "calls", calls - calls % unit);
+	}
+}
+
 static void report_health(const struct pnr_share *share, const struct pnr_ctx *ctx,
 			  json_object *report)
 {
@@ -24,6 +36,7 @@ static void report_health(const struct pnr_share *share, const struct pnr_ctx *c
 			    keeper.is_current ? keeper.health.cause : "its keeper does not run");
 	if (share->storage.standby[0])
 		pnr_failover_describe(ctx, &share->storage, share->mount, report);
+	round_calls(report);
 }
 
 /* The revision says which definition the node has dealt with, so it waits for the attempt. */

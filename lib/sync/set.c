@@ -62,6 +62,15 @@ static void describe_this_node(const struct pnr_ctx *ctx, json_object *result)
 	}
 }
 
+static bool is_overwritten(const char *id, json_object *changes, json_object *settings)
+{
+	PNR_AUTO(json) json_object *merged = pnr_json_merge(settings, changes);
+	struct pnr_storage ours, found;
+
+	return settings && pnr_settings_read(settings, id, &found, NULL) == 0 &&
+	       (pnr_settings_read(merged, id, &ours, NULL) < 0 || pnr_storage_diff(&ours, &found));
+}
+
 int pnr_set_report(const struct pnr_ctx *ctx, const struct pnr_request *request, unsigned seconds,
 		   json_object **ret, struct pnr_error *err)
 {
@@ -79,11 +88,9 @@ int pnr_set_report(const struct pnr_ctx *ctx, const struct pnr_request *request,
 	PNR_AUTO(json)
 	json_object *listed = await_nodes(ctx, request->id,
 					  pnr_deadline_in(dry_run ? 0 : 1000LL * seconds), *ret);
-	PNR_AUTO(json)
-	json_object *ours =
-		pnr_json_merge(pnr_json_get(listed, "settings"), pnr_json_get(*ret, "settings"));
 
-	if (listed && !dry_run && !json_object_equal(ours, pnr_json_get(listed, "settings")))
+	if (!dry_run && is_overwritten(request->id, pnr_json_get(*ret, "settings"),
+				       pnr_json_get(listed, "settings")))
 		warn(*ret,
 		     "someone else has changed the same settings since; see 'pve-nfs-rdma list'");
 	pnr_json_set_bool(*ret, "ok", dry_run || !any_node_is(listed, "failed"));

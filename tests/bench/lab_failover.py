@@ -1,14 +1,16 @@
 """Cuts the path in use again and again, and compares the guests' pauses with those on a bond.
 
-The writers check every byte, so this fails if a cut harms one. Arguments: [WAY] [CUTS].
+The writers check every byte, so this fails if a cut harms one. The way "throughput" compares two
+limited links with one. Arguments: [WAY,...] [CUTS].
 """
 import functools
+import json
 import statistics
 import sys
 import time
 
 from support.lab import open_lab
-from support.paths import A, B, Disks, allow_delegations, await_states, cut, join_twice
+from support.paths import A, B, Disks, await_states, cut, join_twice
 from support.qemu import HOSTS
 
 CUTS = 20
@@ -33,17 +35,12 @@ BOND = f"bond mode active-backup arp_interval 250 arp_validate active arp_ip_tar
 ACTIVE_LEG = "/sys/class/net/both/bonding/active_slave"
 
 
-def seconds(pause):
-    """The writers do not record a pause below a second."""
-    return f"{pause:.1f}" if pause >= 1 else "<1"
-
-
 def report(name, pauses, node):
     rounds = [line.split() for line in node.read("/run/rounds").splitlines() if line != "begin"]
-    print(f"{name}: {len(pauses)} cuts; pause in s: least {seconds(min(pauses))}, "
-          f"median {seconds(statistics.median_high(pauses))}, most {seconds(max(pauses))}; "
+    print(f"{name}: {len(pauses)} cuts; pause in s: least {min(pauses):.2f}, "
+          f"median {statistics.median_high(pauses):.2f}, most {max(pauses):.2f}; "
           f"longest round of Proxmox VE {max(float(took) for _, took in rounds):.1f}")
-    print("  each:", *map(seconds, pauses))
+    print("  each:", *pauses)
 
 
 def start_guests(node, nas):
@@ -51,23 +48,50 @@ def start_guests(node, nas):
     return Disks(node, nas, fast=WRITERS)
 
 
-def with_standby(connections, node, nas, cuts):
+def with_standby(connections, spread, node, nas, cuts):
     join_twice(nas, node)
-    allow_delegations(nas, False)
-    node.pnr("add", "fast", f"{A}:/export/vm", "--standby", B, "--nconnect", connections)
-    disks, pauses, (active, standby) = start_guests(node, nas), [], (A, B)
-    for _ in range(cuts):
-        await_states(node, "fast", {active: "active", standby: "ready"}, 120)
+    node.pnr("add", "fast", f"{A}:/export/vm", "--standby", B, "--nconnect", connections,
+             "--spread", spread)
+    disks, pauses = start_guests(node, nas), []
+    for number in range(cuts):
+        victim, other = (B, A) if spread and number % 2 else (A, B)
+        await_states(node, "fast", {A: "active", B: "active" if spread else "ready"}, 120)
         disks.longest_pause()
-        cut(nas, active)
-        await_states(node, "fast", {standby: "active"}, 180)
+        cut(nas, victim)
+        await_states(node, "fast", {victim: "down", other: "active"}, 180)
         disks.await_progress(120)
         pauses.append(disks.longest_pause())
         nas.heal()
-        active, standby = standby, active
-    disks.read_elsewhere()
+        node.pnr("switch", "fast", "auto")
     disks.finish()
-    report(f"standby, nconnect={connections}", pauses, node)
+    report(f"standby, nconnect={connections}, spread={spread}", pauses, node)
+
+
+def throughput(node, nas, _):
+    """Each link is a tunnel, slow enough for emulated processors to fill it."""
+    first = "198.18.0.1"
+    join_twice(nas, node)
+    for guest, peer in ((nas, node), (node, nas)):
+        own = HOSTS[guest.name]
+        guest.run(f"ip link add eth3 type gretap key 3 local 203.0.113.{own} "
+                  f"remote 203.0.113.{HOSTS[peer.name]}; ip link set eth3 mtu 8900 up; "
+                  f"ip address add 198.18.0.{own}/24 dev eth3; "
+                  "rdma link add rxe2 type rxe netdev eth3; for link in eth2 eth3; do "
+                  "tc qdisc add dev $link root tbf rate 1mbit burst 10k limit 8m; done")
+    node.pnr("add", "fast", f"{first}:/export/vm", "--standby", B, "--nconnect", 4, "--timeout", 90)
+    nas.run("head -c 8M /dev/urandom >/export/vm/fio")
+    rates = {}
+    for spread in (0, 1):
+        node.pnr("set", "fast", "--spread", spread)
+        await_states(node, "fast", {first: "active", B: "active" if spread else "ready"})
+        for way in ("read", "write"):
+            result = node.run(f"fio --name=fio --filename=/mnt/pve/fast/fio --rw=rand{way} --bs=8k "
+                              "--direct=1 --ioengine=libaio --iodepth=6 --ramp_time=2 --runtime=12 "
+                              "--time_based --output-format=json").out
+            rates[way, spread] = json.loads(result)["jobs"][0][way]["bw"]
+    for way in ("read", "write"):
+        print(f"{way}: {rates[way, 0]} KiB/s on one link, {rates[way, 1]} on both; "
+              f"ratio {rates[way, 1] / rates[way, 0]:.2f}; moves {node.status('fast')['moves']}")
 
 
 def with_bond(node, nas, cuts):
@@ -91,14 +115,16 @@ def with_bond(node, nas, cuts):
     report("bond, nconnect=4", pauses, node)
 
 
-WAYS = {"standby-1": functools.partial(with_standby, 1),
-        "standby-4": functools.partial(with_standby, 4), "bond": with_bond}
+WAYS = {"standby-1": functools.partial(with_standby, 1, 0),
+        "standby-4": functools.partial(with_standby, 4, 0),
+        "spread-4": functools.partial(with_standby, 4, 1), "bond": with_bond,
+        "throughput": throughput}
 
 
-def main(way=None, cuts=CUTS):
+def main(ways=",".join(WAYS), cuts=CUTS):
     with open_lab() as lab:
         for name, measure in WAYS.items():
-            if way in (None, name):
+            if name in ways.split(","):
                 lab.start([lab.pve1])
                 measure(lab.pve1, lab.nas, int(cuts))
                 lab.stop()

@@ -39,7 +39,8 @@ def test_flags(command):
 
 def test_the_error_codes_and_the_actions_of_steps():
     assert set(NAMES["error codes"]) - set(given_names()["codes"]) == set()
-    assert set(NAMES["step actions"]) - set(given_names()["actions"]) == set()
+    # The changelog has the upgrade step for this one.
+    assert set(NAMES["step actions"]) - set(given_names()["actions"]) == {"move"}
 
 
 def test_the_ansible_options_and_results():

@@ -37,6 +37,22 @@ def test_standbys_ride_on_the_line_until_an_empty_value_removes_them(root):
     assert standbys(root) == [""]
 
 
+def test_spreading_needs_a_standby_and_several_connections(root):
+    def spreads():
+        return ["x-pve-nfs-rdma.spread=1" in line
+                for line in (root / "etc/fstab").read_text().splitlines()]
+
+    assert "no standby" in add(root, SOURCE, "--spread", "1", status=2)["error"]["cause"]
+    assert "neither" in add(root, SOURCE, "--spread", "0,1", status=2)["error"]["cause"]
+    assert "--nconnect 4" in add(root, SOURCE, "--standby", B, "--spread", "1")["warnings"][0]
+    assert add(root, "--nconnect", "4")["warnings"] == []
+    add(root, "192.0.2.1:/export/iso", name="iso")
+    assert spreads() == [True, True]
+    assert run("pve-nfs-rdma-fstab", "--check", root / "etc/fstab", "--json").json["findings"] == []
+    add(root, "--spread", "0")
+    assert spreads() == [False, True]
+
+
 def test_a_new_storage_takes_the_standbys_of_its_neighbour_unless_told_otherwise(root):
     add(root, SOURCE, "--standby", B)
     assert add(root, "192.0.2.1:/export/iso", name="iso")["warnings"] == []

@@ -259,6 +259,11 @@ def test_standbys_go_from_the_key_to_the_definition_and_back(cluster, nodes, exp
     assert standbys() == (f"{second},{first}",) * 2
     pvesm(two, "set", "fast", "--nfsrdma-standby", second)
     assert standbys() == (second, second)
+    # Release 0.2.0 reads only format 1, and refuses a setting that it does not know.
+    for value, stored in (("1", (2, "1")), ("0", (1, None))):
+        pvesm(one, "set", "fast", "--nfsrdma-spread", value)
+        written = definition(cluster, "fast")
+        assert (written["format"], written["settings"].get("spread")) == stored
     assert "NFSv3" in pvesm(one, "set", "fast", "--nfsrdma-version", "3", status="fails").err
     for node in nodes:
         pvesm(one, "set", "fast", "--nfsrdma-standby", first)

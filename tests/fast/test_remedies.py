@@ -24,7 +24,7 @@ HARMLESS = re.compile(r"""
     | du | grep | journalctl | pve-nfs-rdma\ PNR_VERSION
     | pve-nfs-rdma-stanza\ (check|list) | ip\ (address|route\ get) | rdma\ (link|resource) | ulimit
     | rpcinfo | pvecm\ (nodes|status) | pvesm\ (scan|status) | systemctl\ status
-    | bond-mode | mtu | try\ later | fast\ 192 | row | pve-nfs-rdma\ (add|set|hook\ install)$
+    | bond- | mtu | try\ later | fast\ 192 | row | pve-nfs-rdma\ (add|set|hook\ install)$
     | ip\ (route|rule)$ | pve-nfs-rdma\ (is\ |writes\ |add\ --type\ nfsrdma$|$) | set\ --type$
 """, re.VERBOSE)
 # What this tier cannot run, or cannot see the effect of.
@@ -39,7 +39,7 @@ OUT_OF_REACH = {
     "HA, so tests/fast/test_ha.py runs them": r"ha-manager (set|status)",
     "the reader's own shell": r"hash -r",
     "RDMA, so tests/lab/test_failover.py runs them":
-        r"pve-nfs-rdma (set %s --standby|switch %s %s --restarted)|sysctl fs.leases-enable=0",
+        r"pve-nfs-rdma (set %s --standby|set %s --nconnect 4|switch %s %s --restarted)",
     "a fence, so tests/lab/test_late_writes.py runs them": r"pve-nfs-rdma (abandon|release) %s"
                                                            r"|PNR_(ABANDON|RELEASE)_COMMAND",
 }

@@ -3,22 +3,30 @@ import pytest
 
 from support.advice import command_in
 from support.lab import IGNORES_NCONNECT
-from support.paths import (A, B, FENCED, Disks, QemuDisk, add_second_path, allow_delegations,
-                           await_states, cut, destinations, join_twice)
+from support.paths import (A, B, FENCED, Disks, QemuDisk, add_second_path, await_states, cut,
+                           destinations, join_twice)
 
 SOURCE = f"{A}:/export/vm"
 KEEPER = "pve-nfs-rdma@fast"
 ON_A, ON_B = {A: "active", B: "ready"}, {A: "ready", B: "active"}
+ON_BOTH = {A: "active", B: "active"}
 CONNECTIONS = 1 if IGNORES_NCONNECT else 4
 SET_STANDBY = "pve-nfs-rdma set %s --standby %s"
+RECALL_SECONDS = 90
+# A kernel that ignores nconnect has nothing to spread.
+SPREADS = [0] if IGNORES_NCONNECT else [0, 1]
 
 
-def set_up(lab, *flags):
+def set_up(lab, spread=0, connections=None):
     node, nas = lab.pve1, lab.nas
     join_twice(nas, node)
-    allow_delegations(nas, False)
-    node.pnr("add", "fast", SOURCE, "--standby", B, *flags)
+    node.pnr("add", "fast", SOURCE, "--standby", B, "--spread", spread,
+             "--nconnect", connections or (CONNECTIONS if spread else 1))
     return node, nas
+
+
+def at_home(spread):
+    return ON_BOTH if spread else ON_A
 
 
 def refusal(node, *arguments, status=1):
@@ -37,19 +45,15 @@ def moves(node):
     return node.status("fast")["moves"]
 
 
-def delegations_are_refused_and_outwaited(node, nas):
-    traces = node.traces()
-    error = refusal(node, "add", "fast", SOURCE, "--standby", B)
-    assert error["code"] == "delegations" and node.traces() == traces
-
+def running_guests_get_a_standby(node, nas, spread):
+    """The server has its default settings, and has granted delegations."""
     node.pnr("add", "fast", SOURCE, "--nconnect", CONNECTIONS)
     disks = Disks(node, nas, fast=1)
-    follow(nas, error, "sysctl fs.leases-enable=0")
+    nas.run("grep -q 'type: deleg' /proc/fs/nfsd/clients/*/states")
     error = refusal(node, "switch", "fast", B, status=2)
-    result = follow(node, error, SET_STANDBY, "--json").json
-    assert "fast-0.raw open under a delegation" in " ".join(result["warnings"])
-    node.wait_until("grep delegation-held /run/pve-nfs-rdma/fast.failover")
-    assert refusal(node, "switch", "fast", B)["code"] == "delegation-held"
+    assert not follow(node, error, SET_STANDBY, f"--spread {spread} --json").json["warnings"]
+    await_states(node, "fast", at_home(spread))
+    disks.read_elsewhere()
     disks.finish()
     nas.run("rm /export/vm/fast-0.raw")
 
@@ -60,6 +64,7 @@ def a_neighbour_needs_the_standby_too(node, nas):
     error = refusal(node, "switch", "fast", B)
     assert command_in(error["remedy"], SET_STANDBY) in " ".join(result["warnings"])
     follow(node, error, SET_STANDBY)
+    assert "degraded" not in node.run(f"journalctl -u {KEEPER}").out
 
 
 def silent_cut(node, nas, disks):
@@ -69,7 +74,6 @@ def silent_cut(node, nas, disks):
     disks.await_progress()
     assert set(destinations(node)) == {B} and node.run("ip rule").out == rules
     print("pause of a silent cut:", disks.longest_pause())
-    disks.read_elsewhere()
 
 
 def reports_tell_of_the_move(node):
@@ -79,6 +83,7 @@ def reports_tell_of_the_move(node):
     assert addresses(status) == [(A, "rxe0", "down"), (B, "rxe1", "active")]
     assert (status["moves"], status["last_move"]["reason"]) == (1, "failure")
     assert status["identity"] == f"pve1-rdma-{A}"
+    assert "a migration may fail once" in node.pnr("status", status=1).out
     assert "check the cable" in refusal(node, "switch", "fast", A)["remedy"]
     assert not node.pnr("add", "fast", "--json").json["changed"]
     checks = node.pnr("doctor", "fast", "--json", "--timeout", 2, status=None).json["checks"]
@@ -86,34 +91,41 @@ def reports_tell_of_the_move(node):
 
 
 def switch_stays(node, disks):
-    result = node.pnr("switch", "fast", A, "--json").json
+    result = node.pnr("switch", "fast", B, "--json").json
     assert result["pinned"] and result["last_move"]["reason"] == "request"
-    assert set(destinations(node)) == {A}
+    assert set(destinations(node)) == {B}
     disks.await_progress()
-    assert not node.pnr("switch", "fast", A, "--json").json["changed"]
+    # As in an upgrade, the next keeper finds a memory of another format.
+    keepers = f"{KEEPER} pve-nfs-rdma@spare"
+    node.run(f"systemctl stop {keepers}; echo 'mover 1' >/run/pve-nfs-rdma/.mover.{A}-rdma-4.2; "
+             f"systemctl start {keepers}")
+    node.wait_until("""grep '"moves": 0' /run/pve-nfs-rdma/fast.failover""")
+    assert not node.pnr("switch", "fast", B, "--json").json["changed"]
     assert not node.pnr("switch", "fast", "auto", "--json").json["pinned"]
 
 
-def test_a_silent_cut_moves_every_storage_and_keeps_the_locks(lab):
+@pytest.mark.parametrize("spread", [0, pytest.param(1, marks=pytest.mark.long)][:len(SPREADS)])
+def test_a_silent_cut_moves_every_storage_and_keeps_the_locks(lab, spread):
     node, nas = lab.pve1, lab.nas
     join_twice(nas, node)
-    delegations_are_refused_and_outwaited(node, nas)
+    running_guests_get_a_standby(node, nas, spread)
     a_neighbour_needs_the_standby_too(node, nas)
     node.write("/etc/pve-nfs-rdma/notify.d/record", '#!/bin/sh\necho "$*" >>/run/changes\n', "755")
     node.run("systemd-run -q -p StandardOutput=file:/run/rounds poll-storage.py fast")
     disks = Disks(node, nas, locks=True, fast=3, spare=1)
     qemu = QemuDisk(node, nas, 101)
-    await_states(node, "spare", ON_A)
-    assert destinations(node) == [A] * CONNECTIONS
+    await_states(node, "spare", at_home(spread))
+    assert destinations(node).count(A) == CONNECTIONS // (1 + spread)
 
     silent_cut(node, nas, disks)
     reports_tell_of_the_move(node)
     nas.heal()
-    await_states(node, "fast", ON_B)
-    node.pnr("status")
+    await_states(node, "fast", at_home(spread))
+    assert destinations(node)[0] == A and "migration" not in node.pnr("status").out
+    disks.read_elsewhere()
     switch_stays(node, disks)
 
-    await_states(node, "fast", ON_A)
+    await_states(node, "fast", at_home(spread))
     node.run("rdma link del rxe0")
     await_states(node, "fast", {A: "down", B: "active"})
     disks.await_progress()
@@ -135,12 +147,13 @@ def fence_spares_tcp_and_the_rules_of_the_node(node):
 
 
 @pytest.mark.long
-def test_a_late_move_survives_its_keepers(lab):
+@pytest.mark.parametrize("spread", SPREADS)
+def test_a_late_move_survives_its_keepers(lab, spread):
     """The kernel is in an attempt to reconnect, which nothing ends for 78 s."""
-    node, nas = set_up(lab)
+    node, nas = set_up(lab, spread)
     node.run(f"sysctl -q net.ipv4.conf.all.rp_filter=2; mount -o vers=4.2 {SOURCE} /srv")
     disks = Disks(node, nas, fast=3)
-    await_states(node, "fast", ON_A)
+    await_states(node, "fast", at_home(spread))
     rules = node.run(f"systemctl stop {KEEPER}; ip rule").out
     cut(nas, A, only_rdma=True)
     node.wait_until("grep CONNECTING /sys/kernel/sunrpc/xprt-switches/*/xprt-*-rdma/xprt_state")
@@ -158,16 +171,20 @@ def test_a_late_move_survives_its_keepers(lab):
     disks.await_progress()
     print("pause of a late move:", disks.longest_pause())
     assert node.run("ip rule").out == rules and node.connections("/srv") == ["tcp"]
-    disks.read_elsewhere()
+    disks.read_elsewhere(RECALL_SECONDS)
 
-    # A new address for a busy storage: the first is taken off, and the standby goes with it.
+    # Without its standby, a busy storage goes home. A new address then waits for the next mount,
+    # and is used before that only if the old one fails.
     nas.heal()
-    result = node.pnr("add", "fast", "--standby", "", "--json").json
-    assert not result["pending"] and destinations(node) == [A]
-    result = node.pnr("add", "fast", f"{B}:/export/vm", "--json").json
-    assert not result["pending"] and destinations(node) == [B]
-    disks.await_progress()
+    node.pnr("add", "fast", "--standby", "", "--spread", 0)
+    node.wait_until(f"! grep {B} /sys/kernel/sunrpc/xprt-switches/*/xprt-*-rdma/dstaddr", 90)
     node.wait_until("pve-nfs-rdma status")
+    assert node.pnr("add", "fast", f"{B}:/export/vm", "--json").json["pending"]
+    await_states(node, "fast", ON_A)
+    cut(nas, A)
+    await_states(node, "fast", {B: "active"})
+    disks.await_progress()
+    assert node.pnr("add", "fast", "--json").json["pending"]
     disks.finish()
     assert "proof" not in nas.run("ls -A /export/vm").out
 
@@ -193,15 +210,6 @@ def test_a_standby_that_has_turned_unsafe_is_not_used(stopped_lab):
     disks, clone = Disks(node, nas, fast=2), lab.pve2
     await_states(node, "fast", ON_A)
 
-    allow_delegations(nas, True)
-    await_states(node, "fast", {B: "unsafe"})
-    assert refusal(node, "switch", "fast", B)["code"] == "delegations"
-    allow_delegations(nas, False)
-    node.pnr("switch", "fast", B)
-    allow_delegations(nas, True)
-    node.wait_until("grep '\"reason\": \"delegations\"' /run/pve-nfs-rdma/fast.failover")
-    assert destinations(node) == [A]
-    allow_delegations(nas, False)
     node.pnr("switch", "fast", B)
     node.pnr("switch", "fast", A)
 
@@ -227,14 +235,15 @@ def test_a_standby_that_has_turned_unsafe_is_not_used(stopped_lab):
 
 
 @pytest.mark.long
-def test_outages_of_the_whole_server(lab):
-    node, nas = set_up(lab, "--nconnect", CONNECTIONS)
-    disks = Disks(node, nas, locks=True, fast=3)
-    await_states(node, "fast", ON_A)
+@pytest.mark.parametrize("spread", SPREADS)
+def test_outages_of_the_whole_server(lab, spread):
+    node, nas = set_up(lab, spread, CONNECTIONS)
+    disks = Disks(node, nas, fast=3)
+    await_states(node, "fast", at_home(spread))
 
     nas.reboot()
     disks.await_progress(240)
-    await_states(node, "fast", ON_A, 90)
+    await_states(node, "fast", at_home(spread), 90)
     assert moves(node) == 0
 
     cut(nas, A, B)
@@ -243,14 +252,14 @@ def test_outages_of_the_whole_server(lab):
     cut(nas, B)
     await_states(node, "fast", {A: "active", B: "down"})
     disks.await_progress(120)
-    assert moves(node) == 0
+    assert moves(node) == spread
 
     cut(nas, A, B)
     await_states(node, "fast", {A: "down", B: "down"})
     cut(nas, A)
     await_states(node, "fast", {A: "down", B: "active"}, 150)
     disks.await_progress()
-    disks.read_elsewhere()
+    disks.read_elsewhere(RECALL_SECONDS)
     disks.finish()
 
     # What the keeper does at boot.
@@ -261,6 +270,7 @@ def test_outages_of_the_whole_server(lab):
 
     # The server restarts, and only the standby comes back.
     nas.heal()
+    node.wait_until(f"pve-nfs-rdma switch fast {B}")
     await_states(node, "fast", ON_B)
     nas.run("systemctl stop nfs-server")
     cut(nas, B)
@@ -269,3 +279,166 @@ def test_outages_of_the_whole_server(lab):
     follow(node, node.status("fast")["addresses"][0], "pve-nfs-rdma switch %s %s --restarted")
     assert destinations(node) == [A] * CONNECTIONS
     node.run("touch /mnt/pve/fast/written")
+
+
+def calls(node):
+    return [item["calls"] for item in node.status("fast")["addresses"]]
+
+
+def one_lost_packet_moves_nothing(node, nas):
+    """Soft-RoCE would send it again only after 0.54 s, which is longer than the keeper waits."""
+    port = node.run("rdma res show qp link rxe0 | grep pnr-path").out.split()
+    watcher = port[port.index("rqpn") + 1]
+    for _ in range(3):
+        nas.run("nft 'flush ruleset; table ip fault { chain in { type filter hook input priority 0;"
+                f" ip daddr {A} udp dport 4791 @th,104,24 {watcher} numgen inc mod 1000000 0 "
+                "counter drop; }; }'")
+        nas.wait_until("nft list ruleset | grep 'packets 1 '")
+        node.run("sleep 1")
+    assert moves(node) == 0
+
+
+def a_crowd_evicts_no_watcher(node):
+    """As many connections as 32 nodes with four addresses have. The server keeps 64 of these."""
+    watchers = "pgrep -x pnr-path"
+    before = node.run(watchers).out
+    node.run(f"for n in $(seq 128); do exec {{socket}}<>/dev/tcp/{A}/2049; done; sleep 2")
+    assert node.run(watchers).out == before
+
+
+def test_spreading_is_switched_on_and_off_under_guests(lab):
+    node, nas = set_up(lab, 0, CONNECTIONS)
+    disks = Disks(node, nas, fast=2)
+    await_states(node, "fast", ON_A)
+    node.pnr("set", "fast", "--spread", 1)
+    if IGNORES_NCONNECT:
+        return disks.finish()
+    await_states(node, "fast", ON_BOTH)
+    assert destinations(node)[0] == A and sorted(destinations(node)) == [A, A, B, B]
+    disks.read_elsewhere()
+    node.wait_until("pve-nfs-rdma list | grep 'with 2 connections.*with 2 connections'")
+    node.wait_until(f"pve-nfs-rdma status --output-format prometheus | "
+                    f"grep 'calls_total.*{B}.* [1-9][0-9]'")
+
+    # The connections to the first address are not touched.
+    on_a = "rdma res show cm_id link rxe0 | grep rpcrdma | grep -oP 'lqpn \\K[0-9]+'"
+    before = node.run(on_a).out
+    cut(nas, B)
+    await_states(node, "fast", {A: "active", B: "down"})
+    disks.await_progress()
+    assert destinations(node) == [A] * 4
+    assert len(set(before.split()) & set(node.run(on_a).out.split())) == 2
+    idle = calls(node)
+    node.run("sleep 3")
+    assert calls(node)[0] > idle[0] and calls(node)[1] == idle[1]
+    nas.heal()
+    await_states(node, "fast", ON_BOTH)
+    assert node.status("fast")["last_move"]["reason"] == "return"
+
+    assert "--spread 0" in refusal(node, "set", "fast", "--standby", "", status=2)["remedy"]
+    node.pnr("set", "fast", "--spread", 0)
+    await_states(node, "fast", ON_A)
+    assert moves(node) == 2
+    disks.await_progress()
+    disks.finish()
+
+
+@pytest.mark.long
+def test_a_frozen_or_full_neighbour_stops_neither_guests_nor_their_move(lab):
+    node, nas = set_up(lab)
+    nas.run("truncate -s 64M /frozen.img; mkfs.ext4 -q /frozen.img; mkdir /export/{frozen,full}; "
+            "mount -o loop /frozen.img /export/frozen; mount -t tmpfs -o size=8m full /export/full")
+    for number, name in enumerate(("frozen", "full"), 7):
+        nas.export(f"/export/{name}", f"rw,no_root_squash,fsid={number}")
+        node.pnr("add", name, f"{A}:/export/{name}", "--content", "backup")
+        await_states(node, name, ON_A)
+    disks = Disks(node, nas, fast=2)
+    nas.run("rm -f /export/frozen/.pve-nfs-rdma-proof.*; fsfreeze -f /export/frozen")
+    one_lost_packet_moves_nothing(node, nas)
+    a_crowd_evicts_no_watcher(node)
+    clients = "ls /proc/fs/nfsd/clients"
+    before = nas.run(clients).out
+    nas.run("sleep 30")
+    assert nas.run(clients).out == before and len(before.split()) == 2
+    assert int(nas.run("ps -C nfsd -o stat= | grep -c D || true").out) <= 1
+    await_states(node, "fast", ON_A, 1)
+
+    # The failed write changes the server's verifier.
+    node.run("! dd if=/dev/zero of=/mnt/pve/full/fill bs=1M count=20 oflag=direct")
+    cut(nas, A)
+    await_states(node, "fast", {A: "down", B: "active"})
+    disks.await_progress()
+    nas.run("fsfreeze -u /export/frozen")
+    disks.finish()
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("hindrance", ["slow standby", "stalled standby", "restart"])
+def test_nothing_keeps_the_guests_from_a_standby_that_is_well(lab, hindrance):
+    """Without the fence and the move, they would wait for 78 s at least."""
+    node, nas = set_up(lab)
+    disks = Disks(node, nas, fast=2)
+    await_states(node, "fast", ON_A)
+    if hindrance == "slow standby":
+        nas.run("tc qdisc add dev eth2 root netem delay 250ms")
+    if hindrance == "stalled standby":
+        # As on Linux 6.1, whose threads all sleep on the dead connection for some seconds.
+        nas.run("tc qdisc add dev eth2 root netem delay 2s; "
+                "systemd-run -q --on-active=4 --timer-property=AccuracySec=10ms "
+                "tc qdisc del dev eth2 root")
+    if hindrance == "restart":
+        node.run(f"systemd-run -q sh -c 'until {FENCED}; do sleep 0.01; done; "
+                 f"systemctl restart {KEEPER}'")
+    cut(nas, A)
+    await_states(node, "fast", {B: "active"}, 40)
+    disks.await_progress(20)
+    print(f"pause with a {hindrance}:", disks.longest_pause())
+    disks.finish()
+
+
+@pytest.mark.long
+def test_iwarp(lab):
+    node, nas = lab.pve1, lab.nas
+    join_twice(nas, node)
+    for guest in (nas, node):
+        guest.run("modprobe siw; for n in 0 1; do rdma link del rxe$n; "
+                  "rdma link add siw$n type siw netdev eth$((n + 1)); done")
+    nas.run("systemctl restart nfs-server")
+    node.pnr("add", "fast", SOURCE, "--standby", B, "--timeout", 60)
+    disks = Disks(node, nas, fast=2)
+    await_states(node, "fast", ON_A)
+    assert addresses(node.status("fast")) == [(A, "siw0", "active"), (B, "siw1", "ready")]
+
+    cut(nas, A, B)
+    await_states(node, "fast", {A: "down", B: "down"})
+    assert node.succeeds(FENCED)
+    nas.heal()
+    disks.await_progress(120)
+    await_states(node, "fast", ON_A)
+    disks.longest_pause()
+
+    cut(nas, A)
+    await_states(node, "fast", {B: "active"})
+    disks.await_progress()
+    print("pause over iWARP:", disks.longest_pause())
+    disks.finish()
+
+
+@pytest.mark.long
+def test_tune_tries_both_links(lab):
+    node, nas = set_up(lab)
+    warning, = node.pnr("set", "fast", "--spread", 1, "--json").json["warnings"]
+    node.run(command_in(warning, "pve-nfs-rdma set %s --nconnect 4") + " --spread 0")
+    node.wait_until(f"test $(cat /sys/kernel/sunrpc/xprt-switches/*/*-rdma/dstaddr | wc -l) = "
+                    f"{CONNECTIONS}")
+    await_states(node, "fast", ON_A)
+    sent = "cat /sys/class/net/eth2/statistics/tx_bytes"
+    before = int(node.run(sent).out)
+    result = node.pnr("tune", "fast", "--jobs", "many-guests", "--repeat", 1, "--runtime", 2,
+                      "--size", "16M", "--json", timeout=400).json
+    last = result["mounts"][-1]
+    assert (last["name"], last["spread"], last["connections"]) == ("spread-4", True, CONNECTIONS)
+    assert IGNORES_NCONNECT or int(node.run(sent).out) - before > 100_000
+    advice = result["recommendation"]
+    assert ("spread" in advice) == (advice["nconnect"] is not None)
+    assert destinations(node) == [A] * CONNECTIONS

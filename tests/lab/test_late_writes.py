@@ -5,7 +5,7 @@ import pytest
 
 from support.advice import command_in
 from support.lab import IGNORES_NCONNECT, OPEN_EXPORT
-from support.paths import (A, B, FENCED, Disks, QemuDisk, allow_delegations, await_states,
+from support.paths import (A, B, FENCED, Disks, QemuDisk, await_states,
                            await_takeover, cut, destinations, join_twice, move_guest)
 from support.programs import TOP
 
@@ -151,7 +151,6 @@ def test_a_move_waits_for_the_word_that_nobody_has_used_the_disk(lab):
     """While no keeper runs, the guest goes to another node and comes back."""
     node, nas = lab.pve1, lab.nas
     join_twice(nas, node)
-    allow_delegations(nas, False)
     node.pnr("add", "fast", f"{A}:/export/vm", "--standby", B)
     disks = Disks(node, nas, fast=2)
     start_buffered_guest(node, "fast")

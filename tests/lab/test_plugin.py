@@ -1,5 +1,5 @@
 """The type nfsrdma over real RDMA. A stand-in for pvesm drives the plugin."""
-from support.paths import A, B, allow_delegations, await_states, join_twice
+from support.paths import A, B, await_states, join_twice
 from support.plugin import PLUGIN, install, pvesm, stanza
 
 FAST = "/mnt/pve/fast"
@@ -47,10 +47,6 @@ def test_proxmox_gives_a_storage_a_standby_and_takes_it_away(lab):
     install(node)
     add = ("add", "nfsrdma", "fast", "--server", A, "--export", "/export/vm",
            "--nfsrdma-standby", B)
-    assert "fs.leases-enable=0" in pvesm(node, *add, status="fails").err
-    assert stanza(node) is None
-
-    allow_delegations(nas, False)
     pvesm(node, *add)
     assert stanza(node)["nfsrdma-standby"] == B
     await_states(node, "fast", {A: "active", B: "ready"})

@@ -39,11 +39,6 @@ def join_twice(nas, node):
     add_second_path(node, nas)
 
 
-def allow_delegations(nas, allowed):
-    setting = f"fs.leases-enable={int(allowed)}"
-    nas.run(f"echo {setting} >/etc/sysctl.d/leases.conf; sysctl -q {setting}")
-
-
 def cut(nas, *addresses, only_rdma=False):
     """Silences just these addresses of the server. ARP stays alive, which is the worst case."""
     match = "udp dport 4791" if only_rdma else ""
@@ -73,8 +68,10 @@ def move_guest(node, vmid, target):
 
 
 def destinations(node):
-    """Where the kernel's RDMA connections point."""
-    return node.run("cat /sys/kernel/sunrpc/xprt-switches/*/xprt-*-rdma/dstaddr").out.split()
+    """Where the kernel's RDMA connections point, with the main one first."""
+    return node.run("cd /sys/kernel/sunrpc/xprt-switches; for main in 1 0; do "
+                    "for info in $(grep -l main_xprt=$main */xprt-*-rdma/xprt_info); do "
+                    "cat ${info%/*}/dstaddr; done; done").out.split()
 
 
 class Disks:
@@ -107,14 +104,17 @@ class Disks:
         assert not self._node.run("cat /run/disks/errors 2>/dev/null || true").out
 
     def longest_pause(self):
-        """In seconds, since the last call. Pauses below a second count as none."""
+        """In seconds, since the last call. Pauses below a quarter of one count as none."""
         lines = self._node.run("cat /run/disks/pauses; : >/run/disks/pauses").out.splitlines()
         return max((float(line.split()[1]) for line in lines), default=0)
 
-    def read_elsewhere(self):
-        """Reads each disk on the server, which recalls any delegation, and goes on."""
+    def read_elsewhere(self, seconds=8):
+        """Reads each disk on the server, which recalls any delegation, and goes on.
+
+        Away from the mounted address, a recall takes a lease, which is 10 s in the lab.
+        """
         paths = " ".join(map(self.on_server, self._disks))
-        self._nas.run(f"timeout 8 head -c 4096 {paths} >/dev/null")
+        self._nas.run(f"timeout {seconds} head -c 4096 {paths} >/dev/null")
         locks = self._nas.run(f"for file in {paths}; do grep -c :$(stat -c %i $file).100.100 "
                               "/proc/locks || true; done").out.split()
         assert locks == [str(int(self._locks))] * len(self._disks)

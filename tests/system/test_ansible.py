@@ -39,7 +39,7 @@ def test_every_argument_reaches_the_files(controller, root):
         {"id": "lone", "source": "nas:/lone", "no_register": True},
         {"id": "typed", "source": "192.0.2.9:/vm", "standby": "192.0.2.2, 192.0.2.3",
          "options": "(noatime, proto=RDMA)", "nodes": "all", "bwlimit": "move=1, clone=2",
-         "content": "images, iso"},
+         "content": "images, iso", "nconnect": 6, "spread": True},
         {"id": "old", "source": "nas:/old", "path": "/mnt/old", "adopt": True},
         {"id": "native", "source": "nas:/native", "type": "nfs"},
         {"id": "left", "source": "nas:/left", "nodes": ["pve1"]},
@@ -53,7 +53,8 @@ def test_every_argument_reaches_the_files(controller, root):
     lines = {line.split()[1]: line.split() for line in fstab.splitlines()}
     assert set(lines) == {"/mnt/smb", "/mnt/fast", "/mnt/pve/lone", "/mnt/pve/typed", "/mnt/old"}
     assert set(lines["/mnt/pve/typed"][3].split(",")) >= {
-        "noatime", "proto=rdma", "x-pve-nfs-rdma.standby=192.0.2.2+192.0.2.3"}
+        "noatime", "proto=rdma", "x-pve-nfs-rdma.standby=192.0.2.2+192.0.2.3",
+        "x-pve-nfs-rdma.spread=1"}
     assert lines["/mnt/fast"][0] == r"192.0.2.1:/export/$HOME\040~"
     assert set(lines["/mnt/fast"][3].split(",")) >= {
         "noatime", "rsize=1048576", "vers=4.1", "nconnect=4", "port=20050",

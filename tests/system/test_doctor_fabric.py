@@ -95,6 +95,16 @@ def test_a_vlan_on_a_bond(node, mode, second_port, second_adapter, sound):
     report.expect_nothing() if sound else report.expect_first("interface", "warning", mode)
 
 
+def test_a_bond_that_changes_its_hardware_address(node):
+    node.hardware("ens1", "0000:01:00.0", "mlx5_core", "rocep1s0f0", "bond0")
+    node.interface("bond0", "bond", ["ens1"], mode="active-backup")
+    node.port("rocep1s0f0", gid=GID, interface="bond0")
+    node.write("sys/class/net/bond0/bonding/fail_over_mac", "none 0\n")
+    doctor(node, "bond0").expect_nothing()
+    node.write("sys/class/net/bond0/bonding/fail_over_mac", "active 1\n")
+    doctor(node, "bond0").expect_first("interface", "warning", "hardware address")
+
+
 def test_a_bond_takes_rdma_from_an_e810(node):
     node.write("sys/module/ice/initstate", "live\n")
     node.hardware("ens2", "0000:02:00.0", "ice", master="bond0")

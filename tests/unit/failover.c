@@ -22,16 +22,26 @@ enum {
 	C
 };
 
+static void put(struct pnr_situation *situation, const char *places)
+{
+	situation->places.count = strlen(places);
+	for (int i = A; i <= C; i++)
+		situation->items[i].connections = 0;
+	for (size_t i = 0; places[i]; i++) {
+		situation->places.items[i] = places[i] - 'A';
+		situation->items[places[i] - 'A'].connections++;
+	}
+}
+
 /* On A, with three paths that have answered for an hour, and were proven a while ago. */
 static struct pnr_situation calm(void)
 {
 	struct pnr_situation situation = { .count = 3,
 					   .now = NOW,
 					   .proof_due = NOW + 10000,
-					   .return_ms = pnr_return_ms(0, 0),
 					   .preferred = A,
 					   .requested = PNR_NO_PATH,
-					   .only_safe = PNR_NO_PATH };
+					   .pinned = PNR_NO_PATH };
 
 	for (int i = A; i <= C; i++)
 		situation.items[i] = (struct pnr_server_path){ .is_allowed = true,
@@ -40,7 +50,7 @@ static struct pnr_situation calm(void)
 							       .answered_at = NOW - 100,
 							       .proven = PNR_PROVEN,
 							       .proven_at = NOW - 20000 };
-	situation.items[A].connections = 4;
+	put(&situation, "AAAA");
 	return situation;
 }
 
@@ -50,46 +60,62 @@ static void stop(struct pnr_situation *situation, int path, enum pnr_reach reach
 	situation->items[path].since = situation->items[path].answered_at = NOW - ago_ms;
 }
 
-static void run_on(struct pnr_situation *situation, int path)
+static void prove_all(struct pnr_situation *situation)
 {
-	situation->items[A].connections = 0;
-	situation->items[path].connections = 4;
+	for (int i = A; i <= C; i++)
+		situation->items[i].proven_at = NOW;
 }
 
-#define EXPECT_DECISION(situation, wanted, to, fence)                                              \
-	do {                                                                                       \
-		struct pnr_decision decision_ = pnr_decide(situation);                             \
-		EXPECT_INT(decision_.action, wanted);                                              \
-		EXPECT_INT(decision_.target, to);                                                  \
-		EXPECT_INT(decision_.fences, fence);                                               \
-	} while (0)
-#define EXPECT_STAY(situation) EXPECT_DECISION(situation, PNR_STAY, PNR_NO_PATH, false)
-#define EXPECT_PROOF(situation) EXPECT_DECISION(situation, PNR_PROVE_ALL, PNR_NO_PATH, false)
+/* "stay", "prove", "prove B" for a blind proof, or the places after a move. */
+static const char *decided(const struct pnr_situation *situation)
+{
+	static char text[PNR_NCONNECT_MAX + 1];
+	struct pnr_decision decision = pnr_decide(situation);
+
+	if (decision.action == PNR_PROVE_BLIND)
+		return pnr_format(text, sizeof(text), "prove %c", 'A' + decision.target);
+	if (decision.action != PNR_MOVE)
+		return decision.action == PNR_STAY ? "stay" : "prove";
+	for (size_t i = 0; i < decision.places.count; i++)
+		text[i] = (char)('A' + decision.places.items[i]);
+	text[decision.places.count] = '\0';
+	return text;
+}
+
+#define EXPECT_NEXT(wanted) EXPECT_STR(decided(&situation), wanted)
 
 TEST(standbys_are_proven_at_intervals)
 {
 	struct pnr_situation situation = calm();
 
-	EXPECT_STAY(&situation);
+	EXPECT_NEXT("stay");
 	situation.proof_due = NOW;
-	EXPECT_PROOF(&situation);
+	EXPECT_NEXT("prove");
 }
 
-TEST(a_path_in_doubt_is_fenced_but_not_left)
+TEST(a_path_in_doubt_is_left_once_a_standby_has_outlived_it)
 {
 	struct pnr_situation situation = calm();
 
 	situation.items[A].unacknowledged_since = NOW - 20;
-	situation.items[B].unacknowledged_since = NOW - 200;
-	EXPECT_STAY(&situation);
+	EXPECT_NEXT("stay");
 	situation.items[A].unacknowledged_since = NOW - 200;
-	situation.proof_due = NOW;
-	EXPECT_DECISION(&situation, PNR_STAY, PNR_NO_PATH, true);
+	EXPECT_NEXT("prove B");
+	situation.items[B].proven_at = NOW;
+	EXPECT_NEXT("stay");
+	situation.items[A].unacknowledged_since = NOW - 300;
+	EXPECT_NEXT("BBBB");
 
-	/* With nowhere to go, a fence could only delay the path's return. */
-	situation.items[B].proven = PNR_PROOF_FAILED;
-	stop(&situation, C, PNR_SILENT, 5000);
-	EXPECT_STAY(&situation);
+	/* The whole server may have stood still since that proof. */
+	situation.items[B].proven_at = NOW - 250;
+	EXPECT_NEXT("prove B");
+	situation.items[B].proven_at = NOW;
+	situation.items[A].heard_at = NOW - 10;
+	EXPECT_NEXT("stay");
+
+	situation.items[A].heard_at = 0;
+	situation.items[B].proven = situation.items[C].proven = PNR_REFUTED;
+	EXPECT_NEXT("stay");
 }
 
 TEST(doubt_follows_the_round_trip_but_not_one_lost_packet)
@@ -119,36 +145,43 @@ TEST(only_a_path_that_has_answered_and_carries_nothing_is_cut_off)
 	EXPECT_INT(pnr_contact(&situation), PNR_NO_NEWS);
 	situation.items[A].has_answered = true;
 	EXPECT_INT(pnr_contact(&situation), PNR_CUT_OFF);
-	situation.refuted_at = NOW - 2000;
+	situation.items[A].overheard_at = NOW - 2000;
 	EXPECT_INT(pnr_contact(&situation), PNR_IN_CONTACT);
-	situation.refuted_at = NOW - 6000;
+	situation.items[A].overheard_at = NOW - 6000;
 	EXPECT_INT(pnr_contact(&situation), PNR_CUT_OFF);
 	stop(&situation, A, PNR_REACH_UNKNOWN, 9000);
 	EXPECT_INT(pnr_contact(&situation), PNR_NO_NEWS);
 }
 
-TEST(a_silent_path_is_fenced_and_left_only_after_a_fresh_proof)
+TEST(a_silent_path_is_left_only_after_a_fresh_proof)
 {
 	struct pnr_situation situation = calm();
 
 	stop(&situation, A, PNR_SILENT, 1400);
-	EXPECT_DECISION(&situation, PNR_PROVE_BLIND, B, true);
+	EXPECT_NEXT("prove B");
 	situation.items[B].proven_at = NOW;
-	EXPECT_DECISION(&situation, PNR_MOVE, B, true);
+	EXPECT_NEXT("BBBB");
 	EXPECT_INT(pnr_decide(&situation).reason, PNR_FOR_FAILURE);
 }
 
-TEST(a_refused_standby_is_passed_over_and_later_tried_without_a_fence)
+TEST(a_refused_standby_is_passed_over_and_tried_again_later)
 {
 	struct pnr_situation situation = calm();
 
 	stop(&situation, A, PNR_SILENT, 1400);
-	situation.items[B].proven = PNR_PROOF_FAILED;
-	EXPECT_DECISION(&situation, PNR_PROVE_BLIND, C, true);
+	situation.items[B].proven = PNR_REFUTED;
+	EXPECT_NEXT("prove C");
 	situation.items[C].is_allowed = false;
-	EXPECT_DECISION(&situation, PNR_PROVE_BLIND, B, false);
+	EXPECT_NEXT("prove B");
+	EXPECT(!pnr_decide(&situation).rescues);
 	situation.items[B].proven_at = NOW;
-	EXPECT_STAY(&situation);
+	EXPECT_NEXT("stay");
+
+	/* A proof that timed out before the silence costs no time. */
+	situation.items[B].proven = PNR_UNFINISHED;
+	situation.items[B].proven_at = NOW - 1500;
+	EXPECT_NEXT("prove B");
+	EXPECT(pnr_decide(&situation).rescues);
 }
 
 TEST(a_server_that_is_slow_or_gone_is_not_left)
@@ -156,26 +189,30 @@ TEST(a_server_that_is_slow_or_gone_is_not_left)
 	struct pnr_situation situation = calm();
 
 	stop(&situation, A, PNR_SLOW, 60000);
-	EXPECT_STAY(&situation);
-	stop(&situation, A, PNR_REACH_UNKNOWN, 60000);
-	EXPECT_STAY(&situation);
+	EXPECT_NEXT("stay");
 
 	/* The others have yet to notice that they are silent too. */
 	stop(&situation, A, PNR_SILENT, 1400);
 	situation.items[B].answered_at = situation.items[C].answered_at = NOW - 1200;
-	EXPECT_STAY(&situation);
+	EXPECT_NEXT("stay");
 	stop(&situation, B, PNR_SILENT, 1400);
 	stop(&situation, C, PNR_SLOW, 1400);
-	EXPECT_STAY(&situation);
+	EXPECT_NEXT("stay");
 }
 
-TEST(a_path_that_carries_the_kernels_replies_is_not_left)
+TEST(a_failed_adapter_is_left_but_not_a_path_that_carries_the_kernels_replies)
 {
 	struct pnr_situation situation = calm();
 
-	stop(&situation, A, PNR_SILENT, 5000);
-	situation.heard_at = NOW - 100;
-	EXPECT_STAY(&situation);
+	situation.items[A].has_answered = true;
+	stop(&situation, A, PNR_REACH_UNKNOWN, 6000);
+	EXPECT_NEXT("prove B");
+	situation.items[A].heard_at = NOW - 100;
+	EXPECT_NEXT("stay");
+	stop(&situation, A, PNR_SILENT, 6000);
+	EXPECT_NEXT("stay");
+	situation.requested = C;
+	EXPECT_NEXT("prove C");
 }
 
 TEST(after_an_outage_of_all_paths_the_one_in_use_gets_time_to_return)
@@ -184,127 +221,158 @@ TEST(after_an_outage_of_all_paths_the_one_in_use_gets_time_to_return)
 
 	stop(&situation, A, PNR_SILENT, 60000);
 	stop(&situation, B, PNR_SILENT, 60000);
-	situation.items[C].since = NOW - 2000;
-	EXPECT_STAY(&situation);
-	situation.items[C].since = NOW - 7000;
-	EXPECT_DECISION(&situation, PNR_PROVE_BLIND, C, true);
+	situation.items[C].returned_at = situation.items[C].since = NOW - 2000;
+	EXPECT_NEXT("stay");
+	situation.items[C].returned_at = NOW - 7000;
+	EXPECT_NEXT("prove C");
+
+	/* This one was only slow, as when the server's threads sleep on the dead connection. */
+	situation.items[C].returned_at = 0;
+	EXPECT_NEXT("prove C");
 }
 
-TEST(an_interrupted_move_is_finished)
+TEST(an_interrupted_move_is_finished_or_undone)
 {
 	struct pnr_situation situation = calm();
 
-	situation.items[C].connections = 1;
-	situation.items[A].proven_at = situation.items[C].proven_at = NOW;
-	EXPECT_DECISION(&situation, PNR_MOVE, A, false);
-	EXPECT_INT(pnr_decide(&situation).reason, PNR_TO_FINISH);
-
-	/* Replies come through the connection that has moved. */
+	put(&situation, "AACA");
+	EXPECT_NEXT("AAAA");
+	prove_all(&situation);
 	stop(&situation, A, PNR_SILENT, 5000);
-	situation.heard_at = NOW;
-	EXPECT_DECISION(&situation, PNR_MOVE, C, true);
+	situation.items[C].heard_at = NOW;
+	EXPECT_NEXT("CCCC");
 }
 
-TEST(the_return_waits_for_minutes_of_health_and_never_undoes_a_request)
+TEST(the_return_waits_for_health_and_never_undoes_a_request)
 {
 	struct pnr_situation situation = calm();
 
-	run_on(&situation, B);
-	situation.items[A].since = NOW - 179000;
-	EXPECT_STAY(&situation);
-	situation.items[A].since = NOW - 181000;
-	EXPECT_PROOF(&situation);
+	put(&situation, "BBBB");
+	situation.return_ms = pnr_return_ms(0, 0);
+	situation.items[A].returned_at = NOW - 14000;
+	EXPECT_NEXT("stay");
+	situation.items[A].returned_at = NOW - 16000;
+	EXPECT_NEXT("prove");
 	situation.items[A].proven_at = NOW;
-	EXPECT_DECISION(&situation, PNR_MOVE, A, false);
-	situation.moved_at = NOW - 1000;
-	EXPECT_STAY(&situation);
-	situation.moved_at = 0;
-	situation.is_pinned = true;
-	EXPECT_STAY(&situation);
-	situation.is_pinned = false;
-	situation.items[A].proven = PNR_PROOF_FAILED;
-	EXPECT_STAY(&situation);
+	EXPECT_NEXT("AAAA");
+	situation.failed_at = NOW - 1000;
+	EXPECT_NEXT("stay");
+	situation.failed_at = 0;
+	situation.pinned = B;
+	EXPECT_NEXT("stay");
+	situation.pinned = PNR_NO_PATH;
+	situation.items[A].proven = PNR_UNFINISHED;
+	EXPECT_NEXT("stay");
 }
 
 TEST(a_flapping_path_is_trusted_later_each_time)
 {
 	int64_t wait = pnr_return_ms(0, NOW);
 
-	EXPECT_INT(wait, 180000);
-	EXPECT_INT(wait = pnr_return_ms(wait, wait + 1000), 360000);
+	EXPECT_INT(wait, 15000);
+	EXPECT_INT(wait = pnr_return_ms(wait, wait + 1000), 30000);
 	for (int i = 0; i < 10; i++)
 		wait = pnr_return_ms(wait, wait + 1000);
 	EXPECT_INT(wait, HOUR);
-	EXPECT_INT(pnr_return_ms(wait, 3 * HOUR), 180000);
+	EXPECT_INT(pnr_return_ms(wait, 3 * HOUR), 15000);
 }
 
-TEST(delegations_bring_even_a_pinned_mount_back_at_once)
+TEST(a_request_needs_a_proof_too_and_takes_every_connection)
 {
 	struct pnr_situation situation = calm();
 
-	run_on(&situation, B);
-	situation.is_pinned = true;
-	situation.only_safe = A;
-	situation.items[A].since = situation.items[A].proven_at = NOW - 500;
-	EXPECT_DECISION(&situation, PNR_MOVE, A, false);
-	EXPECT_INT(pnr_decide(&situation).reason, PNR_FOR_DELEGATIONS);
-}
-
-TEST(a_request_needs_a_proof_too_and_chooses_the_target)
-{
-	struct pnr_situation situation = calm();
-
+	situation.spreads = true;
+	put(&situation, "ABAB");
 	situation.requested = C;
-	EXPECT_PROOF(&situation);
+	EXPECT_NEXT("prove");
 	situation.items[C].proven_at = NOW;
-	EXPECT_DECISION(&situation, PNR_MOVE, C, false);
+	EXPECT_NEXT("CCCC");
 	stop(&situation, A, PNR_SILENT, 1400);
-	EXPECT_DECISION(&situation, PNR_MOVE, C, true);
+	EXPECT_NEXT("CCCC");
+}
+
+TEST(connections_are_spread_over_proven_paths_with_the_main_one_at_home)
+{
+	struct pnr_situation situation = calm();
+
+	situation.spreads = true;
+	put(&situation, "AAAAAA");
+	EXPECT_NEXT("prove");
+	prove_all(&situation);
+	EXPECT_NEXT("ABCABC");
+	situation.preferred = B;
+	EXPECT_NEXT("BACBAC");
+	situation.preferred = A;
+	put(&situation, "ABCABC");
+	EXPECT_NEXT("stay");
+	situation.items[B].proven = PNR_UNFINISHED;
+	EXPECT_NEXT("stay");
+	situation.items[B].proven = PNR_REFUTED;
+	EXPECT_NEXT("AACACC");
+	situation.spreads = false;
+	EXPECT_NEXT("AAAAAA");
+}
+
+TEST(a_dead_path_moves_only_its_own_connections_and_gets_them_back)
+{
+	struct pnr_situation situation = calm();
+
+	situation.spreads = true;
+	prove_all(&situation);
+	put(&situation, "ABCABC");
+	stop(&situation, A, PNR_SILENT, 1400);
+	situation.items[B].heard_at = NOW;
+	EXPECT_NEXT("BBCBBC");
+	put(&situation, "BBCBBC");
+	EXPECT_NEXT("BBCCBC");
+	put(&situation, "BBCCBC");
+	EXPECT_NEXT("stay");
+	situation.items[A].reach = PNR_ANSWERS;
+	EXPECT_NEXT("ABCABC");
 }
 
 /* The code of the refusal, or "". */
-static const char *compare(const struct pnr_evidence *known, const struct pnr_evidence *shown,
-			   bool accepts_restart)
+static const char *compare(struct pnr_export_evidence known, struct pnr_export_evidence shown)
 {
-	static struct pnr_group_mount mount = { .export = "/vm" };
-	static const struct pnr_storage storage = { "fast" };
 	static struct pnr_error err;
-	const struct pnr_group group = { .storage = &storage, .items = &mount, .count = 1 };
 
-	return pnr_evidence_compare(&group, known, shown, &(struct pnr_endpoint){ "198.51.100.1" },
-				    accepts_restart, &err) < 0
+	return pnr_export_compare(&known, &shown, "/vm", &(struct pnr_endpoint){ "198.51.100.1" },
+				  &err) < 0
 		       ? err.code
 		       : "";
 }
 
-#define EXPECT_CHANGED(field, value, code, code_after_restart)                                     \
+#define EXPECT_CHANGED(field, value, code)                                                         \
 	do {                                                                                       \
-		struct pnr_evidence shown_ = known;                                                \
+		struct pnr_export_evidence shown_ = known;                                         \
 		shown_.field = value;                                                              \
-		EXPECT_STR(compare(&known, &shown_, false), code);                                 \
-		EXPECT_STR(compare(&known, &shown_, true), code_after_restart);                    \
+		EXPECT_STR(compare(known, shown_), code);                                          \
 	} while (0)
 
-TEST(only_the_same_running_server_with_the_same_rights_passes)
+TEST(only_the_same_data_with_the_same_rights_passes)
 {
-	struct pnr_evidence known = { 1, 2, { { 3, { PNR_WRITABLE, 4, PNR_NFS_OK, 5, 6 } } }, 1 };
+	struct pnr_export_evidence known = { PNR_WRITABLE, 4, 5, true, 6 };
 
-	EXPECT_STR(compare(&known, &known, false), "");
-	EXPECT_CHANGED(items[0].shown.verifier, 9, "other-server", "");
-	EXPECT_CHANGED(owner, 9, "other-server", "other-server");
-	EXPECT_CHANGED(minor_owner, 9, "other-server", "other-server");
-	EXPECT_CHANGED(items[0].shown.folder, 9, "other-server", "other-server");
-	EXPECT_CHANGED(items[0].shown.file, 9, "other-server", "other-server");
-	EXPECT_CHANGED(items[0].shown.write_status, PNR_NFS_NOENT, "other-server", "other-server");
-	EXPECT_CHANGED(items[0].shown.access, PNR_MISSING, "export-closed", "export-closed");
-	EXPECT_CHANGED(items[0].shown.access, PNR_READ_ONLY, "export-closed", "export-closed");
-	EXPECT_CHANGED(items[0].name, 9, "not-proven", "not-proven");
+	EXPECT_CHANGED(verifier, 9, ""); /* a write has failed on the server */
+	EXPECT_CHANGED(folder, 9, "other-server");
+	EXPECT_CHANGED(access, PNR_MISSING, "export-closed");
+	EXPECT_CHANGED(access, PNR_SQUASHED, "export-closed");
 	/* Root is squashed, and the directory is open to all. */
-	EXPECT_CHANGED(items[0].shown, ((struct pnr_export_evidence){ PNR_WRITABLE, 4, 13 }),
-		       "export-closed", "export-closed");
+	EXPECT_CHANGED(is_writable, false, "export-closed");
+}
 
-	known.items[0].shown = (struct pnr_export_evidence){ PNR_READ_ONLY, 4 };
-	EXPECT_STR(compare(&known, &known, true), "cannot-move");
+TEST(ontap_has_a_remedy_of_its_own)
+{
+	struct pnr_nfs4 known = { .owner = 1 }, shown = { .owner = 2 };
+	const struct pnr_endpoint endpoint = { "198.51.100.1" };
+	struct pnr_error err;
+
+	EXPECT_INT(pnr_server_compare(&known, &known, &endpoint, &err), 0);
+	EXPECT(pnr_server_compare(&known, &shown, &endpoint, &err) < 0);
+	EXPECT_CONTAINS(err.remedy, "copy");
+	known.ontap = shown.ontap = true;
+	EXPECT(pnr_server_compare(&known, &shown, &endpoint, &err) < 0);
+	EXPECT_CONTAINS(err.remedy, "-v4.1-trunking");
 }
 
 #define SWITCHES "sys/kernel/sunrpc/xprt-switches/"
@@ -330,7 +398,7 @@ static int finish_move(struct pnr_move *move, const struct pnr_ctx *ctx,
 TEST(a_move_writes_a_whole_line_to_the_connections_of_its_own_mount_alone)
 {
 	PNR_AUTO(ctx) struct pnr_ctx *ctx = test_ctx();
-	PNR_AUTO(move) struct pnr_move move = { "198.51.100.11" };
+	PNR_AUTO(move) struct pnr_move move = { .targets = { "198.51.100.11", "198.51.100.11" } };
 	struct pnr_mount mount = { .device = makedev(0, 41),
 				   .address = "192.0.2.1",
 				   .connections = 2 };
@@ -344,7 +412,8 @@ TEST(a_move_writes_a_whole_line_to_the_connections_of_its_own_mount_alone)
 	EXPECT_STR(content(SWITCHES "switch-1/xprt-1-rdma/dstaddr"), "192.0.2.1\n");
 
 	pnr_drop_move(&move);
-	PNR_COPY(move.target, "nas");
+	PNR_COPY(move.targets[0], "nas");
+	PNR_COPY(move.targets[1], "nas");
 	EXPECT_INT(finish_move(&move, ctx, &mount), -EINVAL);
 	EXPECT_STR(content("sys/fs/nfs/0:41/nfs_client/switch/xprt-7-rdma/dstaddr"),
 		   "198.51.100.11\n");
@@ -377,7 +446,7 @@ TEST(an_older_kernel_must_leave_no_doubt_about_the_connections)
 TEST(a_move_on_an_older_kernel_keeps_sight_of_its_connections)
 {
 	PNR_AUTO(ctx) struct pnr_ctx *ctx = test_ctx();
-	PNR_AUTO(move) struct pnr_move move = { "198.51.100.1" };
+	PNR_AUTO(move) struct pnr_move move = { .targets = { "198.51.100.1" } };
 	struct pnr_mount mount = { .path = PNR_FMT("/mnt"),
 				   .address = "192.0.2.1",
 				   .connections = 1 };

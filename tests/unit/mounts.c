@@ -36,8 +36,8 @@ TEST(counters_are_summed_over_connections)
 					      "(nfs)\n" RDMA_LINE RDMA_LINE
 					      "\t  READ: 3 4 1 0\n\t WRITE: 5 5 0 0\n");
 	const struct pnr_mount *mount = pnr_mounts_at(&mounts, "/mnt/a b");
-	const struct pnr_mount_counters wanted = { 4, 60, 58, 2,  6,  8,     10,   12,
-						   8, 9,  1,  50, 60, { 3 }, { 5 } };
+	const struct pnr_mount_counters wanted = { 4, 60, 58, 2,  6,  8,     10,    12,
+						   8, 9,  1,  50, 60, { 3 }, { 5 }, { 29, 29 } };
 
 	EXPECT(mount);
 	EXPECT_INT(mount->connections, 2);

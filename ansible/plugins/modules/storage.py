@@ -45,10 +45,13 @@ options:
   standby:
     description:
       - Up to three more IPv4 addresses of the same server, to which the keeper moves the mount
-        when a path fails. The server must grant no delegations.
+        when a path fails.
     type: list
     elements: str
     version_added: 0.2.0
+  spread:
+    description: Deal the connections out over the server's address and the standbys.
+    type: bool
   port:
     description: The server's port; 20049 for RDMA.
     type: int
@@ -234,6 +237,7 @@ SETTINGS = {
     "nfs_version": {"type": "str", "choices": ["3", "4.0", "4.1", "4.2"]},
     "nconnect": {"type": "int"},
     "standby": {"type": "list", "elements": "str"},
+    "spread": {"type": "bool"},
     "port": {"type": "int"},
     "transport": {"type": "str", "choices": ["rdma", "prefer-rdma", "tcp"]},
     "abandon_after": {"type": "int"},
@@ -315,7 +319,7 @@ def change(program: Program, params: dict[str, Any], listed: dict[str, Any]) -> 
             module.warn(f"{params['id']}: {standing(node)}")
     if result["together"]:
         module.warn(f"{params['id']} shares its connections with {', '.join(result['together'])}, "
-                    "so nconnect and standby change there too; give them all the same values")
+                    "so nconnect, standby and spread change there too; give all the same values")
     result["left_out"] = [node["name"] for node in silent]
     result["pending"] = any(node["sync"] == "pending" for node in result["nodes"])
     result["guests_to_move"] = [vmid for node in result["nodes"] for vmid in node["guests_to_move"]]

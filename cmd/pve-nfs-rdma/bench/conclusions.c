@@ -135,6 +135,11 @@ static void conclude_tuning(json_object *advice, json_object *applied,
 	bench_put(sink, "Advice",
 		  PNR_FMT("%s: %s", nconnect ? PNR_FMT("nconnect=%" PRId64, nconnect) : "none",
 			  pnr_json_string(advice, "reason")));
+	if (pnr_json_get(advice, "spread"))
+		bench_put(sink, "Advice",
+			  pnr_json_bool(advice, "spread")
+				  ? "spread=1: all addresses at once are faster than one"
+				  : "spread=0: all addresses at once do not pay");
 	if (applied && !pnr_json_bool(applied, "changed"))
 		bench_put(sink, "Applied", "the storage is unchanged");
 	PNR_JSON_EACH(step, pnr_json_get(applied, "steps"))

@@ -65,6 +65,7 @@ argument_specs:
           options: {type: list, elements: str, description: As in the module.}
           nfs_version: {type: str, description: As in the module.}
           nconnect: {type: int, description: As in the module.}
+          spread: {type: bool, description: As in the module.}
           standby: {type: list, elements: str, description: As in the module.}
           port: {type: int, description: As in the module.}
           transport: {type: str, description: As in the module.}

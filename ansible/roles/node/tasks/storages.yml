@@ -8,6 +8,7 @@
     options: "{{ storage.options | default(omit) }}"
     nfs_version: "{{ storage.nfs_version | default(omit) }}"
     nconnect: "{{ storage.nconnect | default(omit) }}"
+    spread: "{{ storage.spread | default(omit) }}"
     standby: "{{ storage.standby | default(omit) }}"
     port: "{{ storage.port | default(omit) }}"
     transport: "{{ storage.transport | default(omit) }}"

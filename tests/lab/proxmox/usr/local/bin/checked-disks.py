@@ -16,7 +16,7 @@ import threading
 import time
 
 BLOCK = 16 * 1024
-LONG = 1.0
+LONG = 0.25
 FOLDER = "/run/disks"
 
 
