@@ -46,10 +46,12 @@ def cut_off(node, export, *vmids, setting=True):
     if setting:
         node.run("sed -i 's/id=fast/&,x-pve-nfs-rdma.abandon-after=30/' /etc/fstab")
     export.hang(node)
-    node.run(f"systemd-run -q -u watcher flock {RUN}/.mover.test sleep infinity")
-    node.wait_until(f"! flock -n {RUN}/.mover.test true")
+    # With this lock, the keeper's own watcher leaves the hold alone.
+    group = node.run("grep ' /mnt/pve/fast ' /proc/self/mountinfo").out.split()[0] + "-tcp-4.2"
+    node.run(f"systemd-run -q -u watcher flock {RUN}/.mover.{group} sleep infinity")
+    node.wait_until(f"! flock -n {RUN}/.mover.{group} true")
     node.write(f"{RUN}/hold", json.dumps({
-        "phase": "holding", "group": "test", "began": 1, "dead": True, "sealed": True,
+        "phase": "holding", "group": group, "began": 1, "dead": True, "sealed": True,
         "writers_listed": True, "writers": [writer(node, vmid) for vmid in vmids],
         "silence": {"what": "cannot reach the server", "cause": "it is silent"},
         "mounts": [{"id": "fast", "path": "/mnt/pve/fast", "instance": 1}]}))

@@ -68,9 +68,13 @@ def test_a_guest_outlives_the_loss_of_its_nodes_storage(cluster):
 @pytest.mark.long
 @pytest.mark.parametrize("link_returns", [False, True])
 def test_the_keeper_is_killed_while_it_abandons(cluster, link_returns):
-    """The kill comes as soon as the hold says so, and once more when the guest has ended."""
+    """
+    The kill comes as soon as the hold says so, and once more when the guest has ended. A program
+    that is no guest keeps the old mount, which must not hold up the guest.
+    """
     node, nas = cluster.pve1, cluster.nas
     disk, ha = prepare(cluster)
+    node.run("systemd-run -q -u holder -p WorkingDirectory=/mnt/pve/fast sleep infinity")
     kill = "systemctl kill --signal KILL pve-nfs-rdma@fast"
     with ha.at_work():
         cut_off(nas, node)
@@ -80,6 +84,12 @@ def test_the_keeper_is_killed_while_it_abandons(cluster, link_returns):
             nas.heal()
         node.wait_until(f"grep has_stopped {HANDOVER} || grep 'has stopped' /run/told", 60)
         node.run(kill)
+        if not link_returns:
+            cluster.pve2.wait_until("test -e /run/goes-on", 90)
+        found, = [check for check in node.pnr("doctor", "--json", status=1).json["checks"]
+                  if "it has been abandoned" in (check["seen"] or "")]
+        assert "in use by" in found["seen"] and "end what still uses it" in found["remedy"]
+        node.run("systemctl stop holder")
         if link_returns:
             for each in cluster.nodes:
                 each.wait_until("pve-nfs-rdma status fast", 120)
