@@ -63,7 +63,8 @@ static bool lrm_works(const struct pnr_ha *ha, const char *name, const char *mod
 	return is_alive(status, now) && pnr_list_has(modes, pnr_json_string(status, "mode"));
 }
 
-struct pnr_objection pnr_ha_judge_stack(const struct pnr_ha *ha, const char *self, bool is_quorate, int64_t now)
+struct pnr_objection pnr_ha_judge_stack(const struct pnr_ha *ha, const char *self, bool is_quorate,
+					int64_t now)
 {
 	if (!is_quorate)
 		return pnr_objection("this node has no quorum");
@@ -208,7 +209,9 @@ static const char *choose(const struct pnr_ha *ha, const struct pnr_leavers *lea
 
 	PNR_JSON_MEMBERS(node, pnr_json_get(ha->manager, "node_status")) {
 		/* The master accepts a node whose LRM has stopped, where nothing would start. */
-		bool fits = is_online(node.val) && lrm_works(ha, node.key, "active", pnr_json_int(ha->manager, "timestamp"));
+		bool fits =
+			is_online(node.val) &&
+			lrm_works(ha, node.key, "active", pnr_json_int(ha->manager, "timestamp"));
 		unsigned load = 0;
 
 		PNR_JSON_MEMBERS(member, party)
@@ -244,9 +247,10 @@ struct pnr_objection pnr_ha_place(const struct pnr_ha *ha, struct pnr_leavers *l
 				"no other node has shown that it can use every storage of %s",
 				leaver->name);
 		if (!target)
-			return pnr_objection("HA would not keep %s on a node that has answered "
-"(%.200s); see its rules and failback, and 'ha-manager status'",
-					     leaver->name, leaver->nodes);
+			return pnr_objection(
+				"HA would not keep %s on a node that has answered "
+				"(%.200s); see its rules and failback, and 'ha-manager status'",
+				leaver->name, leaver->nodes);
 		PNR_EACH(member, leavers)
 			if (pnr_json_get(party, member->sid))
 				PNR_COPY(member->target, target);

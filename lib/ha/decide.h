@@ -38,6 +38,7 @@ struct pnr_leavers {
 /* Whether HA has the guest on @self, and is to keep it running. */
 bool pnr_ha_keeps_here(const struct pnr_ha *ha, const char *sid, const char *self);
 /* Whether HA would do as it is asked. At boot its daemons may have yet to start: give @now 0. */
-struct pnr_objection pnr_ha_judge_stack(const struct pnr_ha *ha, const char *self, bool is_quorate, int64_t now);
+struct pnr_objection pnr_ha_judge_stack(const struct pnr_ha *ha, const char *self, bool is_quorate,
+					int64_t now);
 /* Gives each of the @leavers a target that HA will accept and keep, or else objects. */
 struct pnr_objection pnr_ha_place(const struct pnr_ha *ha, struct pnr_leavers *leavers);

@@ -55,7 +55,8 @@ static struct pnr_ha cluster(const char *vm_100, const char *rules)
 			"'pve2': 'online', 'pve4': 'maintenance'}, 'service_status': {"
 			"'vm:100': " ON("pve1") ", 'ct:101': " ON("pve1") ", 'vm:200': " ON(
 				"pve2") "}}"),
-		.lrms = json_tokener_parse("{'pve1': " ACTIVE ", 'pve2': " ACTIVE ", 'pve3': " ACTIVE ", 'pve4': " ACTIVE "}"),
+		.lrms = json_tokener_parse("{'pve1': " ACTIVE ", 'pve2': " ACTIVE
+					   ", 'pve3': " ACTIVE ", 'pve4': " ACTIVE "}"),
 		.resources = sections(PNR_FMT("vm: 100\n%s\nct: 101\n\nvm: 200\n", vm_100), true),
 		.rules = sections(rules, false),
 		.groups = sections("group: only\n\tnodes pve1,pve2\n\trestricted 1\n\n"
