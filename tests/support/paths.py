@@ -68,10 +68,10 @@ def move_guest(node, vmid, target):
 
 
 def destinations(node):
-    """Where the kernel's RDMA connections point, with the main one first."""
-    return node.run("cd /sys/kernel/sunrpc/xprt-switches; for main in 1 0; do "
-                    "for info in $(grep -l main_xprt=$main */xprt-*-rdma/xprt_info); do "
-                    "cat ${info%/*}/dstaddr; done; done").out.split()
+    """Where the kernel's RDMA connections point. The main one is first, while it is connected."""
+    return node.run("cd /sys/kernel/sunrpc/xprt-switches; for folder in */xprt-*-rdma; do "
+                    "grep -qs main_xprt=1 $folder/xprt_info && rank=0 || rank=1; "
+                    "echo $rank $(cat $folder/dstaddr); done | sort | cut -c 3-").out.split()
 
 
 class Disks:
