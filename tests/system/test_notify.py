@@ -92,6 +92,12 @@ def test_a_share_that_was_on_time_never_starts_guests(booted):
     assert booted.notify("start-guests", "ok", "unmounted") == ""
 
 
+def test_a_fresh_mount_after_an_outage_starts_no_guests(booted):
+    """The keeper sends no notification for a share that is on time."""
+    for state, before in ("hung", "ok"), ("unmounted", "hung"), ("ok", "unmounted"):
+        assert booted.notify("start-guests", state, before) == ""
+
+
 def test_guests_are_left_to_proxmox_while_it_still_waits(booted):
     booted.stand_in("systemctl", "echo inactive")
     assert booted.notify("start-guests", "ok", "unmounted") == ""
