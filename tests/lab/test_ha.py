@@ -17,8 +17,7 @@ HANDOVER = "/run/pve-nfs-rdma/fast.handover"
 def prepare(lab):
     node, nas = lab.pve1, lab.nas
     allow_delegations(nas, False)
-    node.pnr("add", "fast", f"{A}:/export/vm", "--all-nodes")
-    assert node.pnr("set", "fast", "--abandon-after", 30, "--json").json["changed"]
+    node.pnr("add", "fast", f"{A}:/export/vm", "--all-nodes", "--abandon-after", 30)
     node.write("/etc/pve-nfs-rdma/notify.d/note", '#!/bin/sh\necho "$*" >>/run/told\n', mode="755")
     node.wait_until("test -e /run/pve-nfs-rdma/.answered.*")
     disk = QemuDisk(node, nas, 100)
@@ -74,6 +73,8 @@ def test_the_keeper_is_killed_while_it_abandons(cluster, link_returns):
     """
     node, nas = cluster.pve1, cluster.nas
     disk, ha = prepare(cluster)
+    changed = node.pnr("set", "fast", "--abandon-after", 31, "--json").json
+    assert [each["sync"] for each in changed["nodes"]] == ["applied"] * 2
     node.run("systemd-run -q -u holder -p WorkingDirectory=/mnt/pve/fast sleep infinity")
     kill = "systemctl kill --signal KILL pve-nfs-rdma@fast"
     with ha.at_work():
