@@ -30,7 +30,11 @@ static void print_heading(json_object *storage)
 		puts("  It has been removed, and the nodes that still have it clean up.");
 	else if (pnr_equal(definition, "none"))
 		printf("  It has no definition yet; 'pve-nfs-rdma set %s' makes one now.\n", id);
-	if (!pnr_json_bool(storage, "registered") && !pnr_equal(definition, "removed"))
+	if (pnr_json_bool(storage, "unmanaged_stanza"))
+		printf("  Its entry in storage.cfg is not managed by pve-nfs-rdma; "
+		       "'pve-nfs-rdma add %s --adopt --all-nodes' takes it over.\n",
+		       id);
+	else if (!pnr_json_bool(storage, "registered") && !pnr_equal(definition, "removed"))
 		printf("  It is not in Proxmox VE; 'pve-nfs-rdma add %s' puts it there.\n", id);
 }
 

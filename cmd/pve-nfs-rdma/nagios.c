@@ -71,6 +71,14 @@ static void judge_node(json_object *troubles, const char *id, json_object *node)
 		note(troubles, WARNING, PNR_FMT("%s has not followed the last change", subject));
 }
 
+static bool all_stay_out(json_object *nodes)
+{
+	PNR_JSON_EACH(node, nodes)
+		if (!pnr_equal(pnr_json_string(node, "sync"), "left-out"))
+			return false;
+	return true;
+}
+
 static json_object *judge_cluster(json_object *list)
 {
 	json_object *troubles = json_object_new_array();
@@ -85,6 +93,8 @@ static json_object *judge_cluster(json_object *list)
 		else if (pnr_equal(pnr_json_string(storage, "definition"), "active") &&
 			 !pnr_json_bool(storage, "registered"))
 			note(troubles, WARNING, PNR_FMT("%s is not in Proxmox VE", id));
+		else if (all_stay_out(pnr_json_get(storage, "nodes")))
+			note(troubles, WARNING, PNR_FMT("%s is on no node", id));
 		PNR_JSON_EACH(node, pnr_json_get(storage, "nodes"))
 			judge_node(troubles, id, node);
 	}

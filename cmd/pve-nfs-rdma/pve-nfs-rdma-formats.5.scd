@@ -57,7 +57,8 @@ The result has *ok*, *quorate*, *nodes* (each with *name*, *online* and *version
 Each storage has:
 
 *id*, *ok*, *registered*
-	*ok* means that every node that uses it is known to be well and up to date.
+	*ok* means that every node that uses it is known to be well and up to date. A storage that
+	is not *registered* has *unmanaged_stanza* if Proxmox VE has another entry with its ID.
 
 *definition*
 	*active*, *none*, *removed*, or *unusable* with an *error*.

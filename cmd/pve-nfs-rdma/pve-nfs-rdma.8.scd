@@ -568,6 +568,9 @@ What each check of *doctor* finds. A check is _ok_, _warning_, _failed_ or _skip
 *ha-errors*
 	HA guests in the state _error_.
 
+*followers*
+	Another node that should have the storage has failed to add or change it, or makes no report.
+
 *last-boot*
 	A last boot that did not go modules, mount, guests.
 

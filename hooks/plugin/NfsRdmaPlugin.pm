@@ -108,6 +108,8 @@ sub check_config ($class, $id, $config, $create = 0, @rest) {
 
 # Hooks
 
+my $OWN_COMMANDS = "'pve-nfs-rdma add --type nfsrdma' and 'set' do the same, and take every flag.\n";
+
 my sub decode ($json) {
     require JSON::PP;
     my $object = eval { JSON::PP->new->utf8->decode($json) };
@@ -151,7 +153,8 @@ my sub run_hook ($class, $hook, $id, $keys, @deleted) {
     close $output;
 
     my $result = decode($json) or die "$PROGRAM ended without an answer\n";
-    die explain($result->{error}) if $result->{error};
+    # The remedies name the flags of our own commands, and this reader has used Proxmox VE's.
+    die explain($result->{error}) . ($hook eq 'delete' ? q{} : $OWN_COMMANDS) if $result->{error};
     warn "warning: $_\n" for ($result->{warnings} // [])->@*;
     $keys->%* = ($keys->%*, ($result->{keys} // {})->%*);
     turn_into_utf8($keys);

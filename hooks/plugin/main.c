@@ -26,20 +26,6 @@ static const struct hook {
 	{ "delete", hook_delete },
 };
 
-/* The remedies are written for our own commands, and this reader has used Proxmox VE's. */
-static void adapt_remedy(const struct pnr_ctx *ctx, const struct hook *hook, struct pnr_error *err)
-{
-	const char *addition =
-		pnr_ctx_has_ended(ctx)
-			? "Proxmox VE leaves little time for this, and " WITHOUT_LIMIT
-			: "'pve-nfs-rdma add --type nfsrdma' and 'set' do the same, and have every "
-			  "flag";
-
-	if (hook->run != hook_delete)
-		pnr_reword(err, EIO, err, err->what, err->cause,
-			   PNR_FMT("%s%s%s", err->remedy, err->remedy[0] ? "; " : "", addition));
-}
-
 static int write_result(int fd, json_object *result)
 {
 	return dprintf(fd, "%s\n", pnr_json_format(result)) < 0 ? EX_IOERR : EX_OK;
@@ -59,7 +45,11 @@ static int work(const struct hook *hook, char *const words[], int output)
 	if (pnr_storage_set_id(&storage, words[0], &err) < 0 ||
 	    keys_read(words + 1, keys, &err) < 0 ||
 	    hook->run(&(struct hook_call){ ctx, words[0], keys, result }, &err) < 0) {
-		adapt_remedy(ctx, hook, &err);
+		if (pnr_ctx_has_ended(ctx))
+			pnr_reword(&err, EIO, &err, err.what, err.cause,
+				   PNR_FMT("%s%sProxmox VE leaves little time for this, "
+					   "and " WITHOUT_LIMIT,
+					   err.remedy, err.remedy[0] ? "; " : ""));
 		pnr_json_set_error(result, "error", &err);
 	}
 	return write_result(output, result);

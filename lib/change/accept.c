@@ -103,11 +103,10 @@ static int check_scope(const struct pnr_plan *plan, struct pnr_error *err)
 {
 	const struct pnr_storage *storage = &plan->want.storage;
 	PNR_AUTO(text) struct pnr_text source = { 0 };
-	const struct pnr_storage defined =
-		pnr_definition_mount_for(plan->now.definition, plan->node->members.self);
 
 	if (plan->now.definition->state != PNR_DEFINED || plan->scope != PNR_FOR_THIS_NODE ||
-	    plan->node->members.count < 2 || pnr_equal(PNR_SOURCE(&defined), PNR_SOURCE(storage)))
+	    plan->node->members.count < 2 ||
+	    pnr_equal(PNR_SOURCE(&plan->now.definition->mount), PNR_SOURCE(storage)))
 		return 0;
 	pnr_text_shell_word(&source, PNR_SOURCE(storage));
 	return pnr_fail(

@@ -17,8 +17,11 @@ static void warn_of_pending(struct pnr_plan *plan)
 	if (!pnr_is_idle(&plan->now.activity))
 		pnr_plan_warn(plan,
 			      PNR_FMT("the change is pending, because the share is in use (%s); "
-				      "move or stop %s, then run '%s' or reboot",
-				      differences, pnr_activity_text(&plan->now.activity), add));
+				      "move or stop %s%s",
+				      differences, pnr_activity_text(&plan->now.activity),
+				      plan->want.registering
+					      ? ", and it takes effect by itself"
+					      : PNR_FMT(", then run '%s' or reboot", add)));
 	else
 		pnr_plan_warn(plan, PNR_FMT("the change is pending, because adopting does not "
 					    "touch the live mount (%s); run '%s' later, or reboot",
@@ -58,6 +61,13 @@ static void warn_of_scope(struct pnr_plan *plan)
 		pnr_plan_warn(plan,
 			      "the ordering in the x-systemd options holds only for this node; "
 			      "run add with those options on each node that needs it");
+	PNR_EACH(member, &plan->node->members)
+		if (plan->ctx->offline && plan->want.registering && !plan->now.stanza &&
+		    !member->self && pnr_stanza_applies_to(plan->want.stanza, member->name))
+			pnr_plan_warn(plan,
+				      PNR_FMT("--root makes no definition, so the storage stays "
+					      "inactive on %s until add has run there",
+					      member->name));
 	if (plan->want.registering && !plan->ctx->offline &&
 	    !pnr_stanza_applies_to(plan->want.stanza, self))
 		pnr_plan_warn(plan,

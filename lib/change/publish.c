@@ -40,7 +40,8 @@ static void merge_unanimous(const struct pnr_plan *plan, struct pnr_definition *
 		const struct pnr_storage theirs =
 			pnr_definition_mount_for(definition, member->name);
 
-		if (!plan->now.stanza || pnr_stanza_applies_to(plan->now.stanza, member->name))
+		if (pnr_definition_exception(definition, member->name)->part != PNR_STAYS_OUT &&
+		    (!plan->now.stanza || pnr_stanza_applies_to(plan->now.stanza, member->name)))
 			common &= ~pnr_storage_diff(&own, &theirs);
 	}
 	pnr_storage_take(&definition->mount, &own, common);
@@ -167,10 +168,12 @@ static int change_own(struct pnr_definition *definition, const void *data, struc
 	if (definition->state != PNR_DEFINED)
 		return 0;
 	put_settings(plan, definition);
-	if (is_new && plan->scope == PNR_FOR_EVERY_NODE) {
+	if (is_new && plan->scope == PNR_FOR_EVERY_NODE)
 		definition->is_untried = pnr_plan_leaves_trial(plan);
+	if (plan->scope == PNR_FOR_EVERY_NODE && pnr_request_has(plan->request, PNR_FLAG_ADOPT) &&
+	    (is_new || !pnr_stanza_is_ours(plan->now.stanza))) {
 		json_object_put(definition->adopt_with);
-		definition->adopt_with = plan->want.adopting ? given_flags(plan->request) : NULL;
+		definition->adopt_with = given_flags(plan->request);
 	}
 	pnr_definition_put_entry(definition, keeps_wanted_stanza(plan) ? &plan->want.config
 								       : &plan->node->config);
@@ -222,6 +225,9 @@ void pnr_definition_show(const struct pnr_definition *definition, struct pnr_tex
 	PNR_JSON_MEMBERS(setting, pnr_json_get(json, "settings"))
 		pnr_text_printf(text, "%s: %s %s\n", id, setting.key,
 				json_object_get_string(setting.val));
+	PNR_JSON_MEMBERS(flag, definition->adopt_with)
+		pnr_text_printf(text, "%s: adopt with %s %s\n", id, flag.key,
+				json_object_get_string(flag.val));
 	PNR_JSON_MEMBERS(node, pnr_json_get(json, "nodes")) {
 		if (!pnr_definition_exception(definition, node.key)->own)
 			pnr_text_printf(text, "%s on %s: %s\n", id, node.key,

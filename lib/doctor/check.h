@@ -42,7 +42,7 @@ void pnr_check_health(const struct check_context *context, const struct pnr_heal
 typedef void pnr_check_fn(const struct check_context *context);
 
 /* other-nodes.c */
-pnr_check_fn pnr_check_other_nodes;
+pnr_check_fn pnr_check_other_nodes, pnr_check_followers;
 /* node.c */
 pnr_check_fn pnr_check_packages, pnr_check_module, pnr_check_adapter, pnr_check_providers,
 	pnr_check_ports, pnr_check_host_name, pnr_check_run_space;

@@ -72,6 +72,7 @@ static const struct check {
 	{ "drift", pnr_check_drift, MOUNT_POINT, LIVE },
 	{ "port-errors", pnr_check_port_errors, SERVER, RDMA, "gid" },
 	{ "retransmissions", pnr_check_retransmissions, MOUNT_POINT, 0, "mounted" },
+	{ "followers", pnr_check_followers, MOUNT_POINT, LIVE },
 	{ "last-boot", pnr_check_last_boot, MOUNT_POINT, LIVE },
 	{ "ha-errors", pnr_check_ha_errors, MOUNT_POINT },
 	{ "adoption", pnr_check_adoption, NODE },

@@ -1,6 +1,8 @@
-/* Whether an outage is the server's, or this node's alone. */
+/* The storage on the other nodes: whether they have it, and whether an outage is theirs too. */
 #include "cluster/challenge.h"
+#include "cluster/report.h"
 #include "doctor/check.h"
+#include "node/stanza.h"
 
 /* A round of their sync service and a step of their keeper pass before the nodes answer. */
 #define ANSWER_MS 15000
@@ -74,4 +76,34 @@ void pnr_check_other_nodes(const struct check_context *context)
 			       "are, and they go on when the server is back");
 	else
 		pnr_check_skip(context, "no other node that has the storage has answered");
+}
+
+void pnr_check_followers(const struct check_context *context)
+{
+	const struct pnr_node *node = &context->doctor->node;
+	const char *id = context->share->storage.id;
+	PNR_AUTO(json) json_object *reports = NULL;
+	struct pnr_error fault;
+
+	if (!id[0] || !pnr_stanza_is_ours(context->share->stanza) || node->members.count < 2 ||
+	    pnr_reports_read(node, &reports, NULL) < 0)
+		return;
+	PNR_EACH(member, &node->members) {
+		json_object *report = pnr_json_get(reports, member->name);
+
+		if (member->self || !member->online ||
+		    !pnr_stanza_is_used_on(context->share->stanza, member->name))
+			continue;
+		if (!report)
+			pnr_check_warn(
+				context,
+				PNR_FMT("%s has made no report, so it may lack the storage",
+					member->name),
+				"install the package there, or take it off the storage's nodes");
+		else if (pnr_json_error(pnr_report_storage(report, id), "error", &fault))
+			pnr_check_warn(context,
+				       PNR_FMT("%s cannot follow the definition: %s: %s",
+					       member->name, fault.what, fault.cause),
+				       PNR_FMT("on %s: %s", member->name, fault.remedy));
+	}
 }

@@ -2,6 +2,7 @@
 
 #include "base/cleanup.h"
 #include "node/hold.h"
+#include "node/state-file.h"
 
 /* Only a keeper watches for long enough to tell an outage from a slow server or a slow node. */
 static struct pnr_health judge_delay(const struct pnr_share_verdict *verdict)
@@ -30,12 +31,20 @@ static struct pnr_health judge_delay(const struct pnr_share_verdict *verdict)
 				      PNR_FMT("the mount has had no answer for %s", waited));
 }
 
-static struct pnr_health judge_unmounted(const struct pnr_share_verdict *verdict)
+static struct pnr_health judge_unmounted(const struct pnr_ctx *ctx,
+					 const struct pnr_share_verdict *verdict)
 {
 	const struct pnr_share *share = verdict->share;
 	const struct pnr_health *kept = &verdict->keeper.health;
 	const char *add = PNR_ADD_COMMAND(share);
+	PNR_AUTO(json)
+	json_object *sync =
+		share->line ? NULL : pnr_state_file_load(ctx, share->name, PNR_SYNC_STATE);
+	struct pnr_error fault;
 
+	if (pnr_json_error(sync, "error", &fault))
+		return pnr_health_of(PNR_FAULT_UNMOUNTED,
+				     PNR_FMT("%s: %s", fault.what, fault.cause), fault.remedy, add);
 	if (!share->line)
 		return pnr_health_of(PNR_FAULT_UNMOUNTED, "add has not run on this node", "", add);
 	if (!verdict->keeper.is_current)
@@ -61,7 +70,7 @@ static struct pnr_health judge(const struct pnr_node *node, const struct pnr_sha
 	if (held.fault != PNR_FAULT_NONE && held.fault != PNR_FAULT_HUNG)
 		return held;
 	if (!is_mounted(share))
-		return judge_unmounted(verdict);
+		return judge_unmounted(node->ctx, verdict);
 	/* Whatever we see, Proxmox VE goes by the link. */
 	if (verdict->keeper.is_current &&
 	    (pnr_state_withdraws(kept->state) || kept->fault == PNR_FAULT_GUARD_STUCK) &&

@@ -72,3 +72,10 @@ void pnr_sync_pass_news(struct pnr_sync_view *view)
 		    pnr_generation_applies(node, (*share)->stanza))
 			pass_generation(node, *share, view->generations);
 }
+
+void pnr_sync_wake_keepers(const struct pnr_node *node)
+{
+	PNR_EACH(share, &node->shares)
+		if ((*share)->kind == PNR_MANAGED && (*share)->line)
+			tell_keeper(node->ctx, (*share)->name);
+}

@@ -117,6 +117,18 @@ static void copy_standing(json_object *row, json_object *reported)
 				json_object_new_int64(json_object_get_int64(vmid)));
 }
 
+/* A change of the stanza alone makes no new revision. */
+static bool predates_stanza(const struct pnr_stanza *stanza, const struct pnr_member *member,
+			    json_object *reported)
+{
+	if (!pnr_stanza_is_ours(stanza))
+		return false;
+	if (!pnr_stanza_is_used_on(stanza, member->name))
+		return pnr_equal(pnr_json_string(reported, "state"), "ok");
+	return pnr_equal(pnr_json_string(reported, "sync"), "not-used") ||
+	       pnr_equal(pnr_json_string(reported, "fault"), "not-in-use");
+}
+
 /* What no report says is not known, and is never taken for good or bad news. */
 static void judge_sync(const struct listing *listing, const char *id,
 		       const struct pnr_member *member, json_object *row)
@@ -126,11 +138,8 @@ static void judge_sync(const struct listing *listing, const char *id,
 	json_object *report = pnr_json_get(listing->reports, member->name);
 	json_object *reported = pnr_report_storage(report, id);
 	const struct pnr_stanza *stanza = pnr_node_stanza(&listing->view.node, id);
-	/* A change of the stanza alone makes no new revision. */
-	bool has_dealt =
-		pnr_json_int(reported, "revision") >= definition->revision &&
-		!(pnr_equal(pnr_json_string(reported, "sync"), "not-used") &&
-		  pnr_stanza_is_ours(stanza) && pnr_stanza_is_used_on(stanza, member->name));
+	bool has_dealt = pnr_json_int(reported, "revision") >= definition->revision &&
+			 !predates_stanza(stanza, member, reported);
 
 	if (!pnr_json_get(reported, "settings") && !pnr_stanza_applies_to(stanza, member->name))
 		set_sync(row, "not-used", NULL);
@@ -193,7 +202,9 @@ static json_object *node_row(const struct listing *listing, const char *id,
 {
 	json_object *report = pnr_json_get(listing->reports, member->name);
 	json_object *reported = pnr_report_storage(report, id), *row = json_object_new_object();
-	bool is_current = member->self || (member->online && pnr_json_bool(report, "running"));
+	bool is_current =
+		(member->self || (member->online && pnr_json_bool(report, "running"))) &&
+		!predates_stanza(pnr_node_stanza(&listing->view.node, id), member, reported);
 
 	put(row, "name", pnr_json_text(member->name));
 	put(row, "local", json_object_new_boolean(member->self));
@@ -224,6 +235,7 @@ static json_object *storage_row(const struct listing *listing, const char *id)
 {
 	const struct pnr_definition *definition =
 		pnr_definitions_find(&listing->view.definitions, id);
+	const struct pnr_stanza *stanza = pnr_node_stanza(&listing->view.node, id);
 	bool is_known = definition->state == PNR_DEFINED ||
 			(listing->reports && json_object_object_length(listing->reports));
 	struct pnr_storage mount;
@@ -240,8 +252,9 @@ static json_object *storage_row(const struct listing *listing, const char *id)
 	pnr_json_set_string(row, "definition", pnr_definition_state(definition));
 	if (!ok)
 		pnr_json_set_error(row, "error", &definition->error);
-	pnr_json_set_bool(row, "registered",
-			  pnr_stanza_is_ours(pnr_node_stanza(&listing->view.node, id)));
+	pnr_json_set_bool(row, "registered", pnr_stanza_is_ours(stanza));
+	if (stanza && !pnr_stanza_is_ours(stanza))
+		pnr_json_set_bool(row, "unmanaged_stanza", true);
 	PNR_EACH(member, &listing->view.node.members)
 		ok &= is_well(pnr_json_append(nodes, node_row(listing, id, member, &mount, &alike)),
 			      definition->state == PNR_DEFINED);

@@ -54,6 +54,18 @@ static bool is_due(const struct pnr_node *node, json_object *reports, const stru
 	       is_typical(node, reports, &share->storage);
 }
 
+/* Such a node may have been left without it on purpose, and may not even reach the server. */
+static void leave_out_nodes_without(struct pnr_definition *definition, const struct pnr_node *node,
+				    json_object *reports, const struct pnr_stanza *stanza)
+{
+	PNR_EACH(member, &node->members)
+		if (!member->self && pnr_stanza_applies_to(stanza, member->name) &&
+		    !pnr_report_storage(pnr_json_get(reports, member->name), definition->id))
+			pnr_definition_put_exception(
+				definition, member->name,
+				(struct pnr_exception){ .part = PNR_STAYS_OUT });
+}
+
 /* The storage may have been removed since the round began. */
 static int define(struct pnr_definition *definition, const void *ctx, struct pnr_error *err)
 {
@@ -66,6 +78,7 @@ static int define(struct pnr_definition *definition, const void *ctx, struct pnr
 	if (r < 0 || definition->state != PNR_UNDEFINED || !is_due(&node, reports, share))
 		return r ?: -EALREADY;
 	pnr_definition_start(definition, &share->storage, &node.members, reports);
+	leave_out_nodes_without(definition, &node, reports, share->stanza);
 	pnr_definition_put_entry(definition, &node.config);
 	return 0;
 }

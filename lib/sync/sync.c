@@ -172,6 +172,17 @@ static void follow_members(struct pnr_sync *sync, const struct pnr_node *node)
 		sync->members = members;
 }
 
+/* The keepers' verdicts depend on the stanzas and the plugin, and the report has those verdicts. */
+static void follow_config(struct pnr_sync *sync, const struct pnr_node *node)
+{
+	uint64_t config = pnr_hash(node->config_text.data, node->config_text.length) +
+			  pnr_plugin_loads(sync->ctx, &sync->plugin);
+
+	if (config != sync->config)
+		pnr_sync_wake_keepers(node);
+	sync->config = config;
+}
+
 /* Every line is written before any share is remounted, since several may have to go together. */
 int pnr_sync_round(struct pnr_sync *sync, struct pnr_error *err)
 {
@@ -192,6 +203,7 @@ int pnr_sync_round(struct pnr_sync *sync, struct pnr_error *err)
 		     act(sync, &view, false, &waits) || (!waits && act(sync, &view, true, &waits))))
 			continue;
 		follow_members(sync, &view.node);
+		follow_config(sync, &view.node);
 		pnr_entries_keep(&view);
 		return update_report(sync, &view, err) < 0 ? -EIO : !waits;
 	}

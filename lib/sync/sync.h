@@ -14,6 +14,7 @@ struct pnr_sync {
 	pnr_deadline boot_deadline; /* when we do so at the latest */
 	pnr_deadline report_debt;   /* when the reports so far will have been paid for */
 	uint64_t members;	    /* a hash of the names, when their reports were last pruned */
+	uint64_t config; /* a hash of storage.cfg, when the keepers were last told of it */
 	struct pnr_plugin_check plugin;
 };
 

@@ -138,7 +138,7 @@ def test_nconnect_changes_for_all_that_share_the_connections(cluster, nodes):
     assert (connections(one), connections(two)) == ([4, 4], [1, 1])
     # No guest is on fast, and mounting it alone again would change nothing.
     row = two.status("fast")
-    assert row["next_command"] == "pve-nfs-rdma list fast" and "all are idle" in row["remedy"]
+    assert row["fault"] == "pending" and "'pve-nfs-rdma list fast'" in row["remedy"]
     assert "pve-nfs-rdma add" not in two.pnr("doctor", "fast", status=None).out
     two.stop_guest(100)
     wait_for_sync(one, two, "applied")

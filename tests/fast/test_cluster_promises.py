@@ -40,11 +40,13 @@ def test_the_files_and_the_library_s_results_are_as_pinned(cluster, export):
     two.pnr("add", "fast", "--boot-wait", "7")
     wait_for_sync(one, two, "applied")
     two.start_guest(100, "fast:100/disk.raw")
+    next(mount for mount in export.mounts
+         if mount.node is two and mount.is_mounted).space = lambda: (1 << 40, 0)
     one.run("cat >/run/library.so", input=(BUILD / "libpve-nfs-rdma.so.0").read_bytes())
 
     changed, _ = one.run("python3 -", input=CALLER.encode()).json
     wait_for(lambda: settle(one, two) or
-             [row["fault"] for row in listed(one).values()] == [None, "pending"], 60)
+             [row["state"] for row in listed(one).values()] == ["ok", "degraded"], 60)
     again, listing = one.run("python3 -", input=CALLER.encode()).json
     assert again == one.pnr("set", "fast", "--options", "noatime", "--json").json
     assert listing == one.pnr("list", "--json").json

@@ -183,9 +183,9 @@ def test_a_node_that_joins_must_prove_what_it_brings(stopped_lab, export):
     hurry(two)
     first = generation(lab)
 
-    two.run("systemctl stop pve-nfs-rdma-sync")
     two.quorate = False
     hurry(two)
+    two.run("systemctl stop pve-nfs-rdma-sync")
     two.lab = lab
     lab.members.append(two)
     shutil.copytree(apart.etc_pve / "nodes/pve2", lab.etc_pve / "nodes/pve2")

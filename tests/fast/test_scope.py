@@ -7,6 +7,7 @@ from support.cluster import (FAST, SYNC, definition, line_of, listed, set_, sett
                              wait_for_sync)
 from support.data import active_on, upgrade
 from support.fast import released_product, wait_for
+from support.tree import Report
 
 
 @pytest.fixture
@@ -79,6 +80,54 @@ def test_the_storages_of_the_last_release_are_defined_and_no_mount_changes(stopp
     assert all(mount.is_mounted for mount in export.mounts)
 
 
+def test_a_node_without_the_storage_stays_out_of_its_migration(cluster, export):
+    one, two = cluster.members
+    one.add("fast", export, "--all-nodes")
+    two.pnr("remove", "fast", "--this-node")
+    undefine(cluster)
+    (cluster.etc_pve / "nodes/pve2/pve-nfs-rdma.json").unlink()
+    for node in one, two:
+        node.run(f"systemctl start {SYNC}")
+    wait_for(lambda: settle(one, two) or definition(cluster))
+    assert definition(cluster)["nodes"] == {"pve2": "left-out"} and two.nfs_mounts() == {}
+
+    # Nor does it keep a play's setting from becoming the cluster's.
+    one.pnr("add", "fast", "--boot-wait", 9)
+    assert definition(cluster)["settings"]["boot-wait"] == "9"
+    one.pnr("remove", "fast", "--this-node")
+    assert "fast is on no node" in one.pnr("list", "--output-format", "nagios", status=1).out
+
+
+def test_a_node_that_cannot_follow_is_named_here_and_there(cluster, export):
+    one, two = cluster.members
+    two.stand_ins["mount.nfs"] = lambda call: call.fail(32, "mount.nfs: Protocol error")
+    one.add("fast", export)
+    wait_for_sync(one, two, "failed")
+    Report(one.pnr("doctor", "--json")).expect_first("followers", "warning", "Protocol error")
+    assert "Protocol error" in two.status("fast")["cause"]
+
+
+def test_list_follows_the_nodes_of_the_stanza_at_once(cluster, export):
+    one, two = cluster.members
+    one.add("fast", export, "--all-nodes")
+    wait_for(lambda: settle(two) or listed(one)["pve2"]["state"] == "ok")
+    one.run("pvesm set fast --nodes pve1")
+    assert listed(one)["pve2"]["state"] != "ok"
+    wait_for(lambda: settle(two) or listed(one)["pve2"]["fault"] == "not-in-use")
+    set_(one, "fast", "--nodes", "all")
+    assert listed(one)["pve2"]["state"] == "ok"
+
+
+def test_a_node_with_its_own_source_cannot_move_the_data_alone(cluster, export):
+    one, two = cluster.members
+    one.add("fast", export, "--all-nodes")
+    two.pnr("add", "fast", direct(cluster, export))
+    cluster.nas.elsewhere[cluster.nas.second_address, export.path] = cluster.nas.export("/other")
+    two.run(f"systemctl stop pve-nfs-rdma@fast; umount {FAST}")
+    error = two.refuses("add", "fast", "--accept-share", code="wrong-share")
+    assert "move together" in error["cause"] and active_on(one) == export.directory
+
+
 def test_a_node_that_has_not_reported_holds_the_definition_back_until_set(cluster, export):
     one, two = cluster.members
     one.add("fast", export, "--all-nodes")
@@ -134,6 +183,18 @@ def test_a_reinstalled_host_gets_its_storage_back_from_etc_pve(lab, node, export
     node.wait_for_boot()
     wait_for(lambda: node.is_guarded("fast"))
     assert line_of(node) == line and FAST in node.nfs_mounts()
+
+
+def test_list_advises_how_to_finish_an_adoption(cluster, export):
+    one, two = cluster.members
+    for node in one, two:
+        node.run(f"mkdir -p {FAST}; echo '{export.source} {FAST} nfs proto=tcp 0 0' >>/etc/fstab")
+    with open(cluster.etc_pve / "storage.cfg", "a") as config:
+        config.write(f"\ndir: fast\n\tpath {FAST}\n\tcontent images\n\tshared 1\n")
+    one.pnr("add", "fast", "--adopt", "--transport", "tcp")
+    assert "'pve-nfs-rdma add fast --adopt --all-nodes' takes" in one.pnr("list").out
+    one.pnr("add", "fast", "--adopt", "--all-nodes", "--transport", "tcp")
+    assert one.pnr("list", "--json").json["storages"][0]["registered"]
 
 
 def test_adopting_everywhere_gives_each_node_the_flags_and_keeps_its_source(cluster, export):

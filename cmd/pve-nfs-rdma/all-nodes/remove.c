@@ -60,11 +60,13 @@ int pnr_remove_on_all_nodes(const struct pnr_ctx *ctx, struct pnr_request *reque
 	r = make_pass(ctx, request, &remotes, true, err);
 	if (r == 0 && !dry_run)
 		r = make_pass(ctx, request, &remotes, false, err);
-	pnr_all_nodes_report(request, &remotes,
-			     PNR_FMT("it then cleans up by itself, or run there: " PNR_COMMAND
-				     " remove %s --this-node",
-				     request->id),
-			     result);
+	pnr_all_nodes_report(
+		request, &remotes,
+		r < 0 ? "the storage stays there"
+		      : PNR_FMT("it then cleans up by itself, or run there: " PNR_COMMAND
+				" remove %s --this-node",
+				request->id),
+		result);
 	if (r < 0 && pnr_request_has(request, PNR_FLAG_DRY_RUN))
 		pnr_json_set_bool(result, "changed", false);
 	return r;
