@@ -52,7 +52,7 @@ def with_standby(connections, spread, node, nas, cuts):
     join_twice(nas, node)
     node.pnr("add", "fast", f"{A}:/export/vm", "--standby", B, "--nconnect", connections,
              "--spread", spread)
-    disks, pauses = start_guests(node, nas), []
+    disks, pauses, moves = start_guests(node, nas), [], []
     for number in range(cuts):
         victim, other = (B, A) if spread and number % 2 else (A, B)
         await_states(node, "fast", {A: "active", B: "active" if spread else "ready"}, 120)
@@ -62,9 +62,11 @@ def with_standby(connections, spread, node, nas, cuts):
         disks.await_progress(120)
         pauses.append(disks.longest_pause())
         nas.heal()
-        node.pnr("switch", "fast", "auto")
+        # This spares the wait before the return.
+        moves.append(node.pnr("switch", "fast", "auto", "--json").json["last_move"]["milliseconds"])
     disks.finish()
     report(f"standby, nconnect={connections}, spread={spread}", pauses, node)
+    print("  from the last answer to the end of each move, in ms:", *moves)
 
 
 def throughput(node, nas, _):

@@ -2,7 +2,8 @@
 import pytest
 
 from support.advice import command_in
-from support.lab import IGNORES_NCONNECT
+from support.image import siw_module
+from support.lab import IGNORES_NCONNECT, SUITE
 from support.paths import (A, B, FENCED, Disks, QemuDisk, add_second_path, await_states, cut,
                            destinations, join_twice)
 
@@ -401,8 +402,10 @@ def test_iwarp(lab):
     node, nas = lab.pve1, lab.nas
     join_twice(nas, node)
     for guest in (nas, node):
-        guest.run("modprobe siw; for n in 0 1; do rdma link del rxe$n; "
-                  "rdma link add siw$n type siw netdev eth$((n + 1)); done")
+        guest.run("cat >/tmp/siw.ko; modprobe -a iw_cm libcrc32c; insmod /tmp/siw.ko; "
+                  "for n in 0 1; do rdma link del rxe$n; "
+                  "rdma link add siw$n type siw netdev eth$((n + 1)); done",
+                  input=siw_module(SUITE))
     nas.run("systemctl restart nfs-server")
     node.pnr("add", "fast", SOURCE, "--standby", B, "--timeout", 60)
     disks = Disks(node, nas, fast=2)

@@ -42,6 +42,15 @@ def image_folder(suite):
     return folder
 
 
+def siw_module(suite):
+    """The driver for software iWARP, as built for the image's kernel."""
+    module = image_folder(suite) / "siw.ko"
+    with locked("siw"):
+        if not module.exists():
+            execute([TOP / "tests/lab/build-siw", suite, module.parent], timeout=900)
+    return module.read_bytes()
+
+
 def booted_disks(image, scratch):
     """The folder with each guest's disk and its snapshot "booted". Hold the lab's lock."""
     qemu = execute(["qemu-system-x86_64", "--version"]).out.split()[3]
