@@ -126,11 +126,6 @@ int pnr_storage_check_standby(const struct pnr_storage *storage, struct pnr_erro
 {
 	struct pnr_error fault;
 
-	if (!storage->standby[0] && storage->spread)
-		return pnr_fail(
-			err, EINVAL, PNR_E_USAGE, "cannot spread the connections",
-			"the storage has no standby",
-			"give another address of the server with --standby, or give --spread 0");
 	if (!storage->standby[0])
 		return 0;
 	if (pnr_list_has(storage->standby, storage->server))

@@ -25,16 +25,16 @@ int pnr_resolve_standby(struct pnr_plan *plan, struct pnr_error *err)
 
 	(void)err;
 	if (!is_new(plan) || plan->want.kind != PNR_MANAGED ||
-	    pnr_request_has(plan->request, PNR_FLAG_STANDBY) ||
 	    pnr_storage_check_movable(storage, NULL) < 0)
 		return 0;
 	PNR_EACH(other, &plan->node->shares) {
-		if (storage->standby[0] || !is_neighbour(plan, *other) ||
-		    !(*other)->storage.standby[0])
+		if (!is_neighbour(plan, *other) || !(*other)->storage.standby[0])
+			continue;
+		if (!pnr_request_has(plan->request, PNR_FLAG_SPREAD))
+			storage->spread |= (*other)->storage.spread;
+		if (storage->standby[0] || pnr_request_has(plan->request, PNR_FLAG_STANDBY))
 			continue;
 		PNR_COPY(storage->standby, (*other)->storage.standby);
-		if (!pnr_request_has(plan->request, PNR_FLAG_SPREAD))
-			storage->spread = (*other)->storage.spread;
 		pnr_log(plan->ctx, LOG_WARNING,
 			"using --standby %s, as the storage '%s' does: they share connections",
 			storage->standby, (*other)->name);
@@ -46,7 +46,9 @@ void pnr_warn_of_standbys(struct pnr_plan *plan)
 {
 	const struct pnr_storage *storage = &plan->want.storage;
 
-	if (storage->spread && storage->nconnect < 2)
+	if (storage->spread && !storage->standby[0])
+		pnr_plan_warn(plan, "nothing is spread until the storage has a standby");
+	else if (storage->spread && storage->nconnect < 2)
 		pnr_plan_warn(plan, PNR_FMT("a single connection cannot be spread; run "
 					    "'pve-nfs-rdma set %s --nconnect 4'",
 					    storage->id));

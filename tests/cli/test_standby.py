@@ -42,15 +42,16 @@ def test_spreading_needs_a_standby_and_several_connections(root):
         return ["x-pve-nfs-rdma.spread=1" in line
                 for line in (root / "etc/fstab").read_text().splitlines()]
 
-    assert "no standby" in add(root, SOURCE, "--spread", "1", status=2)["error"]["cause"]
+    assert "has a standby" in add(root, SOURCE, "--spread", "1")["warnings"][0]
     assert "neither" in add(root, SOURCE, "--spread", "0,1", status=2)["error"]["cause"]
     assert "--nconnect 4" in add(root, SOURCE, "--standby", B, "--spread", "1")["warnings"][0]
     assert add(root, "--nconnect", "4")["warnings"] == []
     add(root, "192.0.2.1:/export/iso", name="iso")
-    assert spreads() == [True, True]
+    add(root, "192.0.2.1:/export/more", "--standby", B, name="more")
+    assert spreads() == [True, True, True]
     assert run("pve-nfs-rdma-fstab", "--check", root / "etc/fstab", "--json").json["findings"] == []
     add(root, "--spread", "0")
-    assert spreads() == [False, True]
+    assert spreads() == [False, True, True]
 
 
 def test_a_new_storage_takes_the_standbys_of_its_neighbour_unless_told_otherwise(root):

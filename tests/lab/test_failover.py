@@ -336,7 +336,6 @@ def test_spreading_is_switched_on_and_off_under_guests(lab):
     await_states(node, "fast", ON_BOTH)
     assert node.status("fast")["last_move"]["reason"] == "return"
 
-    assert "--spread 0" in refusal(node, "set", "fast", "--standby", "", status=2)["remedy"]
     node.pnr("set", "fast", "--spread", 0)
     await_states(node, "fast", ON_A)
     assert moves(node) == 2
