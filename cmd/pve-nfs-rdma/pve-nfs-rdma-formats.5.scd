@@ -415,7 +415,7 @@ nodes write it. Whoever also needs the lock of storage.cfg takes that one first.
 
 *settings*
 	*source*, and a string for each mount flag of *add*. They are checked like typed input.
-	*abandon-after* is left out while it has its default. A definition that has it is of format 2,
+	*abandon-after* and *spread* are left out while they are 0. With either, it is of format 2,
 	and a node that knows only format 1 asks to be upgraded.
 
 *nodes*

@@ -345,14 +345,20 @@ def test_spreading_is_switched_on_and_off_under_guests(lab):
 
 @pytest.mark.long
 def test_a_frozen_or_full_neighbour_stops_neither_guests_nor_their_move(lab):
-    node, nas = set_up(lab)
+    node, nas = lab.pve1, lab.nas
+    join_twice(nas, node)
+    node.pnr("add", "fast", SOURCE)
     nas.run("truncate -s 64M /frozen.img; mkfs.ext4 -q /frozen.img; mkdir /export/{frozen,full}; "
             "mount -o loop /frozen.img /export/frozen; mount -t tmpfs -o size=8m full /export/full")
     for number, name in enumerate(("frozen", "full"), 7):
         nas.export(f"/export/{name}", f"rw,no_root_squash,fsid={number}")
         node.pnr("add", name, f"{A}:/export/{name}", "--content", "backup")
+    # They get the standby one after the other, which must raise no alarm.
+    node.pnr("set", "fast", "--standby", B)
+    for name in ("fast", "frozen", "full"):
         await_states(node, name, ON_A)
     disks = Disks(node, nas, fast=2)
+    assert "degraded" not in node.run("journalctl -u 'pve-nfs-rdma@*'").out
     nas.run("rm -f /export/frozen/.pve-nfs-rdma-proof.*; fsfreeze -f /export/frozen")
     one_lost_packet_moves_nothing(node, nas)
     a_crowd_evicts_no_watcher(node)
