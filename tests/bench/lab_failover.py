@@ -52,11 +52,12 @@ def with_standby(connections, spread, node, nas, cuts):
     join_twice(nas, node)
     node.pnr("add", "fast", f"{A}:/export/vm", "--standby", B, "--nconnect", connections,
              "--spread", spread)
-    disks, pauses, moves = start_guests(node, nas), [], []
+    disks, pauses, moves, returns = start_guests(node, nas), [], [], []
     for number in range(cuts):
         victim, other = (B, A) if spread and number % 2 else (A, B)
         await_states(node, "fast", {A: "active", B: "active" if spread else "ready"}, 120)
-        disks.longest_pause()
+        disks.await_progress()
+        returns.append(disks.longest_pause())
         cut(nas, victim)
         await_states(node, "fast", {victim: "down", other: "active"}, 180)
         disks.await_progress(120)
@@ -67,6 +68,7 @@ def with_standby(connections, spread, node, nas, cuts):
     disks.finish()
     report(f"standby, nconnect={connections}, spread={spread}", pauses, node)
     print("  from the last answer to the end of each move, in ms:", *moves)
+    print("  pause of each return, in s:", *returns[1:])
 
 
 def throughput(node, nas, _):
