@@ -178,21 +178,12 @@ static int sort_option(struct sorting *sorting, const struct mount_option *optio
 	return 0;
 }
 
-static char *trim(char *string)
-{
-	size_t length = strlen(string);
-
-	while (length && strchr(BLANK, string[length - 1]))
-		string[--length] = '\0';
-	return string + strspn(string, BLANK);
-}
-
 static int sort_item(struct sorting *sorting, char *item, struct pnr_error *err)
 {
 	PNR_AUTO(text) struct pnr_text whole = { 0 };
-	struct mount_option option = { .name = trim(strsep(&item, "=")) };
+	struct mount_option option = { .name = pnr_trim(strsep(&item, "="), BLANK) };
 
-	option.value = item ? trim(item) : "";
+	option.value = item ? pnr_trim(item, BLANK) : "";
 	pnr_text_printf(&whole, "%s%s%s", option.name, item ? "=" : "", option.value);
 	if (whole.failed)
 		return pnr_fail_memory(err);
@@ -262,7 +253,7 @@ int pnr_option_check(const char *option, enum pnr_mount_setting_id *setting, str
 {
 	struct pnr_storage scratch = { 0 };
 
-	*setting = setting_of(trim(PNR_FMT("%.*s", (int)strcspn(option, "="), option)));
+	*setting = setting_of(pnr_trim(PNR_FMT("%.*s", (int)strcspn(option, "="), option), BLANK));
 	return pnr_entry_set_options(&scratch, option, NULL, err);
 }
 
@@ -274,7 +265,7 @@ bool pnr_setting_is_given(enum pnr_mount_setting_id setting,
 	PNR_COPY(copy, values[PNR_SET_OPTIONS] ?: "");
 	pnr_options_tidy(copy);
 	for (char *item; setting != PNR_SET_OPTIONS && (item = strsep(&rest, ","));)
-		if (setting_of(trim(strsep(&item, "="))) == setting)
+		if (setting_of(pnr_trim(strsep(&item, "="), BLANK)) == setting)
 			return true;
 	return values[setting];
 }
@@ -311,7 +302,7 @@ static bool mentions(const char *typed, const char *name)
 	PNR_COPY(copy, typed);
 	pnr_options_tidy(copy);
 	for (char *item; (item = strsep(&rest, ","));) {
-		const char *other = trim(strsep(&item, "="));
+		const char *other = pnr_trim(strsep(&item, "="), BLANK);
 
 		if (pnr_equal(other, name) || pnr_equal(other, opposite))
 			return true;

@@ -84,10 +84,8 @@ static int run(struct cli_call *call)
 
 	if (archive && cli_value(call, "all-nodes"))
 		return cli_usage_error(call, "--report describes one node, so run it on each");
-	if (cli_value(call, "all-nodes"))
+	if (cli_names_nodes(call))
 		return cli_on_all_nodes(call, print_text);
-	if (cli_value(call, "nodes"))
-		return cli_usage_error(call, "--nodes needs --all-nodes");
 	if (cli_check_output(call, "report", &err) < 0 ||
 	    pnr_doctor_report(call->ctx, target, &report, &err) < 0 ||
 	    (archive && bug_report_write(call->ctx, archive, report, &err) < 0))

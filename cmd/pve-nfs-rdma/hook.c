@@ -37,10 +37,8 @@ static int run(struct cli_call *call)
 		return cli_usage_error(call, "--wait is for install");
 	if (cli_number(call, "wait", 0, PNR_HOOK_MAX_WAIT, &wait, &err) < 0)
 		return cli_fail(call, &err);
-	if (cli_value(call, "all-nodes"))
+	if (cli_names_nodes(call))
 		return cli_on_all_nodes(call, print_text);
-	if (cli_value(call, "nodes"))
-		return cli_usage_error(call, "--nodes needs --all-nodes");
 	if ((removing ? pnr_snippet_remove(call->ctx, storage, dry_run, &result, &err)
 		      : pnr_snippet_install(call->ctx, storage, wait, dry_run, &result, &err)) < 0)
 		return cli_fail(call, &err);

@@ -166,12 +166,10 @@ static const char *find_conflict(const struct cli_call *call)
 		return "for every node, list has that format, and needs no SSH";
 	if (cli_value(call, "all-nodes") && !pnr_list_has("text,json", call->format))
 		return "--all-nodes prints text or JSON; monitor each node by itself";
-	if (cli_value(call, "nodes") && !cli_value(call, "all-nodes"))
-		return "--nodes needs --all-nodes";
 	if (!cli_value(call, "watch") && (cli_value(call, "interval") || cli_value(call, "count")))
 		return "--interval and --count need --watch";
 	if (cli_value(call, "watch") &&
-	    (cli_value(call, "all-nodes") || !pnr_list_has("text,json", call->format)))
+	    (cli_names_nodes(call) || !pnr_list_has("text,json", call->format)))
 		return "--watch shows this node, as text or as JSON";
 	return NULL;
 }
@@ -185,7 +183,7 @@ static int run(struct cli_call *call)
 		return cli_usage_error(call, find_conflict(call));
 	if (cli_value(call, "watch"))
 		return status_watch(call);
-	if (cli_value(call, "all-nodes"))
+	if (cli_names_nodes(call))
 		return cli_on_all_nodes(call, print_text);
 	if (pnr_status_report(call->ctx, (const char *const *)call->arguments, call->argument_count,
 			      &result, &err) < 0)

@@ -17,10 +17,8 @@ static int run(struct cli_call *call)
 	PNR_AUTO(json) json_object *result = NULL;
 	struct pnr_error err;
 
-	if (cli_value(call, "all-nodes"))
+	if (cli_names_nodes(call))
 		return cli_on_all_nodes(call, print_text);
-	if (cli_value(call, "nodes"))
-		return cli_usage_error(call, "--nodes needs --all-nodes");
 	if (pnr_switch_report(call->ctx, call->arguments[0], call->arguments[1],
 			      cli_value(call, "restarted"), &result, &err) < 0)
 		return cli_fail(call, &err);

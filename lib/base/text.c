@@ -49,6 +49,15 @@ bool pnr_list_has(const char *list, const char *word)
 	return false;
 }
 
+char *pnr_trim(char *string, const char *litter)
+{
+	size_t length = strlen(string);
+
+	while (length && strchr(litter, string[length - 1]))
+		string[--length] = '\0';
+	return string + strspn(string, litter);
+}
+
 char *pnr_list_tidy(char *list)
 {
 	char *end = list;

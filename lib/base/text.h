@@ -29,6 +29,8 @@ static inline bool pnr_equal(const char *a, const char *b)
 
 /* What follows @prefix in @string, or NULL if it does not start so. */
 const char *pnr_after(const char *string, const char *prefix);
+/* Takes the characters of @litter from both ends, in place. Returns the new start. */
+char *pnr_trim(char *string, const char *litter);
 /* Whether @word is an item of a comma-separated @list, which may be NULL. */
 bool pnr_list_has(const char *list, const char *word);
 /* Takes the blanks from around each item of such a list, in place. Returns @list. */

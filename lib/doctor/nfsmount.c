@@ -34,15 +34,6 @@ static void pnr_drop_settings(struct settings *settings)
 	free(settings->items);
 }
 
-static char *trim(char *string, const char *litter)
-{
-	size_t length = strlen(string);
-
-	while (length && strchr(litter, string[length - 1]))
-		string[--length] = '\0';
-	return string + strspn(string, litter);
-}
-
 static char *lower(char *string)
 {
 	for (char *at = string; *at; at++)
@@ -54,9 +45,9 @@ static char *lower(char *string)
 static enum section section_of(char *header, const struct pnr_storage *storage)
 {
 	char *argument = strsep(&header, "]");
-	const char *kind = lower(trim(strsep(&argument, "\""), BLANK));
+	const char *kind = lower(pnr_trim(strsep(&argument, "\""), BLANK));
 
-	argument = argument ? trim(argument, BLANK "\"") : NULL;
+	argument = argument ? pnr_trim(argument, BLANK "\"") : NULL;
 	if (!argument)
 		return pnr_equal(kind, "nfsmount_global_options") ? GLOBAL : ELSEWHERE;
 	if (pnr_equal(kind, "server") && strcasecmp(argument, storage->server) == 0)
@@ -87,14 +78,14 @@ static void read_file(const struct check_context *context, const char *path,
 
 	pnr_file_read(path, MAX_SIZE, &text);
 	for (struct pnr_line line = { 0 }; pnr_text_next_line(&text, &line);) {
-		char *value = trim(PNR_FMT("%.*s", (int)line.length, line.start), BLANK);
+		char *value = pnr_trim(PNR_FMT("%.*s", (int)line.length, line.start), BLANK);
 
 		if (*value == '[')
 			setting.section = section_of(value + 1, &context->share->storage);
 		if (strchr("[#;", *value) || !strchr(value, '=') || setting.section == ELSEWHERE)
 			continue;
-		PNR_COPY(setting.name, lower(trim(strsep(&value, "="), BLANK)));
-		PNR_COPY(setting.value, lower(trim(strsep(&value, "#;"), BLANK "\"'")));
+		PNR_COPY(setting.name, lower(pnr_trim(strsep(&value, "="), BLANK)));
+		PNR_COPY(setting.value, lower(pnr_trim(strsep(&value, "#;"), BLANK "\"'")));
 		PNR_COPY(setting.place,
 			 PNR_FMT("line %u of %s", line.number, path + strlen(context->ctx->root)));
 		keep(settings, &setting);

@@ -37,18 +37,9 @@ static const char *tail(const char *path, unsigned count)
 	return start + 1;
 }
 
-static char *trim(char *string)
-{
-	size_t length = strlen(string);
-
-	while (length && strchr(BLANK, string[length - 1]))
-		string[--length] = '\0';
-	return string + strspn(string, BLANK);
-}
-
 static bool add_setting(struct pnr_unit *unit, char *line, struct pnr_unit_setting origin)
 {
-	const char *key = trim(strsep(&line, "="));
+	const char *key = pnr_trim(strsep(&line, "="), BLANK);
 
 	if (!line)
 		return true;
@@ -59,7 +50,7 @@ static bool add_setting(struct pnr_unit *unit, char *line, struct pnr_unit_setti
 		return false;
 	*setting = origin;
 	setting->key = strdup(key);
-	setting->value = strdup(trim(line));
+	setting->value = strdup(pnr_trim(line, BLANK));
 	return setting->key && setting->value;
 }
 

@@ -94,6 +94,8 @@ def test_other_forms_mean_the_same(tmp_path, typed, meant):
     ("add", f"'pve-nfs-rdma add {PLAIN}"),
     ("remove fast --force", "never removes a storage that is in use"),
     ("doctor --nodes pve1 fast pve2", "joined by commas"),
+    *[(f"{command} --nodes pve1", "--nodes needs --all-nodes")
+      for command in ("status", "doctor", "hook install")],
     ("status --version 4.1", "cannot choose an NFS version"),
     ("shim enabel", "is it 'enable'?"),
     ("hook local", "it needs install")])

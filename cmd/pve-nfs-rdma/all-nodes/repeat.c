@@ -68,6 +68,8 @@ int cli_on_all_nodes(const struct cli_call *call, void (*print_text)(json_object
 	struct pnr_error err;
 	bool ok = true;
 
+	if (!cli_value(call, "all-nodes"))
+		return cli_usage_error(call, "--nodes needs --all-nodes");
 	if (pnr_all_nodes_observe(call->ctx, &node, &err) < 0 ||
 	    (cli_value(call, "nodes") &&
 	     pnr_members_check(&node.members, scope(call, &node), &err) < 0) ||
