@@ -135,6 +135,10 @@ With *--watch*, each sample is one line with *time*, *seconds* and *storages*. E
 *id*, *state*, *read* and *write*, and those two have *iops*, *bytes_per_second*, *node_ms* and
 *server_ms*. *counted_with* names the storages whose I/O its figures include.
 
+## abandon and release
+
+Both give *id*, *storages* and *guests*, each with *vmid* and *name*. *abandon* adds *dry_run*.
+
 ## doctor
 
 The result has *ok* and *checks*, each with *id*, *subject*, *state*, *seen* and *remedy*.
@@ -403,8 +407,8 @@ Those of _/usr/share/pve-nfs-rdma/monitoring/alerts.yml_:
 
 # FILES
 
-Each is JSON with *"format": 1*, and is written under the cluster lock *pve-nfs-rdma* if several
-nodes write it. Whoever also needs the lock of storage.cfg takes that one first.
+Each is JSON with a *format*, which is 1 unless said otherwise. Definitions are written under the
+cluster lock *pve-nfs-rdma*. Whoever also needs the lock of storage.cfg takes that one first.
 
 ## A definition
 
@@ -415,8 +419,8 @@ nodes write it. Whoever also needs the lock of storage.cfg takes that one first.
 
 *settings*
 	*source*, and a string for each mount flag of *add*. They are checked like typed input.
-	*abandon-after* and *spread* are left out while they are 0. With either, it is of format 2,
-	and a node that knows only format 1 asks to be upgraded.
+	*spread* and *abandon-after* are left out while they have their default. A definition that has
+	either is of format 2, and a node that knows only format 1 asks to be upgraded.
 
 *nodes*
 	For single nodes: the settings in which it differs, or *left-out*, or *to-clean-up*.

@@ -22,7 +22,7 @@ says so in the cluster log.
 
 It writes the definition of a storage that has none, once every node that uses the storage has
 reported. That changes no mount: what most nodes have becomes the definition, and the rest becomes
-their exceptions.
+their exceptions. A node that lacks the storage stays out.
 
 It acts only while the node has quorum. It never touches a storage whose definition is damaged or in
 a newer format. After a failure it waits 10 seconds, and twice as
