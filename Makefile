@@ -1,5 +1,5 @@
 # Each folder's build.mk adds its own targets; nothing recurses.
-VERSION := 0.3.0~dev
+VERSION := 0.3.0
 
 PREFIX ?= /usr
 SBINDIR ?= $(PREFIX)/sbin

@@ -1,7 +1,7 @@
 ---
 namespace: pve_nfs_rdma
 name: cluster
-version: 0.2.0
+version: 0.3.0
 readme: README.md
 authors:
   - The pve-nfs-rdma developers

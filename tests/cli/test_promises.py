@@ -4,9 +4,9 @@ import pytest
 from support.promises import (ansible_interfaces, broken_promises, call, given_names, golden,
                               offered_flags, pinned_node, restore)
 
-CALLS = [(release, command) for release in ("0.1", "0.2")
+CALLS = [(release, command) for release in ("0.1", "0.2", "0.3")
          for command in golden(f"calls-{release}.json")["calls"]]
-NAMES = golden("names-0.2.json")
+NAMES = golden("names-0.3.json")
 
 
 @pytest.fixture
@@ -37,14 +37,14 @@ def test_flags(command):
     assert set(NAMES["flags"][command].split()) - set(offered_flags(command)) == set()
 
 
-def test_the_error_codes_and_the_actions_of_steps():
+def test_the_error_codes_the_faults_and_the_actions_of_steps():
     assert set(NAMES["error codes"]) - set(given_names()["codes"]) == set()
-    # The changelog has the upgrade step for this one.
-    assert set(NAMES["step actions"]) - set(given_names()["actions"]) == {"move"}
+    assert set(NAMES["faults"]) - set(given_names()["faults"]) == set()
+    assert set(NAMES["step actions"]) - set(given_names()["actions"]) == set()
 
 
 def test_the_ansible_options_and_results():
-    pinned, found = golden("ansible-0.2.json"), ansible_interfaces()
+    pinned, found = golden("ansible-0.3.json"), ansible_interfaces()
     assert broken_promises(pinned, found) == []
     assert [option for name in pinned for option, spec in found[name]["options"].items()
             if spec.get("required") and not pinned[name]["options"].get(option, {}).get("required")
@@ -59,6 +59,13 @@ def test_the_snippet_and_the_shim_link_are_still_ours(node):
     assert (node / snippet).read_text() != stored["files"][snippet]
     assert call("pve-nfs-rdma shim disable --root . --json", node).json["changed"]
     assert not (node / link).is_symlink()
+
+
+def test_an_adoption_that_another_node_began_keeps_its_flags(tmp_path):
+    node = pinned_node("0.3", tmp_path)
+    (node / "etc/fstab").write_text("192.0.2.1:/export/old /mnt/old nfs proto=tcp,vers=4.1 0 0\n")
+    call("pve-nfs-rdma add old --adopt --root .", node).expect(0)
+    assert "proto=tcp,vers=4.1,hard,noatime," in (node / "etc/fstab").read_text()
 
 
 def test_remove_clears_what_a_keeper_left_in_an_outage(node):

@@ -10,9 +10,7 @@ from support.programs import BUILD, TOP, execute
 GOLDEN = TOP / "tests/golden"
 # Sentences for people, and the time of day, may change. Only their type is promised.
 FREE = {"description", "what", "cause", "remedy", "seen", "warnings", "drift", "next_command",
-        "held_by", "route", "checked_at", "notes"}
-# An option of Ansible that loses this takes all that it took.
-LIMITS = {"choices"}
+        "held_by", "route", "checked_at", "notes", "detail"}
 
 
 def golden(name):
@@ -26,7 +24,7 @@ def broken_promises(pinned, found, place="", free=False):
     if isinstance(pinned, dict):
         return [fault for key, value in pinned.items() for fault in (
             broken_promises(value, found[key], f"{place}/{key}", key in FREE)
-            if key in found else [] if key in LIMITS else [f"{place}/{key} is gone"])]
+            if key in found else [f"{place}/{key} is gone"])]
     if isinstance(pinned, list):
         return [fault for item in pinned for fault in min(
             (broken_promises(item, other, f"{place}[]", free) for other in found),
