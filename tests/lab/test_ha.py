@@ -5,7 +5,7 @@ import pytest
 
 from support.fast import wait_for
 from support.ha import Guests, Ha
-from support.paths import A, FENCED, QemuDisk, allow_delegations
+from support.paths import A, FENCED, QemuDisk
 
 DISK = "/mnt/pve/fast/images/100/vm-100-disk-0.qcow2"
 # On the next node, it takes the next clusters for other blocks.
@@ -16,7 +16,6 @@ HANDOVER = "/run/pve-nfs-rdma/fast.handover"
 
 def prepare(lab):
     node, nas = lab.pve1, lab.nas
-    allow_delegations(nas, False)
     node.pnr("add", "fast", f"{A}:/export/vm", "--all-nodes", "--abandon-after", 30)
     node.write("/etc/pve-nfs-rdma/notify.d/note", '#!/bin/sh\necho "$*" >>/run/told\n', mode="755")
     node.wait_until("test -e /run/pve-nfs-rdma/.answered.*")
