@@ -21,7 +21,7 @@ PYTEST = [sys.executable, "-m", "pytest"]
 HOST_PROCESSES = 3  # The fast tier mostly waits.
 # The lab's test of an upgrade needs this package, and would leave the guests idle to build it.
 BUILD_RELEASE = ("from support import lab, packages; "
-                 "packages.released_package('0.1.0', lab.SUITE)")
+                 "packages.released_package('0.2.0', lab.SUITE)")
 COUNT = re.compile(r"(\d+) passed, (\d+) failed\n")  # from conftest.py
 
 

@@ -1,5 +1,6 @@
-"""The package's life: on a cluster under Ansible, and an upgrade from 0.1.0 during an outage."""
+"""The package's life: on a cluster under Ansible, and upgrades from 0.2.0 with guests writing."""
 import concurrent.futures
+import functools
 import time
 
 import pytest
@@ -7,6 +8,7 @@ import pytest
 from support.lab import SUITE, archive
 from support.packages import built_packages, released_package
 from support.playbooks import Controller
+from support.qemu import together
 from support.repository import make_repository
 
 FAST = {"id": "fast", "source": "192.0.2.1:/export/vm", "nconnect": 2}
@@ -33,8 +35,8 @@ def package():
 
 
 @pytest.fixture(scope="session")
-def first_release():
-    return released_package("0.1.0", SUITE)
+def last_release():
+    return released_package("0.2.0", SUITE)
 
 
 def provision(controller, nodes, package, storage, *flags, tasks=()):
@@ -112,7 +114,8 @@ def install(node, package):
 def users_files(node):
     """Each file that an administrator keeps, with its inode and the time of its last change."""
     return node.run("find /etc/fstab /etc/pve /etc/systemd/system -not -type d "
-                    "-not -name pve-nfs-rdma.json -printf '%p %i %C@\\n' | sort").out
+                    "-not -name 'pve-nfs-rdma.json*' -not -path '/etc/pve/pve-nfs-rdma/*' "
+                    "-printf '%p %i %C@\\n' | sort").out
 
 
 def units_and_mounts(node):
@@ -122,10 +125,45 @@ def units_and_mounts(node):
                     "grep ' /mnt/' /proc/self/mountinfo").out
 
 
-def begin_outage_on_the_first_release(nas, node, first_release):
+def undisturbed(node):
+    """What a remount, an inactive moment or an edit would change."""
+    return (users_files(node), node.run("grep ' /mnt/pve/' /proc/self/mountinfo").out,
+            node.run("stat -c '%n %i %z' /var/lib/pve-nfs-rdma/{fast,plain}").out)
+
+
+def test_guests_write_on_while_a_cluster_is_upgraded_node_by_node(package, last_release,
+                                                                  bare_cluster):
+    nas, nodes = bare_cluster.nas, bare_cluster.nodes
+    nas.run("cd /export/vm; mkdir -p plain fast/pve1 fast/pve2")
+    together(*(functools.partial(install, node, last_release) for node in nodes))
+    nodes[0].pnr("add", "fast", "192.0.2.1:/export/vm/fast", "--all-nodes")
+    for vmid, node in enumerate(nodes, 100):
+        node.pnr("add", "plain", "192.0.2.1:/export/vm/plain")  # There, this made no definition.
+        node.start_writer(vmid, "fast", f"/mnt/pve/fast/{node.name}")
+    before = [undisturbed(node) for node in nodes]
+
+    for node in nodes:
+        keeper = node.run(KEEPER_PID).out.strip()
+        install(node, package)
+        node.wait_until(f"pid=$({KEEPER_PID}); [ $pid != 0 ] && [ $pid != {keeper} ] && "
+                        """grep '"name": *"[0-9a-f]' /var/lib/pve-nfs-rdma/.fast.generation && """
+                        "test -e /etc/pve/pve-nfs-rdma/plain.json && pve-nfs-rdma list --check",
+                        180)
+        for each in nodes:
+            each.wait_for_writer()
+        assert [undisturbed(each) for each in nodes] == before
+
+    listed = nodes[0].pnr("list", "--json").json
+    assert "0.2.0" not in [row["version"] for row in listed["nodes"]]
+    assert [storage["definition"] for storage in listed["storages"]] == ["active"] * 2
+    for vmid, node in enumerate(nodes, 100):
+        node.finish_writer(vmid, nas, f"/export/vm/fast/{node.name}")
+
+
+def begin_outage_on_the_last_release(nas, node, last_release):
     """Returns units_and_mounts(), as they were while all was well."""
     nas.run("cd /export/vm; mkdir -p fast paused other auto theirs/beneath theirs/source")
-    install(node, first_release)
+    install(node, last_release)
     node.run("cat >>/etc/fstab", input=OTHER_LINES.encode())
     for name in ("fast", "paused"):
         node.pnr("add", name, f"192.0.2.1:/export/vm/{name}", "--options", "actimeo=3")
@@ -146,7 +184,8 @@ def begin_outage_on_the_first_release(nas, node, first_release):
 
 def check_upgrade(node, package):
     keeper = node.run(KEEPER_PID).out.strip()
-    node.run(f"test ! -L {GENERATOR}")
+    # The package must bring its protection before it reloads systemd, as at a first install.
+    node.run(f"rm {GENERATOR}")
     before = users_files(node)
     install(node, package)
     node.wait_until(f"pid=$({KEEPER_PID}); [ $pid != 0 ] && [ $pid != {keeper} ] && "
@@ -168,7 +207,7 @@ def check_another_storage_comes_and_goes(node):
 
 
 def check_purge(node):
-    # 0.1.0 for Debian 12 enabled the timer, and that link must go with the package.
+    # A link that enables the timer must go with the package.
     kept = [line for line in users_files(node).splitlines() if "metrics.timer " not in line]
     node.run("systemctl start --no-block pve-nfs-rdma-metrics")  # It waits for the hung shares.
     assert "stay mounted" in node.run("dpkg --purge pve-nfs-rdma").err
@@ -180,10 +219,10 @@ def check_purge(node):
                     " -o -path '/usr/*pve-nfs-rdma*'").out == ""
 
 
-def test_systemd_and_a_guest_survive_an_upgrade_in_an_outage(package, first_release, stopped_lab):
+def test_systemd_and_a_guest_survive_an_upgrade_in_an_outage(package, last_release, stopped_lab):
     nas, node = stopped_lab.nas, stopped_lab.pve1
     stopped_lab.start([node], product=False)
-    before = begin_outage_on_the_first_release(nas, node, first_release)
+    before = begin_outage_on_the_last_release(nas, node, last_release)
 
     check_upgrade(node, package)
     assert units_and_mounts(node) == before
