@@ -1,6 +1,8 @@
 """What the commands say while a hold waits for the administrator. The lab makes real ones."""
 import json
 
+from support.promises import golden
+
 FAST = "/mnt/pve/fast"
 HOLD = "/run/pve-nfs-rdma/fast.hold"
 
@@ -27,6 +29,13 @@ def test_changes_are_refused_in_the_name_of_the_hold(node, export):
         assert "'fast'" in error["cause"] and "VM 100 has been on pve2" in error["cause"]
         assert "pve-nfs-rdma abandon fast" in error["remedy"]
     node.pnr("remove", "other")
+
+
+def test_the_pinned_hold_still_holds(node, export):
+    node.add("fast", export)
+    leave_hold(node, export, **golden("hold-0.3.json"))
+    error = refusal(node, "remove", "fast")
+    assert error["code"] == "writes-held" and "VM 101 has been on pve2" in error["cause"]
 
 
 def test_abandon_says_why_it_has_nothing_to_do(node, export):
