@@ -1,3 +1,5 @@
+#include <malloc.h>
+
 #include "cmd/pve-nfs-rdma/commands.h"
 
 int main(int argc, char **argv)
@@ -8,6 +10,8 @@ int main(int argc, char **argv)
 		&cmd_bench,  &cmd_tune,	  &cmd_shim,	&cmd_hook,    NULL,
 	};
 
+	/* A result is many small objects that go at once, which fast bins only make slower. */
+	mallopt(M_MXFAST, 0);
 	return cli_main("pve-nfs-rdma", "Shared storage over NFS/RDMA for Proxmox VE", commands,
 			argc, argv);
 }

@@ -51,11 +51,12 @@ char *pnr_path_to_parent(char *path)
 int pnr_path_resolve_where(const struct pnr_ctx *ctx, const char *path,
 			   pnr_path_filter_fn *may_read, const void *data, char ret[PATH_MAX])
 {
-	char pending[PATH_MAX], done[PATH_MAX] = "/", target[PATH_MAX], link[PATH_MAX + 1];
+	char pending[PATH_MAX], done[PATH_MAX], target[PATH_MAX], link[PATH_MAX + 1];
 	char *rest = pending, *name;
 	size_t missing = 0; /* the length of the part of @done that does not exist */
 	unsigned links = 0;
 
+	PNR_COPY(done, "/");
 	if (!PNR_COPY(pending, path))
 		return -ENAMETOOLONG;
 	while ((name = strsep(&rest, "/"))) {
@@ -98,7 +99,7 @@ int pnr_path_resolve_where(const struct pnr_ctx *ctx, const char *path,
 
 char *pnr_rooted_path(const struct pnr_ctx *ctx, bool follow, char *buffer, const char *format, ...)
 {
-	char resolved[PATH_MAX], name[PATH_MAX + 1] = "";
+	char resolved[PATH_MAX], name[PATH_MAX + 1];
 	int saved = errno;
 	va_list args;
 
@@ -110,10 +111,9 @@ char *pnr_rooted_path(const struct pnr_ctx *ctx, bool follow, char *buffer, cons
 
 	char *last = follow ? NULL : strrchr(buffer, '/');
 
-	if (last) {
-		PNR_COPY(name, last);
+	PNR_COPY(name, last ?: "");
+	if (last)
 		*last = '\0';
-	}
 	if (pnr_path_resolve(ctx, buffer, resolved) < 0)
 		pnr_format(buffer, PATH_MAX + 1, "%s/%*s", ctx->root, PATH_MAX, "");
 	else

@@ -301,7 +301,12 @@ int pnr_publish(struct pnr_plan *plan, struct pnr_error *err)
 	preview(plan, own, change_own, &before, &after);
 	if (!pnr_text_equal(&before, &after) || has_retry ||
 	    (after.length && plan->want.has_stanza && pnr_stanza_changes(plan)))
-		pnr_step_diff(pnr_plan_step(plan, &action, "update the cluster's definition", NULL),
+		pnr_step_diff(pnr_plan_step(plan, &action,
+					    before.length || plan->node->members.count < 2
+						    ? "update the cluster's definition"
+						    : "define the storage for the cluster, whose "
+						      "nodes follow by themselves",
+					    NULL),
 			      PNR_FMT(PNR_DEFINITION_PATH, own), &before, &after);
 	return 0;
 }

@@ -68,7 +68,8 @@ static const char *takeover_of(const struct pnr_ctx *ctx, const char *id,
 {
 	struct pnr_keeper_state keeper;
 
-	pnr_keeper_state_load(ctx, id, &keeper);
+	if (mount)
+		pnr_keeper_state_load(ctx, id, &keeper);
 	if (pnr_hold_health(ctx, id).fault == PNR_FAULT_NONE &&
 	    (!mount || (keeper.is_current && keeper.health.state != PNR_HUNG)))
 		return NULL;
@@ -91,7 +92,8 @@ void pnr_failover_describe(const struct pnr_ctx *ctx, const struct pnr_storage *
 void pnr_hold_describe(const struct pnr_ctx *ctx, const char *id, const struct pnr_mount *mount,
 		       json_object *report)
 {
-	PNR_AUTO(json) json_object *saved = pnr_state_file_load(ctx, id, PNR_FAILOVER_STATE);
+	PNR_AUTO(json)
+	json_object *saved = mount ? pnr_state_file_load(ctx, id, PNR_FAILOVER_STATE) : NULL;
 
 	pnr_json_set_string(report, "takeover", takeover_of(ctx, id, mount));
 	pnr_json_set(report, "false_alarms", json_object_get(pnr_json_get(saved, "false_alarms")));
