@@ -1,5 +1,6 @@
 #include "failover/watch.h"
 
+#include <signal.h>
 #include <sys/prctl.h>
 
 #include "base/cleanup.h"
@@ -63,6 +64,11 @@ static bool is_broken(const struct pnr_link *link, const struct pnr_error *fault
 	       (link->source.any.sa_family && PNR_ERROR_IS(fault, PNR_E_NO_ROUTE));
 }
 
+static void interrupt(int number)
+{
+	(void)number;
+}
+
 /* It ends with its connection: librdmacm keeps an adapter open, which would hold up its removal. */
 static int watch_in_child(void *data, struct pnr_error *err)
 {
@@ -79,7 +85,16 @@ static int watch_in_child(void *data, struct pnr_error *err)
 					 pnr_probe_ms(order->ctx, PNR_RDMA, PNR_PING_MS)) };
 
 	prctl(PR_SET_NAME, "pnr-path");
+	/* siw connects inside the system call, where only a signal ends the wait for TCP. */
+	sigset_t alarms;
+
+	sigemptyset(&alarms);
+	sigaddset(&alarms, SIGALRM);
+	sigprocmask(SIG_UNBLOCK, &alarms, NULL);
+	sigaction(SIGALRM, &(struct sigaction){ .sa_handler = interrupt }, NULL);
+	alarm(1 + (link.deadline - pnr_now()) / 1000);
 	r = pnr_link_open(&link, &order->error);
+	alarm(0);
 	order->endpoint = link.endpoint;
 	order->outcome = r == 0				   ? call_until_failure(&link, order)
 			 : is_broken(&link, &order->error) ? PNR_REACH_UNKNOWN

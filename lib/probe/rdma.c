@@ -144,7 +144,7 @@ static int establish(struct pnr_link *link, struct rdma *rdma)
 	};
 
 	if (rdma_connect(rdma->id, &parameters) < 0)
-		return -errno;
+		return errno == EINTR && pnr_expired(link->deadline) ? -ETIME : -errno;
 	return await_event(rdma, RDMA_CM_EVENT_ESTABLISHED, link->deadline);
 }
 
