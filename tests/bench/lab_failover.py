@@ -73,6 +73,10 @@ def with_standby(connections, spread, node, nas, cuts):
 
 def throughput(node, nas, _):
     """Each link is a tunnel, slow enough for emulated processors to fill it."""
+    def shape(verb, limit=""):
+        for guest in (nas, node):
+            guest.run(f"for link in eth2 eth3; do tc qdisc {verb} dev $link root {limit}; done")
+
     first = "198.18.0.1"
     join_twice(nas, node)
     for guest, peer in ((nas, node), (node, nas)):
@@ -80,19 +84,21 @@ def throughput(node, nas, _):
         guest.run(f"ip link add eth3 type gretap key 3 local 203.0.113.{own} "
                   f"remote 203.0.113.{HOSTS[peer.name]}; ip link set eth3 mtu 8900 up; "
                   f"ip address add 198.18.0.{own}/24 dev eth3; "
-                  "rdma link add rxe2 type rxe netdev eth3; for link in eth2 eth3; do "
-                  "tc qdisc add dev $link root tbf rate 1mbit burst 10k limit 8m; done")
-    node.pnr("add", "fast", f"{first}:/export/vm", "--standby", B, "--nconnect", 4, "--timeout", 90)
+                  "rdma link add rxe2 type rxe netdev eth3")
+    node.pnr("add", "fast", f"{first}:/export/vm", "--standby", B, "--nconnect", 4)
     nas.run("head -c 8M /dev/urandom >/export/vm/fio")
     rates = {}
     for spread in (0, 1):
         node.pnr("set", "fast", "--spread", spread)
         await_states(node, "fast", {first: "active", B: "active" if spread else "ready"})
+        # The trial of set would time out on so slow a link.
+        shape("add", "tbf rate 1mbit burst 10k limit 8m")
         for way in ("read", "write"):
             result = node.run(f"fio --name=fio --filename=/mnt/pve/fast/fio --rw=rand{way} --bs=8k "
                               "--direct=1 --ioengine=libaio --iodepth=6 --ramp_time=2 --runtime=12 "
                               "--time_based --output-format=json").out
             rates[way, spread] = json.loads(result)["jobs"][0][way]["bw"]
+        shape("del")
     for way in ("read", "write"):
         print(f"{way}: {rates[way, 0]} KiB/s on one link, {rates[way, 1]} on both; "
               f"ratio {rates[way, 1] / rates[way, 0]:.2f}; moves {node.status('fast')['moves']}")
