@@ -84,6 +84,10 @@ static void print_warnings(json_object *result, const char *prefix)
 
 	PNR_JSON_EACH(warning, pnr_json_get(result, "warnings"))
 		warn(PNR_FMT("%s%s", prefix, json_object_get_string(warning)));
+	PNR_JSON_EACH(name, pnr_json_get(result, "unprepared_nodes"))
+		warn(PNR_FMT("--root makes no definition, so the storage stays inactive on %s "
+			     "until add has run there",
+			     json_object_get_string(name)));
 	if (pnr_json_get(result, "exception"))
 		warn(PNR_FMT(
 			"this node differs from the cluster on purpose (%s); 'pve-nfs-rdma add "

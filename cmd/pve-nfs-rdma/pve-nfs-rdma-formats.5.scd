@@ -33,7 +33,8 @@ printable UTF-8 are shown as *\\xNN*.
 	Whether the live mount still differs, and the VMIDs that keep it so.
 
 *unprepared_nodes* (add)
-	Always empty, since the other nodes follow by themselves.
+	Under *--root*, the other nodes of a new storage. Otherwise it is empty, since they follow by
+	themselves.
 
 *exception*, *this_node_only* (add)
 	How this node now differs from the definition, in words; or, without one, whether the mount

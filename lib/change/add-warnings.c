@@ -61,13 +61,6 @@ static void warn_of_scope(struct pnr_plan *plan)
 		pnr_plan_warn(plan,
 			      "the ordering in the x-systemd options holds only for this node; "
 			      "run add with those options on each node that needs it");
-	PNR_EACH(member, &plan->node->members)
-		if (plan->ctx->offline && plan->want.registering && !plan->now.stanza &&
-		    !member->self && pnr_stanza_applies_to(plan->want.stanza, member->name))
-			pnr_plan_warn(plan,
-				      PNR_FMT("--root makes no definition, so the storage stays "
-					      "inactive on %s until add has run there",
-					      member->name));
 	if (plan->want.registering && !plan->ctx->offline &&
 	    !pnr_stanza_applies_to(plan->want.stanza, self))
 		pnr_plan_warn(plan,

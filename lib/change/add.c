@@ -1,6 +1,7 @@
 /* add. Its recipe is at the end. */
 #include "change/add.h"
 
+#include "base/array.h"
 #include "base/cleanup.h"
 #include "change/change.h"
 #include "change/phases.h"
@@ -82,6 +83,19 @@ static void report_scope(const struct pnr_plan *plan, json_object *result)
 				  pnr_storage_diff(&plan->now.share->storage, &plan->want.storage));
 }
 
+/* An image gets no definition, so no other node follows it. */
+static json_object *find_unprepared(const struct pnr_plan *plan)
+{
+	json_object *names = json_object_new_array();
+
+	PNR_EACH(member, &plan->node->members)
+		if (plan->ctx->offline && plan->want.kind == PNR_MANAGED &&
+		    plan->want.registering && !plan->now.stanza && !member->self &&
+		    pnr_stanza_applies_to(plan->want.stanza, member->name))
+			pnr_json_append(names, pnr_json_text(member->name));
+	return names;
+}
+
 json_object *pnr_add_result(struct pnr_plan *plan)
 {
 	const struct pnr_storage *storage = &plan->want.storage;
@@ -109,7 +123,7 @@ json_object *pnr_add_result(struct pnr_plan *plan)
 	pnr_json_set(result, "guests_to_move",
 		     pending ? pnr_share_active_vmids(plan->node, plan->now.share)
 			     : json_object_new_array());
-	pnr_json_set(result, "unprepared_nodes", json_object_new_array());
+	pnr_json_set(result, "unprepared_nodes", find_unprepared(plan));
 	return result;
 }
 

@@ -173,6 +173,8 @@ static void copy_addresses(json_object *row, json_object *reported)
 		copy_text(copy, item, "adapter");
 		copy_text(copy, item, "state");
 		pnr_json_set_bool(copy, "in_use", pnr_json_bool(item, "in_use"));
+		pnr_json_set_int(copy, "connections", pnr_json_int(item, "connections"));
+		pnr_json_set_int(copy, "calls", pnr_json_int(item, "calls"));
 	}
 	put(row, "moves", json_object_new_int64(pnr_json_int(reported, "moves")));
 }

@@ -147,6 +147,13 @@ def test_rows_are_short_and_each_difference_is_stated_once(tmp_path):
         "  pve2, pve3: fast is in use by VM 1"]
 
 
+def test_each_address_has_its_connections_and_traffic(tmp_path):
+    root = ClusterRoot(tmp_path, 2, ["fast"])
+    root.put_report("pve2", report_of(["fast"], addresses=[
+        {"address": "192.0.2.1", "state": "active", "connections": 2, "calls": 3000}]))
+    assert "pve2: 192.0.2.1 is active with 2 connections (3000 calls)" in root.pnr("list").out
+
+
 def test_files_with_windows_line_ends_mean_the_same(root):
     before = storage(root)
     for file in (root.path / "etc/pve").rglob("*.json"):

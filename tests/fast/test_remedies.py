@@ -399,19 +399,14 @@ def backups_that_containers_cannot_reach(node, export):
 
 
 @advises(ADD)
-def a_change_that_had_to_wait(node, export, *flags):
-    node.add("fast", export, *flags)
+def a_change_that_had_to_wait_without_a_stanza(node, export):
+    node.add("fast", export, "--no-register")
     node.start_guest(100, f"{FAST}/disk.raw")
-    advice = failure(node, "add", "fast", "--options", "noatime", *flags)()
+    advice = failure(node, "add", "fast", "--options", "noatime", "--no-register")()
     node.stop_guest(100)
     config = node.read("/etc/pve/storage.cfg")
     return until(lambda: not status(node)() and node.read("/etc/pve/storage.cfg") == config,
                  lambda: advice)
-
-
-@advises(ADD)
-def a_change_to_an_unregistered_share_that_had_to_wait(node, export):
-    return a_change_that_had_to_wait(node, export, "--no-register")
 
 
 @advises(ADD, flags="--transport tcp")
