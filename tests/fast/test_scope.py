@@ -121,6 +121,7 @@ def test_list_follows_the_nodes_of_the_stanza_at_once(cluster, export):
 def test_a_node_with_its_own_source_cannot_move_the_data_alone(cluster, export):
     one, two = cluster.members
     one.add("fast", export, "--all-nodes")
+    two.run(f"systemctl stop {SYNC}")
     two.pnr("add", "fast", direct(cluster, export))
     cluster.nas.elsewhere[cluster.nas.second_address, export.path] = cluster.nas.export("/other")
     two.run(f"systemctl stop pve-nfs-rdma@fast; umount {FAST}")
