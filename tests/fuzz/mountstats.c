@@ -21,7 +21,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	pnr_mounts_parse_stats(&mountstats, &mounts);
 	PNR_EACH(mount, &mounts)
 		if (mount->rdma_connections > mount->connections ||
-		    !pnr_mounts_at(&mounts, mount->path))
+		    !(pnr_mounts_at(&mounts, mount->path) ||
+		      pnr_mounts_trigger_at(&mounts, mount->path)))
 			abort();
 	return 0;
 }
