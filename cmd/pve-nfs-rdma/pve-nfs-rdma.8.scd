@@ -112,7 +112,7 @@ _create-subdirs 0_. If a new mount fails, the old one is restored.
 *--abandon-after* _SECONDS_
 	A node that has had no path to the server for this long, while another node can write to the
 	share, does what *abandon* does and has HA start its HA guests there. Its other guests on
-	those connections stay off. At least 30, or 0 for never, which is the default. It needs
+	those connections stay off. From 30 to 86400, or 0 for never, which is the default. It needs
 	NFS 4.1 or 4.2 over RDMA, and Linux 6.5.
 
 *--boot-wait* _SECONDS_

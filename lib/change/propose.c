@@ -180,10 +180,13 @@ static bool must_accept(const struct pnr_plan *plan)
 
 static int ask_server(struct pnr_plan *plan, struct pnr_error *err)
 {
-	plan->want.needs_server =
-		!pnr_plan_leaves_trial(plan) &&
-		(plan->converges || pnr_storage_diff(&plan->want.storage, &plan->now.base) ||
-		 pnr_asks_more_of_server(plan) || must_accept(plan));
+	/* It must be possible to switch that one off in an outage. */
+	pnr_settings for_server = pnr_storage_diff(&plan->want.storage, &plan->now.base) &
+				  ~PNR_SETTING(ABANDON_AFTER);
+
+	plan->want.needs_server = !pnr_plan_leaves_trial(plan) &&
+				  (plan->converges || for_server || pnr_asks_more_of_server(plan) ||
+				   must_accept(plan));
 	return plan->want.needs_server
 		       ? pnr_ask_server(plan, err) ?: pnr_resolve_nconnect(plan, err)
 		       : 0;

@@ -16,7 +16,7 @@ void pnr_check_ha_errors(const struct check_context *context)
 	PNR_EACH(entry, &context->share->known->dependents.guests) {
 		const char *sid = PNR_HA_SID(entry->guest);
 
-		if (pnr_ha_wants_started(&ha, sid) &&
+		if (entry->needs_it && pnr_ha_wants_started(&ha, sid) &&
 		    pnr_equal(pnr_json_string(pnr_ha_service(&ha, sid), "state"), "error"))
 			pnr_check_warn(
 				context,

@@ -8,6 +8,7 @@
 #include "base/cleanup.h"
 #include "base/program.h"
 #include "cluster/challenge.h"
+#include "cluster/definition-file.h"
 #include "failover/abandon.h"
 #include "node/dependents.h"
 #include "node/failover-state.h"
@@ -295,6 +296,18 @@ static int await_answers(struct run *run)
 	return 0;
 }
 
+/* A node that is cut off cannot write its fstab line, as it cannot try the server. */
+static int check_setting(struct run *run)
+{
+	PNR_AUTO(definition) struct pnr_definition definition = { 0 };
+
+	if (!run->doomed || pnr_definition_read(run->ctx, run->id, &definition, NULL) < 0 ||
+	    definition.state != PNR_DEFINED ||
+	    pnr_definition_mount_for(&definition, run->node.members.self).abandon_after)
+		return 0;
+	return object(run, pnr_objection("--abandon-after has been switched off"));
+}
+
 static int look(struct run *run)
 {
 	struct pnr_error fault;
@@ -304,7 +317,7 @@ static int look(struct run *run)
 		if (pnr_abandon(run->ctx, run->id, true, &run->doomed, &fault) < 0)
 			return object_to(run, &fault);
 	}
-	return read_cluster(run) ?: list_leavers(run);
+	return read_cluster(run) ?: check_setting(run) ?: list_leavers(run);
 }
 
 /* After an outage of the server, one node is bound to get it back a moment before another. */

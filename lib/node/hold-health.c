@@ -77,8 +77,9 @@ static struct pnr_health judge_abandoned(const struct pnr_ctx *ctx, const char *
 		PNR_FMT("it has been abandoned, and is mounted again when nothing uses the old "
 			"mount%s%s",
 			hold->holders[0] ? "; that was in use by " : "", hold->holders),
-		PNR_FMT("end what still uses it, then run '" PNR_ABANDON_COMMAND
-			"' again; if that does not help, reset this node; meanwhile, %s",
+		PNR_FMT("%send what still uses it, then run '" PNR_ABANDON_COMMAND
+			"'; if that does not help, reset this node; meanwhile, %s",
+			hold->holders[0] ? "" : "restore the path; if it does not come back then, ",
 			id, takeover.advice),
 		PNR_FMT(PNR_ABANDON_COMMAND, id));
 }

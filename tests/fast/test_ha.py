@@ -40,11 +40,20 @@ def writer(node, vmid):
             "instance": int(node.read(f"/proc/{pid}/stat").split()[21])}
 
 
+def give_exception(node, settings):
+    file = node.lab.etc_pve / "pve-nfs-rdma/fast.json"
+    defined = json.loads(file.read_text())
+    defined["nodes"][node.name] = settings
+    file.with_suffix(".new").write_text(json.dumps(defined | {"format": 2}))
+    file.with_suffix(".new").rename(file)
+
+
 def cut_off(node, export, *vmids, setting=True):
     """For long enough. add refuses the setting over TCP, and sync would take it out again."""
     node.run("systemctl stop pve-nfs-rdma-sync")
     if setting:
         node.run("sed -i 's/id=fast/&,x-pve-nfs-rdma.abandon-after=30/' /etc/fstab")
+        give_exception(node, {"abandon-after": "30"})
     export.hang(node)
     # With this lock, the keeper's own watcher leaves the hold alone.
     group = node.run("grep ' /mnt/pve/fast ' /proc/self/mountinfo").out.split()[0] + "-tcp-4.2"
@@ -144,6 +153,17 @@ def test_status_says_why_the_guests_stay(trio, ha, export, case):
     await_words(node, reason)
     status = node.pnr("status", "--json", "--timeout", 1, status=None).json["storages"][0]
     assert status["handover"].startswith(f"the guests stay here, as {reason}")
+    assert ha.guests.is_running("pve1", 100) and not ha.commands
+
+
+def test_the_setting_can_be_switched_off_in_the_outage(trio, ha, export):
+    node = trio.pve1
+    run_guest(ha, node, 100)
+    export.full = True
+    cut_off(node, export, 100)
+    give_exception(node, {})
+    export.full = False
+    await_words(node, "abandon-after has been switched off")
     assert ha.guests.is_running("pve1", 100) and not ha.commands
 
 

@@ -62,7 +62,8 @@ options:
   abandon_after:
     description:
       - Seconds after which a node that is cut off stops its guests on the storage, and has HA start
-        them on another node. At least 30, or 0 for never.
+        them on another node. From 30 to 86400, or 0 for never.
+      - It needs NFS 4.1 or 4.2 over RDMA, and Linux 6.5.
     type: int
     version_added: 0.3.0
   boot_wait:
