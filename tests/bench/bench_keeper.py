@@ -10,7 +10,7 @@ import time
 from support.fast import installed_product, open_lab, released_product
 
 KEEPER = r"system.slice/system-pve\x2dnfs\x2drdma.slice/pve-nfs-rdma@fast.service"
-RELEASE = "0.1.0"
+RELEASE = "0.2.0"
 SETTLE_SECONDS = 6
 
 

@@ -1,6 +1,8 @@
 """add and remove, against a real server over RDMA."""
 import time
 
+import pytest
+
 from support.lab import IGNORES_NCONNECT
 
 SOURCE = "192.0.2.1:/export/vm"
@@ -81,6 +83,7 @@ def test_each_failure_is_named_and_leaves_nothing(lab):
     assert added["storage"]["version"] == "4.2" and node.connections(FAST) == ["rdma"]
 
 
+@pytest.mark.long
 def test_versions_connections_names_and_addresses(lab):
     node, nas = lab.pve1, lab.nas
     for export in ("/export/old", "/export/two words"):
@@ -132,6 +135,7 @@ def test_changes_remount_an_idle_share_and_wait_on_a_busy_one(lab):
     assert "noatime" in node.run(f"findmnt -no OPTIONS {FAST}").out
 
 
+@pytest.mark.long
 def test_killed_again_and_again_add_and_remove_still_finish(lab):
     node = lab.pve1
     node.run("mkdir /mnt/pve")

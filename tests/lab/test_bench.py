@@ -1,6 +1,8 @@
 """bench and tune on real mounts. The figures come from emulation, and mean nothing."""
 import json
 
+import pytest
+
 from support.lab import IGNORES_NCONNECT
 
 SOURCE = "192.0.2.1:/export/vm"
@@ -87,6 +89,7 @@ def test_a_storage(lab):
     interrupt_a_run_without_rdma(lab, lab.pve1)
 
 
+@pytest.mark.long
 def test_temporary_mounts_beside_a_live_one(lab):
     node = lab.pve1
     node.run(f"mount -o vers=4.2,proto=tcp {SOURCE} /mnt")

@@ -3,6 +3,8 @@ import json
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
+
 SOURCE = "192.0.2.1:/export/vm"
 FAST = "/mnt/pve/fast"
 
@@ -66,6 +68,7 @@ def test_reboots(stopped_lab):
     lab.pve2.wait_until("pve-nfs-rdma status")
 
 
+@pytest.mark.long
 def test_add_completes_after_a_power_cut(lab):
     node = lab.pve1
     fstab = node.read("/etc/fstab")

@@ -1,6 +1,8 @@
 """Two nodes: --all-nodes, and taking over storage that guests are using."""
 import re
 
+import pytest
+
 from support.programs import TOP
 
 SOURCE = "192.0.2.1:/export/vm"
@@ -63,6 +65,7 @@ def test_all_nodes(cluster):
     assert [node.traces() for node in (pve1, pve2)] == before
 
 
+@pytest.mark.long
 def test_adopting_under_a_writer(cluster):
     pve1, pve2 = cluster.pve1, cluster.pve2
     for node in (pve1, pve2):

@@ -179,6 +179,7 @@ def test_a_move_waits_for_the_word_that_nobody_has_used_the_disk(lab):
     disks.finish()
 
 
+@pytest.mark.long
 def test_over_ipv6_the_writes_wait_until_etc_pve_shows_that_the_guest_stayed(lab):
     node, nas = lab.pve1, lab.nas
     node.pnr("add", "fast", "[2001:db8::1]:/export/vm", "--nconnect", 1 if IGNORES_NCONNECT else 16)

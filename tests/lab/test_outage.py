@@ -239,6 +239,7 @@ def test_a_check_leaves_every_attribute_cached(lab):
     node.run(f"timeout 10 stat {FAST} {FAST}/images")
 
 
+@pytest.mark.long
 def test_full_load_never_withdraws_the_link(lab):
     """The load lasts well beyond the 22 s after which the keeper calls a share stalled."""
     node = lab.pve1
