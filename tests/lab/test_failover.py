@@ -6,6 +6,7 @@ from support.image import siw_module
 from support.lab import IGNORES_NCONNECT, SUITE
 from support.paths import (A, B, FENCED, Disks, QemuDisk, add_second_path, await_states, cut,
                            destinations, join_twice)
+from support.qemu import wait_for
 
 SOURCE = f"{A}:/export/vm"
 KEEPER = "pve-nfs-rdma@fast"
@@ -162,7 +163,8 @@ def test_a_late_move_survives_its_keepers(lab, spread):
     node.run(f"systemctl start {KEEPER}")
     node.wait_until(FENCED)
     fence_spares_tcp_and_the_rules_of_the_node(node)
-    assert node.status("fast")["takeover"] == "reset"
+    if not spread:  # Otherwise the keeper's checks are answered, and the storage is not hung.
+        wait_for(lambda: node.status("fast")["takeover"] == "reset", 30, "the advice to reset")
     node.run(f"systemctl kill --signal KILL {KEEPER}; "
              f"for look in $(seq 15); do {FENCED}; sleep 0.2; done")
     assert node.run(f"systemctl stop {KEEPER}; ip rule").out == rules
@@ -442,7 +444,7 @@ def test_tune_tries_both_links(lab):
     await_states(node, "fast", ON_A)
     sent = "cat /sys/class/net/eth2/statistics/tx_bytes"
     before = int(node.run(sent).out)
-    result = node.pnr("tune", "fast", "--jobs", "many-guests", "--repeat", 1, "--runtime", 2,
+    result = node.pnr("tune", "fast", "--jobs", "many-guests", "--repeat", 2, "--runtime", 1,
                       "--size", "16M", "--json", timeout=400).json
     last = result["mounts"][-1]
     assert (last["name"], last["spread"], last["connections"]) == ("spread-4", True, CONNECTIONS)
