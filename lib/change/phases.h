@@ -43,5 +43,9 @@ struct pnr_definition pnr_plan_draft(const struct pnr_plan *plan);
 /* Fails if the storage has been removed since the plan has read its @definition. */
 int pnr_check_not_removed(const struct pnr_plan *plan, const struct pnr_definition *definition,
 			  struct pnr_error *err);
+/* For sync, when a command has changed the definition while it waited for the node's lock. */
+int pnr_fail_outdated(const struct pnr_plan *plan, struct pnr_error *err);
+/* For a change of this node alone, which holds although it could not be published. */
+void pnr_warn_unpublished(struct pnr_plan *plan, const struct pnr_error *fault);
 /* Appends @definition in lines, to show in a step. */
 void pnr_definition_show(const struct pnr_definition *definition, struct pnr_text *text);

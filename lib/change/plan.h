@@ -170,6 +170,12 @@ void pnr_drop_plan(struct pnr_plan *plan);
 				    : "change",                                                    \
 		(plan)->request->id)
 
+/* This node's name. */
+static inline const char *pnr_plan_self(const struct pnr_plan *plan)
+{
+	return plan->node->members.self;
+}
+
 /* The type of the desired stanza. */
 const char *pnr_plan_type(const struct pnr_plan *plan);
 

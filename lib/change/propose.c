@@ -11,8 +11,6 @@
 #include "node/keeper-state.h"
 #include "node/stanza.h"
 
-#define SELF(plan) ((plan)->node->members.self)
-
 static int check_following(struct pnr_plan *plan, struct pnr_error *err)
 {
 	const struct pnr_definition *definition = plan->now.definition;
@@ -57,7 +55,7 @@ static bool starts_from_nothing(const struct pnr_plan *plan)
 /* Without a definition, this node's report has the stanza that Proxmox VE has lost. */
 static json_object *find_last_entry(const struct pnr_plan *plan)
 {
-	json_object *report = pnr_json_get(plan->now.reports, SELF(plan));
+	json_object *report = pnr_json_get(plan->now.reports, pnr_plan_self(plan));
 
 	if (plan->now.definition->state != PNR_UNDEFINED || !plan->now.line)
 		return plan->now.definition->entry;
@@ -77,7 +75,7 @@ int pnr_find_base(struct pnr_plan *plan, struct pnr_error *err)
 				       &plan->now.base))
 		return r;
 	if (definition->state == PNR_DEFINED && !follows)
-		plan->now.base = pnr_definition_mount_for(definition, SELF(plan));
+		plan->now.base = pnr_definition_mount_for(definition, pnr_plan_self(plan));
 	return 0;
 }
 
@@ -106,7 +104,7 @@ static int check_path(struct pnr_plan *plan, struct pnr_error *err)
 static int spare_exception(struct pnr_plan *plan, pnr_settings differing, struct pnr_error *err)
 {
 	const struct pnr_definition *definition = plan->now.definition;
-	pnr_settings own = pnr_definition_exception(definition, SELF(plan))->own;
+	pnr_settings own = pnr_definition_exception(definition, pnr_plan_self(plan))->own;
 
 	/* All nodes move together. */
 	if (plan->request->source && pnr_request_has(plan->request, PNR_FLAG_ACCEPT_SHARE))

@@ -8,8 +8,6 @@
 #include "cluster/report.h"
 #include "node/stanza.h"
 
-#define SELF(plan) ((plan)->node->members.self)
-
 int pnr_check_not_removed(const struct pnr_plan *plan, const struct pnr_definition *definition,
 			  struct pnr_error *err)
 {
@@ -24,6 +22,19 @@ int pnr_check_not_removed(const struct pnr_plan *plan, const struct pnr_definiti
 			"see 'pve-nfs-rdma list'");
 }
 
+int pnr_fail_outdated(const struct pnr_plan *plan, struct pnr_error *err)
+{
+	return pnr_fail(err, ENOENT, PNR_E_NO_DEFINITION, PNR_PLAN_WHAT(plan),
+			"its definition has just changed", "");
+}
+
+void pnr_warn_unpublished(struct pnr_plan *plan, const struct pnr_error *fault)
+{
+	pnr_plan_warn(plan, PNR_FMT("the cluster's definition does not have this change, and "
+				    "will override it: %s; %s",
+				    fault->cause, fault->remedy));
+}
+
 static void end_exceptions(struct pnr_definition *definition, pnr_settings settings)
 {
 	PNR_EACH(exception, &definition->nodes)
@@ -33,8 +44,8 @@ static void end_exceptions(struct pnr_definition *definition, pnr_settings setti
 /* What every node has been given is the cluster's, as when a play runs the same add on each. */
 static void merge_unanimous(const struct pnr_plan *plan, struct pnr_definition *definition)
 {
-	const struct pnr_storage own = pnr_definition_mount_for(definition, SELF(plan));
-	pnr_settings common = pnr_definition_exception(definition, SELF(plan))->own;
+	const struct pnr_storage own = pnr_definition_mount_for(definition, pnr_plan_self(plan));
+	pnr_settings common = pnr_definition_exception(definition, pnr_plan_self(plan))->own;
 
 	PNR_EACH(member, &plan->node->members) {
 		const struct pnr_storage theirs =
@@ -51,23 +62,23 @@ static void merge_unanimous(const struct pnr_plan *plan, struct pnr_definition *
 static void put_own_exception(const struct pnr_plan *plan, struct pnr_definition *definition)
 {
 	struct pnr_exception exception = { .mount = pnr_definition_mount_for(definition,
-									     SELF(plan)) };
+									     pnr_plan_self(plan)) };
 
 	pnr_storage_take(&exception.mount, &plan->want.storage, plan->want.changes);
 	exception.own = pnr_storage_departures(&exception.mount, &definition->mount);
-	pnr_definition_put_exception(definition, SELF(plan), exception);
+	pnr_definition_put_exception(definition, pnr_plan_self(plan), exception);
 	merge_unanimous(plan, definition);
 }
 
 /* A node that gets the storage stays out no longer. */
 static void take_part(const struct pnr_plan *plan, struct pnr_definition *definition)
 {
-	struct pnr_exception exception = *pnr_definition_exception(definition, SELF(plan));
+	struct pnr_exception exception = *pnr_definition_exception(definition, pnr_plan_self(plan));
 
 	exception.part = PNR_FOLLOWS;
 	if (pnr_request_has(plan->request, PNR_FLAG_FOLLOW))
 		exception.own = 0;
-	pnr_definition_put_exception(definition, SELF(plan), exception);
+	pnr_definition_put_exception(definition, pnr_plan_self(plan), exception);
 }
 
 static bool has_own_settings(const struct pnr_plan *plan)
@@ -265,9 +276,7 @@ static int publish(struct pnr_plan *plan, struct pnr_error *err)
 	if (plan->scope != PNR_FOR_THIS_NODE || PNR_ERROR_IS(&fault, PNR_E_NO_DEFINITION) ||
 	    (pnr_request_has(plan->request, PNR_FLAG_FOLLOW) && !plan->want.registering))
 		return pnr_pass_on(err, r, &fault);
-	pnr_plan_warn(plan, PNR_FMT("the cluster's definition does not have this change, and "
-				    "will override it: %s; %s",
-				    fault.cause, fault.remedy));
+	pnr_warn_unpublished(plan, &fault);
 	return 0;
 }
 

@@ -15,8 +15,6 @@
 #include "pve-config/pmxcfs.h"
 #include "change/standby.h"
 
-#define SELF(plan) ((plan)->node->members.self)
-
 static bool drops_stanza(const struct pnr_plan *plan)
 {
 	return plan->now.stanza && plan->scope != PNR_FOR_THIS_NODE;
@@ -188,11 +186,12 @@ static int note_removal(struct pnr_definition *definition, const void *data, str
 		if (definition->state == PNR_DEFINED || plan->now.stanza || plan->now.line)
 			pnr_definition_end(definition, &plan->node->members);
 	} else if (definition->state != PNR_DEFINED) {
-		pnr_definition_put_exception(definition, SELF(plan), (struct pnr_exception){ 0 });
+		pnr_definition_put_exception(definition, pnr_plan_self(plan),
+					     (struct pnr_exception){ 0 });
 	} else if (is_last_trace(plan, definition)) {
 		pnr_definition_end(definition, &(struct pnr_members){ 0 });
 	} else {
-		pnr_definition_put_exception(definition, SELF(plan),
+		pnr_definition_put_exception(definition, pnr_plan_self(plan),
 					     (struct pnr_exception){ .part = PNR_STAYS_OUT });
 	}
 	return 0;
@@ -209,9 +208,7 @@ static int publish_removal(struct pnr_plan *plan, struct pnr_error *err)
 		       : plan->now.stanza ? 0
 					  : pnr_unregister(plan, err);
 	if (r < 0)
-		pnr_plan_warn(plan, PNR_FMT("the cluster's definition does not have this change, "
-					    "and will override it: %s; %s",
-					    fault.cause, fault.remedy));
+		pnr_warn_unpublished(plan, &fault);
 	return 0;
 }
 
@@ -320,7 +317,7 @@ static int remove_records(struct pnr_plan *plan, struct pnr_error *err)
 	if (plan->scope != PNR_FOR_THIS_NODE)
 		pnr_generation_remove(plan->ctx, id, NULL);
 	if (plan->scope != PNR_FOR_THIS_NODE || plan->now.definition->state == PNR_GONE)
-		pnr_definition_update(plan->ctx, id, note_clean_up, SELF(plan), NULL);
+		pnr_definition_update(plan->ctx, id, note_clean_up, pnr_plan_self(plan), NULL);
 	return 0;
 }
 
@@ -367,14 +364,13 @@ int pnr_remove_for_cluster(const struct pnr_ctx *ctx, const struct pnr_request *
 	return remove_for(ctx, request, PNR_FOR_EVERY_NODE, ret, err);
 }
 
-/* A command may have changed the definition while this waited for the node's lock. */
 static int check_due(struct pnr_plan *plan, struct pnr_error *err)
 {
-	if (pnr_definition_exception(plan->now.definition, SELF(plan))->part == PNR_CLEANS_UP ||
+	if (pnr_definition_exception(plan->now.definition, pnr_plan_self(plan))->part ==
+		    PNR_CLEANS_UP ||
 	    pnr_definition_has_moved(plan->now.definition, plan->node))
 		return 0;
-	return pnr_fail(err, ENOENT, PNR_E_NO_DEFINITION, PNR_PLAN_WHAT(plan),
-			"its definition has just changed", "");
+	return pnr_fail_outdated(plan, err);
 }
 
 int pnr_clean_up(const struct pnr_ctx *ctx, const char *id, struct pnr_error *err)

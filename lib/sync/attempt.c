@@ -58,7 +58,6 @@ static void remember(const struct pnr_ctx *ctx, const struct pnr_definition *def
 	pnr_state_file_save(ctx, definition->id, PNR_SYNC_STATE, state);
 }
 
-/* A command may have changed the definition while this waited for the node's lock. */
 static int check_due(struct pnr_plan *plan, struct pnr_error *err)
 {
 	const struct pnr_definition *definition = plan->now.definition;
@@ -66,8 +65,7 @@ static int check_due(struct pnr_plan *plan, struct pnr_error *err)
 	if (definition->state == PNR_DEFINED &&
 	    pnr_definition_exception(definition, plan->node->members.self)->part == PNR_FOLLOWS)
 		return 0;
-	return pnr_fail(err, ENOENT, PNR_E_NO_DEFINITION, PNR_PLAN_WHAT(plan),
-			"its definition has just changed", "");
+	return pnr_fail_outdated(plan, err);
 }
 
 /* Where there is a mount, or a keeper to make one, only the files are written. */

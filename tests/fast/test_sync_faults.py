@@ -29,11 +29,8 @@ def test_the_node_reports_while_an_attempt_waits_for_its_server(cluster, export)
     wait_for_sync(one, two, "applied")
 
 
-def test_a_guest_that_starts_during_a_remount_waits_for_it(node, export):
-    node.add("fast", export)
-    node.run("mkdir -p /run/lock/qemu-server")
-    node.start_guest(100, "fast:100/disk.raw")
-    set_(node, "fast", "--options", "noatime")
+def start_guest_at_each_mount(node):
+    """Returns a list for the starts, each of which succeeds if it finds the storage active."""
     starts = []
 
     def start_guest_and_mount(call):
@@ -42,6 +39,15 @@ def test_a_guest_that_starts_during_a_remount_waits_for_it(node, export):
         return node.lab.nas.mount_nfs(call)
 
     node.stand_ins["mount.nfs"] = start_guest_and_mount
+    return starts
+
+
+def test_a_guest_that_starts_during_a_remount_waits_for_it(node, export):
+    node.add("fast", export)
+    node.run("mkdir -p /run/lock/qemu-server")
+    node.start_guest(100, "fast:100/disk.raw")
+    set_(node, "fast", "--options", "noatime")
+    starts = start_guest_at_each_mount(node)
     node.stop_guest(100)
     wait_for_sync(node, node, "applied")
     assert [start.wait(status=None).status for start in starts] == [0]
@@ -52,14 +58,7 @@ def test_add_does_not_remount_under_a_guest_that_starts_meanwhile(node, export):
     node.run("mkdir -p /run/lock/qemu-server")
     node.start_guest(100, "fast:100/disk.raw")
     node.stop_guest(100)
-    starts = []
-
-    def start_guest_and_mount(call):
-        starts.append(node.start(f"flock {LOCK} test -L /var/lib/pve-nfs-rdma/fast"))
-        node.wait_until("grep -q -e '->' /proc/locks || ! pgrep flock")
-        return node.lab.nas.mount_nfs(call)
-
-    node.stand_ins["mount.nfs"] = start_guest_and_mount
+    starts = start_guest_at_each_mount(node)
     node.add("fast", export, "--options", "noatime")
     assert [start.wait(status=None).status for start in starts] == [0]
 
