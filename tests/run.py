@@ -23,12 +23,13 @@ HOST_PROCESSES = 3  # The fast tier mostly waits.
 BUILD_RELEASE = ("from support import lab, packages; "
                  "packages.released_package('0.2.0', lab.SUITE)")
 COUNT = re.compile(r"(\d+) passed, (\d+) failed\n")  # from conftest.py
+FAILURE = re.compile(r"E  |FAILED |ERROR |_+ test_|.*: error: ")
 
 
 class Run:
     def __init__(self):
         self.passed = self.failed = 0
-        self.failed_steps = []
+        self.failures = {}  # by step, the lines that tell why
         self._start = time.monotonic()
         self._lock = threading.Lock()
 
@@ -39,7 +40,7 @@ class Run:
 
     def step(self, name, argv, passes=0):
         """Whether it succeeded. Without a count of its own, it adds `passes` or one failure."""
-        passed, failed = passes, 0
+        passed, failed, reasons = passes, 0, []
         with subprocess.Popen(argv, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE,
                               stderr=subprocess.STDOUT, errors="replace") as process:
             for line in process.stdout:
@@ -47,21 +48,23 @@ class Run:
                     passed, failed = map(int, count.groups())
                 else:
                     self.say(name, line)
+                    reasons += [line.rstrip()[:200]] if FAILURE.match(line) else []
         if process.returncode and not failed:
             passed, failed = passed - passes, 1
         self.say(name, "FAILED" if failed else "done")
         with self._lock:
             self.passed += passed
             self.failed += failed
-            self.failed_steps += [name] if failed else []
+            if failed:
+                self.failures[name] = reasons
         return not failed
 
     def finish(self, *lanes):
         """Runs the lanes side by side, and returns the exit status."""
         with ThreadPoolExecutor(len(lanes)) as pool:
             list(pool.map(lambda lane: lane(self), lanes))
-        if self.failed_steps:
-            print("Failed:", ", ".join(self.failed_steps))
+        for name, reasons in self.failures.items():
+            print(f"Failed: {name}", *reasons[:12], sep="\n  ")
         print(f"{self.passed} passed, {self.failed} failed")
         return int(self.failed > 0)
 

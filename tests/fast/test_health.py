@@ -153,7 +153,7 @@ def test_a_copy_of_a_share_is_not_the_same_directory(node, copy):
 
 
 def test_a_copy_does_not_hang_with_its_original(node, export, copy):
-    node.run("systemctl stop pve-nfs-rdma@fast")  # So its guard link stays.
+    node.stop_keeper("fast")  # So its guard link stays.
     export.hang(probe_answers=True)
     status = node.pnr("status", "isos", "--json", "--timeout", 10, status=None).json
     assert (status["storages"][0]["state"], status["storages"][0]["fault"]) == ("ok", None)

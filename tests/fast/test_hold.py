@@ -9,7 +9,7 @@ HOLD = "/run/pve-nfs-rdma/fast.hold"
 
 def leave_hold(node, export, **keys):
     """As a keeper that has been stopped leaves it."""
-    node.run("systemctl stop pve-nfs-rdma@fast")
+    node.stop_keeper("fast")
     hold = {"fenced": export.source.split(":")[0], "writers_listed": True, "sealed": True,
             "mounts": [], "writers": [{"vmid": 100, "left_for": "pve2", "suspect": True}]}
     node.write(HOLD, json.dumps(hold | keys))
@@ -42,7 +42,8 @@ def test_abandon_says_why_it_has_nothing_to_do(node, export):
     node.add("fast", export, "--transport", "tcp")
     error = refusal(node, "abandon", "fast")
     assert "over TCP" in error["cause"] and "reset this node" in error["remedy"]
-    node.run(f"systemctl stop pve-nfs-rdma@fast; umount {FAST}")
+    node.stop_keeper("fast")
+    node.run(f"umount {FAST}")
     assert "it is not mounted" in refusal(node, "abandon", "fast")["cause"]
 
 

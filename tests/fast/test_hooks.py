@@ -13,7 +13,8 @@ def test_a_guest_starts_on_a_degraded_storage_but_not_without_the_guard_link(nod
     assert node.status("fast")["state"] == "degraded"
     assert "'fast' is ready" in node.run(HOOK).out
 
-    node.run("systemctl stop pve-nfs-rdma@fast; rm /var/lib/pve-nfs-rdma/fast")
+    node.stop_keeper("fast")
+    node.run("rm /var/lib/pve-nfs-rdma/fast")
     assert "lacks its guard link" in node.run(HOOK, status=1).err
 
 

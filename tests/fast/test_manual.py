@@ -40,7 +40,8 @@ def test_the_examples_work(cluster, export):
     assert "backup,iso,vztmpl,snippets" in node.read("/etc/pve/storage.cfg")
 
     by_hand = re.search(r"```sh\n(umount .*?)```", (TOP / PAGES[-1]).read_text(), re.S)[1]
-    node.run("systemctl stop pve-nfs-rdma-sync pve-nfs-rdma@library")
+    node.run("systemctl stop pve-nfs-rdma-sync")
+    node.stop_keeper("library")
     node.run(by_hand.replace("fast", "library"))
     node.run("! grep library /etc/fstab /proc/mounts && ! ls -A /mnt/pve /var/lib/pve-nfs-rdma "
              "/etc/systemd/system | grep library")

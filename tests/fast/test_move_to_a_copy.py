@@ -55,7 +55,7 @@ def test_it_waits_for_guests_but_not_for_a_node_that_is_busy(cluster, nodes, exp
     # Neither a stop of the keeper, nor add, nor replication to the old server brings it back.
     replicate(copy, export)
     hurry(two)
-    two.run("systemctl stop pve-nfs-rdma@fast")
+    two.stop_keeper("fast")
     assert active_on(two) is None
     two.pnr("add", "fast", status=None)
     hurry(two)
@@ -68,7 +68,7 @@ def test_it_waits_for_guests_but_not_for_a_node_that_is_busy(cluster, nodes, exp
 
 def test_a_node_that_cannot_confirm_refuses_it(cluster, nodes, export, copy):
     one, two = nodes
-    two.run("systemctl stop pve-nfs-rdma@fast")
+    two.stop_keeper("fast")
     assert "pve2" in one.refuses(*move(copy), code="node-unreachable")["cause"]
 
     start_guest(two)

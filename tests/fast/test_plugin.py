@@ -406,7 +406,7 @@ def test_status_never_touches_the_share_and_gives_the_cause(node, export):
     # Without a keeper, it is a Directory storage like any other.
     export.heal()
     wait_for(lambda: node.is_guarded("fast"))
-    node.run("systemctl stop pve-nfs-rdma@fast")
+    node.stop_keeper("fast")
     assert state_of(node)[0] == ["nfsrdma", "active", "2", "1", "1"]
     node.run(f"umount {FAST}")
     assert "not mounted" in state_of(node)[1]

@@ -27,8 +27,8 @@ def test_the_records_are_written_and_read_as_pinned(lab, node, export):
     assert records() == PINNED["files"]
 
     # Without the stanzas, only the records tell that there were any, and where the markers lie.
-    node.run("systemctl stop 'pve-nfs-rdma@*'; "
-             "rm /var/lib/pve-nfs-rdma/.??* /run/pve-nfs-rdma/*.trust")
+    node.stop_keeper("*")
+    node.run("rm /var/lib/pve-nfs-rdma/.??* /run/pve-nfs-rdma/*.trust")
     restore(PINNED, root)
     config.write_text(before)
     for name in ("fast", "inner"):

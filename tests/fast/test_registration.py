@@ -129,7 +129,8 @@ def test_an_id_that_has_gone_to_another_storage_counts_as_removed(lab, node, exp
 def test_a_backup_does_not_wait_for_a_storage_that_is_no_longer_used(node, export):
     hook = "STOREID=fast /usr/libexec/pve-nfs-rdma/hook --wait 0 job-init"
     node.add("fast", export, "--content", "backup")
-    node.run(f"systemctl stop pve-nfs-rdma@fast; umount {FAST}")
+    node.stop_keeper("fast")
+    node.run(f"umount {FAST}")
     assert "unmounted" in node.run(hook, status=1).err
     node.run("pvesm set fast --disable 1")
     node.run(hook)

@@ -101,7 +101,7 @@ def add_pve_nfs(node, export, name="fast"):
 
 
 def stop_keeper(node):
-    node.run("systemctl stop pve-nfs-rdma@fast")
+    node.stop_keeper("fast")
 
 
 # What status advises

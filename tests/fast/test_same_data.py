@@ -133,13 +133,13 @@ def test_no_stop_of_the_keeper_restores_a_link_that_went_for_wrong_data(node, ex
     hurry(node)
     disk = export.replace()
     node.wait_for_keeper("fast", "fast is wrong-export")
-    node.run("systemctl stop 'pve-nfs-rdma@*' 'pve-nfs-rdma-guard@*'")
+    node.stop_keeper("*")
     assert not node.is_guarded("fast")
 
     export.mount_error = "Connection refused"
     node.reboot()
     wait_for(lambda: keepers_verdict(node, "fast")[0] == "unmounted", what="a try to mount")
-    node.run("systemctl stop 'pve-nfs-rdma@*' 'pve-nfs-rdma-guard@*'")
+    node.stop_keeper("*")
     assert not node.is_guarded("fast")
 
     export.heal()

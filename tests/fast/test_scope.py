@@ -124,7 +124,8 @@ def test_a_node_with_its_own_source_cannot_move_the_data_alone(cluster, export):
     two.run(f"systemctl stop {SYNC}")
     two.pnr("add", "fast", direct(cluster, export))
     cluster.nas.elsewhere[cluster.nas.second_address, export.path] = cluster.nas.export("/other")
-    two.run(f"systemctl stop pve-nfs-rdma@fast; umount {FAST}")
+    two.stop_keeper("fast")
+    two.run(f"umount {FAST}")
     error = two.pnr("add", "fast", "--accept-share", "--json", status=1).json["error"]
     assert "move together" in error["cause"] and active_on(one) == export.directory
 

@@ -160,6 +160,10 @@ class Node:
         """A property of the keeper's unit."""
         return self.run(f"systemctl show --value -p {setting} pve-nfs-rdma@{name}").out.strip()
 
+    def stop_keeper(self, name):
+        """Also waits for the units that follow it, which put the link back and end a hold."""
+        self.run(f"systemctl stop pve-nfs-rdma{{,-guard,-shutdown}}@'{name}'")
+
     def check_now(self, name):
         """Cuts the keeper's pause short."""
         self.run(f"systemctl kill --kill-who=main --signal=HUP pve-nfs-rdma@{name}")
