@@ -30,7 +30,7 @@ struct cli_call {
 	const char *program; /* "pve-nfs-rdma add" */
 	const struct cli_command *command;
 	struct pnr_ctx *ctx; /* rooted by --root, if the command has it */
-	const char *format;
+	char format[100];    /* in lower case */
 	char **arguments;
 	unsigned argument_count;
 	/* The command's own options, each once unless it repeats. A switch has the value "1". */
@@ -52,6 +52,7 @@ struct cli_command {
 	const char *never_abbreviated;
 	const char *more_formats; /* beside text and json, joined by commas; optional */
 	unsigned min_arguments, max_arguments;
+	bool takes_list; /* the arguments may also be joined by commas */
 	/* Returns the exit status. */
 	int (*run)(struct cli_call *call);
 };

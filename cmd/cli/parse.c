@@ -155,9 +155,12 @@ static int refuse_command(const char *program, const struct cli_command *const c
 	const char *typed = words[0], *later = NULL, *nearest = NULL;
 
 	for (; *words; words++) {
-		if (pnr_equal(*words, "--json") || pnr_equal(*words, "--output-format=json") ||
-		    (pnr_equal(*words, "--output-format") && pnr_equal(words[1], "json")))
-			call.format = "json";
+		const char *format = pnr_equal(*words, "--output-format")
+					     ? words[1]
+					     : pnr_after(*words, "--output-format=");
+
+		if (pnr_equal(*words, "--json") || (format && strcasecmp(format, "json") == 0))
+			PNR_COPY(call.format, "json");
 		if (!later && find_command(commands, *words))
 			later = *words;
 	}

@@ -6,6 +6,7 @@
 
 #include <ctype.h>
 
+#include "base/array.h"
 #include "base/storage.h"
 #include "cmd/cli/suggest.h"
 
@@ -43,6 +44,7 @@ void pnr_drop_parser(struct cli_parser *parser)
 	for (unsigned i = 0; i < parser->count; i++)
 		pnr_drop_text(&parser->lists[i]);
 	pnr_drop_text(&parser->overruled);
+	free(parser->items.items);
 }
 
 static void declare(struct cli_parser *parser, const struct cli_option *option)
@@ -150,15 +152,22 @@ static void give(struct reading *reading, int index, const char *value)
 	call->given_count += slot == call->given_count;
 }
 
+static void set_format(struct cli_call *call, const char *name)
+{
+	PNR_COPY(call->format, name);
+	for (char *letter = call->format; *letter; letter++)
+		*letter = (char)tolower((unsigned char)*letter);
+}
+
 static void take(struct reading *reading, int index, const char *value)
 {
 	struct cli_parser *parser = reading->parser;
 	const char *name = parser->declared[index]->name;
 
 	if (pnr_equal(name, "output-format"))
-		reading->call->format = value;
+		set_format(reading->call, value);
 	else if (pnr_equal(name, "json"))
-		reading->call->format = "json";
+		set_format(reading->call, "json");
 	else if (pnr_equal(name, "timeout"))
 		parser->timeout = value;
 	else if (pnr_equal(name, "verbose"))
@@ -289,6 +298,26 @@ static void read_option(struct reading *reading, const char *word)
 	}
 }
 
+/* Words that hold no item stay as they are, to be refused: no arguments would mean everything. */
+static void split_arguments(struct cli_parser *parser, struct cli_call *call)
+{
+	for (unsigned i = 0; i < call->argument_count; i++) {
+		char *rest = pnr_list_tidy(call->arguments[i]);
+
+		for (char *item; (item = strtok_r(rest, ",", &rest));) {
+			char **slot = PNR_APPEND(&parser->items);
+
+			if (!slot)
+				return cli_note_mistake(parser, strerror(ENOMEM));
+			*slot = item;
+		}
+	}
+	if (parser->items.count) {
+		call->arguments = parser->items.items;
+		call->argument_count = parser->items.count;
+	}
+}
+
 void cli_parse_words(struct cli_parser *parser, struct cli_call *call, char **words)
 {
 	struct reading reading = { parser, call, words };
@@ -317,4 +346,6 @@ void cli_parse_words(struct cli_parser *parser, struct cli_call *call, char **wo
 				parser->after_list = word;
 		}
 	}
+	if (call->command->takes_list)
+		split_arguments(parser, call);
 }

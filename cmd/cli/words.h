@@ -10,6 +10,10 @@ struct cli_parser {
 	const struct cli_option *declared[CLI_MAX_OPTIONS];
 	struct pnr_text lists[CLI_MAX_OPTIONS]; /* the joined values of each LIST */
 	unsigned count;
+	struct {
+		char **items;
+		size_t count;
+	} items; /* of the arguments, if those are a list */
 
 	const char *timeout;
 	bool verbose, help, version;

@@ -83,6 +83,7 @@ const struct cli_command cmd_list = {
 		},
 	.more_formats = "nagios",
 	.max_arguments = CLI_ANY_NUMBER,
+	.takes_list = true,
 	.example = "--check",
 	.run = run,
 };

@@ -85,6 +85,8 @@ static json_object *judge_cluster(json_object *list)
 
 	if (!pnr_json_bool(list, "quorate"))
 		note(troubles, UNKNOWN, "this node has no quorum");
+	if (!pnr_json_length(pnr_json_get(list, "storages")))
+		note(troubles, UNKNOWN, "the cluster has no storage to check");
 	PNR_JSON_EACH(storage, pnr_json_get(list, "storages")) {
 		const char *id = pnr_json_string(storage, "id");
 
@@ -204,10 +206,6 @@ int list_print_nagios(json_object *list)
 	PNR_AUTO(json) json_object *troubles = judge_cluster(list);
 	json_object *storages = pnr_json_get(list, "storages");
 	size_t count = pnr_json_length(storages);
-
-	if (!count)
-		note(troubles, UNKNOWN, "the cluster has no storage to check");
-
 	enum level worst = print_summary(troubles, PNR_FMT("%s on every node", ALL_OK(count)));
 
 	printf(" | problems=%zu;;;0\n", pnr_json_length(troubles));

@@ -29,14 +29,6 @@ static void say(json_object *said, json_object *node, const char *sentence)
 				json_object_get(pnr_json_get(node, "name")));
 }
 
-/* Nodes that differ alike still wait for different guests, so each item stands alone. */
-static void say_each(json_object *said, json_object *node, const char *items)
-{
-	for (const char *end; (end = strstr(items, "; ")); items = end + 2)
-		say(said, node, PNR_FMT("%.*s", (int)(end - items), items));
-	say(said, node, items);
-}
-
 static void say_addresses(json_object *said, json_object *node)
 {
 	PNR_AUTO(text) struct pnr_text notes = { 0 };
@@ -59,8 +51,12 @@ static void explain(json_object *said, json_object *node)
 	if (!pnr_equal(sync, "pending") ||
 	    !pnr_list_has("differs,few-connections,pending", pnr_json_string(node, "fault")))
 		say(said, node, pnr_json_string(node, "cause"));
-	say_each(said, node, pnr_json_string(node, "detail"));
-	say_each(said, node, *sync ? "" : pnr_json_string(node, "differences"));
+	/* Nodes that differ alike still wait for different guests, so each detail stands alone. */
+	PNR_JSON_EACH(detail, pnr_json_get(node, "details"))
+		say(said, node, json_object_get_string(detail));
+	if (!pnr_json_get(node, "details"))
+		say(said, node, pnr_json_string(node, "detail"));
+	say(said, node, *sync ? "" : pnr_json_string(node, "differences"));
 	say(said, node, *exception ? PNR_FMT("on purpose, %s", exception) : "");
 	say_addresses(said, node);
 }

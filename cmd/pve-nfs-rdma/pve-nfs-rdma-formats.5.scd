@@ -70,7 +70,8 @@ Each storage has:
 *nodes*
 	For each: *name*, *local*, *state*, *fault* and *cause* from its keeper, *addresses* and
 	*moves*, *sync* (the column DEFINITION), *detail*, *error*, *guests_to_move*, and in words
-	its *differences* from the settings and its *exception*.
+	its *differences* from the settings and its *exception*. Where a node gives the sentences of
+	*detail* one by one, they are in the list *details*.
 
 ## status
 

@@ -213,8 +213,9 @@ Shows every storage of the cluster, its settings, and its state on every node. I
 reports in _/etc/pve_, and uses neither SSH nor any share. *--output-format* also takes _nagios_.
 
 *--check*
-	Fail unless all is well on every node. A change that waits for a share to be idle is no
-	failure. Without this flag, *list* succeeds whenever it can read _/etc/pve_.
+	Fail unless there is a storage, and all is well on every node. A change that waits for a
+	share to be idle is no failure. Without this flag, *list* succeeds whenever it can read
+	_/etc/pve_.
 
 *--all-nodes*
 	Has no effect, since *list* always shows every node.

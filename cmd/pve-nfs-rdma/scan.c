@@ -96,6 +96,7 @@ const struct cli_command cmd_scan = {
 	.more_formats = "pvesm,pvesm-json",
 	.min_arguments = 1,
 	.max_arguments = CLI_ANY_NUMBER,
+	.takes_list = true,
 	.example = "192.0.2.1",
 	.run = run,
 };

@@ -218,6 +218,7 @@ const struct cli_command cmd_status = {
 	.options = options,
 	.more_formats = "prometheus,nagios",
 	.max_arguments = CLI_ANY_NUMBER,
+	.takes_list = true,
 	.example = "fast --all-nodes",
 	.run = run,
 };

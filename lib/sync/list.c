@@ -110,6 +110,10 @@ static void copy_standing(json_object *row, json_object *reported)
 
 	copy_text(row, reported, "sync");
 	copy_text(row, reported, "detail");
+	PNR_JSON_EACH(detail, pnr_json_get(reported, "details"))
+		pnr_json_append(pnr_json_get(row, "details")
+					?: put(row, "details", json_object_new_array()),
+				pnr_json_text(json_object_get_string(detail)));
 	if (pnr_json_error(reported, "error", &error))
 		pnr_json_set_error(row, "error", &error);
 	PNR_JSON_EACH(vmid, pnr_json_get(reported, "guests_to_move"))

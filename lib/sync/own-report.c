@@ -60,8 +60,10 @@ static void report_standing(struct pnr_sync_view *view, const struct pnr_definit
 	pnr_json_set_string(report, "sync", failed ? "failed" : standing.sync);
 	if (failed || (!standing.action && !standing.is_settling))
 		pnr_json_set_int(report, "revision", definition->revision);
-	if (standing.detail.length)
+	if (standing.detail.length) {
 		pnr_json_set_string(report, "detail", standing.detail.data);
+		pnr_json_set(report, "details", json_object_get(standing.details));
+	}
 	if (failed)
 		pnr_json_set_error(report, "error", &why);
 	if (standing.guests)

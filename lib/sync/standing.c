@@ -27,6 +27,7 @@ void pnr_drop_standing(struct pnr_standing *standing)
 {
 	pnr_drop_text(&standing->detail);
 	pnr_drop_text(&standing->together);
+	json_object_put(standing->details);
 	json_object_put(standing->guests);
 }
 
@@ -34,6 +35,8 @@ static void require(struct pnr_standing *standing, enum pnr_sync_action action, 
 {
 	standing->sync = "pending";
 	standing->action = action;
+	standing->details = standing->details ?: json_object_new_array();
+	pnr_json_append(standing->details, pnr_json_text(detail));
 	pnr_text_join(&standing->detail, "; ", detail);
 }
 

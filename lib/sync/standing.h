@@ -15,7 +15,8 @@ struct pnr_standing {
 	const char
 		*sync; /* "applied", "pending", "left-out", "not-used"; NULL without a definition */
 	enum pnr_sync_action action;
-	struct pnr_text detail;	  /* what is not as it should be */
+	json_object *details;	  /* what is not as it should be, a sentence each */
+	struct pnr_text detail;	  /* those, joined */
 	struct pnr_text together; /* the IDs to remount at once, joined by commas */
 	bool is_settling;	  /* the keeper is about to say more */
 	struct pnr_error refusal; /* has a code if the node must not follow by itself */

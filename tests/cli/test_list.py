@@ -41,6 +41,7 @@ def assert_harmless(root):
 
 @pytest.mark.parametrize("changed", [
     *({key: HOSTILE} for key in ("state", "fault", "cause", "sync", "detail")),
+    {"details": [HOSTILE]},
     *({"error": {"what": "", key: HOSTILE}} for key in ("what", "cause", "remedy")),
     {"sync": "", "settings": {**settings_of("fast"), "options": HOSTILE}},
     {"sync": "", "settings": {HOSTILE: "1"}},
@@ -128,23 +129,50 @@ def test_health_names_the_worst_first_and_skips_a_node_that_stays_out(tmp_path):
                                "fast on pve2 is degraded and 1 more | problems=4;;;0")
 
 
-def test_nagios_does_not_call_a_cluster_without_storages_well(tmp_path):
-    ClusterRoot(tmp_path, 2, []).pnr("list", "--output-format", "nagios", status=3)
+def test_a_cluster_without_storages_is_not_called_well(tmp_path):
+    assert "no storage to check" in health(ClusterRoot(tmp_path, 2, []), 3)
+
+
+@pytest.mark.parametrize("name", ["Nagios", "JSON", "Text"])
+def test_the_case_of_a_format_does_not_matter(root, name):
+    assert (root.pnr("list", "--output-format", name).out
+            == root.pnr("list", "--output-format", name.lower()).out)
+
+
+@pytest.mark.parametrize("typed", [["fast,", "slow"], ["fast, slow"], ["fast,slow"],
+                                   ["fast", ",", "slow"]], ids=repr)
+def test_storages_may_be_joined_by_commas(tmp_path, typed):
+    root = ClusterRoot(tmp_path, 2, ["fast", "other", "slow"])
+    assert [row["id"] for row in root.pnr("list", "--json", *typed).json["storages"]
+            ] == ["fast", "slow"]
+
+
+@pytest.mark.parametrize("typed", ["", ","])
+def test_an_empty_list_does_not_mean_every_storage(root, typed):
+    assert "no such storage" in root.pnr("list", typed, status=1).err
 
 
 def test_rows_are_short_and_each_difference_is_stated_once(tmp_path):
     root = ClusterRoot(tmp_path, 3, ["fast"])
     for number in 1, 2, 3:
+        details = ["on the live mount nconnect is 1, not 4", f"fast is in use by VM {number // 2}"]
         root.put_report(f"pve{number}", report_of(
             ["fast"], state="degraded", fault="differs", cause="nconnect is 1, not 4",
-            sync="pending",
-            detail=f"on the live mount nconnect is 1, not 4; fast is in use by VM {number // 2}"))
+            sync="pending", detail="; ".join(details), details=details))
     assert root.pnr("list").out.splitlines()[2:] == [
         "NODE  STATE     DEFINITION  FAULT",
         *[f"pve{number}  degraded  pending     differs" for number in (1, 2, 3)],
         "  all nodes: on the live mount nconnect is 1, not 4",
         "  pve1: fast is in use by VM 0",
         "  pve2, pve3: fast is in use by VM 1"]
+
+
+@pytest.mark.parametrize("as_list", [False, True], ids=["from 0.2", "from 0.3"])
+def test_a_sentence_is_never_taken_apart(root, as_list):
+    detail = "in fstab nconnect is 1, not 4; port is 1, not 2"
+    root.put_report("pve2", report_of(["fast"], sync="pending", detail=detail,
+                                      **({"details": [detail]} if as_list else {})))
+    assert root.pnr("list").out.endswith(f"\n  pve2: {detail}\n")
 
 
 def test_each_address_has_its_connections_and_traffic(tmp_path):

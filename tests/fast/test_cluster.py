@@ -110,6 +110,7 @@ def test_a_busy_share_changes_once_its_guest_has_left(cluster, nodes, export):
     two.start_guest(100, "fast:100/disk.raw", f"exec sleep infinity >{FAST}/images/disk.raw")
     rows = set_(one, "fast", "--options", "noatime")[1]
     assert (rows["pve2"]["sync"], rows["pve2"]["guests_to_move"]) == ("pending", [100])
+    assert rows["pve2"]["details"][1:] == ["fast is in use by VM 100"]
     assert "noatime" in line_of(two) and "noatime" not in live_options(two)
     assert two.is_guarded("fast")
 
