@@ -14,16 +14,39 @@ static void append_field(struct pnr_text *text, const char *field)
 		text->failed |= *field != '\0';
 }
 
+/* What fstab must remember for us; what the kernel needs is pnr_storage_mount_options(). */
+static void append_our_options(const struct pnr_storage *storage, struct pnr_text *text)
+{
+	char *standby = PNR_FMT("%s", storage->standby);
+
+	/* A comma would end the option. */
+	for (char *comma; (comma = strchr(standby, ','));)
+		*comma = '+';
+	pnr_text_printf(text, ",nofail,_netdev," PNR_FSTAB_PREFIX "id=%s", storage->id);
+	if (storage->boot_wait != PNR_DEFAULT_BOOT_WAIT)
+		pnr_text_printf(text, "," PNR_FSTAB_PREFIX "boot-wait=%u", storage->boot_wait);
+	if (storage->without_guest_disks)
+		pnr_text_printf(text, "," PNR_FSTAB_PREFIX "guest-disks=no");
+	if (storage->prefer_rdma)
+		pnr_text_printf(text, "," PNR_FSTAB_PREFIX "transport=prefer-rdma");
+	if (storage->ignore_probe)
+		pnr_text_printf(text, "," PNR_FSTAB_PREFIX "probe=ignore");
+	if (*standby)
+		pnr_text_printf(text, "," PNR_FSTAB_PREFIX "standby=%s", standby);
+	if (storage->abandon_after)
+		pnr_text_printf(text, "," PNR_FSTAB_PREFIX "abandon-after=%u",
+				storage->abandon_after);
+	if (storage->spread)
+		pnr_text_printf(text, "," PNR_FSTAB_PREFIX "spread=1");
+}
+
 void pnr_entry_format(const struct pnr_storage *storage, struct pnr_text *text)
 {
 	append_field(text, PNR_SOURCE(storage));
 	append_field(text, storage->path);
 	append_field(text, "nfs");
 	pnr_storage_mount_options(storage, text);
-	pnr_text_printf(text, ",nofail,_netdev," PNR_FSTAB_PREFIX "id=%s", storage->id);
-	for (size_t i = 0; i < PNR_SET_COUNT; i++)
-		if (pnr_mount_settings[i].write)
-			pnr_mount_settings[i].write(storage, text);
+	append_our_options(storage, text);
 	pnr_text_printf(text, " 0 0");
 }
 

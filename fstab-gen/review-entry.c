@@ -1,13 +1,12 @@
-#include "fstab-gen/review-entry.h"
-
+/* The review of one NFS entry. */
 #include <arpa/inet.h>
 #include <libmount.h>
 #include <limits.h>
 
 #include "base/array.h"
-#include "base/cleanup.h"
-#include "fstab-gen/entry.h"
 #include "base/standby.h"
+#include "fstab-gen/entry.h"
+#include "fstab-gen/review.h"
 
 #define SMALL_TRANSFER 65536
 #define SHORT_TIMEO 100	       /* tenths of a second */

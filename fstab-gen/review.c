@@ -1,20 +1,44 @@
 /* The file as a whole: how it was saved, its broken lines, and how its entries meet. */
 #include "fstab-gen/review.h"
 
-#include <limits.h>
-#include <search.h>
-
 #include "base/array.h"
 #include "base/cleanup.h"
+#include "base/escape.h"
+#include "base/index.h"
 #include "base/path.h"
 
 #define BOM "\xef\xbb\xbf"
 #define NO_BREAK_SPACE "\xc2\xa0"
 
-/* Trees of the first entry for each mount point and each ID. */
-struct index {
-	void *paths, *ids;
+/* The first entry for each mount point and for each ID. */
+struct firsts {
+	struct pnr_index paths, ids;
 };
+
+void pnr_fstab_review_add(struct pnr_fstab_review *review, struct pnr_fstab_finding finding,
+			  const char *seen, const char *remedy)
+{
+	struct pnr_fstab_finding *item = PNR_APPEND(review);
+	char buffer[512];
+
+	if (item) {
+		*item = finding;
+		item->line = finding.entry ? finding.entry->line.number : finding.line;
+		item->seen = strdup(pnr_escape(buffer, sizeof(buffer), seen));
+		item->remedy = strdup(pnr_escape(buffer, sizeof(buffer), remedy));
+	}
+	review->failed |= !item || !item->seen || !item->remedy;
+}
+
+void pnr_drop_fstab_review(struct pnr_fstab_review *review)
+{
+	PNR_EACH(finding, review) {
+		free(finding->seen);
+		free(finding->remedy);
+	}
+	free(review->items);
+	*review = (struct pnr_fstab_review){ 0 };
+}
 
 static void line_error(struct pnr_fstab_review *review, unsigned line, const char *code,
 		       const char *seen, const char *remedy)
@@ -105,45 +129,17 @@ static bool is_blank_or_comment(const struct pnr_line *line)
 	return indent >= line->length || line->start[indent] == '#';
 }
 
-static int by_path(const void *a, const void *b)
-{
-	return strcmp(((const struct pnr_fstab_entry *)a)->path,
-		      ((const struct pnr_fstab_entry *)b)->path);
-}
-
-static int by_id(const void *a, const void *b)
-{
-	return strcmp(((const struct pnr_fstab_entry *)a)->id,
-		      ((const struct pnr_fstab_entry *)b)->id);
-}
-
-static const struct pnr_fstab_entry *entry_in(void *node)
-{
-	return node ? *(const struct pnr_fstab_entry **)node : NULL;
-}
-
-static void keep(void *entry)
-{
-	(void)entry;
-}
-
-static void pnr_drop_index(struct index *index)
-{
-	tdestroy(index->paths, keep);
-	tdestroy(index->ids, keep);
-}
-
-static void review_duplicates(const struct index *index, const struct pnr_fstab_entry *entry,
+static void review_duplicates(const struct firsts *firsts, const struct pnr_fstab_entry *entry,
 			      struct pnr_fstab_review *review)
 {
-	const struct pnr_fstab_entry *first = entry_in(tfind(entry, &index->paths, by_path));
+	const struct pnr_fstab_entry *first = pnr_index_get(&firsts->paths, entry->path);
 
 	if (first && first != entry && entry->path[0] == '/' && !pnr_equal(entry->type, "swap"))
 		entry_error(review, entry, "duplicate-mount-point",
 			    PNR_FMT("line %u mounts on %.250s already, and systemd uses only that",
 				    first->line.number, entry->path),
 			    "remove one of the two lines");
-	first = entry->id ? entry_in(tfind(entry, &index->ids, by_id)) : NULL;
+	first = pnr_index_get(&firsts->ids, entry->id);
 	if (first && first != entry)
 		entry_error(review, entry, "duplicate-id",
 			    PNR_FMT("line %u is the storage '%.200s' already", first->line.number,
@@ -153,14 +149,13 @@ static void review_duplicates(const struct index *index, const struct pnr_fstab_
 
 /* The nearest NFS entry, other than @entry, that @path lies on. */
 static const struct pnr_fstab_entry *
-share_holding(const struct index *index, const struct pnr_fstab_entry *entry, const char *path)
+share_holding(const struct firsts *firsts, const struct pnr_fstab_entry *entry, const char *path)
 {
 	char folder[PATH_MAX];
-	struct pnr_fstab_entry key = { .path = folder };
 
 	PNR_COPY(folder, path);
 	for (; folder[0] == '/' && folder[1]; pnr_path_to_parent(folder)) {
-		const struct pnr_fstab_entry *found = entry_in(tfind(&key, &index->paths, by_path));
+		const struct pnr_fstab_entry *found = pnr_index_get(&firsts->paths, folder);
 
 		if (found && found->nfs && !pnr_equal(found->path, entry->path))
 			return found;
@@ -168,13 +163,13 @@ share_holding(const struct index *index, const struct pnr_fstab_entry *entry, co
 	return NULL;
 }
 
-static void review_boot_order(const struct index *index, const struct pnr_fstab_entry *entry,
+static void review_boot_order(const struct firsts *firsts, const struct pnr_fstab_entry *entry,
 			      struct pnr_fstab_review *review)
 {
-	const struct pnr_fstab_entry *share = share_holding(index, entry, entry->path);
+	const struct pnr_fstab_entry *share = share_holding(firsts, entry, entry->path);
 
 	if (!share)
-		share = share_holding(index, entry, entry->source);
+		share = share_holding(firsts, entry, entry->source);
 	if (!share || !pnr_fstab_holds_up_boot(entry) || (entry->network && !share->id))
 		return;
 	entry_error(review, entry, "boot-cycle",
@@ -184,7 +179,7 @@ static void review_boot_order(const struct index *index, const struct pnr_fstab_
 		    "add _netdev,nofail to this line's options");
 }
 
-static void review_line(const struct index *index, const struct pnr_line *line,
+static void review_line(const struct firsts *firsts, const struct pnr_line *line,
 			const struct pnr_fstab_entry *entry, struct pnr_fstab_review *review)
 {
 	if (line->number == 1 && pnr_after(line->start, BOM))
@@ -205,8 +200,8 @@ static void review_line(const struct index *index, const struct pnr_line *line,
 		report_missing_field(entry, review);
 		return;
 	}
-	review_duplicates(index, entry, review);
-	review_boot_order(index, entry, review);
+	review_duplicates(firsts, entry, review);
+	review_boot_order(firsts, entry, review);
 	if (entry->nfs || entry->id)
 		pnr_fstab_review_entry(entry, review);
 }
@@ -214,19 +209,23 @@ static void review_line(const struct index *index, const struct pnr_line *line,
 int pnr_fstab_review(const struct pnr_fstab *fstab, struct pnr_fstab_review *review,
 		     struct pnr_error *err)
 {
-	PNR_AUTO(index) struct index index = { 0 };
+	struct firsts firsts = { 0 };
 	struct pnr_line line = { 0 };
 	bool has_lines = pnr_fstab_review_encoding(fstab->text, review);
 	size_t next = 0;
 
-	PNR_EACH(entry, fstab)
-		if (!tsearch(entry, &index.paths, by_path) ||
-		    (entry->id && !tsearch(entry, &index.ids, by_id)))
-			return pnr_fail_memory(err);
+	PNR_EACH(entry, fstab) {
+		pnr_index_put(&firsts.paths, entry->path, entry);
+		if (entry->id)
+			pnr_index_put(&firsts.ids, entry->id, entry);
+	}
+	review->failed |= firsts.paths.failed || firsts.ids.failed;
 	while (has_lines && pnr_text_next_line(fstab->text, &line)) {
 		bool parsed = next < fstab->count && fstab->items[next].line.number == line.number;
 
-		review_line(&index, &line, parsed ? &fstab->items[next++] : NULL, review);
+		review_line(&firsts, &line, parsed ? &fstab->items[next++] : NULL, review);
 	}
+	pnr_drop_index(&firsts.paths);
+	pnr_drop_index(&firsts.ids);
 	return review->failed ? pnr_fail_memory(err) : 0;
 }

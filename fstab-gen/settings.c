@@ -54,14 +54,6 @@ static int set_transport(struct pnr_storage *storage, const char *value, struct 
 	return 0;
 }
 
-static void write_transport(const struct pnr_storage *storage, struct pnr_text *options)
-{
-	if (storage->prefer_rdma)
-		pnr_text_printf(options, "," PNR_FSTAB_PREFIX "transport=prefer-rdma");
-	if (storage->ignore_probe)
-		pnr_text_printf(options, "," PNR_FSTAB_PREFIX "probe=ignore");
-}
-
 static int set_nconnect(struct pnr_storage *storage, const char *value, struct pnr_error *err)
 {
 	return set_number(&storage->nconnect, "nconnect", value, 1, PNR_NCONNECT_MAX, err);
@@ -83,14 +75,6 @@ static int set_boot_wait(struct pnr_storage *storage, const char *value, struct 
 			  BOOT_WAIT_MAX, err);
 }
 
-static void write_boot_wait(const struct pnr_storage *storage, struct pnr_text *options)
-{
-	if (storage->boot_wait != PNR_DEFAULT_BOOT_WAIT)
-		pnr_text_printf(options, "," PNR_FSTAB_PREFIX "boot-wait=%u", storage->boot_wait);
-	if (storage->without_guest_disks)
-		pnr_text_printf(options, "," PNR_FSTAB_PREFIX "guest-disks=no");
-}
-
 static int set_abandon_after(struct pnr_storage *storage, const char *value, struct pnr_error *err)
 {
 	storage->abandon_after = 0;
@@ -98,30 +82,6 @@ static int set_abandon_after(struct pnr_storage *storage, const char *value, str
 		return 0;
 	return set_number(&storage->abandon_after, "the seconds after which to abandon", value,
 			  ABANDON_AFTER_MIN, ABANDON_AFTER_MAX, err);
-}
-
-static void write_abandon_after(const struct pnr_storage *storage, struct pnr_text *options)
-{
-	if (storage->abandon_after)
-		pnr_text_printf(options, "," PNR_FSTAB_PREFIX "abandon-after=%u",
-				storage->abandon_after);
-}
-
-static void get_abandon_after(const struct pnr_storage *storage, struct pnr_text *value)
-{
-	if (storage->abandon_after)
-		pnr_text_printf(value, "%u", storage->abandon_after);
-}
-
-/* A comma would end the option. */
-static void write_standby(const struct pnr_storage *storage, struct pnr_text *options)
-{
-	char *list = PNR_FMT("%s", storage->standby);
-
-	for (char *comma; (comma = strchr(list, ','));)
-		*comma = '+';
-	if (*list)
-		pnr_text_printf(options, "," PNR_FSTAB_PREFIX "standby=%s", list);
 }
 
 static int set_spread(struct pnr_storage *storage, const char *value, struct pnr_error *err)
@@ -133,69 +93,51 @@ static int set_spread(struct pnr_storage *storage, const char *value, struct pnr
 	return 0;
 }
 
-static void write_spread(const struct pnr_storage *storage, struct pnr_text *options)
-{
-	if (storage->spread)
-		pnr_text_printf(options, "," PNR_FSTAB_PREFIX "spread=1");
-}
-
-static void get_path(const struct pnr_storage *storage, struct pnr_text *value)
-{
-	pnr_text_printf(value, "%s", storage->path);
-}
-
-/* Only the protocol can say that a name stands for its IPv6 address. */
-static void get_options(const struct pnr_storage *storage, struct pnr_text *value)
-{
-	if (storage->ipv6 && !pnr_server_is_address(storage->server))
-		pnr_text_printf(value, "proto=%s6",
-				storage->prefer_rdma ? "rdma"
-						     : pnr_transport_name(storage->transport));
-	if (storage->options[0])
-		pnr_text_join(value, ",", storage->options);
-}
-
-static void get_boot_wait(const struct pnr_storage *storage, struct pnr_text *value)
-{
-	pnr_text_printf(value, "%s",
-			storage->without_guest_disks ? PNR_AUTOMATIC_BOOT_WAIT
-						     : PNR_FMT("%u", storage->boot_wait));
-}
-
-static void get_transport(const struct pnr_storage *storage, struct pnr_text *value)
-{
-	pnr_text_printf(value, "%s",
-			storage->prefer_rdma ? "prefer-rdma"
-					     : pnr_transport_name(storage->transport));
-}
-
-static void get_port(const struct pnr_storage *storage, struct pnr_text *value)
-{
-	pnr_text_printf(value, "%u", pnr_storage_unusual_port(storage));
-}
-
-static void get_version(const struct pnr_storage *storage, struct pnr_text *value)
-{
-	pnr_text_printf(value, "%s",
-			storage->version ? pnr_nfs_version_name(storage->version) : "default");
-}
-
-static void get_nconnect(const struct pnr_storage *storage, struct pnr_text *value)
-{
-	pnr_text_printf(value, "%u", storage->nconnect ?: 1);
-}
-
-static void get_standby(const struct pnr_storage *storage, struct pnr_text *value)
-{
-	pnr_text_printf(value, "%s", storage->standby);
-}
-
-static void get_spread(const struct pnr_storage *storage, struct pnr_text *value)
-{
-	pnr_text_printf(value, "%s", storage->spread ? "1" : "0");
-}
-
 const struct pnr_mount_setting pnr_mount_settings[] = {
 #define SETTING(constant, flag, placeholder, help, ...) { flag, __VA_ARGS__ },
 #include "fstab-gen/settings.def"
 };
+
+void pnr_mount_setting_get(const struct pnr_storage *storage, enum pnr_mount_setting_id setting,
+			   struct pnr_text *value)
+{
+	const char *transport = pnr_transport_name(storage->transport);
+
+	switch (setting) {
+	case PNR_SET_PATH:
+		return pnr_text_printf(value, "%s", storage->path);
+	case PNR_SET_OPTIONS:
+		/* Only the protocol can say that a name stands for its IPv6 address. */
+		if (storage->ipv6 && !pnr_server_is_address(storage->server))
+			pnr_text_printf(value, "proto=%s6",
+					storage->prefer_rdma ? "rdma" : transport);
+		if (storage->options[0])
+			pnr_text_join(value, ",", storage->options);
+		return;
+	case PNR_SET_BOOT_WAIT:
+		if (storage->without_guest_disks)
+			return pnr_text_printf(value, PNR_AUTOMATIC_BOOT_WAIT);
+		return pnr_text_printf(value, "%u", storage->boot_wait);
+	case PNR_SET_TRANSPORT:
+		return pnr_text_printf(value, "%s",
+				       storage->prefer_rdma ? "prefer-rdma" : transport);
+	case PNR_SET_PORT:
+		return pnr_text_printf(value, "%u", pnr_storage_unusual_port(storage));
+	case PNR_SET_NFS_VERSION:
+		return pnr_text_printf(value, "%s",
+				       storage->version ? pnr_nfs_version_name(storage->version)
+							: "default");
+	case PNR_SET_NCONNECT:
+		return pnr_text_printf(value, "%u", storage->nconnect ?: 1);
+	case PNR_SET_STANDBY:
+		return pnr_text_printf(value, "%s", storage->standby);
+	case PNR_SET_ABANDON_AFTER:
+		if (storage->abandon_after)
+			pnr_text_printf(value, "%u", storage->abandon_after);
+		return;
+	case PNR_SET_SPREAD:
+		return pnr_text_printf(value, "%d", storage->spread);
+	case PNR_SET_COUNT:
+		return;
+	}
+}

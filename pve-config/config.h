@@ -2,7 +2,6 @@
 #pragma once
 
 #include "base/storage.h"
-#include "pve-config/problems.h"
 
 /* The version of libpve-storage-perl, which decides what keys and types there are. */
 typedef unsigned pnr_pve_version;
@@ -11,6 +10,47 @@ typedef unsigned pnr_pve_version;
 
 /* The largest file that pmxcfs holds. */
 #define PNR_CONFIG_MAX 1048576
+
+/* What Proxmox VE makes of a file that is not as it would have written it. */
+enum pnr_problem_kind {
+	PNR_PROBLEM_BOM,
+	PNR_PROBLEM_UTF16,
+	PNR_PROBLEM_CR,
+	PNR_PROBLEM_CRLF,
+	PNR_PROBLEM_NO_EMPTY_LINE,
+	PNR_PROBLEM_BAD_HEADER,
+	PNR_PROBLEM_BAD_ID,
+	PNR_PROBLEM_MISSING_KEY,
+	PNR_PROBLEM_BAD_PATH,
+	PNR_PROBLEM_NONE_MIXED,
+	PNR_PROBLEM_UNKNOWN_TYPE,
+	PNR_PROBLEM_STRAY_LINE,
+	PNR_PROBLEM_NOT_A_KEY,
+	PNR_PROBLEM_UNKNOWN_KEY,
+	PNR_PROBLEM_REPEATED_KEY,
+	PNR_PROBLEM_BAD_VALUE,
+	PNR_PROBLEM_REPEATED_ID,
+	PNR_PROBLEM_LOCAL_REPLACED,
+};
+
+struct pnr_problem {
+	enum pnr_problem_kind kind;
+	unsigned line;
+	size_t offset;	  /* of that line */
+	const char *hint; /* static text that completes the remedy, or NULL */
+};
+
+/* Sorted by line. */
+struct pnr_problems {
+	struct pnr_problem *items;
+	size_t count;
+};
+
+/* Whether a whole storage is lost or broken by it, and not just a line. */
+bool pnr_problem_is_serious(const struct pnr_problem *problem);
+/* @text is the file. The code of @ret names the kind. */
+void pnr_problem_describe(const struct pnr_problem *problem, const struct pnr_text *text,
+			  struct pnr_error *ret);
 
 struct pnr_property {
 	char *key, *value;
@@ -71,3 +111,6 @@ int pnr_config_check_hidden(const struct pnr_config *config, const char *id, str
 
 /* The folder of a content type, relative to the path. @content_dirs is that key's value or NULL. */
 void pnr_content_folder(const char *type, const char *content_dirs, char *buffer, size_t size);
+
+/* The path that must be a mount point, or a link to one, for @stanza to be active; or NULL. */
+const char *pnr_stanza_mount_point(const struct pnr_stanza *stanza);

@@ -24,6 +24,9 @@ struct pnr_edit {
 /* Checks a value as PVE would. Fails with PNR_E_USAGE, or "pve-too-old" for a key newer than it. */
 int pnr_setting_check(const char *type, const struct pnr_setting *setting, pnr_pve_version version,
 		      struct pnr_error *err);
+/* The same, and gives it as pnr_stanza_get() would: empty for a key that is to be deleted. */
+int pnr_setting_read(const char *type, const struct pnr_setting *setting, pnr_pve_version version,
+		     struct pnr_text *ret, struct pnr_error *err);
 
 /*
  * Gives the whole file after @edit, checked by parsing it again. A value that already means the

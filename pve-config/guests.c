@@ -1,24 +1,19 @@
 #include "pve-config/guests.h"
 
 #include <fcntl.h>
+#include <glob.h>
 #include <signal.h>
 #include <sys/file.h>
+#include <sys/stat.h>
 
 #include "base/array.h"
 #include "base/cleanup.h"
 #include "base/file.h"
 #include "base/path.h"
-#include "pve-config/access.h"
 #include "pve-config/ha.h"
+#include "pve-config/pmxcfs.h"
 
 #define NODES PNR_PMXCFS_FOLDER "/nodes"
-#define HA_RESOURCES PNR_PMXCFS_FOLDER "/ha/resources.cfg"
-
-/* The child sends one of these for each guest, followed by its configuration. */
-struct record {
-	struct pnr_guest guest;
-	size_t length;
-};
 
 /* The next entry of @folder, which may be NULL, that is not hidden. */
 static const char *next_name(DIR *folder)
@@ -46,30 +41,19 @@ static bool read_vmid(const char *name, unsigned *ret)
 	       pnr_parse_number(PNR_FMT("%.*s", stem, name), 1, UINT_MAX, ret);
 }
 
-static int send_folder(const struct pnr_ctx *ctx, const char *node, bool container,
+/* Each file goes by the name NODE/KIND/VMID. */
+static int send_folder(const struct pnr_ctx *ctx, const char *node, const char *kind,
 		       struct pnr_text *output)
 {
-	const char *path = PNR_FMT(NODES "/%s/%s", node, container ? "lxc" : "qemu-server");
+	const char *path = PNR_FMT(NODES "/%s/%s", node, kind);
 	PNR_AUTO(closedir) DIR *folder = opendir(PNR_PATH(ctx, "%s", path));
-	struct record record = { { .container = container } };
 	int r = check_opened(folder);
+	unsigned vmid;
 
-	PNR_COPY(record.guest.node, node);
-	for (const char *name; r == 0 && (name = next_name(folder));) {
-		PNR_AUTO(text) struct pnr_text text = { 0 };
-
-		if (!read_vmid(name, &record.guest.vmid))
-			continue;
-		r = pnr_pmxcfs_read_in_child(ctx, PNR_FMT("%s/%u.conf", path, record.guest.vmid),
-					     &text);
-		record.length = text.length;
-		if (r == 0) {
-			pnr_text_append(output, &record, sizeof(record));
-			pnr_text_append(output, text.data, text.length);
-		} else if (r == -ENOENT) {
-			r = 0;
-		}
-	}
+	for (const char *name; (name = next_name(folder));)
+		if (read_vmid(name, &vmid))
+			pnr_pmxcfs_send(ctx, PNR_FMT("%.64s/%s/%u", node, kind, vmid),
+					PNR_FMT("%s/%u.conf", path, vmid), output);
 	return r;
 }
 
@@ -80,7 +64,8 @@ static int send_guests(const struct pnr_ctx *ctx, const void *input, struct pnr_
 
 	(void)input;
 	for (const char *name; r == 0 && (name = next_name(nodes));)
-		r = send_folder(ctx, name, false, output) ?: send_folder(ctx, name, true, output);
+		r = send_folder(ctx, name, "qemu-server", output)
+			    ?: send_folder(ctx, name, "lxc", output);
 	return r;
 }
 
@@ -121,26 +106,21 @@ static bool is_busy(const struct pnr_ctx *ctx, const struct pnr_guest *guest)
 	return fd == -EWOULDBLOCK;
 }
 
-static int receive_guests(const struct pnr_ctx *ctx, const struct pnr_text *records,
-			  struct pnr_guests *guests)
+static int add_guest(const struct pnr_ctx *ctx, struct pnr_pmxcfs_file *file,
+		     struct pnr_guests *guests)
 {
-	struct record record;
+	struct pnr_guest *guest = PNR_APPEND(guests);
+	char *rest = file->name;
 
-	for (size_t at = 0; at < records->length; at += sizeof(record) + record.length) {
-		PNR_AUTO(text) struct pnr_text text = { 0 };
-		struct pnr_guest *guest = PNR_APPEND(guests);
-
-		memcpy(&record, records->data + at, sizeof(record));
-		pnr_text_append(&text, records->data + at + sizeof(record), record.length);
-		if (!guest || text.failed ||
-		    pnr_guest_config_parse(&text, &record.guest.config) < 0)
-			return -ENOMEM;
-		*guest = record.guest;
-		/* In this order, since a start ends with the process running. */
-		guest->busy = is_busy(ctx, guest);
-		guest->running = is_running(ctx, guest);
-	}
-	return 0;
+	if (!guest)
+		return -ENOMEM;
+	PNR_COPY(guest->node, strsep(&rest, "/"));
+	guest->container = pnr_equal(strsep(&rest, "/"), "lxc");
+	pnr_parse_number(rest, 1, UINT_MAX, &guest->vmid);
+	/* In this order, since a start ends with the process running. */
+	guest->busy = is_busy(ctx, guest);
+	guest->running = is_running(ctx, guest);
+	return pnr_guest_config_parse(&file->text, &guest->config);
 }
 
 static int by_vmid(const void *first, const void *second)
@@ -150,48 +130,29 @@ static int by_vmid(const void *first, const void *second)
 	return (a->vmid > b->vmid) - (a->vmid < b->vmid);
 }
 
-static void sort_and_drop_repeats(struct pnr_guests *guests)
-{
-	size_t kept = 0;
-
-	if (guests->count)
-		qsort(guests->items, guests->count, sizeof(*guests->items), by_vmid);
-	PNR_EACH(guest, guests) {
-		const struct pnr_guest *last = kept ? &guests->items[kept - 1] : NULL;
-
-		if (last && last->vmid == guest->vmid && pnr_equal(last->node, guest->node))
-			pnr_drop_guest_config(&guest->config);
-		else
-			guests->items[kept++] = *guest;
-	}
-	guests->count = kept;
-}
-
-/* HA starts a resource at boot, whatever onboot says, unless its state tells it not to. */
-static void apply_ha(const struct pnr_text *resources, struct pnr_guests *guests)
-{
-	PNR_AUTO(ha) struct pnr_ha ha = { .resources = pnr_ha_parse_sections(resources, true) };
-
-	PNR_EACH(guest, guests)
-		guest->config.on_boot |= pnr_ha_wants_started(&ha, PNR_HA_SID(guest));
-}
-
 int pnr_guests_read(const struct pnr_ctx *ctx, struct pnr_guests *ret, struct pnr_error *err)
 {
 	struct pnr_pmxcfs_call call = { "cannot read the guests in " NODES, send_guests };
-	PNR_AUTO(text) struct pnr_text text = { 0 };
-	int r = pnr_pmxcfs_run(ctx, call, &text, err);
+	PNR_AUTO(pmxcfs_files) struct pnr_pmxcfs_files files = { 0 };
+	PNR_AUTO(ha) struct pnr_ha ha = { 0 };
+	int r = pnr_pmxcfs_collect(ctx, call, &files, err);
 
 	pnr_drop_guests(ret);
-	if (r < 0)
+	if (r < 0 || !files.count)
 		return r;
-	if (receive_guests(ctx, &text, ret) < 0)
-		return pnr_fail_memory(err);
-	sort_and_drop_repeats(ret);
-	r = ret->count ? pnr_pmxcfs_read(ctx, HA_RESOURCES, &text, err) : 0;
-	if (r > 0)
-		apply_ha(&text, ret);
-	return r < 0 ? r : 0;
+	PNR_EACH(file, &files) {
+		r = file->error ?: add_guest(ctx, file, ret);
+		if (r < 0) {
+			pnr_drop_guests(ret);
+			return pnr_fail_errno(err, r, call.what);
+		}
+	}
+	qsort(ret->items, ret->count, sizeof(*ret->items), by_vmid);
+	/* HA starts a resource at boot, whatever onboot says, unless its state tells it not to. */
+	r = pnr_ha_read_resources(ctx, &ha, err);
+	PNR_EACH(guest, ret)
+		guest->config.on_boot |= pnr_ha_wants_started(&ha, PNR_HA_SID(guest));
+	return r;
 }
 
 void pnr_drop_guests(struct pnr_guests *guests)
@@ -200,4 +161,65 @@ void pnr_drop_guests(struct pnr_guests *guests)
 		pnr_drop_guest_config(&guest->config);
 	free(guests->items);
 	*guests = (struct pnr_guests){ 0 };
+}
+
+struct question {
+	const char *self;
+	const struct pnr_whereabouts *guests;
+	size_t count;
+};
+
+static bool is_on(const char *folder, struct pnr_whereabouts *guest)
+{
+	struct stat status;
+
+	if (stat(PNR_FMT("%s/qemu-server/%u.conf", folder, guest->vmid), &status) < 0 &&
+	    stat(PNR_FMT("%s/lxc/%u.conf", folder, guest->vmid), &status) < 0)
+		return false;
+	PNR_COPY(guest->node, strrchr(folder, '/') + 1);
+	guest->stamp = status.st_ctim.tv_sec * 1000000000LL + status.st_ctim.tv_nsec;
+	return true;
+}
+
+static int search(const struct pnr_ctx *ctx, const void *input, struct pnr_text *output)
+{
+	const struct question *question = input;
+	const char *own = PNR_PATH(ctx, NODES "/%s", question->self);
+	glob_t nodes = { 0 };
+
+	glob(PNR_PATH(ctx, NODES "/*"), 0, NULL, &nodes);
+	for (size_t i = 0; i < question->count; i++) {
+		struct pnr_whereabouts guest = { question->guests[i].vmid };
+
+		is_on(own, &guest);
+		for (size_t j = 0; !guest.node[0] && j < nodes.gl_pathc; j++)
+			is_on(nodes.gl_pathv[j], &guest);
+		guest.is_here = pnr_equal(guest.node, question->self);
+		pnr_text_append(output, &guest, sizeof(guest));
+	}
+	globfree(&nodes);
+	return 0;
+}
+
+/* Quorum comes first: a node that has just regained it may have been out of date a moment ago. */
+int pnr_whereabouts_read(const struct pnr_ctx *ctx, struct pnr_whereabouts *guests, size_t count,
+			 struct pnr_error *err)
+{
+	PNR_AUTO(text) struct pnr_text output = { 0 };
+	char self[PNR_NODE_NAME_SIZE];
+	struct question question = { self, guests, count };
+	struct pnr_pmxcfs_call call = { "cannot read the guests in " NODES, search, &question };
+	struct pnr_pmxcfs state;
+	int r = pnr_pmxcfs_state(ctx, &state, err);
+
+	pnr_host_name(ctx, self);
+	if (r == 0 || !state.installed)
+		r = pnr_pmxcfs_run(ctx, call, &output, err);
+	if (r < 0 || output.length != count * sizeof(*guests))
+		return r < 0 ? r : pnr_fail_memory(err);
+	for (size_t i = 0; i < count; i++) {
+		memcpy(&guests[i], pnr_text_string(&output) + i * sizeof(*guests), sizeof(*guests));
+		guests[i].is_certain = state.quorate;
+	}
+	return 0;
 }

@@ -1,7 +1,6 @@
 /* The guests of the whole cluster. */
 #pragma once
 
-#include "base/ctx.h"
 #include "pve-config/members.h"
 #include "pve-config/volumes.h"
 
@@ -30,3 +29,17 @@ int pnr_guest_lock(const struct pnr_ctx *ctx, const struct pnr_guest *guest, boo
 
 /* "VM 100" or "CT 101", until the end of the enclosing block. */
 #define PNR_GUEST_NAME(guest) PNR_FMT("%s %u", (guest)->container ? "CT" : "VM", (guest)->vmid)
+
+/* On which node a guest is. Its configuration lies in that node's directory, and moves with it. */
+struct pnr_whereabouts {
+	unsigned vmid;
+	char node[PNR_NODE_NAME_SIZE]; /* "" if there is no such guest */
+	bool is_here;
+	bool is_certain; /* /etc/pve is quorate, so this is not out of date */
+	/* When the file last changed, or 0. pmxcfs counts a move as a change, as others do. */
+	int64_t stamp;
+};
+
+/* Fills in each of @guests for its VMID. Without any /etc/pve, there is no guest anywhere. */
+int pnr_whereabouts_read(const struct pnr_ctx *ctx, struct pnr_whereabouts *guests, size_t count,
+			 struct pnr_error *err);

@@ -4,17 +4,13 @@
 #include <sys/param.h>
 
 #include "base/cleanup.h"
-#include "pve-config/access.h"
+#include "pve-config/pmxcfs.h"
 #include "pve-config/syntax.h"
 
 #define FOLDER PNR_PMXCFS_FOLDER "/ha/"
+#define RESOURCES FOLDER "resources.cfg"
 #define LRM_STATUS PNR_PMXCFS_FOLDER "/nodes/%s/lrm_status"
 #define STRING(span) PNR_FMT("%.*s", (int)(span).length, (span).start)
-
-static void set_span(json_object *section, const char *key, struct pnr_span value)
-{
-	pnr_json_set(section, key, json_object_new_string_len(value.start, (int)value.length));
-}
 
 json_object *pnr_ha_parse_sections(const struct pnr_text *text, bool has_typed_ids)
 {
@@ -37,30 +33,29 @@ json_object *pnr_ha_parse_sections(const struct pnr_text *text, bool has_typed_i
 					       json_object_new_object());
 			pnr_json_set_string(section, "type", type);
 		} else if (pnr_split_property(span, &key, &value)) {
-			set_span(section, STRING(key), value);
+			pnr_json_set(section, STRING(key),
+				     json_object_new_string_len(value.start, (int)value.length));
 		}
 	}
 	return sections;
 }
 
-static int read_status(const struct pnr_ctx *ctx, const char *path, json_object **ret,
-		       struct pnr_error *err)
+static int read_file(const struct pnr_ctx *ctx, const char *path, json_object **ret,
+		     struct pnr_error *err)
 {
 	PNR_AUTO(text) struct pnr_text text = { 0 };
 	int r = pnr_pmxcfs_read(ctx, path, &text, err);
 
-	*ret = r > 0 ? pnr_json_parse(&text) : NULL;
+	if (r > 0 && pnr_equal(strrchr(path, '.'), ".cfg"))
+		*ret = pnr_ha_parse_sections(&text, pnr_equal(path, RESOURCES));
+	else if (r > 0)
+		*ret = pnr_json_parse(&text);
 	return MIN(r, 0);
 }
 
-static int read_sections(const struct pnr_ctx *ctx, const char *path, bool has_typed_ids,
-			 json_object **ret, struct pnr_error *err)
+int pnr_ha_read_resources(const struct pnr_ctx *ctx, struct pnr_ha *ret, struct pnr_error *err)
 {
-	PNR_AUTO(text) struct pnr_text text = { 0 };
-	int r = pnr_pmxcfs_read(ctx, path, &text, err);
-
-	*ret = r > 0 ? pnr_ha_parse_sections(&text, has_typed_ids) : NULL;
-	return MIN(r, 0);
+	return read_file(ctx, RESOURCES, &ret->resources, err);
 }
 
 int pnr_ha_read(const struct pnr_ctx *ctx, struct pnr_ha *ret, struct pnr_error *err)
@@ -70,15 +65,15 @@ int pnr_ha_read(const struct pnr_ctx *ctx, struct pnr_ha *ret, struct pnr_error 
 	/* First, because the master takes a command from there before it changes its status. */
 	int r = pnr_pmxcfs_read(ctx, FOLDER "crm_commands", &ret->commands, err);
 
-	r = r < 0 ? r : read_status(ctx, FOLDER "manager_status", &ret->manager, err);
-	r = r ?: read_sections(ctx, FOLDER "resources.cfg", true, &ret->resources, err);
-	r = r ?: read_sections(ctx, FOLDER "rules.cfg", false, &ret->rules, err);
-	r = r ?: read_sections(ctx, FOLDER "groups.cfg", false, &ret->groups, err);
+	r = r < 0 ? r : read_file(ctx, FOLDER "manager_status", &ret->manager, err);
+	r = r ?: pnr_ha_read_resources(ctx, ret, err);
+	r = r ?: read_file(ctx, FOLDER "rules.cfg", &ret->rules, err);
+	r = r ?: read_file(ctx, FOLDER "groups.cfg", &ret->groups, err);
 	ret->lrms = json_object_new_object();
 	PNR_JSON_MEMBERS(node, pnr_json_get(ret->manager, "node_status")) {
 		json_object *status = NULL;
 
-		r = r ?: read_status(ctx, PNR_FMT(LRM_STATUS, node.key), &status, err);
+		r = r ?: read_file(ctx, PNR_FMT(LRM_STATUS, node.key), &status, err);
 		if (status)
 			pnr_json_set(ret->lrms, node.key, status);
 	}

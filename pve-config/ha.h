@@ -14,6 +14,8 @@ struct pnr_ha {
 };
 
 int pnr_ha_read(const struct pnr_ctx *ctx, struct pnr_ha *ret, struct pnr_error *err);
+/* Only its @resources. */
+int pnr_ha_read_resources(const struct pnr_ctx *ctx, struct pnr_ha *ret, struct pnr_error *err);
 void pnr_drop_ha(struct pnr_ha *ha);
 /* With @has_typed_ids, the ID of the section "vm: 100" is "vm:100". */
 json_object *pnr_ha_parse_sections(const struct pnr_text *text, bool has_typed_ids);

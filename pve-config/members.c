@@ -7,9 +7,8 @@
 #include "base/file.h"
 #include "base/json.h"
 #include "base/path.h"
-#include "pve-config/access.h"
-#include "pve-config/syntax.h"
-#include "pve-config/values.h"
+#include "pve-config/pmxcfs.h"
+#include "pve-config/schema.h"
 
 #define MEMBERS "/etc/pve/.members"
 
@@ -44,20 +43,6 @@ static int add_member(struct pnr_members *members, const char *name, json_object
 	return 0;
 }
 
-static int add_members(struct pnr_members *members, json_object *list, struct pnr_error *err)
-{
-	if (!json_object_is_type(list, json_type_object))
-		return add_member(members, members->self, NULL, err);
-	json_object_object_foreach(list, name, details) {
-		int r = details ? add_member(members, name, details, err) : 0;
-
-		if (r < 0)
-			return r;
-	}
-	return pnr_json_get(list, members->self) ? 0
-						 : add_member(members, members->self, NULL, err);
-}
-
 static int by_name(const void *a, const void *b)
 {
 	return strcmp(((const struct pnr_member *)a)->name, ((const struct pnr_member *)b)->name);
@@ -84,19 +69,19 @@ int pnr_members_read(const struct pnr_ctx *ctx, struct pnr_members *ret, struct 
 	PNR_AUTO(members) struct pnr_members members = { 0 };
 	PNR_AUTO(text) struct pnr_text text = { 0 };
 	int r = pnr_pmxcfs_read(ctx, MEMBERS, &text, err);
+	PNR_AUTO(json) json_object *file = r > 0 ? pnr_json_parse(&text) : NULL;
 
-	if (r < 0)
-		return r;
-
-	PNR_AUTO(json) json_object *file = r ? pnr_json_parse(&text) : NULL;
-
-	if (r && !pnr_node_name_is_valid(pnr_span_of(pnr_json_string(file, "nodename"))))
+	if (r > 0 && !pnr_node_name_is_valid(pnr_span_of(pnr_json_string(file, "nodename"))))
 		return refuse("it is not JSON that names this node", err);
 	if (file)
 		PNR_COPY(members.self, pnr_json_string(file, "nodename"));
 	else
 		pnr_host_name(ctx, members.self);
-	r = add_members(&members, pnr_json_get(file, "nodelist"), err);
+	PNR_JSON_MEMBERS(node, pnr_json_get(file, "nodelist"))
+		if (r >= 0 && node.val)
+			r = add_member(&members, node.key, node.val, err);
+	if (r >= 0 && !pnr_members_find(&members, members.self))
+		r = add_member(&members, members.self, NULL, err);
 	if (r < 0)
 		return r;
 	if (members.items)
@@ -145,8 +130,7 @@ bool pnr_members_any(const struct pnr_members *members, const char *nodes)
 	struct pnr_span rest = pnr_span_of(nodes ?: ""), item;
 
 	while (pnr_span_next(&rest, ",;" PNR_BLANKS, &item))
-		if (pnr_members_check(members, PNR_FMT("%.*s", (int)item.length, item.start),
-				      NULL) == 0)
+		if (pnr_members_find(members, PNR_FMT("%.*s", (int)item.length, item.start)))
 			return true;
 	return false;
 }

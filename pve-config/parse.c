@@ -3,6 +3,7 @@
 
 #include "base/array.h"
 #include "base/cleanup.h"
+#include "base/index.h"
 #include "base/path.h"
 #include "pve-config/schema.h"
 
@@ -284,45 +285,25 @@ static void read_lines(struct parser *parser)
 	close_stanza(parser);
 }
 
-static int compare_numbers(size_t a, size_t b)
-{
-	return (a > b) - (a < b);
-}
-
-static int by_line(const void *a, const void *b)
-{
-	return compare_numbers(((const struct pnr_stanza *)a)->line,
-			       ((const struct pnr_stanza *)b)->line);
-}
-
-static int by_id_and_line(const void *a, const void *b)
-{
-	int order = strcmp(((const struct pnr_stanza *)a)->id, ((const struct pnr_stanza *)b)->id);
-
-	return order ? order : by_line(a, b);
-}
-
 /* Of several stanzas with one ID, the last wins. */
 static void override_repeated_ids(struct parser *parser)
 {
+	PNR_AUTO(index) struct pnr_index last = { 0 };
 	struct pnr_config *config = &parser->config;
 	size_t kept = 0;
 
-	if (!config->count)
-		return;
-	qsort(config->items, config->count, sizeof(*config->items), by_id_and_line);
-	for (size_t i = 0; i < config->count; i++) {
-		struct pnr_stanza *stanza = &config->items[i];
-
-		if (i + 1 < config->count && pnr_equal(stanza->id, stanza[1].id)) {
+	for (size_t i = config->count; i--;)
+		pnr_index_put(&last, config->items[i].id, &config->items[i]);
+	parser->out_of_memory |= last.failed;
+	PNR_EACH(stanza, config) {
+		if (pnr_index_get(&last, stanza->id) == stanza) {
+			config->items[kept++] = *stanza;
+		} else {
 			note_stanza(parser, stanza, PNR_PROBLEM_REPEATED_ID, NULL);
 			keep(parser, PNR_APPEND(&config->overridden), stanza);
-		} else {
-			config->items[kept++] = *stanza;
 		}
 	}
 	config->count = kept;
-	qsort(config->items, config->count, sizeof(*config->items), by_line);
 }
 
 static void forget_nodes(struct pnr_stanza *stanza)
@@ -363,8 +344,7 @@ static int problems_by_line(const void *first, const void *second)
 {
 	const struct pnr_problem *a = first, *b = second;
 
-	return a->line != b->line ? compare_numbers(a->line, b->line)
-				  : compare_numbers(a->kind, b->kind);
+	return a->line != b->line ? (int)a->line - (int)b->line : (int)a->kind - (int)b->kind;
 }
 
 int pnr_config_parse(const struct pnr_text *text, pnr_pve_version version, struct pnr_config *ret,

@@ -1,7 +1,8 @@
-#include "pve-config/problems.h"
-
+/* The problems of a storage.cfg, in words. */
 #include <sys/param.h>
 
+#include "base/array.h"
+#include "pve-config/config.h"
 #include "pve-config/syntax.h"
 
 #define QUOTED_MAX 80
@@ -89,4 +90,38 @@ void pnr_problem_describe(const struct pnr_problem *problem, const struct pnr_te
 		PNR_FMT("'%.*s' %s", (int)MIN(quoted.length, QUOTED_MAX), quoted.start,
 			kinds[problem->kind].effect),
 		PNR_FMT("%s%s", kinds[problem->kind].remedy, problem->hint ? problem->hint : ""));
+}
+
+static bool may_hide(const struct pnr_problem *problem, const struct pnr_text *text, const char *id)
+{
+	struct pnr_line line = { .next = problem->offset };
+	struct pnr_span word;
+
+	if (problem->kind == PNR_PROBLEM_UTF16 || problem->kind == PNR_PROBLEM_CR)
+		return true;
+	pnr_text_next_line(text, &line);
+	for (struct pnr_span rest = pnr_line_span(&line);
+	     pnr_span_next(&rest, ":" PNR_BLANKS, &word);)
+		if (pnr_span_is(word, id))
+			return true;
+	return false;
+}
+
+int pnr_config_check_hidden(const struct pnr_config *config, const char *id, struct pnr_error *err)
+{
+	if (id && pnr_config_find(config, id))
+		return 0;
+	PNR_EACH(problem, &config->problems) {
+		if (pnr_problem_is_serious(problem) &&
+		    (!id || may_hide(problem, config->text, id))) {
+			pnr_problem_describe(problem, config->text, err);
+			return -EBADMSG;
+		}
+	}
+	return 0;
+}
+
+int pnr_config_check(const struct pnr_config *config, struct pnr_error *err)
+{
+	return pnr_config_check_hidden(config, NULL, err);
 }

@@ -3,7 +3,7 @@
 #include "base/array.h"
 #include "base/cleanup.h"
 #include "base/escape.h"
-#include "pve-config/access.h"
+#include "pve-config/pmxcfs.h"
 #include "pve-config/syntax.h"
 
 #define SEPARATORS PNR_BLANKS ",=:'\""

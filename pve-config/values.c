@@ -1,5 +1,4 @@
-#include "pve-config/values.h"
-
+/* The formats of the values in storage.cfg. */
 #include <strings.h>
 
 #include "base/array.h"
@@ -89,6 +88,18 @@ static int truth_of(struct pnr_span word)
 		    !strncasecmp(word.start, words[i], word.length))
 			return (int)(i % 2);
 	return -1;
+}
+
+const char *pnr_stanza_mount_point(const struct pnr_stanza *stanza)
+{
+	const char *value = pnr_stanza_get(stanza, "is_mountpoint");
+	const char *path = pnr_stanza_get(stanza, "path");
+	int truth = value ? truth_of(pnr_span_of(value)) : 0;
+
+	/* Proxmox VE mounts these itself. */
+	if (path && pnr_list_has("nfs,cifs,cephfs,glusterfs", stanza->type))
+		return path;
+	return truth < 0 ? value : truth ? path : NULL;
 }
 
 bool pnr_node_name_is_valid(struct pnr_span name)

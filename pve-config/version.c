@@ -3,7 +3,7 @@
 
 #include "base/cleanup.h"
 #include "base/path.h"
-#include "pve-config/pmxcfs.h"
+#include "pve-config/file.h"
 
 bool pnr_pve_version_parse(const char *text, pnr_pve_version *ret)
 {

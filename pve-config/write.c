@@ -1,5 +1,4 @@
-#include "pve-config/write.h"
-
+/* Changing a file in /etc/pve as Proxmox VE does: under a lock for the cluster, and in one step. */
 #include <fcntl.h>
 #include <sys/param.h>
 #include <sys/stat.h>
@@ -9,7 +8,6 @@
 #include "base/cleanup.h"
 #include "base/file.h"
 #include "base/path.h"
-#include "pve-config/access.h"
 #include "pve-config/pmxcfs.h"
 
 #define LOCKS PNR_PMXCFS_FOLDER "/priv/lock"

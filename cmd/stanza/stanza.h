@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cmd/cli/cli.h"
-#include "pve-config/pmxcfs.h"
+#include "pve-config/file.h"
 
 extern const struct cli_command cmd_list, cmd_show, cmd_set, cmd_remove, cmd_check;
 

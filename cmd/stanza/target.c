@@ -1,6 +1,6 @@
 #include "base/path.h"
 #include "cmd/stanza/stanza.h"
-#include "pve-config/access.h"
+#include "pve-config/pmxcfs.h"
 
 static int resolve(const struct pnr_ctx *ctx, const void *path, struct pnr_text *ret)
 {
@@ -46,7 +46,7 @@ static int locate(const struct cli_call *call, bool may_create, char file[PATH_M
 	/* However it is named, the node's own file needs the cluster lock. */
 	if (pnr_equal(file, PNR_CONFIG_PATH))
 		file[0] = '\0';
-	return file[0] ? 0 : pnr_pmxcfs_check_mounted(call->ctx, err);
+	return file[0] ? 0 : pnr_pmxcfs_state(call->ctx, &(struct pnr_pmxcfs){ 0 }, err);
 }
 
 int target_load(const struct cli_call *call, bool may_create, struct target *target,

@@ -12,7 +12,7 @@
 #include "node/hold.h"
 #include "node/stanza.h"
 #include "node/state-file.h"
-#include "pve-config/pmxcfs.h"
+#include "pve-config/file.h"
 #include "change/standby.h"
 
 static bool drops_stanza(const struct pnr_plan *plan)

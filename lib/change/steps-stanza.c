@@ -8,7 +8,7 @@
 #include "change/steps.h"
 #include "node/plugin.h"
 #include "node/stanza.h"
-#include "pve-config/pmxcfs.h"
+#include "pve-config/file.h"
 
 #define PVESM "/usr/sbin/pvesm"
 #define PVESM_MS 70000

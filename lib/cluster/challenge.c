@@ -8,8 +8,7 @@
 #include "cluster/report.h"
 #include "node/stanza.h"
 #include "node/state-file.h"
-#include "pve-config/folder.h"
-#include "pve-config/write.h"
+#include "pve-config/pmxcfs.h"
 
 #define SUFFIX ".challenge"
 #define PATH(name) PNR_FMT(PNR_DEFINITIONS "/%s" SUFFIX, name)

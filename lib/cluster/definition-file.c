@@ -7,9 +7,7 @@
 #include "base/cleanup.h"
 #include "cluster/mirror.h"
 #include "cluster/parse.h"
-#include "pve-config/access.h"
-#include "pve-config/folder.h"
-#include "pve-config/write.h"
+#include "pve-config/pmxcfs.h"
 
 /* Format 1 has none of the later settings, so release 0.2.0 reads it. */
 #define FORMAT 2

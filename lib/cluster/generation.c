@@ -3,9 +3,7 @@
 #include "base/array.h"
 #include "base/cleanup.h"
 #include "node/stanza.h"
-#include "pve-config/access.h"
-#include "pve-config/folder.h"
-#include "pve-config/write.h"
+#include "pve-config/pmxcfs.h"
 
 #define FORMAT 1
 #define PATH(id) PNR_FMT(PNR_GENERATION_PATH, id)

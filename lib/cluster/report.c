@@ -7,9 +7,7 @@
 #include "cluster/parse.h"
 #include "cluster/settings.h"
 #include "config.h"
-#include "pve-config/access.h"
-#include "pve-config/folder.h"
-#include "pve-config/write.h"
+#include "pve-config/pmxcfs.h"
 
 #define FORMAT 1
 #define NODES PNR_PMXCFS_FOLDER "/nodes"

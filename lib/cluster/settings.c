@@ -35,7 +35,7 @@ static const char *value_of(const struct pnr_storage *storage, pnr_settings sett
 	if (setting == PNR_SETTING_SOURCE)
 		pnr_text_printf(buffer, "%s", PNR_SOURCE(storage));
 	else
-		pnr_mount_settings[row_of(setting)].get(storage, buffer);
+		pnr_mount_setting_get(storage, row_of(setting), buffer);
 	return pnr_text_string(buffer);
 }
 

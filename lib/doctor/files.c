@@ -5,7 +5,7 @@
 #include "doctor/check.h"
 #include "fstab-gen/review.h"
 #include "node/stanza.h"
-#include "pve-config/guard.h"
+#include "pve-config/config.h"
 
 /* The review's findings that hold wherever the options come from; the rest are about fstab. */
 #define OPTION_FINDINGS "noac,short-timeout,small-transfers,new-option"

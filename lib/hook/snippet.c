@@ -11,7 +11,7 @@
 #include "config.h"
 #include "host/share.h"
 #include "node/dependents.h"
-#include "pve-config/guard.h"
+#include "pve-config/config.h"
 
 #define WAIT_MS 10000
 #define TEMP_FILE "." PNR_SNIPPET_NAME ".new"

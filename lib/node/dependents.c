@@ -8,7 +8,7 @@
 #include "host/holders.h"
 #include "node/stanza.h"
 #include "pve-config/references.h"
-#include "pve-config/values.h"
+#include "pve-config/schema.h"
 
 bool pnr_guest_is_local(const struct pnr_node *node, const struct pnr_guest *guest)
 {

@@ -9,7 +9,7 @@
 #include "host/disk-users.h"
 #include "host/superblock.h"
 #include "node/health.h"
-#include "pve-config/whereabouts.h"
+#include "pve-config/guests.h"
 
 #define PNR_ABANDON_COMMAND "pve-nfs-rdma abandon %s"
 #define PNR_RELEASE_COMMAND "pve-nfs-rdma release %s"

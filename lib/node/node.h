@@ -4,7 +4,7 @@
 #include "base/index.h"
 #include "node/share.h"
 #include "pve-config/members.h"
-#include "pve-config/pmxcfs.h"
+#include "pve-config/file.h"
 
 /* Start from { 0 }, and do not move it: @entries points into @text. */
 struct pnr_fstab_file {

@@ -4,7 +4,7 @@
 #include "base/cleanup.h"
 #include "base/escape.h"
 #include "node/stanza.h"
-#include "pve-config/guard.h"
+#include "pve-config/config.h"
 
 const char *pnr_registration_name(enum pnr_registration registration)
 {

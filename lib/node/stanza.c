@@ -2,7 +2,7 @@
 
 #include "base/path.h"
 #include "fstab-gen/entry.h"
-#include "pve-config/values.h"
+#include "pve-config/schema.h"
 
 bool pnr_stanza_is(const struct pnr_stanza *stanza, const char *type)
 {

@@ -1,8 +1,9 @@
-#include "pve-config/changes.h"
-
+/* Checks a setting that someone typed, as Proxmox VE would. */
 #include "base/cleanup.h"
 #include "base/escape.h"
 #include "base/path.h"
+#include "pve-config/edit.h"
+#include "pve-config/schema.h"
 
 #define VERSION_TEXT(version)                                                                      \
 	PNR_FMT("%u.%u.%u", (version) / 1000000, (version) / 1000 % 1000, (version) % 1000)
@@ -85,9 +86,8 @@ static int understand_value(const char *type, const struct pnr_key *key,
 	return 0;
 }
 
-/* Leaves @ret empty for a key that is to be deleted. */
-static int understand(const char *type, const struct pnr_setting *setting, pnr_pve_version version,
-		      struct pnr_text *ret, struct pnr_error *err)
+int pnr_setting_read(const char *type, const struct pnr_setting *setting, pnr_pve_version version,
+		     struct pnr_text *ret, struct pnr_error *err)
 {
 	const struct pnr_key *key = pnr_key_find(pnr_span_of(setting->key));
 	pnr_pve_version since;
@@ -117,108 +117,5 @@ int pnr_setting_check(const char *type, const struct pnr_setting *setting, pnr_p
 {
 	PNR_AUTO(text) struct pnr_text value = { 0 };
 
-	return understand(type, setting, version, &value, err);
-}
-
-bool pnr_change_holds(const struct pnr_key *key, const struct pnr_change *change,
-		      const struct pnr_stanza *stanza)
-{
-	const struct pnr_property *found = pnr_stanza_find(stanza, key->name);
-
-	if (!change->value.length)
-		return !found || !found->line;
-	return pnr_value_same(key, found ? found->value : NULL, change->value.data);
-}
-
-/* Spells out a default, where it would otherwise be missed or be another. */
-static void imply(struct pnr_changes *changes, const char *name, const char *value)
-{
-	struct pnr_change *change = &changes->keys[pnr_key_find(pnr_span_of(name)) - pnr_keys];
-
-	if (change->wanted || !value)
-		return;
-	change->wanted = change->needed = true;
-	pnr_text_printf(&change->value, "%s", value);
-}
-
-static void plan_conversion(const struct pnr_stanza *old, const char *type,
-			    struct pnr_changes *changes)
-{
-	for (size_t i = 0; i < PNR_KEY_COUNT; i++) {
-		const struct pnr_property *property = pnr_stanza_find(old, pnr_keys[i].name);
-		struct pnr_change *change = &changes->keys[i];
-
-		if (!pnr_key_fits(&pnr_keys[i], type))
-			change->wanted = change->needed = true;
-		else if (property && !property->line && change->wanted)
-			change->needed = true;
-		else if (property && !property->line)
-			imply(changes, property->key, property->value);
-	}
-}
-
-int pnr_changes_plan(const struct pnr_stanza *old, const struct pnr_edit *edit,
-		     pnr_pve_version version, struct pnr_changes *changes, struct pnr_error *err)
-{
-	static const struct pnr_stanza nothing;
-
-	for (size_t i = 0; i < edit->count; i++) {
-		const struct pnr_key *key = pnr_key_find(pnr_span_of(edit->settings[i].key));
-
-		if (!key)
-			return refuse_key(edit->type, &edit->settings[i], err);
-
-		struct pnr_change *change = &changes->keys[key - pnr_keys];
-		int r = understand(edit->type, &edit->settings[i], version, &change->value, err);
-
-		if (r < 0)
-			return r;
-		change->wanted = true;
-		/* A line that PVE ignores is deleted too. */
-		change->needed = !change->value.length ||
-				 !pnr_change_holds(key, change, old ? old : &nothing);
-	}
-	if (!old && pnr_equal(edit->type, "nfs"))
-		imply(changes, "path", PNR_FMT(PNR_DEFAULT_PATH, edit->id));
-	if (old && !pnr_equal(old->type, edit->type))
-		plan_conversion(old, edit->type, changes);
-	for (size_t i = 0; i < PNR_KEY_COUNT; i++)
-		if (changes->keys[i].value.failed)
-			return pnr_fail_memory(err);
-	return 0;
-}
-
-void pnr_drop_changes(struct pnr_changes *changes)
-{
-	for (size_t i = 0; i < PNR_KEY_COUNT; i++)
-		pnr_drop_text(&changes->keys[i].value);
-}
-
-int pnr_edit_check_fixed(const struct pnr_config *config, const struct pnr_edit *edit,
-			 struct pnr_error *err)
-{
-	const struct pnr_stanza *old = pnr_config_find(config, edit->id);
-	PNR_AUTO(changes) struct pnr_changes changes = { 0 };
-
-	if (!old || old->broken || !edit->type)
-		return 0;
-
-	int r = pnr_changes_plan(old, edit, config->version, &changes, err);
-
-	for (size_t i = 0; r == 0 && i < PNR_KEY_COUNT; i++) {
-		const struct pnr_key *key = &pnr_keys[i];
-		const char *now = pnr_stanza_get(old, key->name);
-		const char *then = changes.keys[i].value.data;
-
-		if (!key->fixed || !changes.keys[i].wanted || !pnr_key_fits(key, old->type) ||
-		    !pnr_key_fits(key, edit->type))
-			continue;
-		if (key->format == PNR_VALUE_BOOLEAN ? pnr_equal(now, "1") != pnr_equal(then, "1")
-						     : !pnr_equal(now, then))
-			r = pnr_fail(err, EPERM, PNR_E_FIXED_KEY,
-				     PNR_FMT("cannot change the %s of '%s'", key->name, edit->id),
-				     "Proxmox VE keeps it fixed, as the volumes there depend on it",
-				     "add a storage with another ID, and move the volumes to it");
-	}
-	return r;
+	return pnr_setting_read(type, setting, version, &value, err);
 }
