@@ -77,34 +77,43 @@ static int set_protocol(struct pnr_storage *storage, const char *netid, struct p
 	return 0;
 }
 
+/* The setting that the option @name gives a value. */
+static enum pnr_mount_setting_id setting_of(const char *name)
+{
+	if (pnr_list_has("proto," NETIDS, name))
+		return PNR_SET_TRANSPORT;
+	if (pnr_list_has("minorversion," VERSIONS, name))
+		return PNR_SET_NFS_VERSION;
+	for (size_t i = 0; i < PNR_SET_COUNT; i++)
+		if (pnr_list_has(pnr_mount_settings[i].option_names, name))
+			return i;
+	return PNR_SET_OPTIONS;
+}
+
 /* -ENOENT for an option that has no field of its own. */
 static int set_field(struct sorting *sorting, const struct mount_option *option,
 		     struct pnr_error *err)
 {
 	struct pnr_storage *storage = &sorting->storage;
-	const char *name = option->name, *value = option->value;
+	enum pnr_mount_setting_id setting = setting_of(option->name);
+	const char *value =
+		pnr_list_has(NETIDS "," VERSIONS, option->name) ? option->whole : option->value;
 
-	if (pnr_equal(name, "proto"))
+	if (setting == PNR_SET_TRANSPORT)
 		return set_protocol(storage, value, err);
-	if (pnr_list_has(NETIDS, name))
-		return set_protocol(storage, option->whole, err);
-	if (pnr_list_has(VERSIONS, name))
-		return pnr_mount_settings[PNR_SET_NFS_VERSION].set(storage, option->whole, err);
-	for (size_t i = 0; i < PNR_SET_COUNT; i++)
-		if (i != PNR_SET_PORT && pnr_list_has(pnr_mount_settings[i].option_names, name))
-			return pnr_mount_settings[i].set(storage, value, err);
-
-	if (pnr_list_has(pnr_mount_settings[PNR_SET_PORT].option_names, name))
+	if (setting == PNR_SET_PORT)
 		sorting->port = value;
-	else if (pnr_equal(name, "minorversion"))
+	else if (pnr_equal(option->name, "minorversion"))
 		sorting->minor_version = value;
+	else if (setting != PNR_SET_OPTIONS)
+		return pnr_mount_settings[setting].set(storage, value, err);
 	else if (pnr_equal(option->whole, PNR_FSTAB_PREFIX "transport=prefer-rdma"))
 		storage->prefer_rdma = true;
 	else if (pnr_equal(option->whole, PNR_FSTAB_PREFIX "guest-disks=no"))
 		storage->without_guest_disks = true;
 	else if (pnr_equal(option->whole, PNR_FSTAB_PREFIX "probe=ignore"))
 		storage->ignore_probe = true;
-	else if (!pnr_equal(name, PNR_FSTAB_PREFIX "id"))
+	else if (!pnr_equal(option->name, PNR_FSTAB_PREFIX "id"))
 		return -ENOENT;
 	return 0;
 }
@@ -234,19 +243,6 @@ int pnr_entry_set_options(struct pnr_storage *storage, const char *options,
 		pnr_text_join(dropped, ",", sorting.dropped.data);
 	*storage = sorting.storage;
 	return 0;
-}
-
-/* The setting that the option @name gives a value. */
-static enum pnr_mount_setting_id setting_of(const char *name)
-{
-	if (pnr_list_has("proto," NETIDS, name))
-		return PNR_SET_TRANSPORT;
-	if (pnr_list_has("minorversion," VERSIONS, name))
-		return PNR_SET_NFS_VERSION;
-	for (size_t i = 0; i < PNR_SET_COUNT; i++)
-		if (pnr_list_has(pnr_mount_settings[i].option_names, name))
-			return i;
-	return PNR_SET_OPTIONS;
 }
 
 int pnr_option_check(const char *option, enum pnr_mount_setting_id *setting, struct pnr_error *err)

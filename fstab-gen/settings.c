@@ -34,10 +34,8 @@ static int set_version(struct pnr_storage *storage, const char *value, struct pn
 
 void pnr_field_set_transport(struct pnr_storage *storage, enum pnr_transport transport)
 {
-	unsigned usual = storage->transport == PNR_RDMA ? PNR_RDMA_PORT : PNR_TCP_PORT;
-
-	if (transport != storage->transport && storage->port == usual)
-		storage->port = 0;
+	if (transport != storage->transport)
+		storage->port = pnr_storage_unusual_port(storage);
 	storage->transport = transport;
 }
 

@@ -10,7 +10,6 @@
 #define FOLDER PNR_PMXCFS_FOLDER "/ha/"
 #define RESOURCES FOLDER "resources.cfg"
 #define LRM_STATUS PNR_PMXCFS_FOLDER "/nodes/%s/lrm_status"
-#define STRING(span) PNR_FMT("%.*s", (int)(span).length, (span).start)
 
 json_object *pnr_ha_parse_sections(const struct pnr_text *text, bool has_typed_ids)
 {
@@ -23,17 +22,18 @@ json_object *pnr_ha_parse_sections(const struct pnr_text *text, bool has_typed_i
 		if (pnr_is_comment(span))
 			continue;
 		if (pnr_split_header(span, &key, &value)) {
-			char *type = STRING(key);
+			char *type = PNR_SPAN_STRING(key);
 
 			for (char *letter = type; *letter; letter++)
 				*letter = (char)tolower((unsigned char)*letter);
-			section = pnr_json_set(sections,
-					       has_typed_ids ? PNR_FMT("%s:%s", type, STRING(value))
-							     : STRING(value),
-					       json_object_new_object());
+			section = pnr_json_set(
+				sections,
+				has_typed_ids ? PNR_FMT("%s:%s", type, PNR_SPAN_STRING(value))
+					      : PNR_SPAN_STRING(value),
+				json_object_new_object());
 			pnr_json_set_string(section, "type", type);
 		} else if (pnr_split_property(span, &key, &value)) {
-			pnr_json_set(section, STRING(key),
+			pnr_json_set(section, PNR_SPAN_STRING(key),
 				     json_object_new_string_len(value.start, (int)value.length));
 		}
 	}

@@ -96,7 +96,7 @@ const char *pnr_nodes_meant(const struct pnr_members *members, const char *typed
 	struct pnr_span rest = pnr_span_of(typed ?: ""), item;
 
 	while (pnr_span_next(&rest, ",;" PNR_BLANKS, &item)) {
-		const char *name = PNR_FMT("%.*s", (int)item.length, item.start);
+		const char *name = PNR_SPAN_STRING(item);
 
 		if (strcasecmp(name, "all") == 0 && !pnr_members_find(members, name))
 			return "";
@@ -109,14 +109,11 @@ int pnr_members_check(const struct pnr_members *members, const char *nodes, stru
 	struct pnr_span rest = pnr_span_of(nodes ?: ""), item;
 
 	while (pnr_span_next(&rest, ",;" PNR_BLANKS, &item)) {
-		const char *name = PNR_FMT("%.*s", (int)item.length, item.start), *nearest = NULL;
-		bool found = false;
+		const char *name = PNR_SPAN_STRING(item), *nearest = NULL;
 
-		PNR_EACH(member, members) {
-			found |= pnr_equal(member->name, name);
+		PNR_EACH(member, members)
 			nearest = pnr_nearer(name, nearest, member->name);
-		}
-		if (!found)
+		if (!pnr_members_find(members, name))
 			return pnr_fail(err, EINVAL, PNR_E_USAGE, "cannot use --nodes",
 					PNR_FMT("the cluster has no node '%.100s'%s", name,
 						PNR_IS_IT(nearest)),
@@ -130,7 +127,7 @@ bool pnr_members_any(const struct pnr_members *members, const char *nodes)
 	struct pnr_span rest = pnr_span_of(nodes ?: ""), item;
 
 	while (pnr_span_next(&rest, ",;" PNR_BLANKS, &item))
-		if (pnr_members_find(members, PNR_FMT("%.*s", (int)item.length, item.start)))
+		if (pnr_members_find(members, PNR_SPAN_STRING(item)))
 			return true;
 	return false;
 }

@@ -112,8 +112,7 @@ static bool looks_like_header(const struct parser *parser, struct pnr_span line)
 	if (pnr_span_made_of(type, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ") &&
 	    pnr_split_header(line, &type, &id))
 		return !pnr_key_find(type);
-	return type.length < 16 &&
-	       pnr_type_find(PNR_FMT("%.*s", (int)type.length, type.start), parser->config.version);
+	return type.length < 16 && pnr_type_find(PNR_SPAN_STRING(type), parser->config.version);
 }
 
 static void read_outside(struct parser *parser, struct pnr_span line)

@@ -12,6 +12,9 @@ struct pnr_span {
 	size_t length;
 };
 
+/* As a string of at most 1023 bytes, until the end of the enclosing block. */
+#define PNR_SPAN_STRING(span) PNR_FMT("%.*s", (int)(span).length, (span).start)
+
 struct pnr_span pnr_span_of(const char *string);
 struct pnr_span pnr_line_span(const struct pnr_line *line);
 struct pnr_span pnr_span_from(struct pnr_span span, size_t offset);

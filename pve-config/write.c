@@ -4,7 +4,6 @@
 #include <sys/stat.h>
 #include <utime.h>
 
-#include "base/array.h"
 #include "base/cleanup.h"
 #include "base/file.h"
 #include "base/path.h"
@@ -175,19 +174,14 @@ static int delete_file(const struct pnr_ctx *ctx, const void *input, struct pnr_
 static int write_until(const struct pnr_ctx *ctx, const char *file, const struct pnr_text *text,
 		       pnr_deadline deadline, struct pnr_error *err)
 {
-	pnr_pmxcfs_fn *const steps[] = { text ? write_temp_file : delete_file,
-					 text ? rename_temp_file : NULL };
-	int r = 0;
+	struct order order = { file, .text = text };
+	int r = text && !pnr_expired(deadline) ? run(ctx, write_temp_file, order, err) : 0;
 
-	for (size_t i = 0; r == 0 && i < PNR_COUNT(steps) && steps[i]; i++) {
-		if (pnr_expired(deadline))
-			return pnr_fail(
-				err, ETIMEDOUT, PNR_E_LOCKED, CANNOT_CHANGE(file),
+	if (r == 0 && pnr_expired(deadline))
+		return pnr_fail(err, ETIMEDOUT, PNR_E_LOCKED, CANNOT_CHANGE(file),
 				"the change took over a minute, so the cluster lock may be lost",
 				"run the same command again");
-		r = run(ctx, steps[i], (struct order){ file, .text = text }, err);
-	}
-	return r;
+	return r ?: run(ctx, text ? rename_temp_file : delete_file, order, err);
 }
 
 int pnr_cluster_write(const struct pnr_cluster_lock *lock, const struct pnr_text *text,

@@ -53,23 +53,15 @@ int pnr_storage_set_standby(struct pnr_storage *storage, const char *list, struc
 	return 0;
 }
 
-static void append(struct pnr_address_list *list, const char *address)
-{
-	PNR_COPY(list->items[list->count], address);
-	list->count++;
-}
-
 struct pnr_address_list pnr_storage_addresses(const struct pnr_storage *storage)
 {
 	struct pnr_address_list list = { 0 };
-	char *rest = PNR_FMT("%s", storage->standby);
+	char *rest = is_ipv4(storage->server) ? PNR_FMT("%s,%s", storage->server, storage->standby)
+					      : NULL;
 
-	if (!is_ipv4(storage->server))
-		return list;
-	append(&list, storage->server);
 	for (const char *item; (item = strsep(&rest, ","));)
-		if (*item && !pnr_equal(item, storage->server))
-			append(&list, item);
+		if (!list.count || (*item && !pnr_equal(item, storage->server)))
+			pnr_copy(list.items[list.count++], INET_ADDRSTRLEN, item);
 	return list;
 }
 

@@ -11,8 +11,9 @@ typedef int pnr_worker_fn(const void *input, struct pnr_text *output, struct pnr
 struct pnr_work {
 	pnr_worker_fn *fn;
 	const void *input;
-	/* Optional: see pnr_confine(). With it, @input must not lie in a task's data. */
-	int (*confine)(const void *keep, const void *keep_too);
+	/* For a decoder that trusts its peer too much. @input must then not lie in a task's data.
+	 */
+	bool is_confined;
 };
 
 /* Start from { 0 }, and do not move it while it runs. */

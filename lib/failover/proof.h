@@ -3,7 +3,7 @@
 
 #include "failover/decide.h"
 #include "failover/group.h"
-#include "probe/evidence.h"
+#include "probe/nfs4.h"
 
 /* What was last seen through the address in use. It can be stored. */
 struct pnr_reference {

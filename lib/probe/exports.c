@@ -1,9 +1,9 @@
-#include "probe/exports.h"
-
+/* One list of exports from a survey. */
 #include <stdlib.h>
 #include <sys/param.h>
 
 #include "base/array.h"
+#include "probe/survey.h"
 #include "probe/versions.h"
 
 static void absorb(struct pnr_export *export, const struct pnr_export *other)

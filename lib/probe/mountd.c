@@ -15,11 +15,148 @@
 
 #include "base/array.h"
 #include "base/cleanup.h"
-#include "probe/confine.h"
+#include "base/path.h"
 
 #define RPCBIND_PORT 111
 /* For the child to hand over what it has, after its own waits have ended. */
 #define HANDOVER_MS 500
+
+static void drop_listed(struct pnr_listed *listed)
+{
+	free(listed->path);
+	free(listed->clients);
+}
+
+/* Leaves out a path that is not absolute, and one past the limits, which it notes. */
+static struct pnr_listed *add(struct pnr_listing *listing, const char *path, const char *clients)
+{
+	if (path[0] != '/')
+		return NULL;
+	if (strlen(path) > PNR_EXPORT_MAX) {
+		listing->truncations |= PNR_TRUNCATED_NAMES;
+		return NULL;
+	}
+
+	listing->name_bytes += strlen(path) + strlen(clients);
+
+	struct pnr_listed fresh = { strdup(path), strdup(clients), .position = listing->count };
+	bool possible = fresh.path && fresh.clients && listing->count < PNR_MAX_EXPORTS &&
+			listing->name_bytes <= PNR_MAX_NAME_BYTES;
+	struct pnr_listed *listed = possible ? PNR_APPEND(listing) : NULL;
+
+	if (listed) {
+		*listed = fresh;
+	} else {
+		drop_listed(&fresh);
+		listing->truncations |= PNR_TRUNCATED_EXPORTS;
+	}
+	return listed;
+}
+
+static void write_grant(struct pnr_text *out, const struct pnr_grant *grant)
+{
+	pnr_xdr_put_u32(out, grant->access);
+	pnr_xdr_put_opaque(out, grant->handle.bytes, grant->handle.length);
+}
+
+static void read_grant(struct pnr_xdr *in, struct pnr_grant *ret)
+{
+	uint32_t access = pnr_xdr_u32(in);
+
+	ret->access = access <= PNR_GRANTED ? access : PNR_FAULTY;
+	pnr_handle_read(in, &ret->handle);
+}
+
+/* The way out of the child. */
+static void write_listing(const struct pnr_listing *listing, struct pnr_text *out)
+{
+	pnr_xdr_put_u32(out, listing->answered);
+	pnr_xdr_put_u32(out, listing->truncations);
+	write_grant(out, &listing->asked);
+	PNR_EACH(listed, listing) {
+		pnr_xdr_put_string(out, listed->path);
+		pnr_xdr_put_string(out, listed->clients);
+		write_grant(out, &listed->grant);
+	}
+}
+
+static int by_path_then_position(const void *first, const void *second)
+{
+	const struct pnr_listed *a = first, *b = second;
+	int order = strcmp(a->path, b->path);
+
+	return order ? order : (a->position > b->position) - (a->position < b->position);
+}
+
+static void sort_and_thin(struct pnr_listing *listing)
+{
+	size_t kept = 0;
+
+	if (!listing->count)
+		return;
+	qsort(listing->items, listing->count, sizeof(*listing->items), by_path_then_position);
+	PNR_EACH(listed, listing) {
+		if (kept && pnr_equal(listed->path, listing->items[kept - 1].path))
+			drop_listed(&listing->items[--kept]);
+		listing->items[kept++] = *listed;
+	}
+	listing->count = kept;
+}
+
+bool pnr_listing_read(struct pnr_xdr in, struct pnr_listing *ret)
+{
+	ret->answered = pnr_xdr_bool(&in);
+	ret->truncations = pnr_xdr_u32(&in);
+	read_grant(&in, &ret->asked);
+	while (in.left) {
+		char path[PNR_EXPORT_MAX + 1], clients[PNR_CLIENTS_MAX + 1];
+		struct pnr_grant grant = { 0 };
+
+		pnr_xdr_string(&in, path, sizeof(path));
+		pnr_xdr_string(&in, clients, sizeof(clients));
+		read_grant(&in, &grant);
+
+		struct pnr_listed *listed = add(ret, path, clients);
+
+		if (listed)
+			listed->grant = grant;
+	}
+	sort_and_thin(ret);
+	if (in.bad)
+		pnr_drop_listing(ret);
+	return !in.bad;
+}
+
+void pnr_drop_listing(struct pnr_listing *listing)
+{
+	PNR_EACH(listed, listing)
+		drop_listed(listed);
+	free(listing->items);
+	*listing = (struct pnr_listing){ 0 };
+}
+
+static int against_path(const void *path, const void *listed)
+{
+	return strcmp(path, ((const struct pnr_listed *)listed)->path);
+}
+
+const struct pnr_listed *pnr_listing_find(const struct pnr_listing *listing, const char *path)
+{
+	if (!listing->count)
+		return NULL;
+	return bsearch(path, listing->items, listing->count, sizeof(*listing->items), against_path);
+}
+
+const struct pnr_listed *pnr_listing_above(const struct pnr_listing *listing, const char *path)
+{
+	const struct pnr_listed *found = NULL;
+	char above[PNR_EXPORT_MAX + 1];
+
+	PNR_COPY(above, path);
+	while (!found && above[0] == '/' && above[1])
+		found = pnr_listing_find(listing, pnr_path_to_parent(above));
+	return found;
+}
 
 /* One connection, with one call in flight. */
 struct client {
@@ -181,7 +318,7 @@ static void copy_exports(void *reply, void *target)
 
 		memcpy(&node, next, sizeof(node));
 		join_clients(node.ex_groups, &clients);
-		pnr_listing_add(target, node.ex_dir ? node.ex_dir : "", pnr_text_string(&clients));
+		add(target, node.ex_dir ? node.ex_dir : "", pnr_text_string(&clients));
 	}
 }
 
@@ -272,15 +409,15 @@ static int ask_in_child(const void *input, struct pnr_text *output, struct pnr_e
 
 	int r = ask(*(const struct pnr_mountd_request *)input, &listing, err);
 
-	pnr_listing_write(&listing, output);
+	write_listing(&listing, output);
 	return r;
 }
 
 int pnr_mountd_start(struct pnr_worker *worker, struct pnr_mountd_request request,
 		     struct pnr_error *err)
 {
-	return pnr_worker_start(worker, (struct pnr_work){ ask_in_child, &request, pnr_confine },
-				err);
+	return pnr_worker_start(
+		worker, (struct pnr_work){ ask_in_child, &request, .is_confined = true }, err);
 }
 
 int pnr_mountd_finish(struct pnr_worker *worker, const char *address, pnr_deadline deadline,
@@ -294,13 +431,4 @@ int pnr_mountd_finish(struct pnr_worker *worker, const char *address, pnr_deadli
 		return fail(err, -EBADMSG, address,
 			    "its reply is too large or malformed, and could not be decoded");
 	return r;
-}
-
-int pnr_mountd_ask(struct pnr_mountd_request request, struct pnr_listing *ret,
-		   struct pnr_error *err)
-{
-	PNR_AUTO(worker) struct pnr_worker worker = { 0 };
-	int r = pnr_mountd_start(&worker, request, err);
-
-	return r < 0 ? r : pnr_mountd_finish(&worker, request.address, request.deadline, ret, err);
 }

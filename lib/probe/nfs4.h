@@ -35,3 +35,23 @@ int pnr_nfs4_touch_root(struct pnr_link *link, enum pnr_nfs_version version, str
 
 /* Fetches the root's attributes @times over, for the size of the reply. Returns as above. */
 int pnr_nfs4_fetch_bulk(struct pnr_nfs4 *nfs4, unsigned times, struct pnr_error *err);
+
+/*
+ * What a server shows of an export through one address, for comparing that with another address.
+ * Gathering it writes nothing, so a file system that is frozen or full answers like any other.
+ * Handles are kept as hashes. It holds no pointer, so it can be copied and stored.
+ */
+struct pnr_export_evidence {
+	enum pnr_access access;
+	uint64_t folder;
+
+	/* Only if a file was named. */
+	uint64_t file; /* 0 if it is not there */
+	bool is_writable;
+	uint64_t verifier; /* Linux draws a new one at each start, and after each failed write */
+};
+
+/* Looks at the directory @path, and at its @file unless that is NULL. */
+int pnr_evidence_gather(struct pnr_nfs4 *nfs4, const char *path, const char *file,
+			bool wants_verifier, struct pnr_export_evidence *ret,
+			struct pnr_error *err);

@@ -21,20 +21,10 @@
 #define HEAD_START_MS 1000
 #define PORT_MAPPER_MS 10000
 
-typedef int probe_fn(struct pnr_link *link, const struct pnr_storage *storage,
-		     struct pnr_probed_share *share, struct pnr_error *err);
-
-struct probe {
-	const struct pnr_ctx *ctx;
-	const struct pnr_storage *storage;
-	probe_fn *fn;
-	bool low_port;
-	struct pnr_probed_share share; /* the result */
-};
-
 /* One address. */
 struct attempt {
-	const struct probe *probe;
+	const struct pnr_storage *storage;
+	bool only_pings;
 	struct pnr_link link; /* not yet open */
 
 	/* Set before the link is closed, which a faulty driver can delay past the deadline. */
@@ -48,13 +38,12 @@ struct race {
 	struct attempt attempts[PNR_MAX_ADDRESSES];
 	struct pnr_task tasks[PNR_MAX_ADDRESSES];
 	struct pollfd ends[PNR_MAX_ADDRESSES]; /* the descriptor is -1 once a task is over */
-	size_t started, running;
+	size_t count, started, running;
 };
 
 static int attempt_in_child(void *data, struct pnr_error *unused)
 {
 	struct attempt *attempt = data;
-	const struct probe *probe = attempt->probe;
 	PNR_AUTO(link) struct pnr_link link = attempt->link;
 	struct pnr_error err = { 0 };
 	int r = pnr_link_open(&link, &err);
@@ -62,24 +51,22 @@ static int attempt_in_child(void *data, struct pnr_error *unused)
 	(void)unused;
 	attempt->connected = r == 0;
 	if (r == 0)
-		r = probe->fn(&link, probe->storage, &attempt->share, &err);
+		r = attempt->only_pings
+			    ? pnr_versions_ping(&link, attempt->storage->version, &err)
+			    : pnr_share_prove(&link, attempt->storage, &attempt->share, &err);
 	attempt->share.endpoint = link.endpoint;
 	attempt->err = err;
 	attempt->result = r == -ECOMM ? -ETIMEDOUT : r;
 	return 0;
 }
 
-static void start_next(struct race *race, const struct probe *probe,
-		       const struct pnr_addresses *addresses, pnr_deadline deadline)
+static void start_next(struct race *race, pnr_deadline deadline)
 {
 	size_t i = race->started++;
 	struct attempt *attempt = &race->attempts[i];
 
-	attempt->probe = probe;
-	attempt->link = (struct pnr_link){ probe->ctx,		probe->storage->transport,
-					   addresses->items[i], pnr_storage_port(probe->storage),
-					   probe->low_port,	deadline };
-	pnr_address_text(&addresses->items[i].any, attempt->link.endpoint.address);
+	attempt->link.deadline = deadline;
+	pnr_address_text(&attempt->link.address.any, attempt->link.endpoint.address);
 	attempt->result = pnr_link_fail_busy(&attempt->link, &attempt->err);
 
 	int r = pnr_task_start(&race->tasks[i], attempt_in_child, attempt, sizeof(*attempt),
@@ -149,21 +136,20 @@ static bool is_decided(const struct race *race)
 }
 
 /* Returns the attempt that says most; of equals, the first. */
-static const struct attempt *run_race(struct race *race, const struct probe *probe,
-				      const struct pnr_addresses *addresses, pnr_deadline deadline)
+static const struct attempt *run_race(struct race *race, pnr_deadline deadline)
 {
 	pnr_deadline childs_deadline = deadline - MIN(pnr_time_left(deadline) / 8, REPORT_MS);
 	/* All have started within the first quarter of the time. */
-	int head_start = MIN(pnr_time_left(deadline) / 4 / (int)addresses->count, HEAD_START_MS);
+	int head_start = MIN(pnr_time_left(deadline) / 4 / (int)race->count, HEAD_START_MS);
 	const struct attempt *best = race->attempts;
 
 	do {
-		if (race->started < addresses->count)
-			start_next(race, probe, addresses, childs_deadline);
-		await_some(race, race->started < addresses->count ? pnr_deadline_in(head_start)
-								  : deadline);
+		if (race->started < race->count)
+			start_next(race, childs_deadline);
+		await_some(race,
+			   race->started < race->count ? pnr_deadline_in(head_start) : deadline);
 	} while (!is_decided(race) && !pnr_expired(deadline) &&
-		 (race->running || race->started < addresses->count));
+		 (race->running || race->started < race->count));
 	for (size_t i = 0; i < race->started; i++) {
 		if (race->ends[i].fd >= 0)
 			collect(race, i);
@@ -173,54 +159,51 @@ static const struct attempt *run_race(struct race *race, const struct probe *pro
 	return best;
 }
 
-static int run(struct probe *probe, pnr_deadline deadline, struct pnr_error *err)
+static int run(const struct pnr_ctx *ctx, const struct pnr_storage *storage, bool only_pings,
+	       pnr_deadline deadline, struct pnr_probed_share *ret, struct pnr_error *err)
 {
-	const struct pnr_storage *storage = probe->storage;
-	struct pnr_addresses addresses;
-	int r = pnr_addresses_find(storage->server, storage->ipv6, deadline, &addresses, err);
-
-	if (r < 0)
-		return r;
-
 	PNR_AUTO(free) struct race *race = calloc(1, sizeof(*race));
+	bool low_port = !only_pings && !pnr_list_has(storage->options, "noresvport");
+	struct pnr_addresses addresses;
 
 	if (!race)
 		return pnr_fail_memory(err);
 
-	const struct attempt *best = run_race(race, probe, &addresses, deadline);
+	int r = pnr_addresses_find(storage->server, storage->ipv6, deadline, &addresses, err);
 
-	probe->share = best->share;
-	return best->result < 0 ? pnr_pass_on(err, best->result, &best->err) : 0;
-}
+	if (r < 0)
+		return r;
+	race->count = addresses.count;
+	for (size_t i = 0; i < race->count; i++) {
+		struct pnr_link link = { ctx, storage->transport, addresses.items[i],
+					 pnr_storage_port(storage), low_port };
 
-static int ping(struct pnr_link *link, const struct pnr_storage *storage,
-		struct pnr_probed_share *share, struct pnr_error *err)
-{
-	(void)share;
-	return pnr_versions_ping(link, storage->version, err);
+		race->attempts[i] = (struct attempt){ storage, only_pings, link };
+	}
+
+	const struct attempt *best = run_race(race, deadline);
+
+	if (best->result < 0)
+		return pnr_pass_on(err, best->result, &best->err);
+	*ret = best->share;
+	return 0;
 }
 
 int pnr_probe_ping(const struct pnr_ctx *ctx, const struct pnr_storage *storage,
 		   pnr_deadline deadline, struct pnr_endpoint *ret, struct pnr_error *err)
 {
-	struct probe probe = { ctx, storage, ping };
-	int r = run(&probe, deadline, err);
+	struct pnr_probed_share share;
+	int r = run(ctx, storage, true, deadline, &share, err);
 
 	if (r == 0 && ret)
-		*ret = probe.share.endpoint;
+		*ret = share.endpoint;
 	return r;
 }
 
 int pnr_probe_share(const struct pnr_ctx *ctx, const struct pnr_storage *storage,
 		    pnr_deadline deadline, struct pnr_probed_share *ret, struct pnr_error *err)
 {
-	struct probe probe = { ctx, storage, pnr_share_prove,
-			       .low_port = !pnr_list_has(storage->options, "noresvport") };
-	int r = run(&probe, deadline, err);
-
-	if (r == 0)
-		*ret = probe.share;
-	return r;
+	return run(ctx, storage, false, deadline, ret, err);
 }
 
 bool pnr_probe_blames_transport(const struct pnr_error *err)

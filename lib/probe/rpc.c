@@ -7,30 +7,17 @@
 #define MAX_AUTH_BYTES 400
 #define PAUSE_MS 50
 
-enum {
-	CALL,
-	REPLY
-};
-enum {
-	MSG_ACCEPTED,
-	MSG_DENIED
-};
-enum {
-	SUCCESS,
-	PROG_UNAVAIL,
-	PROG_MISMATCH
-};
-enum {
-	RPC_MISMATCH,
-	AUTH_ERROR
-};
-enum {
-	AUTH_NONE,
-	AUTH_SYS
-};
-enum {
-	AUTH_TOOWEAK = 5
-};
+/* The values on the wire, by their names in the RFC. */
+#define CALL 0
+#define REPLY 1
+#define MSG_ACCEPTED 0
+#define SUCCESS 0
+#define PROG_UNAVAIL 1
+#define PROG_MISMATCH 2
+#define AUTH_ERROR 1
+#define AUTH_TOOWEAK 5
+#define AUTH_NONE 0
+#define AUTH_SYS 1
 
 static void put_credentials(struct pnr_text *out, unsigned procedure)
 {

@@ -1,4 +1,4 @@
-/* The proof that one share can be mounted. */
+/* The proof that one share can be mounted, or the reason why it cannot. */
 #pragma once
 
 #include "probe/link.h"

@@ -8,9 +8,7 @@
 
 #include "base/array.h"
 #include "base/cleanup.h"
-#include "probe/explore.h"
 #include "probe/frames.h"
-#include "probe/mountd.h"
 #include "probe/versions.h"
 
 /* A child's own waits end at the deadline. This is for one that is stuck in a driver. */

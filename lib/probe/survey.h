@@ -1,7 +1,7 @@
 /* All that can be learnt about a server without mounting: the raw material of a scan. */
 #pragma once
 
-#include "probe/findings.h"
+#include "probe/explore.h"
 
 /* Each costs three children. */
 #define PNR_SURVEY_MAX_ADDRESSES 16
@@ -48,3 +48,23 @@ int pnr_survey(const struct pnr_ctx *ctx, const char *server,
 /* A host that answers over TCP has answered ARP, so it is this node that was too slow for RDMA. */
 void pnr_survey_reconcile(struct pnr_survey *survey);
 void pnr_drop_surveys(struct pnr_surveys *surveys);
+
+/* An export, merged from what MOUNT and each transport said. Its strings belong to the survey. */
+struct pnr_export {
+	const char *path;		 /* under the highest version that can use it */
+	const struct pnr_listed *listed; /* NULL if only the walk found it */
+	unsigned versions[2];		 /* by transport: those that this node can use it with */
+	enum pnr_access access;
+	uint64_t size_bytes, available_bytes;
+};
+
+/* Sorted by path. Start from { 0 }. */
+struct pnr_exports {
+	struct pnr_export *items;
+	size_t count;
+	bool truncated; /* at PNR_MAX_EXPORTS */
+};
+
+/* Returns 0 or -ENOMEM. */
+int pnr_exports_merge(const struct pnr_survey *survey, struct pnr_exports *ret);
+void pnr_drop_exports(struct pnr_exports *exports);

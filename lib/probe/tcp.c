@@ -13,10 +13,6 @@
 #define FIRST_LOW_PORT 665
 #define LOW_PORTS (IPPORT_RESERVED - FIRST_LOW_PORT)
 
-struct tcp {
-	int fd;
-};
-
 static bool bind_low_port(int fd, sa_family_t family)
 {
 	const union pnr_address any = { .v6.sin6_family = family };
@@ -80,21 +76,21 @@ static int explain(const struct pnr_link *link, int errnum, struct pnr_error *er
 static int tcp_connect(struct pnr_link *link, struct pnr_error *err)
 {
 	union pnr_address local, server = pnr_address_with_port(&link->address, link->port);
-	struct tcp *tcp = link->state = malloc(sizeof(*tcp));
+	int *fd = link->state = malloc(sizeof(*fd));
 
-	if (!tcp)
+	if (!fd)
 		return pnr_fail_memory(err);
-	tcp->fd = socket(server.any.sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-	if (tcp->fd < 0)
+	*fd = socket(server.any.sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+	if (*fd < 0)
 		return explain(link, errno, err);
-	setsockopt(tcp->fd, IPPROTO_TCP, TCP_NODELAY, &(int){ 1 }, sizeof(int));
-	link->low_port = link->low_port && bind_low_port(tcp->fd, server.any.sa_family);
+	setsockopt(*fd, IPPROTO_TCP, TCP_NODELAY, &(int){ 1 }, sizeof(int));
+	link->low_port = link->low_port && bind_low_port(*fd, server.any.sa_family);
 
-	int r = connect_socket(tcp->fd, &server, link->deadline);
+	int r = connect_socket(*fd, &server, link->deadline);
 
 	if (r < 0)
 		return explain(link, -r, err);
-	if (getsockname(tcp->fd, &local.any, &(socklen_t){ sizeof(local) }) == 0)
+	if (getsockname(*fd, &local.any, &(socklen_t){ sizeof(local) }) == 0)
 		pnr_address_text(&local.any, link->endpoint.source);
 	return 0;
 }
@@ -102,22 +98,22 @@ static int tcp_connect(struct pnr_link *link, struct pnr_error *err)
 /* The clock is read on every round, as a server that never pauses would keep poll() happy. */
 static int transfer(const struct pnr_link *link, short direction, char *bytes, size_t length)
 {
-	const struct tcp *tcp = link->state;
+	const int *fd = link->state;
 
 	for (size_t done = 0; done < length;) {
 		if (pnr_expired(link->deadline))
 			return -ETIMEDOUT;
 
 		ssize_t count = direction == POLLIN
-					? recv(tcp->fd, bytes + done, length - done, 0)
-					: send(tcp->fd, bytes + done, length - done, MSG_NOSIGNAL);
+					? recv(*fd, bytes + done, length - done, 0)
+					: send(*fd, bytes + done, length - done, MSG_NOSIGNAL);
 
 		if (count > 0)
 			done += count;
 		else if (count == 0)
 			return -ECONNRESET;
 		else if (errno == EAGAIN)
-			pnr_wait_fd(tcp->fd, direction, link->deadline);
+			pnr_wait_fd(*fd, direction, link->deadline);
 		else if (errno != EINTR)
 			return -errno;
 	}
@@ -148,11 +144,11 @@ static int receive_record(struct pnr_link *link)
 	return 0;
 }
 
-static bool has_unacknowledged_bytes(const struct tcp *tcp)
+static bool has_unacknowledged_bytes(const int *fd)
 {
 	int bytes;
 
-	return ioctl(tcp->fd, SIOCOUTQ, &bytes) == 0 && bytes > 0;
+	return ioctl(*fd, SIOCOUTQ, &bytes) == 0 && bytes > 0;
 }
 
 static int tcp_exchange(struct pnr_link *link, const struct pnr_text *call, size_t reply_limit)
@@ -172,12 +168,10 @@ static int tcp_exchange(struct pnr_link *link, const struct pnr_text *call, size
 	return r;
 }
 
-static void tcp_close(void *state)
+static void tcp_close(void *fd)
 {
-	struct tcp *tcp = state;
-
-	pnr_drop_close(&tcp->fd);
-	free(tcp);
+	pnr_drop_close(fd);
+	free(fd);
 }
 
 const struct pnr_link_ops pnr_tcp_ops = { tcp_connect, tcp_exchange, tcp_close };

@@ -5,9 +5,7 @@
 #include "base/array.h"
 #include "base/cleanup.h"
 #include "base/remedies.h"
-#include "probe/exports.h"
 #include "probe/versions.h"
-#include "probe/walk.h"
 
 static const char *const access_names[] = {
 	[PNR_UNCHECKED] = "unchecked",
