@@ -33,7 +33,8 @@ int pnr_scan(const struct pnr_ctx *ctx, const char *const servers[], size_t coun
 	     struct pnr_result **ret, struct pnr_error *err)
 {
 	json_object *report = NULL;
-	int r = pnr_scan_report(ctx, servers, count, NULL, &report, err);
+	int r = pnr_scan_report(ctx, servers, count, &(struct pnr_survey_options){ 0 }, &report,
+				err);
 
 	return wrap(r, report, ret, err);
 }

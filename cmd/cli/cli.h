@@ -4,6 +4,7 @@
 #include "base/cleanup.h"
 #include "base/ctx.h"
 #include "base/json.h"
+#include "cmd/cli/terminal.h"
 
 #define CLI_EXIT_USAGE 2
 #define CLI_EXIT_NAGIOS_UNKNOWN 3
@@ -15,7 +16,6 @@ struct cli_option {
 	/* Its placeholder in the help; NULL for a switch. The values of a "LIST" add up. */
 	const char *value;
 	const char *help;
-	char letter;  /* optional short form */
 	bool repeats; /* the command reads each occurrence */
 };
 
@@ -27,7 +27,7 @@ struct cli_hint {
 
 /* A command line, parsed. */
 struct cli_call {
-	const char *program; /* "pve-nfs-rdma add" */
+	char program[64]; /* "pve-nfs-rdma add" */
 	const struct cli_command *command;
 	struct pnr_ctx *ctx; /* rooted by --root, if the command has it */
 	char format[100];    /* in lower case */
@@ -53,8 +53,11 @@ struct cli_command {
 	const char *more_formats; /* beside text and json, joined by commas; optional */
 	unsigned min_arguments, max_arguments;
 	bool takes_list; /* the arguments may also be joined by commas */
-	/* Returns the exit status. */
-	int (*run)(struct cli_call *call);
+	/*
+	 * Prints its result and returns the exit status, or returns a negative errno to have @err
+	 * reported. It may keep its result in *@ret, which the caller frees.
+	 */
+	int (*run)(struct cli_call *call, json_object **ret, struct pnr_error *err);
 };
 
 /* All of main(). @commands ends with NULL. */
@@ -66,12 +69,19 @@ const char *cli_value(const struct cli_call *call, const char *name);
 /* Leaves @value alone if the option was not given. */
 int cli_number(const struct cli_call *call, const char *name, unsigned min, unsigned max,
 	       unsigned *value, struct pnr_error *err);
+/* Fills in @err with @cause and the command's example, and returns -EINVAL. */
+int cli_usage_error(const struct cli_call *call, const char *cause, struct pnr_error *err);
 
-/* Prints @result as JSON if that was asked for, or else through @print_text. */
-void cli_print(const struct cli_call *call, json_object *result,
-	       void (*print_text)(json_object *result));
-/* Reports @err, and returns the exit status for it. */
-int cli_fail(const struct cli_call *call, const struct pnr_error *err);
-/* The same, but JSON output also keeps the members of @result. */
-int cli_fail_with(const struct cli_call *call, json_object *result, const struct pnr_error *err);
-int cli_usage_error(const struct cli_call *call, const char *cause);
+/*
+ * Prints @result as JSON if that was asked for, or else through @print_text. Returns the exit
+ * status that goes with it: a failure if its "ok" is false.
+ */
+int cli_print(const struct cli_call *call, json_object *result,
+	      void (*print_text)(json_object *result));
+/* Reports @err, as JSON beside the members of any @result. Returns the exit status for it. */
+int cli_fail(const struct cli_call *call, json_object *result, const struct pnr_error *err);
+
+/* Where @path leads, if a file can be put there. */
+int cli_find_output(const char *path, char ret[PATH_MAX], struct pnr_error *err);
+/* The same for the value of @flag, if it is given. A slip in a name must show before the work. */
+int cli_check_output(const struct cli_call *call, const char *flag, struct pnr_error *err);

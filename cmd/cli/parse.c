@@ -1,16 +1,51 @@
-/* From argv to a command's run(). */
+/* From argv to a command's run(), or to its help. */
 #include <ctype.h>
 #include <signal.h>
-#include <stdio.h>
-#include <stdlib.h>
 
-#include "cmd/cli/help.h"
-#include "cmd/cli/suggest.h"
-#include "cmd/cli/terminal.h"
 #include "cmd/cli/words.h"
 #include "config.h"
 
 #define MAX_TIMEOUT_SECONDS 86400
+#define HELP_COLUMN 31
+
+static void print_row(const char *label, const char *text)
+{
+	if (strlen(label) > HELP_COLUMN - 4)
+		printf("  %s\n%*s%s\n", label, HELP_COLUMN, "", text);
+	else
+		printf("  %-*s%s\n", HELP_COLUMN - 2, label, text);
+}
+
+static void print_program_help(const char *program, const char *summary,
+			       const struct cli_command *const commands[])
+{
+	printf("Usage: %s COMMAND [OPTION...]\n\n%s.\n\nCommands:\n", program, summary);
+	for (; *commands; commands++)
+		print_row(PNR_FMT("%s %s", (*commands)->name, (*commands)->arguments ?: ""),
+			  (*commands)->summary);
+	printf("\n'%s help COMMAND' shows a command's options, and an example.\n", program);
+}
+
+static void print_command_help(const struct cli_parser *parser, const struct cli_call *call)
+{
+	const struct cli_command *command = call->command;
+
+	printf("Usage: %s %s%s[OPTION...]\n\n%s.\n\n", call->program, command->arguments ?: "",
+	       command->arguments ? " " : "", command->summary);
+	if (command->details)
+		printf("%s\n\n", command->details);
+	printf("Options:\n");
+	for (unsigned i = 0; i < parser->count; i++) {
+		const struct cli_option *option = parser->declared[i];
+		const char *letter = cli_letter(option) ? PNR_FMT("-%c, ", cli_letter(option)) : "";
+
+		print_row(PNR_FMT("%s--%s %s", letter, option->name, option->value ?: ""),
+			  option->help);
+	}
+	if (command->more_formats)
+		printf("\nMore output formats: %s\n", command->more_formats);
+	printf("\nExample: %s %s\n", call->program, command->example);
+}
 
 static void check_action(struct cli_parser *parser, const struct cli_call *call)
 {
@@ -97,19 +132,21 @@ static bool means_nfs_version(const struct cli_parser *parser, const struct cli_
 	return false;
 }
 
-static int run_command(struct cli_call *call, char **words)
+static int run_command(struct cli_call *call, char **words, json_object **ret,
+		       struct pnr_error *err)
 {
-	PNR_AUTO(parser) struct cli_parser parser = { 0 };
+	PNR_AUTO(parser) struct cli_parser parser = { call };
 	PNR_AUTO(ctx) struct pnr_ctx *ctx = NULL;
-	struct pnr_error err;
 
-	cli_parse_words(&parser, call, words);
+	cli_parse_words(&parser, words);
 	if (!parser.help && means_nfs_version(&parser, call))
-		return cli_usage_error(call, "--version shows the version of this program; for "
-					     "that of NFS, give '--nfs-version 4.1'");
+		return cli_usage_error(call,
+				       "--version shows the version of this program; for "
+				       "that of NFS, give '--nfs-version 4.1'",
+				       err);
 	if (parser.help || parser.version) {
 		if (parser.help)
-			cli_print_command_help(call);
+			print_command_help(&parser, call);
 		else
 			print_version();
 		return pnr_equal(call->format, "nagios") ? CLI_EXIT_NAGIOS_UNKNOWN : EXIT_SUCCESS;
@@ -119,17 +156,15 @@ static int run_command(struct cli_call *call, char **words)
 	unsigned timeout = timeout_ms(&parser);
 
 	if (parser.mistake[0])
-		return cli_usage_error(call, parser.mistake);
+		return cli_usage_error(call, parser.mistake, err);
 
 	const char *root = cli_value(call, "root");
 	int r = pnr_ctx_new(root, &ctx);
 
-	if (r < 0) {
-		pnr_fail(&err, -r, PNR_E_USAGE,
-			 PNR_FMT("cannot use '%s' as the root", root ? root : "/"), strerror(-r),
-			 "give --root a directory that exists");
-		return cli_fail(call, &err);
-	}
+	if (r < 0)
+		return pnr_fail(err, -r, PNR_E_USAGE,
+				PNR_FMT("cannot use '%s' as the root", root ?: "/"), strerror(-r),
+				"give --root a directory that exists");
 	pnr_ctx_set_timeout(ctx, timeout);
 	pnr_ctx_set_log(ctx, cli_log, &parser.verbose);
 	call->ctx = ctx;
@@ -137,7 +172,7 @@ static int run_command(struct cli_call *call, char **words)
 		pnr_log(ctx, LOG_WARNING,
 			"ignored %s: of an option that is given twice, the last value counts",
 			parser.overruled.data);
-	return call->command->run(call);
+	return call->command->run(call, ret, err);
 }
 
 static const struct cli_command *find_command(const struct cli_command *const commands[],
@@ -148,10 +183,9 @@ static const struct cli_command *find_command(const struct cli_command *const co
 	return *commands;
 }
 
-static int refuse_command(const char *program, const struct cli_command *const commands[],
-			  char **words)
+static int refuse_command(struct cli_call *call, const struct cli_command *const commands[],
+			  char **words, struct pnr_error *err)
 {
-	struct cli_call call = { .program = program, .format = "text" };
 	const char *typed = words[0], *later = NULL, *nearest = NULL;
 
 	for (; *words; words++) {
@@ -160,50 +194,48 @@ static int refuse_command(const char *program, const struct cli_command *const c
 					     : pnr_after(*words, "--output-format=");
 
 		if (pnr_equal(*words, "--json") || (format && strcasecmp(format, "json") == 0))
-			PNR_COPY(call.format, "json");
+			PNR_COPY(call->format, "json");
 		if (!later && find_command(commands, *words))
 			later = *words;
 	}
-	if (typed[0] == '-')
-		return cli_usage_error(&call,
-				       PNR_FMT("a command must come first, as in '%s %s %.100s'",
-					       program, later ?: "COMMAND", typed));
 	for (; *commands; commands++)
 		nearest = cli_nearer(typed, nearest, (*commands)->name);
 	return cli_usage_error(
-		&call, PNR_FMT("there is no command '%.100s'%s", typed, PNR_IS_IT(nearest)));
+		call,
+		typed[0] == '-'
+			? PNR_FMT("a command must come first, as in '%s %s %.100s'", call->program,
+				  later ?: "COMMAND", typed)
+			: PNR_FMT("there is no command '%.100s'%s", typed, PNR_IS_IT(nearest)),
+		err);
 }
 
 /* Without any words there is help too, but the status tells a script that nothing was done. */
-static int dispatch(const char *program, const char *summary,
-		    const struct cli_command *const commands[], char **words)
+static int dispatch(struct cli_call *call, const char *summary,
+		    const struct cli_command *const commands[], char **words, json_object **ret,
+		    struct pnr_error *err)
 {
-	struct cli_call call = { .program = program, .command = commands[0], .format = "text" };
 	bool wants_help =
 		!words[0] || (commands[0]->name && pnr_list_has("--help,-help,-h,help", words[0]));
 	int help_status = words[0] ? EXIT_SUCCESS : CLI_EXIT_USAGE;
 
+	call->command = commands[0];
 	if (commands[0]->name) {
 		words += wants_help && words[0];
 		if (wants_help &&
 		    (!words[0] || words[0][0] == '-' || pnr_equal(words[0], "help"))) {
-			cli_print_program_help(program, summary, commands);
+			print_program_help(call->program, summary, commands);
 			return help_status;
 		}
 		if (pnr_list_has("--version,-version,-V,version", words[0]))
 			return print_version();
-		call.command = find_command(commands, words[0]);
-		if (!call.command)
-			return refuse_command(program, commands, words);
-		words++;
+		call->command = find_command(commands, words[0]);
+		if (!call->command)
+			return refuse_command(call, commands, words, err);
+		PNR_COPY(call->program, PNR_FMT("%s %s", call->program, *words++));
 	}
-
-	const char *name = call.command->name;
-
-	call.program = PNR_FMT("%s%s%s", program, name ? " " : "", name ?: "");
 	if (!wants_help)
-		return run_command(&call, words);
-	cli_print_command_help(&call);
+		return run_command(call, words, ret, err);
+	run_command(call, (char *[]){ PNR_FMT("--help"), NULL }, ret, err);
 	return help_status;
 }
 
@@ -215,12 +247,19 @@ static void ignore_signal(int number)
 int cli_main(const char *program, const char *summary, const struct cli_command *const commands[],
 	     int argc, char **argv)
 {
+	PNR_AUTO(json) json_object *result = NULL;
+	struct cli_call call = { .format = "text" };
+	struct pnr_error err;
+
+	PNR_COPY(call.program, program);
 	/* A reader that went away must not stop a change half way. A handler is not inherited. */
 	signal(SIGPIPE, ignore_signal);
 	signal(SIGCHLD, SIG_DFL);
 
-	int status = dispatch(program, summary, commands, argv + (argc > 0));
+	int status = dispatch(&call, summary, commands, argv + (argc > 0), &result, &err);
 
+	if (status < 0)
+		status = cli_fail(&call, NULL, &err);
 	if (fflush(stdout) == 0 && !ferror(stdout))
 		return status;
 	if (errno != EPIPE)
@@ -246,4 +285,14 @@ int cli_number(const struct cli_call *call, const char *name, unsigned min, unsi
 	return pnr_fail(err, EINVAL, PNR_E_USAGE, PNR_FMT("cannot use '%s' for --%s", text, name),
 			"it is out of range, or not a whole number",
 			PNR_FMT("give a number from %u to %u", min, max));
+}
+
+int cli_usage_error(const struct cli_call *call, const char *cause, struct pnr_error *err)
+{
+	const char *see = PNR_FMT("see '%s --help'", call->program);
+
+	return pnr_fail(err, EINVAL, PNR_E_USAGE, PNR_FMT("cannot run '%s'", call->program), cause,
+			call->command ? PNR_FMT("write it like '%s %s', or %s", call->program,
+						call->command->example, see)
+				      : see);
 }

@@ -8,7 +8,6 @@
 
 #include "base/array.h"
 #include "base/storage.h"
-#include "cmd/cli/suggest.h"
 
 #define EN_DASH "\xe2\x80\x93"
 #define EM_DASH "\xe2\x80\x94"
@@ -16,22 +15,57 @@
 #define SHORTEST_ABBREVIATION 3
 #define UNKNOWN (-1)
 
-const struct cli_option cli_common_options[] = {
+static const struct cli_option common_options[] = {
 	{ "output-format", "FORMAT", "text (the default) or json" },
 	{ "json", NULL, "short for --output-format json" },
 	{ "timeout", "SECONDS", "how long to wait for an answer" },
-	{ "verbose", NULL, "show each step, and the equivalent shell commands", 'v' },
-	{ "help", NULL, "show this help", 'h' },
+	{ "verbose", NULL, "show each step, and the equivalent shell commands" },
+	{ "help", NULL, "show this help" },
 	{ "version", NULL, "show the version of this program" },
 	{ 0 },
 };
 
-struct reading {
-	struct cli_parser *parser;
-	struct cli_call *call;
-	char **next;
-	bool ended_with_list;
+static const struct {
+	const char *ours, *theirs;
+} synonyms[] = {
+	{ "add", "create,mount,new,set,edit,adopt" },
+	{ "remove", "delete,del,rm,destroy,umount,unmount,uninstall" },
+	{ "status", "list,ls,show,info" },
+	{ "list", "ls,status" },
+	{ "doctor", "check,diagnose,test,verify" },
+	{ "scan", "nfsscan,discover,probe,showmount" },
+	{ "enable", "install,on" },
+	{ "disable", "remove,uninstall,off" },
+	{ "install", "add,enable" },
+
+	{ "all-nodes", "all,cluster,everywhere" },
+	{ "dry-run", "n,check,noop,no-act,pretend,simulate,test" },
+	{ "nconnect", "connections" },
+	{ "nfs-version", "nfsvers,minorversion" },
+	{ "options", "opts,mount-options" },
+	{ "output-format", "format" },
+	{ "path", "mountpoint,mount-point,target,dir,directory" },
+	{ "server", "host,address,ip" },
+	{ "this-node", "local" },
+	{ "transport", "proto,protocol,rdma,tcp" },
+	{ "type", "t" },
+	{ "verbose", "debug" },
 };
+
+static bool is_synonym(const char *typed, const char *name)
+{
+	for (size_t i = 0; i < PNR_COUNT(synonyms); i++)
+		if (pnr_equal(synonyms[i].ours, name) && pnr_list_has(synonyms[i].theirs, typed))
+			return true;
+	return false;
+}
+
+const char *cli_nearer(const char *typed, const char *best, const char *candidate)
+{
+	if (is_synonym(typed, best))
+		return best;
+	return is_synonym(typed, candidate) ? candidate : pnr_nearer(typed, best, candidate);
+}
 
 void cli_note_mistake(struct cli_parser *parser, const char *mistake)
 {
@@ -62,9 +96,8 @@ static int find_exact(const struct cli_parser *parser, const char *name)
 }
 
 /* The one option that @name is, or abbreviates. All that it abbreviates go into @matches. */
-static int find(const struct reading *reading, const char *name, struct pnr_text *matches)
+static int find(const struct cli_parser *parser, const char *name, struct pnr_text *matches)
 {
-	const struct cli_parser *parser = reading->parser;
 	int found = find_exact(parser, name);
 	unsigned count = 0;
 
@@ -74,7 +107,7 @@ static int find(const struct reading *reading, const char *name, struct pnr_text
 		const char *full = parser->declared[i]->name;
 
 		if (!pnr_after(full, name) ||
-		    pnr_list_has(reading->call->command->never_abbreviated, full))
+		    pnr_list_has(parser->call->command->never_abbreviated, full))
 			continue;
 		pnr_text_join(matches, " or ", PNR_FMT("--%s", full));
 		found = (int)i;
@@ -102,22 +135,16 @@ static void extend(struct pnr_text *list, const char *value)
 	pnr_text_join(list, ",", value);
 }
 
-static bool ends_with_comma(const struct pnr_text *text)
-{
-	return text->length && text->data[text->length - 1] == ',';
-}
-
-/* Without quotes, the shell cuts a list at the space after each comma. A source is never an item.
- */
-static void read_list(struct reading *reading, const char *name, const char *value,
+/* The shell cuts an unquoted list at the space after each comma. A source is never an item. */
+static void read_list(struct cli_parser *parser, const char *name, const char *value,
 		      struct pnr_text *list)
 {
 	PNR_AUTO(text) struct pnr_text typed = { 0 };
 
 	pnr_text_printf(&typed, "%s", value);
-	while (ends_with_comma(&typed) && *reading->next && **reading->next != '-' &&
-	       !strstr(*reading->next, ":/"))
-		pnr_text_printf(&typed, "%s", *reading->next++);
+	while (typed.length && typed.data[typed.length - 1] == ',' && *parser->next &&
+	       **parser->next != '-' && !strstr(*parser->next, ":/"))
+		pnr_text_printf(&typed, "%s", *parser->next++);
 	if (typed.failed)
 		list->failed = true;
 	else if (pnr_equal(name, "options"))
@@ -126,18 +153,17 @@ static void read_list(struct reading *reading, const char *name, const char *val
 		extend(list, pnr_list_tidy(typed.data));
 }
 
-static void give(struct reading *reading, int index, const char *value)
+static void give(struct cli_parser *parser, int index, const char *value)
 {
-	struct cli_parser *parser = reading->parser;
-	struct cli_call *call = reading->call;
+	struct cli_call *call = parser->call;
 	const struct cli_option *option = parser->declared[index];
 	unsigned slot = option->repeats ? call->given_count : 0;
 
 	while (slot < call->given_count && !pnr_equal(call->given[slot].name, option->name))
 		slot++;
-	reading->ended_with_list = pnr_equal(option->value, "LIST");
-	if (reading->ended_with_list) {
-		read_list(reading, option->name, value, &parser->lists[index]);
+	parser->ended_with_list = pnr_equal(option->value, "LIST");
+	if (parser->ended_with_list) {
+		read_list(parser, option->name, value, &parser->lists[index]);
 		if (parser->lists[index].failed)
 			cli_note_mistake(parser, strerror(ENOMEM));
 		value = pnr_text_string(&parser->lists[index]);
@@ -159,15 +185,14 @@ static void set_format(struct cli_call *call, const char *name)
 		*letter = (char)tolower((unsigned char)*letter);
 }
 
-static void take(struct reading *reading, int index, const char *value)
+static void take(struct cli_parser *parser, int index, const char *value)
 {
-	struct cli_parser *parser = reading->parser;
 	const char *name = parser->declared[index]->name;
 
 	if (pnr_equal(name, "output-format"))
-		set_format(reading->call, value);
+		set_format(parser->call, value);
 	else if (pnr_equal(name, "json"))
-		set_format(reading->call, "json");
+		set_format(parser->call, "json");
 	else if (pnr_equal(name, "timeout"))
 		parser->timeout = value;
 	else if (pnr_equal(name, "verbose"))
@@ -177,7 +202,7 @@ static void take(struct reading *reading, int index, const char *value)
 	else if (pnr_equal(name, "version"))
 		parser->version = true;
 	else
-		give(reading, index, value);
+		give(parser, index, value);
 }
 
 static bool names_option(const struct cli_parser *parser, const char *word)
@@ -186,20 +211,19 @@ static bool names_option(const struct cli_parser *parser, const char *word)
 }
 
 /* @attached is the value that stood in the option's own word, or NULL. */
-static void read_value(struct reading *reading, int index, const char *attached)
+static void read_value(struct cli_parser *parser, int index, const char *attached)
 {
-	struct cli_parser *parser = reading->parser;
 	const struct cli_option *option = parser->declared[index];
-	const char *next = *reading->next;
+	const char *next = *parser->next;
 
 	if (!option->value && attached)
 		cli_note_mistake(parser, PNR_FMT("--%s takes no value", option->name));
 	else if (!option->value || attached)
-		take(reading, index, attached ?: "1");
+		take(parser, index, attached ?: "1");
 	else if (next && !names_option(parser, next))
-		take(reading, index, *reading->next++);
+		take(parser, index, *parser->next++);
 	else if (pnr_equal(option->value, "0|1")) /* as in pvesm */
-		take(reading, index, "1");
+		take(parser, index, "1");
 	else
 		cli_note_mistake(parser, PNR_FMT("--%s needs a value, as in '--%s %s'",
 						 option->name, option->name, option->value));
@@ -215,51 +239,43 @@ static bool looks_like_version(const char *word)
 }
 
 /* Whoever gives --version or --vers a value means the version of NFS. */
-static bool read_nfs_version(struct reading *reading, const char *name, const char *attached)
+static bool read_nfs_version(struct cli_parser *parser, const char *name, const char *attached)
 {
-	int index = find_exact(reading->parser, "nfs-version");
+	int index = find_exact(parser, "nfs-version");
 
 	if (!pnr_list_has("vers,versi,versio,version,nfsvers", name) ||
-	    !(attached || looks_like_version(*reading->next)))
+	    !(attached || looks_like_version(*parser->next)))
 		return false;
 	if (index != UNKNOWN)
-		read_value(reading, index, attached);
+		read_value(parser, index, attached);
 	else
 		cli_note_mistake(
-			reading->parser,
+			parser,
 			PNR_FMT("this command cannot choose an NFS version with --%s", name));
 	return true;
 }
 
-static void refuse(struct reading *reading, const char *word, const char *name,
+static void refuse(struct cli_parser *parser, const char *word, const char *name,
 		   const struct pnr_text *matches)
 {
-	struct cli_parser *parser = reading->parser;
 	const char *typed = PNR_FMT("%.*s", (int)strcspn(word, "="), word);
 	const char *cause = PNR_FMT("%.100s is not an option of this command", typed);
-	const char *advice = NULL, *nearest = NULL;
+	const char *nearest = NULL;
 
-	for (const struct cli_hint *hint = reading->call->command->hints; hint && hint->names;
+	for (const struct cli_hint *hint = parser->call->command->hints; hint && hint->names;
 	     hint++)
 		if (pnr_list_has(hint->names, name))
-			advice = hint->advice;
+			return cli_note_mistake(parser, PNR_FMT("%s; %s", cause, hint->advice));
+	if (matches->length)
+		return cli_note_mistake(parser, PNR_FMT("%s could be %s", typed, matches->data));
 	for (unsigned i = 0; i < parser->count; i++)
 		nearest = cli_nearer(name, nearest, parser->declared[i]->name);
-	if (advice)
-		cli_note_mistake(parser, PNR_FMT("%s; %s", cause, advice));
-	else if (matches->length)
-		cli_note_mistake(parser, PNR_FMT("%s could be %s", typed, matches->data));
-	else if (nearest)
-		cli_note_mistake(parser, PNR_FMT("%s; is it --%s?", cause, nearest));
-	else
-		cli_note_mistake(parser, cause);
+	cli_note_mistake(parser, nearest ? PNR_FMT("%s; is it --%s?", cause, nearest) : cause);
 }
 
 /* False at a letter that no option has, and for -host and the like, which are not -h -o st. */
-static bool read_letters(struct reading *reading, const char *letters)
+static bool read_letters(struct cli_parser *parser, const char *letters)
 {
-	const struct cli_parser *parser = reading->parser;
-
 	for (; *letters; letters++) {
 		unsigned i = 0;
 
@@ -268,39 +284,40 @@ static bool read_letters(struct reading *reading, const char *letters)
 		if (i == parser->count || (parser->declared[i]->value && letters[-1] == 'h'))
 			return false;
 		if (parser->declared[i]->value && letters[1]) {
-			read_value(reading, (int)i, letters + 1 + (letters[1] == '='));
+			read_value(parser, (int)i, letters + 1 + (letters[1] == '='));
 			break;
 		}
-		read_value(reading, (int)i, NULL);
+		read_value(parser, (int)i, NULL);
 	}
 	return true;
 }
 
-static void read_option(struct reading *reading, const char *word)
+static void read_option(struct cli_parser *parser, const char *word)
 {
 	PNR_AUTO(text) struct pnr_text matches = { 0 };
-	struct cli_parser *parser = reading->parser;
 	bool two_dashes = word[1] == '-', asked_for_help = parser->help;
 	const char *start = word + 1 + two_dashes, *equals = strchr(start, '=');
 	const char *name = PNR_FMT("%.*s", (int)strcspn(start, "="), start);
 	const char *attached = equals ? equals + 1 : NULL;
 	int index = two_dashes || strlen(name) >= SHORTEST_ABBREVIATION
-			    ? find(reading, name, &matches)
+			    ? find(parser, name, &matches)
 			    : UNKNOWN;
 
-	if (read_nfs_version(reading, name, attached))
+	if (read_nfs_version(parser, name, attached))
 		return;
 	if (index != UNKNOWN) {
-		read_value(reading, index, attached);
-	} else if (two_dashes || matches.length || !read_letters(reading, start)) {
+		read_value(parser, index, attached);
+	} else if (two_dashes || matches.length || !read_letters(parser, start)) {
 		parser->help = asked_for_help;
-		refuse(reading, word, name, &matches);
+		refuse(parser, word, name, &matches);
 	}
 }
 
 /* Words that hold no item stay as they are, to be refused: no arguments would mean everything. */
-static void split_arguments(struct cli_parser *parser, struct cli_call *call)
+static void split_arguments(struct cli_parser *parser)
 {
+	struct cli_call *call = parser->call;
+
 	for (unsigned i = 0; i < call->argument_count; i++) {
 		char *rest = pnr_list_tidy(call->arguments[i]);
 
@@ -318,23 +335,23 @@ static void split_arguments(struct cli_parser *parser, struct cli_call *call)
 	}
 }
 
-void cli_parse_words(struct cli_parser *parser, struct cli_call *call, char **words)
+void cli_parse_words(struct cli_parser *parser, char **words)
 {
-	struct reading reading = { parser, call, words };
+	struct cli_call *call = parser->call;
 	bool options_ended = false;
 
 	declare(parser, call->command->options);
-	declare(parser, cli_common_options);
-	call->arguments = words;
-	while (*reading.next) {
-		char *word = *reading.next++;
-		bool follows_list = reading.ended_with_list;
+	declare(parser, common_options);
+	call->arguments = parser->next = words;
+	while (*parser->next) {
+		char *word = *parser->next++;
+		bool follows_list = parser->ended_with_list;
 
-		reading.ended_with_list = false;
+		parser->ended_with_list = false;
 		if (!options_ended && pnr_equal(word, "--")) {
 			options_ended = true;
 		} else if (!options_ended && word[0] == '-' && word[1]) {
-			read_option(&reading, word);
+			read_option(parser, word);
 		} else if (!options_ended &&
 			   (pnr_after(word, EN_DASH) || pnr_after(word, EM_DASH))) {
 			cli_note_mistake(parser, PNR_FMT("'%.100s' starts with a long dash, as "
@@ -347,5 +364,5 @@ void cli_parse_words(struct cli_parser *parser, struct cli_call *call, char **wo
 		}
 	}
 	if (call->command->takes_list)
-		split_arguments(parser, call);
+		split_arguments(parser);
 }

@@ -1,6 +1,5 @@
 #include "change/change.h"
 #include "cmd/pve-nfs-rdma/all-nodes/all-nodes.h"
-#include "cmd/pve-nfs-rdma/change.h"
 #include "cmd/pve-nfs-rdma/commands.h"
 
 /* 'pvesm add nfs ID' names a type first. Ours is chosen by --type alone, as dir suits RDMA best. */
@@ -26,58 +25,57 @@ static const char *hint_for_stray(const char *word)
 	return "the items of a list are joined by commas";
 }
 
-/* Appends to @mistake why the arguments, --server and --export do not make one ID and one source.
- */
-static void check_form(const struct cli_call *call, struct pnr_text *mistake)
+/* The arguments, --server and --export must make one ID and at most one source. */
+static int check_form(const struct cli_call *call, struct pnr_error *err)
 {
 	const char *server = cli_value(call, "server"), *export = cli_value(call, "export");
-	char **words = call->arguments;
+	const char *third = call->argument_count > 2 ? call->arguments[2] : NULL, *mistake = NULL;
 
-	if (call->argument_count > 2 && words[2][0] != '/')
-		pnr_text_printf(mistake, "'%.100s' is one argument too many; %s", words[2],
-				hint_for_stray(words[2]));
-	else if (call->argument_count > 2 && strstr(words[1], ":/"))
-		pnr_text_printf(mistake, "the mount point is given as '--path %.250s'", words[2]);
-	else if (call->argument_count > 2)
-		pnr_text_printf(mistake, "the source is one word, SERVER:/EXPORT");
+	if (third && third[0] != '/')
+		return cli_usage_error(call,
+				       PNR_FMT("'%.100s' is one argument too many; %s", third,
+					       hint_for_stray(third)),
+				       err);
+	if (third && strstr(call->arguments[1], ":/"))
+		return cli_usage_error(
+			call, PNR_FMT("the mount point is given as '--path %.250s'", third), err);
+	if (third)
+		mistake = "the source is one word, SERVER:/EXPORT";
 	else if ((server || export) && call->argument_count > 1)
-		pnr_text_printf(mistake, "give either SERVER:/EXPORT, or --server and --export");
+		mistake = "give either SERVER:/EXPORT, or --server and --export";
 	else if (cli_value(call, "require-all") && !cli_value(call, "all-nodes"))
-		pnr_text_printf(mistake, "--require-all needs --all-nodes");
+		mistake = "--require-all needs --all-nodes";
 	else if (!server != !export)
-		pnr_text_printf(mistake, "--server and --export need each other");
+		mistake = "--server and --export need each other";
 	else if (export && export[0] != '/')
-		pnr_text_printf(mistake, "--export takes a path that starts with '/'");
+		mistake = "--export takes a path that starts with '/'";
+	return mistake ? cli_usage_error(call, mistake, err) : 0;
 }
 
-static int run(struct cli_call *call)
+static int run(struct cli_call *call, json_object **ret, struct pnr_error *err)
 {
 	PNR_AUTO(request) struct pnr_request *request = NULL;
-	PNR_AUTO(json) json_object *result = NULL;
-	PNR_AUTO(text) struct pnr_text mistake = { 0 }, source = { 0 };
-	struct pnr_error err;
+	PNR_AUTO(text) struct pnr_text source = { 0 };
 
 	skip_pvesm_type(call);
-	check_form(call, &mistake);
-	if (cli_value(call, "server") && cli_value(call, "export"))
+	if (check_form(call, err) < 0)
+		return -EINVAL;
+	if (call->argument_count > 1)
+		pnr_text_printf(&source, "%s", call->arguments[1]);
+	else if (cli_value(call, "server"))
 		pnr_text_printf(&source, "%s:%s", cli_value(call, "server"),
 				cli_value(call, "export"));
-	if (mistake.length)
-		return cli_usage_error(call, mistake.data);
 
-	int r = mistake.failed || source.failed
-			? pnr_fail_memory(&err)
-			: change_request(call, call->arguments[0],
-					 call->argument_count > 1 ? call->arguments[1]
-								  : source.data,
-					 &request, &err);
+	int r = source.failed
+			? pnr_fail_memory(err)
+			: change_request(call, call->arguments[0], source.data, &request, err);
 
 	if (r == 0 && cli_value(call, "all-nodes"))
 		r = pnr_add_on_all_nodes(call->ctx, request, cli_value(call, "require-all"),
-					 result = json_object_new_object(), &err);
+					 *ret = json_object_new_object(), err);
 	else if (r == 0)
-		r = pnr_add_report(call->ctx, request, &result, &err);
-	return change_finish(call, r, result, &err);
+		r = pnr_add_report(call->ctx, request, ret, err);
+	return change_finish(call, r, *ret, err);
 }
 
 static const struct cli_option options[] = {

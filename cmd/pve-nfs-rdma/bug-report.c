@@ -1,13 +1,11 @@
 /* Only what is named here goes in: fstab, storage.cfg and the journal can hold others' secrets. */
-#include "cmd/pve-nfs-rdma/bug-report.h"
-
 #include <glob.h>
 
 #include "base/array.h"
-#include "base/cleanup.h"
 #include "base/file.h"
 #include "base/path.h"
 #include "base/program.h"
+#include "cmd/pve-nfs-rdma/commands.h"
 #include "config.h"
 #include "host/module.h"
 #include "node/node.h"
@@ -71,18 +69,6 @@ static void put_json(struct archive *archive, const char *name, json_object *res
 		pnr_json_set_error(failure, "error", fault);
 	pnr_text_printf(&text, "%s\n", pnr_json_format(result ?: failure));
 	put(archive, name, &text);
-}
-
-static void put_results(struct archive *archive)
-{
-	PNR_AUTO(json) json_object *status = NULL;
-	PNR_AUTO(json) json_object *list = NULL;
-	struct pnr_error fault;
-
-	pnr_status_report(archive->ctx, NULL, 0, &status, &fault);
-	put_json(archive, "status.json", status, &fault);
-	pnr_list_report(archive->ctx, NULL, 0, &list, &fault);
-	put_json(archive, "list.json", list, &fault);
 }
 
 static void put_configuration(struct archive *archive)
@@ -166,11 +152,17 @@ int bug_report_write(const struct pnr_ctx *ctx, const char *file, json_object *f
 		     struct pnr_error *err)
 {
 	struct archive archive = { ctx, "/tmp/pve-nfs-rdma.XXXXXX" };
+	PNR_AUTO(json) json_object *status = NULL;
+	PNR_AUTO(json) json_object *list = NULL;
+	struct pnr_error fault;
 
 	if (!mkdtemp(archive.folder))
 		return pnr_fail_errno(err, errno, "cannot make a directory in /tmp");
 	put_json(&archive, "doctor.json", findings, NULL);
-	put_results(&archive);
+	pnr_status_report(ctx, NULL, 0, &status, &fault);
+	put_json(&archive, "status.json", status, &fault);
+	pnr_list_report(ctx, NULL, 0, &list, &fault);
+	put_json(&archive, "list.json", list, &fault);
 	put_configuration(&archive);
 	put_own_files(&archive);
 	for (size_t i = 0; !ctx->offline && i < PNR_COUNT(questions); i++)

@@ -1,10 +1,7 @@
-#include "cmd/pve-nfs-rdma/change.h"
-
+/* What add, set and remove share: their request, and the text for their result. */
 #include <inttypes.h>
 
-#include "base/storage.h"
-#include "cmd/cli/terminal.h"
-#include "cmd/pve-nfs-rdma/nodes.h"
+#include "cmd/pve-nfs-rdma/commands.h"
 #include "node/node.h"
 
 static const char *meant(const struct cli_call *call, const struct cli_given *given)
@@ -202,23 +199,20 @@ void change_print_set(json_object *result)
 	print_warnings(result, "");
 	printf("%s: %s\n", pnr_json_string(result, "id"), verdict(result));
 	if (!pnr_json_bool(result, "dry_run"))
-		nodes_print(pnr_json_get(result, "nodes"));
+		list_print_nodes(pnr_json_get(result, "nodes"));
 }
 
 int change_finish(const struct cli_call *call, int r, json_object *result,
 		  const struct pnr_error *err)
 {
-	PNR_AUTO(json)
-	json_object *report = result ? json_object_get(result) : json_object_new_object();
+	PNR_AUTO(json) json_object *report = pnr_json_merge(result, NULL);
 	bool has_rows = pnr_json_get(report, "nodes");
 
-	if (r == 0) {
+	if (r == 0 || (has_rows && !pnr_equal(call->format, "json")))
 		cli_print(call, report, has_rows ? print_nodes : change_print);
+	if (r == 0)
 		return EXIT_SUCCESS;
-	}
 	if (!has_rows)
 		pnr_json_set_bool(report, "changed", false);
-	else if (!pnr_equal(call->format, "json"))
-		print_nodes(report);
-	return cli_fail_with(call, report, err);
+	return cli_fail(call, report, err);
 }

@@ -2,10 +2,7 @@
 
 #include <sys/param.h>
 
-#include "cmd/cli/output-file.h"
-#include "cmd/cli/terminal.h"
-#include "cmd/pve-nfs-rdma/all-nodes/repeat.h"
-#include "cmd/pve-nfs-rdma/bug-report.h"
+#include "cmd/pve-nfs-rdma/all-nodes/all-nodes.h"
 #include "cmd/pve-nfs-rdma/commands.h"
 
 static bool is_in(json_object *check, const char *state)
@@ -75,29 +72,29 @@ static void print_text(json_object *report)
 		printf("       fix: %s\n", pnr_json_string(first, "remedy"));
 }
 
-static int run(struct cli_call *call)
+static int run(struct cli_call *call, json_object **ret, struct pnr_error *err)
 {
-	PNR_AUTO(json) json_object *report = NULL;
 	const char *target = call->argument_count ? call->arguments[0] : NULL;
 	const char *archive = cli_value(call, "report");
-	struct pnr_error err;
 
 	if (archive && cli_value(call, "all-nodes"))
-		return cli_usage_error(call, "--report describes one node, so run it on each");
+		return cli_usage_error(call, "--report describes one node, so run it on each", err);
 	if (cli_names_nodes(call))
-		return cli_on_all_nodes(call, print_text);
-	if (cli_check_output(call, "report", &err) < 0 ||
-	    pnr_doctor_report(call->ctx, target, &report, &err) < 0 ||
-	    (archive && bug_report_write(call->ctx, archive, report, &err) < 0))
-		return cli_fail(call, &err);
-	cli_print(call, report, print_text);
+		return cli_on_all_nodes(call, print_text, err);
+	if (cli_check_output(call, "report", err) < 0 ||
+	    pnr_doctor_report(call->ctx, target, ret, err) < 0 ||
+	    (archive && bug_report_write(call->ctx, archive, *ret, err) < 0))
+		return -EINVAL;
+
+	int status = cli_print(call, *ret, print_text);
+
 	fflush(stdout);
 	if (archive)
 		pnr_log(call->ctx, LOG_INFO,
 			"wrote %s; it holds this node's names and addresses, so read it before you "
 			"send it",
 			archive);
-	return pnr_json_bool(report, "ok") ? EXIT_SUCCESS : EXIT_FAILURE;
+	return status;
 }
 
 static const struct cli_option options[] = {

@@ -1,4 +1,4 @@
-#include "cmd/pve-nfs-rdma/all-nodes/repeat.h"
+#include "cmd/pve-nfs-rdma/all-nodes/all-nodes.h"
 #include "cmd/pve-nfs-rdma/commands.h"
 #include "config.h"
 #include "hook/await.h"
@@ -23,27 +23,24 @@ static void print_removed(json_object *result)
 	       pnr_json_string(result, "file"));
 }
 
-static int run(struct cli_call *call)
+static int run(struct cli_call *call, json_object **ret, struct pnr_error *err)
 {
-	PNR_AUTO(json) json_object *result = NULL;
 	const char *storage = call->argument_count > 1 ? call->arguments[1] : "local";
 	unsigned wait = PNR_HOOK_DEFAULT_WAIT;
 	bool removing = pnr_equal(call->arguments[0], "remove");
 	bool dry_run = cli_value(call, "dry-run");
-	void (*print_text)(json_object * result) = removing ? print_removed : print_installed;
-	struct pnr_error err;
 
 	if (removing && cli_value(call, "wait"))
-		return cli_usage_error(call, "--wait is for install");
-	if (cli_number(call, "wait", 0, PNR_HOOK_MAX_WAIT, &wait, &err) < 0)
-		return cli_fail(call, &err);
+		return cli_usage_error(call, "--wait is for install", err);
+	if (cli_number(call, "wait", 0, PNR_HOOK_MAX_WAIT, &wait, err) < 0)
+		return -EINVAL;
 	if (cli_names_nodes(call))
-		return cli_on_all_nodes(call, print_text);
-	if ((removing ? pnr_snippet_remove(call->ctx, storage, dry_run, &result, &err)
-		      : pnr_snippet_install(call->ctx, storage, wait, dry_run, &result, &err)) < 0)
-		return cli_fail(call, &err);
-	cli_print(call, result, print_text);
-	return EXIT_SUCCESS;
+		return cli_on_all_nodes(call, removing ? print_removed : print_installed, err);
+	if (removing)
+		return pnr_snippet_remove(call->ctx, storage, dry_run, ret, err)
+			       ?: cli_print(call, *ret, print_removed);
+	return pnr_snippet_install(call->ctx, storage, wait, dry_run, ret, err)
+		       ?: cli_print(call, *ret, print_installed);
 }
 
 static const struct cli_option options[] = {

@@ -1,25 +1,22 @@
 #include "change/change.h"
 #include "cmd/pve-nfs-rdma/all-nodes/all-nodes.h"
-#include "cmd/pve-nfs-rdma/change.h"
 #include "cmd/pve-nfs-rdma/commands.h"
 
-static int run(struct cli_call *call)
+static int run(struct cli_call *call, json_object **ret, struct pnr_error *err)
 {
 	PNR_AUTO(request) struct pnr_request *request = NULL;
-	PNR_AUTO(json) json_object *result = NULL;
-	struct pnr_error err;
 
 	if (cli_value(call, "all-nodes") && cli_value(call, "this-node"))
-		return cli_usage_error(call, "--all-nodes and --this-node exclude each other");
+		return cli_usage_error(call, "--all-nodes and --this-node exclude each other", err);
 
-	int r = change_request(call, call->arguments[0], NULL, &request, &err);
+	int r = change_request(call, call->arguments[0], NULL, &request, err);
 
 	if (r == 0 && cli_value(call, "all-nodes"))
-		r = pnr_remove_on_all_nodes(call->ctx, request, result = json_object_new_object(),
-					    &err);
+		r = pnr_remove_on_all_nodes(call->ctx, request, *ret = json_object_new_object(),
+					    err);
 	else if (r == 0)
-		r = pnr_remove_report(call->ctx, request, &result, &err);
-	return change_finish(call, r, result, &err);
+		r = pnr_remove_report(call->ctx, request, ret, err);
+	return change_finish(call, r, *ret, err);
 }
 
 static const struct cli_option options[] = {

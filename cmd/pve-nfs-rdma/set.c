@@ -1,23 +1,19 @@
-#include "cmd/pve-nfs-rdma/change.h"
 #include "cmd/pve-nfs-rdma/commands.h"
 #include "sync/list.h"
 
 #define MAX_WAIT_SECONDS 3600
 
-static int run(struct cli_call *call)
+static int run(struct cli_call *call, json_object **ret, struct pnr_error *err)
 {
 	PNR_AUTO(request) struct pnr_request *request = NULL;
-	PNR_AUTO(json) json_object *result = NULL;
 	const char *source = call->argument_count > 1 ? call->arguments[1] : NULL;
 	unsigned seconds = PNR_SET_WAIT_SECONDS;
-	struct pnr_error err;
 
-	if (cli_number(call, "wait", 0, MAX_WAIT_SECONDS, &seconds, &err) < 0 ||
-	    change_request(call, call->arguments[0], source, &request, &err) < 0 ||
-	    pnr_set_report(call->ctx, request, seconds, &result, &err) < 0)
-		return change_finish(call, -EINVAL, NULL, &err);
-	cli_print(call, result, change_print_set);
-	return pnr_json_bool(result, "ok") ? EXIT_SUCCESS : EXIT_FAILURE;
+	if (cli_number(call, "wait", 0, MAX_WAIT_SECONDS, &seconds, err) < 0 ||
+	    change_request(call, call->arguments[0], source, &request, err) < 0 ||
+	    pnr_set_report(call->ctx, request, seconds, ret, err) < 0)
+		return change_finish(call, -EINVAL, NULL, err);
+	return cli_print(call, *ret, change_print_set);
 }
 
 #define FOR_MOUNT(...) { __VA_ARGS__ },
@@ -39,10 +35,8 @@ const struct cli_command cmd_set = {
 	.arguments = "ID [SERVER:/EXPORT]",
 	.summary = "Change a storage for the whole cluster",
 	.details = "It tries the change on this node, publishes it, and shows what each node has "
-		   "done.\n"
-		   "A setting that is left out stays as it is. A node applies a change to a busy "
-		   "share\n"
-		   "once its guests have left, or at its next boot.",
+		   "done.\nA setting that is left out stays as it is. A node applies a change to a "
+		   "busy share\nonce its guests have left, or at its next boot.",
 	.options = options,
 	.hints =
 		(const struct cli_hint[]){

@@ -63,29 +63,27 @@ static void print_text(json_object *result)
 		printf("The pvesm shim is %s.\n", state);
 }
 
-static int run(struct cli_call *call)
+static int run(struct cli_call *call, json_object **ret, struct pnr_error *err)
 {
-	PNR_AUTO(json) json_object *result = json_object_new_object();
 	bool enabled = pnr_equal(call->arguments[0], "enable");
-	struct pnr_error err;
 	int changed = 0;
 
 	if (pnr_equal(call->arguments[0], "status")) {
 		int r = find_link(call->ctx);
 
-		enabled = r == 1;
 		if (r < 0 && r != -EEXIST)
-			changed = pnr_fail_errno(&err, r, "cannot read the link " LINK);
+			return pnr_fail_errno(err, r, "cannot read the link " LINK);
+		enabled = r == 1;
 	} else {
-		changed = enabled ? enable(call->ctx, &err) : disable(call->ctx, &err);
+		changed = enabled ? enable(call->ctx, err) : disable(call->ctx, err);
 	}
 	if (changed < 0)
-		return cli_fail(call, &err);
-	pnr_json_set_bool(result, "enabled", enabled);
-	pnr_json_set_bool(result, "changed", changed);
-	pnr_json_set_string(result, "link", LINK);
-	cli_print(call, result, print_text);
-	return EXIT_SUCCESS;
+		return changed;
+	*ret = json_object_new_object();
+	pnr_json_set_bool(*ret, "enabled", enabled);
+	pnr_json_set_bool(*ret, "changed", changed);
+	pnr_json_set_string(*ret, "link", LINK);
+	return cli_print(call, *ret, print_text);
 }
 
 const struct cli_command cmd_shim = {

@@ -4,14 +4,24 @@
 #include <time.h>
 
 #include "base/file.h"
-#include "cmd/cli/terminal.h"
-#include "cmd/pve-nfs-rdma/all-nodes/repeat.h"
+#include "cmd/pve-nfs-rdma/all-nodes/all-nodes.h"
 #include "cmd/pve-nfs-rdma/commands.h"
 #include "cmd/pve-nfs-rdma/nagios.h"
 #include "cmd/pve-nfs-rdma/prometheus.h"
-#include "cmd/pve-nfs-rdma/watch.h"
-#include "cmd/pve-nfs-rdma/addresses.h"
+#include "node/failover-state.h"
 #include "node/keeper-state.h"
+
+/* The member @key of @object as a date, until the end of the enclosing block; or "". */
+#define DATE(object, key) format_date(pnr_json_int(object, key), (char[64]){ 0 })
+
+static const char *format_date(time_t moment, char buffer[64])
+{
+	struct tm parts;
+
+	return moment && localtime_r(&moment, &parts) && strftime(buffer, 64, "%F %T %Z", &parts)
+		       ? buffer
+		       : "";
+}
 
 static enum cli_colour colour_of(const char *state)
 {
@@ -57,19 +67,47 @@ static void print_storages(json_object *storages)
 
 static void print_detail(const char *label, const char *text)
 {
-	if (text && *text)
+	if (*text)
 		printf("  %-10s%s\n", label, text);
+}
+
+const char *address_text(json_object *item, char buffer[256])
+{
+	const char *adapter = pnr_json_string(item, "adapter");
+	int64_t count = pnr_json_int(item, "connections"), calls = pnr_json_int(item, "calls");
+
+	return pnr_format(
+		buffer, 256, "%s%s%s is %s%s%s", pnr_json_string(item, "address"),
+		*adapter ? " on " : "", adapter, pnr_json_string(item, "state"),
+		count ? PNR_FMT(" with %" PRId64 " connection%s", count, count > 1 ? "s" : "") : "",
+		calls ? PNR_FMT(" (%" PRId64 " calls)", calls) : "");
+}
+
+void addresses_print(json_object *storage)
+{
+	json_object *move = pnr_json_get(storage, "last_move");
+	bool pinned = pnr_json_bool(storage, "pinned");
+
+	PNR_JSON_EACH(item, pnr_json_get(storage, "addresses"))
+		printf("  address:  %s%s\n", ADDRESS_TEXT(item),
+		       pinned && pnr_json_bool(item, "in_use") ? ", on request" : "");
+	if (pnr_json_bool(storage, "away"))
+		print_detail(
+			"note:",
+			"away from the mounted address, the server cannot recall delegations: a "
+			"migration may fail once, and a program that locks a file may get errors");
+	if (move)
+		printf("  moves:    %" PRId64 "; at %s it %s\n", pnr_json_int(storage, "moves"),
+		       DATE(move, "time"), PNR_MOVE_TEXT(move));
 }
 
 static void print_details(json_object *storage)
 {
 	const char *state = pnr_json_string(storage, "state");
-	time_t since = pnr_json_int(storage, "since");
 	json_object *definition = pnr_json_get(storage, "definition");
 	const char *exception = pnr_json_bool(definition, "left_out")
 					? "this node is left out"
 					: pnr_json_string(definition, "exception");
-	char when[64] = "";
 
 	if (!pnr_json_get(storage, "cause") && !*exception &&
 	    !pnr_json_get(storage, "next_command") &&
@@ -79,9 +117,7 @@ static void print_details(json_object *storage)
 	print_detail(pnr_equal(state, "ok") ? "note:" : "cause:",
 		     pnr_json_string(storage, "cause"));
 	if (!pnr_equal(state, "ok")) {
-		if (since)
-			strftime(when, sizeof(when), "%F %T %Z", localtime(&since));
-		print_detail("since:", when);
+		print_detail("since:", DATE(storage, "since"));
 		print_detail("route:", pnr_json_string(storage, "route"));
 		print_detail("identity:", pnr_json_string(storage, "identity"));
 		print_detail("used by:", pnr_json_string(storage, "held_by"));
@@ -90,22 +126,9 @@ static void print_details(json_object *storage)
 	addresses_print(storage);
 	PNR_JSON_EACH(drift, pnr_json_get(storage, "drift"))
 		print_detail("drift:", json_object_get_string(drift));
-	print_detail("cluster:", *exception ? PNR_FMT("on purpose, %s", exception) : NULL);
+	print_detail("cluster:", *exception ? PNR_FMT("on purpose, %s", exception) : "");
 	print_detail("fix:", pnr_json_string(storage, "remedy"));
 	print_detail("next:", pnr_json_string(storage, "next_command"));
-}
-
-static void print_last_outage(json_object *storage)
-{
-	json_object *outage = pnr_json_get(storage, "last_outage");
-	time_t began = pnr_json_int(outage, "began");
-	struct tm parts;
-	char when[64];
-
-	if (outage && localtime_r(&began, &parts) &&
-	    strftime(when, sizeof(when), "%F %T %Z", &parts))
-		printf("\nThe last outage of %s began at %s; %s.\n", pnr_json_string(storage, "id"),
-		       when, PNR_OUTAGE_TEXT(outage));
 }
 
 static void print_other_mounts(json_object *mounts)
@@ -135,8 +158,14 @@ static void print_text(json_object *result)
 		puts(STATUS_NO_STORAGE);
 	PNR_JSON_EACH(storage, storages)
 		print_details(storage);
-	PNR_JSON_EACH(storage, storages)
-		print_last_outage(storage);
+	PNR_JSON_EACH(storage, storages) {
+		json_object *outage = pnr_json_get(storage, "last_outage");
+
+		if (outage)
+			printf("\nThe last outage of %s began at %s; %s.\n",
+			       pnr_json_string(storage, "id"), DATE(outage, "began"),
+			       PNR_OUTAGE_TEXT(outage));
+	}
 	if (pnr_json_length(pnr_json_get(result, "other_mounts")))
 		print_other_mounts(pnr_json_get(result, "other_mounts"));
 }
@@ -174,27 +203,24 @@ static const char *find_conflict(const struct cli_call *call)
 	return NULL;
 }
 
-static int run(struct cli_call *call)
+static int run(struct cli_call *call, json_object **ret, struct pnr_error *err)
 {
-	PNR_AUTO(json) json_object *result = NULL;
-	struct pnr_error err;
-
 	if (find_conflict(call))
-		return cli_usage_error(call, find_conflict(call));
+		return cli_usage_error(call, find_conflict(call), err);
 	if (cli_value(call, "watch"))
-		return status_watch(call);
+		return status_watch(call, err);
 	if (cli_names_nodes(call))
-		return cli_on_all_nodes(call, print_text);
+		return cli_on_all_nodes(call, print_text, err);
 	if (pnr_status_report(call->ctx, (const char *const *)call->arguments, call->argument_count,
-			      &result, &err) < 0)
-		return cli_fail(call, &err);
+			      ret, err) < 0)
+		return -EINVAL;
 	if (pnr_equal(call->format, "nagios"))
-		return status_print_nagios(result);
+		return status_print_nagios(*ret);
 	if (!pnr_equal(call->format, "prometheus"))
-		cli_print(call, result, print_text);
-	else if (write_metrics(result, cli_value(call, "output"), &err) < 0)
-		return cli_fail(call, &err);
-	return pnr_json_bool(result, "ok") ? EXIT_SUCCESS : EXIT_FAILURE;
+		return cli_print(call, *ret, print_text);
+	return write_metrics(*ret, cli_value(call, "output"), err)
+		       ?: pnr_json_bool(*ret, "ok") ? EXIT_SUCCESS
+						    : EXIT_FAILURE;
 }
 
 static const struct cli_option options[] = {

@@ -1,7 +1,6 @@
 #include "failover/switch.h"
 
-#include "cmd/pve-nfs-rdma/addresses.h"
-#include "cmd/pve-nfs-rdma/all-nodes/repeat.h"
+#include "cmd/pve-nfs-rdma/all-nodes/all-nodes.h"
 #include "cmd/pve-nfs-rdma/commands.h"
 
 static void print_text(json_object *result)
@@ -12,18 +11,14 @@ static void print_text(json_object *result)
 	addresses_print(result);
 }
 
-static int run(struct cli_call *call)
+static int run(struct cli_call *call, json_object **ret, struct pnr_error *err)
 {
-	PNR_AUTO(json) json_object *result = NULL;
-	struct pnr_error err;
-
 	if (cli_names_nodes(call))
-		return cli_on_all_nodes(call, print_text);
+		return cli_on_all_nodes(call, print_text, err);
 	if (pnr_switch_report(call->ctx, call->arguments[0], call->arguments[1],
-			      cli_value(call, "restarted"), &result, &err) < 0)
-		return cli_fail(call, &err);
-	cli_print(call, result, print_text);
-	return EXIT_SUCCESS;
+			      cli_value(call, "restarted"), ret, err) < 0)
+		return -EINVAL;
+	return cli_print(call, *ret, print_text);
 }
 
 static const struct cli_option options[] = {

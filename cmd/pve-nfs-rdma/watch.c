@@ -1,10 +1,8 @@
-#include "cmd/pve-nfs-rdma/watch.h"
-
+/* status --watch */
 #include <time.h>
 
-#include "base/escape.h"
-#include "cmd/cli/terminal.h"
-#include "status/watch.h"
+#include "cmd/pve-nfs-rdma/commands.h"
+#include "status/status.h"
 
 #define DEFAULT_SECONDS 2
 #define MAX_SECONDS 3600
@@ -24,12 +22,11 @@ static bool is_shared(json_object *storage)
 static void explain_mark(json_object *storage)
 {
 	PNR_AUTO(text) struct pnr_text names = { 0 };
-	char shown[1024];
 
 	PNR_JSON_EACH(name, pnr_json_get(storage, "counted_with"))
 		pnr_text_join(&names, ", ", json_object_get_string(name));
 	printf("* The figures of %s include the I/O of %s.\n", pnr_json_string(storage, "id"),
-	       pnr_escape(shown, sizeof(shown), pnr_text_string(&names)));
+	       pnr_text_string(&names));
 }
 
 static void add_row(struct cli_table *table, json_object *storage, const char *kind)
@@ -71,22 +68,21 @@ static void print_text(json_object *sample)
 	putchar('\n');
 }
 
-int status_watch(const struct cli_call *call)
+int status_watch(const struct cli_call *call, struct pnr_error *err)
 {
 	PNR_AUTO(watch)
 	struct pnr_watch watch = { call->ctx, (const char *const *)call->arguments,
 				   call->argument_count };
 	unsigned seconds = DEFAULT_SECONDS, count = 0;
-	struct pnr_error err;
 
-	if (cli_number(call, "interval", 1, MAX_SECONDS, &seconds, &err) < 0 ||
-	    cli_number(call, "count", 1, INT_MAX, &count, &err) < 0)
-		return cli_fail(call, &err);
+	if (cli_number(call, "interval", 1, MAX_SECONDS, &seconds, err) < 0 ||
+	    cli_number(call, "count", 1, INT_MAX, &count, err) < 0)
+		return -EINVAL;
 	for (unsigned long taken = 0;; taken++) {
 		PNR_AUTO(json) json_object *sample = NULL;
 
-		if (pnr_watch_sample(&watch, &sample, &err) < 0)
-			return cli_fail(call, &err);
+		if (pnr_watch_sample(&watch, &sample, err) < 0)
+			return -EINVAL;
 		if (taken && pnr_equal(call->format, "json"))
 			puts(json_object_to_json_string_ext(sample, JSON_C_TO_STRING_PLAIN));
 		else if (taken)

@@ -5,7 +5,7 @@ $(BUILD)/pvesm: $(call objects,cmd/pvesm) $(PRIVATE_LIB)
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^
 
 $(BUILD)/pve-nfs-rdma-scan: $(call objects,cmd/pvesm/scanner) $(BUILD)/cmd/pve-nfs-rdma/scan.o \
-		$(BUILD)/cmd/pve-nfs-rdma/scan-text.o $(CLI_OBJECTS) $(PRIVATE_LIB)
+		$(CLI_OBJECTS) $(PRIVATE_LIB)
 	$(link)
 
 .PHONY: install-pvesm

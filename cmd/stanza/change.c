@@ -89,31 +89,30 @@ static void print_change(json_object *result)
 	printf("%s: %s\n", id, pnr_json_bool(result, "dry_run") ? "would change" : "changed");
 }
 
-static int apply(const struct cli_call *call, struct request request)
+static int apply(const struct cli_call *call, struct request request, json_object **ret,
+		 struct pnr_error *err)
 {
-	PNR_AUTO(json) json_object *result = request.result = json_object_new_object();
+	json_object *result = *ret = request.result = json_object_new_object();
 	PNR_AUTO(target) struct target target = { 0 };
 	PNR_AUTO(text) struct pnr_text text = { 0 };
 	bool dry_run = cli_value(call, "dry-run");
-	struct pnr_error err;
 
 	pnr_json_set_string(result, "id", request.edit.id);
-	if (target_load(call, !request.remove, &target, &err) < 0 ||
-	    change(&target.config, &request, &text, &err) < 0)
-		return cli_fail(call, &err);
+	if (target_load(call, !request.remove, &target, err) < 0 ||
+	    change(&target.config, &request, &text, err) < 0)
+		return -EINVAL;
 
 	/* What changes nothing needs neither the lock nor quorum. */
 	int changed = !pnr_text_equal(&target.text, &text);
 
 	if (changed && !dry_run)
-		changed = target_update(call, &target, change, &request, &err);
-	if (changed < 0 || pnr_config_parse(&text, target.config.version, &target.config, &err) < 0)
-		return cli_fail(call, &err);
+		changed = target_update(call, &target, change, &request, err);
+	if (changed < 0 || pnr_config_parse(&text, target.config.version, &target.config, err) < 0)
+		return -EINVAL;
 	pnr_json_set_bool(result, "changed", changed);
 	pnr_json_set_bool(result, "dry_run", dry_run);
 	warn_if_misread(call, &target.config, result);
-	cli_print(call, result, print_change);
-	return EXIT_SUCCESS;
+	return cli_print(call, result, print_change);
 }
 
 static const char *nodes_meant(const struct cli_call *call, const char *typed)
@@ -125,11 +124,10 @@ static const char *nodes_meant(const struct cli_call *call, const char *typed)
 	return pnr_nodes_meant(&members, typed);
 }
 
-static int run_set(struct cli_call *call)
+static int run_set(struct cli_call *call, json_object **ret, struct pnr_error *err)
 {
 	struct pnr_setting settings[2 * CLI_MAX_GIVEN];
 	struct pnr_edit edit = { call->arguments[0], cli_value(call, "type"), settings };
-	struct pnr_error err;
 
 	for (unsigned i = 0; i < call->given_count; i++)
 		if (pnr_equal(call->given[i].name, "delete"))
@@ -140,7 +138,8 @@ static int run_set(struct cli_call *call)
 		if (!equals)
 			return cli_usage_error(call,
 					       PNR_FMT("'%s' does not have the form KEY=VALUE",
-						       call->arguments[i]));
+						       call->arguments[i]),
+					       err);
 		*equals = '\0';
 
 		struct pnr_setting setting = { call->arguments[i], equals + 1 };
@@ -148,18 +147,18 @@ static int run_set(struct cli_call *call)
 		if (pnr_equal(setting.key, "nodes"))
 			setting.value = nodes_meant(call, setting.value);
 		if (pnr_equal(setting.key, "server") &&
-		    pnr_server_check_typed(setting.value, &err) < 0)
-			return cli_fail(call, &err);
+		    pnr_server_check_typed(setting.value, err) < 0)
+			return -EINVAL;
 		settings[edit.count++] = setting;
 	}
-	return apply(call, (struct request){ edit });
+	return apply(call, (struct request){ edit }, ret, err);
 }
 
-static int run_remove(struct cli_call *call)
+static int run_remove(struct cli_call *call, json_object **ret, struct pnr_error *err)
 {
 	if (pnr_equal(call->arguments[0], "local"))
-		return cli_usage_error(call, "'local' always exists; it can only be disabled");
-	return apply(call, (struct request){ { call->arguments[0] }, .remove = true });
+		return cli_usage_error(call, "'local' always exists; it can only be disabled", err);
+	return apply(call, (struct request){ { call->arguments[0] }, .remove = true }, ret, err);
 }
 
 const struct cli_command cmd_set = {

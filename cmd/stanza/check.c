@@ -1,6 +1,5 @@
 /* check: every line that Proxmox VE would not read as it was meant. */
 #include "base/array.h"
-#include "cmd/cli/terminal.h"
 #include "cmd/stanza/stanza.h"
 
 /* More than anyone reads, and it keeps the report on a file of another kind small. */
@@ -40,28 +39,23 @@ static json_object *describe(const struct pnr_problem *problem, const struct pnr
 	return described;
 }
 
-static int run(struct cli_call *call)
+static int run(struct cli_call *call, json_object **ret, struct pnr_error *err)
 {
 	PNR_AUTO(target) struct target target = { 0 };
-	PNR_AUTO(json) json_object *result = json_object_new_object();
-	struct pnr_error err;
 
-	if (target_load(call, false, &target, &err) < 0)
-		return cli_fail(call, &err);
+	if (target_load(call, false, &target, err) < 0)
+		return -EINVAL;
+	*ret = json_object_new_object();
+	pnr_json_set_bool(*ret, "ok", pnr_config_check(&target.config, NULL) == 0);
 
-	bool ok = pnr_config_check(&target.config, NULL) == 0;
-
-	pnr_json_set_bool(result, "ok", ok);
-
-	json_object *listed = pnr_json_set(result, "problems", json_object_new_array());
+	json_object *listed = pnr_json_set(*ret, "problems", json_object_new_array());
 
 	PNR_EACH(problem, &target.config.problems)
 		if (pnr_json_length(listed) < LISTED_MAX)
 			pnr_json_append(listed, describe(problem, &target.text));
-	pnr_json_set_int(result, "unlisted",
+	pnr_json_set_int(*ret, "unlisted",
 			 (int64_t)(target.config.problems.count - pnr_json_length(listed)));
-	cli_print(call, result, print_problems);
-	return ok ? EXIT_SUCCESS : EXIT_FAILURE;
+	return cli_print(call, *ret, print_problems);
 }
 
 const struct cli_command cmd_check = {

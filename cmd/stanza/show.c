@@ -1,7 +1,6 @@
 /* list and show: the storages as Proxmox VE understands them. */
 #include "base/array.h"
 #include "base/escape.h"
-#include "cmd/cli/terminal.h"
 #include "cmd/stanza/stanza.h"
 
 static json_object *describe(const struct pnr_stanza *stanza)
@@ -53,60 +52,52 @@ static void print_list(json_object *result)
 	cli_table_finish(&table);
 }
 
-static int run_list(struct cli_call *call)
+static int run_list(struct cli_call *call, json_object **ret, struct pnr_error *err)
 {
 	PNR_AUTO(target) struct target target = { 0 };
-	PNR_AUTO(json) json_object *result = json_object_new_object();
-	struct pnr_error err;
 
-	if (target_load(call, false, &target, &err) < 0)
-		return cli_fail(call, &err);
+	if (target_load(call, false, &target, err) < 0)
+		return -EINVAL;
+	*ret = json_object_new_object();
 
-	json_object *storages = pnr_json_set(result, "storages", json_object_new_array());
+	json_object *storages = pnr_json_set(*ret, "storages", json_object_new_array());
 
 	PNR_EACH(stanza, &target.config)
 		pnr_json_append(storages, describe(stanza));
-	warn_if_misread(call, &target.config, result);
-	cli_print(call, result, print_list);
-	return EXIT_SUCCESS;
+	warn_if_misread(call, &target.config, *ret);
+	return cli_print(call, *ret, print_list);
 }
 
 static void print_storage(json_object *result)
 {
-	json_object *properties = pnr_json_get(result, "properties");
-
 	printf("%s: %s\n", pnr_json_string(result, "type"), pnr_json_string(result, "id"));
-	if (!properties)
-		return;
-	json_object_object_foreach(properties, key, value)
-		printf("\t%s %s\n", key, json_object_get_string(value));
+	PNR_JSON_MEMBERS(property, pnr_json_get(result, "properties"))
+		printf("\t%s %s\n", property.key, json_object_get_string(property.val));
 }
 
-static int run_show(struct cli_call *call)
+static int run_show(struct cli_call *call, json_object **ret, struct pnr_error *err)
 {
 	PNR_AUTO(target) struct target target = { 0 };
-	struct pnr_error err;
+	const char *id = call->arguments[0], *what = PNR_FMT("cannot show '%s'", id);
 
-	if (target_load(call, false, &target, &err) < 0)
-		return cli_fail(call, &err);
+	if (target_load(call, false, &target, err) < 0)
+		return -EINVAL;
 
-	const struct pnr_stanza *stanza = pnr_config_find(&target.config, call->arguments[0]);
-	PNR_AUTO(json) json_object *result = stanza ? describe(stanza) : json_object_new_object();
+	const struct pnr_stanza *stanza = pnr_config_find(&target.config, id);
 
-	warn_if_misread(call, &target.config, result);
-	if (!stanza || stanza->broken) {
-		pnr_error_set(&err, stanza ? PNR_E_BROKEN : PNR_E_NO_STORAGE,
-			      PNR_FMT("cannot show '%s'", call->arguments[0]),
-			      stanza ? "its stanza is broken"
-				     : PNR_FMT("Proxmox VE sees no such storage%s",
-					       PNR_IS_IT(pnr_config_similar(&target.config,
-									    call->arguments[0]))),
-			      stanza ? "see 'pve-nfs-rdma-stanza check'"
-				     : "see 'pve-nfs-rdma-stanza list'");
-		return cli_fail_with(call, result, &err);
-	}
-	cli_print(call, result, print_storage);
-	return EXIT_SUCCESS;
+	*ret = stanza ? describe(stanza) : json_object_new_object();
+	warn_if_misread(call, &target.config, *ret);
+	if (stanza && !stanza->broken)
+		return cli_print(call, *ret, print_storage);
+	if (stanza)
+		pnr_error_set(err, PNR_E_BROKEN, what, "its stanza is broken",
+			      "see 'pve-nfs-rdma-stanza check'");
+	else
+		pnr_error_set(err, PNR_E_NO_STORAGE, what,
+			      PNR_FMT("Proxmox VE sees no such storage%s",
+				      PNR_IS_IT(pnr_config_similar(&target.config, id))),
+			      "see 'pve-nfs-rdma-stanza list'");
+	return cli_fail(call, *ret, err);
 }
 
 static const struct cli_option options[] = { TARGET_OPTIONS, { 0 } };

@@ -23,26 +23,27 @@ static void print_text(json_object *result)
 		printf("the storage '%s' is ready\n", json_object_get_string(id));
 }
 
-static int run(struct cli_call *call)
+static int run(struct cli_call *call, json_object **ret, struct pnr_error *err)
 {
-	PNR_AUTO(json) json_object *result = json_object_new_object();
 	PNR_AUTO(text) struct pnr_text ids = { 0 };
-	json_object *storages = pnr_json_set(result, "storages", json_object_new_array());
 	unsigned wait = PNR_HOOK_DEFAULT_WAIT;
-	struct pnr_error err;
 
-	if (cli_number(call, "wait", 0, PNR_HOOK_MAX_WAIT, &wait, &err) < 0)
-		return cli_fail(call, &err);
+	if (cli_number(call, "wait", 0, PNR_HOOK_MAX_WAIT, &wait, err) < 0)
+		return -EINVAL;
 	/* Only a storage that is known to be unusable may stop a guest. */
-	if (find_needs(call, &ids, &err) < 0)
-		pnr_log(call->ctx, LOG_WARNING, "not waiting: %s: %s", err.what, err.cause);
-	if (pnr_await_storages(call->ctx, pnr_text_string(&ids), pnr_deadline_in(1000LL * wait),
-			       &err) < 0)
-		return cli_fail(call, &err);
-	for (char *rest = ids.data, *id; (id = strsep(&rest, ","));)
+	if (find_needs(call, &ids, err) < 0)
+		pnr_log(call->ctx, LOG_WARNING, "not waiting: %s: %s", err->what, err->cause);
+	*ret = json_object_new_object();
+
+	json_object *storages = pnr_json_set(*ret, "storages", json_object_new_array());
+	pnr_deadline deadline = pnr_deadline_in(1000LL * wait);
+
+	for (char *rest = ids.data, *id; (id = strsep(&rest, ","));) {
+		if (pnr_await_storage(call->ctx, id, deadline, err) < 0)
+			return -EHOSTDOWN;
 		pnr_json_append(storages, pnr_json_text(id));
-	cli_print(call, result, print_text);
-	return EXIT_SUCCESS;
+	}
+	return cli_print(call, *ret, print_text);
 }
 
 static const struct cli_option options[] = {

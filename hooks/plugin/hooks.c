@@ -37,13 +37,13 @@ static int offer_exports(const struct hook_call *call, const struct pnr_request 
 {
 	const char *server = pnr_json_string(call->keys, "server");
 	bool is_tcp = pnr_equal(pnr_request_get(request, PNR_FLAG_TRANSPORT), "tcp");
-	struct pnr_scan_options options = { .only_rdma = !is_tcp };
+	struct pnr_survey_options options = { .only_rdma = !is_tcp };
 	PNR_AUTO(json) json_object *scan = NULL;
 	PNR_AUTO(text) struct pnr_text exports = { 0 };
 	struct pnr_error fault;
 
 	pnr_parse_number(pnr_request_get(request, PNR_FLAG_PORT) ?: "", 1, UINT16_MAX,
-			 is_tcp ? &options.tcp_port : &options.rdma_port);
+			 &options.ports[is_tcp ? PNR_TCP : PNR_RDMA]);
 	if (pnr_scan_report(call->ctx, &server, 1, &options, &scan, err) < 0)
 		return -EINVAL;
 	list_exports(scan, &exports);

@@ -1,13 +1,11 @@
-#include "bench/describe.h"
-
+/* Turns a finished run into its result. */
 #include <inttypes.h>
 #include <math.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
-#include "bench/guests.h"
 #include "bench/result.h"
-#include "bench/verdict.h"
+#include "bench/run.h"
 
 /* Without --server-memory: what a storage server may well have. */
 #define PLAUSIBLE_MEMORY (256ULL << 30)
@@ -30,14 +28,10 @@ static const struct {
 	{ "slow-tail", "one request in twenty took over " SLOW_P95 ", which slows guests down" },
 };
 
-static json_object *new_member(json_object *object, const char *key)
-{
-	return pnr_json_set(object, key, json_object_new_object());
-}
-
 static void describe_place(const struct pnr_run *run, json_object *result)
 {
-	json_object *target = new_member(result, "target"), *node = new_member(result, "node");
+	json_object *target = pnr_json_set(result, "target", json_object_new_object());
+	json_object *node = pnr_json_set(result, "node", json_object_new_object());
 	struct utsname system = { 0 };
 
 	pnr_json_set_string(target, "name", run->request.target);
@@ -53,24 +47,17 @@ static void describe_place(const struct pnr_run *run, json_object *result)
 	pnr_json_set_string(node, "fio", run->fio_version);
 }
 
-/* A slow tail counts in the median run; the others in any run. */
-static unsigned flags_of(const struct pnr_run *run, const struct pnr_sample *samples)
+/* A slow tail counts in the @median run; the others in any run. */
+static unsigned flags_of(const struct pnr_run *run, const struct pnr_sample *samples,
+			 const struct pnr_sample *median)
 {
-	struct pnr_spread spread;
-	const struct pnr_sample *median = pnr_median_run(samples, run->request.repeat, &spread);
+	unsigned link_mbps = run->route.speed_mbps * (1 + run->target.proven.count);
 	unsigned raised = (median->figures.p95_ms > PNR_SLOW_P95_MS) << SLOW_TAIL;
 
 	for (const struct pnr_sample *one = samples; one < samples + run->request.repeat; one++)
-		raised |= pnr_exceeds_link(one,
-					   run->route.speed_mbps * (1 + run->target.proven.count))
-				  << EXCEEDS_LINK |
+		raised |= pnr_exceeds_link(one, link_mbps) << EXCEEDS_LINK |
 			  pnr_is_unconfirmed(one) << UNCONFIRMED | pnr_had_company(one) << COMPANY;
 	return raised;
-}
-
-static bool is_credible(const struct pnr_run *run, const struct pnr_sample *samples)
-{
-	return !(flags_of(run, samples) & (1 << EXCEEDS_LINK | 1 << UNCONFIRMED));
 }
 
 static void describe_mount(const struct pnr_run *run, size_t index, json_object *result)
@@ -119,7 +106,8 @@ static void describe_runs(const struct pnr_run *run, const struct pnr_workload *
 {
 	struct pnr_spread spread;
 	const struct pnr_sample *median = pnr_median_run(samples, run->request.repeat, &spread);
-	bool credible = is_credible(run, samples);
+	unsigned found = flags_of(run, samples, median);
+	bool credible = !(found & (1 << EXCEEDS_LINK | 1 << UNCONFIRMED));
 	double worst = 0;
 
 	describe_figures(median, item);
@@ -132,7 +120,7 @@ static void describe_runs(const struct pnr_run *run, const struct pnr_workload *
 		worst = fmax(worst, samples[round].figures.max_ms);
 	}
 	for (enum flag flag = 0; flag < FLAG_COUNT; flag++)
-		if (flags_of(run, samples) & 1 << flag)
+		if (found & 1 << flag)
 			pnr_json_append(raised, pnr_json_text(flags[flag].code));
 	pnr_json_set_number(item, "iops_min", spread.min, 1);
 	pnr_json_set_number(item, "iops_max", spread.max, 1);

@@ -1,8 +1,7 @@
 /* What figures mean: grades, noise, ties, and figures that cannot be true. */
 #pragma once
 
-#include "bench/figures.h"
-#include "bench/profile.h"
+#include "bench/fio.h"
 
 #define PNR_SLOW_P95_MS 50
 /* In percent: the widest spread that still gets a verdict, and the widest gap that is a tie. */

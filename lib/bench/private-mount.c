@@ -2,10 +2,12 @@
 
 #include <arpa/inet.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <sched.h>
 #include <sys/file.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 
 #include "base/array.h"
 #include "base/cleanup.h"
@@ -15,18 +17,21 @@
 #include "failover/connections.h"
 #include "host/mount.h"
 
+#define MOUNT_POINT "/run/pve-nfs-rdma-bench"
 #define MOUNT_MS 30000
 #define CLIENT_END_MS 10000
+#define SHARE_MS 60000
+#define REMOVE_TRIES 50
 
 static int take_lock(struct pnr_error *err)
 {
-	if (mkdir(PNR_PRIVATE_MOUNT, 0700) < 0 && errno != EEXIST)
-		return pnr_fail_errno(err, errno, "cannot make " PNR_PRIVATE_MOUNT);
+	if (mkdir(MOUNT_POINT, 0700) < 0 && errno != EEXIST)
+		return pnr_fail_errno(err, errno, "cannot make " MOUNT_POINT);
 
-	int fd = open(PNR_PRIVATE_MOUNT, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+	int fd = open(MOUNT_POINT, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
 
 	if (fd < 0)
-		return pnr_fail_errno(err, errno, "cannot open " PNR_PRIVATE_MOUNT);
+		return pnr_fail_errno(err, errno, "cannot open " MOUNT_POINT);
 	if (flock(fd, LOCK_EX | LOCK_NB) == 0)
 		return fd;
 	close(fd);
@@ -86,7 +91,7 @@ static int unmount(struct pnr_private_mount *private_mount, struct pnr_error *er
 	int r;
 
 	/* A killed fio lets go of its files a moment after it has ended. */
-	while ((r = pnr_unmount(private_mount->ctx, PNR_PRIVATE_MOUNT, deadline, err)) == -EBUSY &&
+	while ((r = pnr_unmount(private_mount->ctx, MOUNT_POINT, deadline, err)) == -EBUSY &&
 	       pnr_time_left(deadline) > 1000)
 		pnr_sleep_until(pnr_deadline_in(200));
 	if (r < 0)
@@ -105,7 +110,7 @@ static int bind_live(void *path, struct pnr_error *err)
 {
 	const char *source = *(const char **)path;
 
-	if (mount(source, PNR_PRIVATE_MOUNT, NULL, MS_BIND, NULL) < 0)
+	if (mount(source, MOUNT_POINT, NULL, MS_BIND, NULL) < 0)
 		return pnr_fail_errno(err, errno, PNR_FMT("cannot bind %s", source));
 	return 0;
 }
@@ -117,7 +122,7 @@ static int mount_temporary(struct pnr_private_mount *private_mount, const struct
 	char host[HOST_NAME_MAX + 1] = "";
 
 	gethostname(host, sizeof(host) - 1);
-	PNR_COPY(storage.path, PNR_PRIVATE_MOUNT);
+	PNR_COPY(storage.path, MOUNT_POINT);
 	private_mount->other_clients = count_clients(private_mount->ctx, storage.server);
 	/* Under a name that another client has, the kernel would merge the two. */
 	return pnr_mount_as(private_mount->ctx, &storage,
@@ -129,18 +134,17 @@ static int distrust(void *nothing, struct pnr_error *err)
 	struct mount_attr attributes = { .attr_set = MOUNT_ATTR_NOSYMFOLLOW | MOUNT_ATTR_NODEV };
 
 	(void)nothing;
-	if (mount_setattr(AT_FDCWD, PNR_PRIVATE_MOUNT, 0, &attributes, sizeof(attributes)) < 0)
+	if (mount_setattr(AT_FDCWD, MOUNT_POINT, 0, &attributes, sizeof(attributes)) < 0)
 		return pnr_fail_errno(err, errno, "cannot forbid links and devices on the share");
 	return 0;
 }
 
-/* Only the numbers in @ret stay valid. */
-static int observe(const struct pnr_private_mount *private_mount, struct pnr_mount *ret,
-		   struct pnr_error *err)
+int pnr_private_mount_observe(const struct pnr_private_mount *private_mount, struct pnr_mount *ret,
+			      struct pnr_error *err)
 {
 	PNR_AUTO(mounts) struct pnr_mounts mounts = { 0 };
 	int r = pnr_mounts_read(private_mount->ctx, &mounts, err);
-	const struct pnr_mount *mount = pnr_mounts_at(&mounts, PNR_PRIVATE_MOUNT);
+	const struct pnr_mount *mount = pnr_mounts_at(&mounts, MOUNT_POINT);
 
 	if (r < 0)
 		return r;
@@ -155,7 +159,7 @@ static int verify(const struct pnr_private_mount *private_mount, struct pnr_setu
 		  struct pnr_error *err)
 {
 	struct pnr_mount mount;
-	int r = observe(private_mount, &mount, err);
+	int r = pnr_private_mount_observe(private_mount, &mount, err);
 
 	if (r < 0)
 		return r;
@@ -189,7 +193,7 @@ static int spread(const struct pnr_ctx *ctx, const struct pnr_setup *setup, pnr_
 	PNR_AUTO(mounts) struct pnr_mounts mounts = { 0 };
 	PNR_AUTO(move) struct pnr_move move = { 0 };
 	int r = pnr_mounts_read(ctx, &mounts, err);
-	const struct pnr_mount *mount = pnr_mounts_at(&mounts, PNR_PRIVATE_MOUNT);
+	const struct pnr_mount *mount = pnr_mounts_at(&mounts, MOUNT_POINT);
 
 	for (size_t i = 0; i < PNR_COUNT(move.targets); i++) {
 		size_t turn = i % (1 + setup->spread->count);
@@ -232,15 +236,105 @@ int pnr_private_mount_replace(struct pnr_private_mount *private_mount, struct pn
 	return r;
 }
 
-int pnr_private_mount_counters(const struct pnr_private_mount *private_mount,
-			       struct pnr_mount_counters *ret, struct pnr_error *err)
+static int remove_once(const char *path)
 {
-	struct pnr_mount mount;
-	int r = observe(private_mount, &mount, err);
+	int fd = open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+	PNR_AUTO(closedir) DIR *folder = fd < 0 ? NULL : fdopendir(fd);
+
+	if (!folder)
+		return errno == ENOENT ? 0 : -errno;
+	for (const struct dirent *entry; (entry = readdir(folder));)
+		unlinkat(fd, entry->d_name, 0);
+	return rmdir(path) < 0 ? -errno : 0;
+}
+
+static int remove_folder(void *data, struct pnr_error *err)
+{
+	const struct pnr_scratch *scratch = data;
+	int r = remove_once(scratch->path);
+
+	/* NFS keeps a file that is still open under another name, until it is closed. */
+	for (int tries = 1; r == -ENOTEMPTY && tries < REMOVE_TRIES; tries++) {
+		pnr_sleep_until(pnr_deadline_in(100));
+		r = remove_once(scratch->path);
+	}
+	return r < 0 ? pnr_fail_errno(err, r, PNR_FMT("cannot remove %s", scratch->name)) : 0;
+}
+
+/* Guests' disks grow, and must not find the share full. */
+static int check_space(const struct pnr_scratch *scratch, struct pnr_error *err)
+{
+	uint64_t needed = scratch->size + scratch->size / 4;
+	struct statvfs space;
+
+	if (statvfs(MOUNT_POINT, &space) < 0)
+		return pnr_fail_errno(err, errno, "cannot ask the share for its free space");
+
+	uint64_t available = (uint64_t)space.f_bavail * space.f_frsize;
+
+	if (available >= needed)
+		return 0;
+	return pnr_fail(err, ENOSPC, PNR_E_NO_SPACE,
+			"the benchmark's files do not fit on the share",
+			PNR_FMT("they need %" PRIu64 " MiB, with a quarter to spare, and %" PRIu64
+				" MiB are free",
+				needed >> 20, available >> 20),
+			"choose a smaller --size");
+}
+
+static int cannot_write(struct pnr_error *err, int errnum)
+{
+	const char *what = "cannot make the benchmark's files on the share";
+
+	if (errnum != EROFS && errnum != EACCES && errnum != EPERM)
+		return pnr_fail_errno(err, errnum, what);
+	return pnr_fail(err, errnum, PNR_E_NOT_WRITABLE, what,
+			errnum == EROFS ? "it is read-only" : "root may not write there",
+			"let root write to the export, or name a directory that is writable");
+}
+
+static int make_folder(void *data, struct pnr_error *err)
+{
+	struct pnr_scratch *scratch = data;
+	int r = remove_folder(scratch, err);
 
 	if (r == 0)
-		*ret = mount.counters;
-	return r;
+		r = check_space(scratch, err);
+	if (r < 0)
+		return r;
+	scratch->made = true;
+	if (mkdir(scratch->path, 0700) < 0)
+		return cannot_write(err, errno);
+	for (unsigned file = 0; file < PNR_BENCH_FILES; file++) {
+		PNR_AUTO(close)
+		int fd = open(PNR_FMT("%s/%u", scratch->path, file),
+			      O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+
+		if (fd < 0 || ftruncate(fd, (off_t)(scratch->size / PNR_BENCH_FILES)) < 0)
+			return cannot_write(err, errno);
+	}
+	return 0;
+}
+
+int pnr_scratch_make(const struct pnr_ctx *ctx, uint64_t size, struct pnr_scratch *scratch,
+		     struct pnr_error *err)
+{
+	char host[HOST_NAME_MAX + 1] = "";
+
+	gethostname(host, sizeof(host) - 1);
+	host[strcspn(host, "/:\\$\n")] = '\0'; /* what paths and fio give a meaning */
+	*scratch = (struct pnr_scratch){ .size = size };
+	PNR_COPY(scratch->name, PNR_FMT(".pve-nfs-rdma-bench.%s", host));
+	PNR_COPY(scratch->path, PNR_FMT(MOUNT_POINT "/%s", scratch->name));
+	return pnr_task_run(make_folder, scratch, sizeof(*scratch), pnr_ctx_deadline(ctx, SHARE_MS),
+			    err);
+}
+
+int pnr_scratch_remove(const struct pnr_ctx *ctx, struct pnr_scratch *scratch,
+		       struct pnr_error *err)
+{
+	return pnr_task_run(remove_folder, scratch, sizeof(*scratch),
+			    pnr_ctx_deadline(ctx, SHARE_MS), err);
 }
 
 void pnr_drop_private_mount(struct pnr_private_mount *private_mount)
@@ -254,7 +348,7 @@ void pnr_drop_private_mount(struct pnr_private_mount *private_mount)
 	     fchdir(private_mount->home_folder) < 0))
 		pnr_log(private_mount->ctx, LOG_WARNING,
 			"cannot leave the private mount namespace: %m");
-	rmdir(PNR_PRIVATE_MOUNT);
+	rmdir(MOUNT_POINT);
 	pnr_drop_close(&private_mount->home_folder);
 	pnr_drop_close(&private_mount->home_namespace);
 	pnr_drop_close(&private_mount->lock);

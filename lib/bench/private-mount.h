@@ -5,9 +5,15 @@
  */
 #pragma once
 
-#include "bench/setup.h"
+#include "bench/run.h"
 
-#define PNR_PRIVATE_MOUNT "/run/pve-nfs-rdma-bench"
+/* The folder on the share that holds fio's files, which are named 0, 1, 2 and so on. */
+struct pnr_scratch {
+	char name[128]; /* the same for each run of this node, so one can clear up after another */
+	char path[256];
+	uint64_t size;
+	bool made; /* or may have been */
+};
 
 /* Start from { 0 }. */
 struct pnr_private_mount {
@@ -23,7 +29,13 @@ int pnr_private_mount_enter(const struct pnr_ctx *ctx, struct pnr_private_mount 
 /* Replaces the current mount, and records in @setup what the kernel made of it. */
 int pnr_private_mount_replace(struct pnr_private_mount *private_mount, struct pnr_setup *setup,
 			      struct pnr_error *err);
-int pnr_private_mount_counters(const struct pnr_private_mount *private_mount,
-			       struct pnr_mount_counters *ret, struct pnr_error *err);
+/* Only the numbers in @ret stay valid. */
+int pnr_private_mount_observe(const struct pnr_private_mount *private_mount, struct pnr_mount *ret,
+			      struct pnr_error *err);
+/* Checks that @size bytes fit on the current mount, and makes the folder and its sparse files. */
+int pnr_scratch_make(const struct pnr_ctx *ctx, uint64_t size, struct pnr_scratch *scratch,
+		     struct pnr_error *err);
+int pnr_scratch_remove(const struct pnr_ctx *ctx, struct pnr_scratch *scratch,
+		       struct pnr_error *err);
 /* Unmounts, and returns to the caller's namespace. */
 void pnr_drop_private_mount(struct pnr_private_mount *private_mount);

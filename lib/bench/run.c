@@ -1,14 +1,12 @@
+/* Runs the jobs. However that ends, it leaves no file, mount or process. */
 #include "bench/run.h"
 
 #include <math.h>
 
-#include "base/array.h"
 #include "base/cleanup.h"
 #include "base/file.h"
 #include "base/path.h"
-#include "bench/fio.h"
 #include "bench/private-mount.h"
-#include "bench/scratch.h"
 
 #define TICK_MS 250
 #define STALL_MS 60000
@@ -86,25 +84,26 @@ static int report_progress(struct session *session, uint64_t written, struct pnr
 
 /* A job has its runtime and a margin. The layout may take any time, as long as it moves. */
 static int follow(struct session *session, struct pnr_program *fio, unsigned runtime,
-		  const struct pnr_mount_counters *before, struct pnr_error *err)
+		  const struct pnr_mount *before, struct pnr_error *err)
 {
 	const struct pnr_ctx *ctx = session->run->ctx;
 	pnr_deadline deadline = pnr_ctx_deadline(ctx, STALL_MS) + 1000 * (int64_t)runtime;
-	struct pnr_mount_counters now = *before;
+	struct pnr_mount now = *before;
 	int r;
 
 	while ((r = pnr_program_wait(fio, pnr_deadline_in(TICK_MS), err)) == -ETIME) {
-		uint64_t written = now.bytes_written;
+		uint64_t written = now.counters.bytes_written;
 
 		if (!runtime &&
-		    pnr_private_mount_counters(&session->private_mount, &now, NULL) == 0 &&
-		    now.bytes_written > written)
+		    pnr_private_mount_observe(&session->private_mount, &now, NULL) == 0 &&
+		    now.counters.bytes_written > written)
 			deadline = pnr_ctx_deadline(ctx, STALL_MS);
 		if (pnr_expired(deadline))
 			return pnr_fail(err, ETIME, PNR_E_TIMEOUT, "fio did not finish",
 					"the share has stopped answering",
 					"run 'pve-nfs-rdma doctor', or raise --timeout");
-		r = report_progress(session, now.bytes_written - before->bytes_written, err);
+		r = report_progress(
+			session, now.counters.bytes_written - before->counters.bytes_written, err);
 		if (r < 0)
 			return r;
 	}
@@ -116,9 +115,9 @@ static int run_job(struct session *session, const struct pnr_workload *workload,
 {
 	const struct pnr_ctx *ctx = session->run->ctx;
 	PNR_AUTO(program) struct pnr_program fio = { 0 };
-	struct pnr_mount_counters before = { 0 }, after = { 0 };
+	struct pnr_mount before = { 0 }, after = { 0 };
 	struct cpu_ticks start = read_cpu(ctx);
-	int r = pnr_private_mount_counters(&session->private_mount, &before, err);
+	int r = pnr_private_mount_observe(&session->private_mount, &before, err);
 
 	if (r == 0)
 		r = pnr_fio_start(ctx, workload, session->scratch.path, session->scratch.size,
@@ -130,12 +129,12 @@ static int run_job(struct session *session, const struct pnr_workload *workload,
 	struct cpu_ticks end = read_cpu(ctx);
 
 	if (r == 0)
-		r = pnr_private_mount_counters(&session->private_mount, &after, err);
+		r = pnr_private_mount_observe(&session->private_mount, &after, err);
 	if (r < 0)
 		return r;
 	sample->cpu_percent = 100 * (end.busy - start.busy) / fmax(end.all - start.all, 1);
-	sample->bytes_read = after.bytes_read - before.bytes_read;
-	sample->bytes_written = after.bytes_written - before.bytes_written;
+	sample->bytes_read = after.counters.bytes_read - before.counters.bytes_read;
+	sample->bytes_written = after.counters.bytes_written - before.counters.bytes_written;
 	return pnr_figures_parse(&fio.output, &sample->figures, err);
 }
 
@@ -182,8 +181,7 @@ static int measure_all(struct session *session, struct pnr_error *err)
 
 	session->progress.steps = 1 + rounds * count * run->request.profile->count;
 	if (r == 0)
-		r = pnr_scratch_make(run->ctx, PNR_PRIVATE_MOUNT, run->request.size,
-				     &session->scratch, err);
+		r = pnr_scratch_make(run->ctx, run->request.size, &session->scratch, err);
 	if (r == 0)
 		r = run_step(session, "creating the test files", &layout, 0, &unused, err);
 	for (unsigned round = 0; round < rounds; round++)
@@ -209,14 +207,46 @@ static void clear_up(struct session *session)
 			session->scratch.name, err.cause);
 }
 
-int pnr_run_measure(struct pnr_run *run, struct pnr_error *err)
+/* Everything that can refuse before a byte is written. */
+static int prepare(struct pnr_run *run, struct pnr_error *err)
 {
-	struct session session = { .run = run, .started = pnr_now() };
-	int r = pnr_private_mount_enter(run->ctx, &session.private_mount, err);
+	const struct pnr_ctx *ctx = run->ctx;
+	PNR_AUTO(node) struct pnr_node node = { 0 };
+	int r = pnr_node_read(ctx, PNR_READ_ALL, &node, err)
+			?: pnr_target_find(&node, run->request.target, &run->target, err);
 
+	if (r == 0 && geteuid() != 0)
+		r = pnr_fail(err, EPERM, PNR_E_NOT_ROOT, "cannot start a benchmark",
+			     "it mounts the share, which only root may do", "run it as root");
+	r = r ?: pnr_fio_version(ctx, run->fio_version, sizeof(run->fio_version), err);
+	r = r ?: pnr_setups_plan(&node, &run->request, &run->target, &run->setups, err);
+	if (r == 0 && !run->request.force)
+		r = pnr_target_check_users(&node, &run->target, err);
+	/* Without a route, the result only lacks the adapter and the speed of the link. */
 	if (r == 0)
-		r = measure_all(&session, err);
+		pnr_route_find(ctx, run->target.address, &run->route, NULL);
+	return r;
+}
+
+int pnr_bench_report(const struct pnr_ctx *ctx, const struct pnr_bench_request *request,
+		     json_object **ret, struct pnr_error *err)
+{
+	size_t count = PNR_MAX_SETUPS * request->profile->count * request->repeat;
+	PNR_AUTO(free) struct pnr_sample *samples = calloc(count, sizeof(*samples));
+	struct pnr_run run = { ctx, *request, .started = time(NULL), .samples = samples };
+
+	/* Each file holds a whole number of the largest blocks. */
+	run.request.size -= request->size % PNR_BENCH_MIN_SIZE;
+
+	int r = samples ? prepare(&run, err) : pnr_fail_memory(err);
+	struct session session = { .run = &run, .started = pnr_now() };
+
+	r = r ?: pnr_private_mount_enter(ctx, &session.private_mount, err);
+	r = r ?: measure_all(&session, err);
 	clear_up(&session);
 	pnr_drop_private_mount(&session.private_mount);
-	return r;
+	if (r < 0)
+		return r;
+	*ret = pnr_run_describe(&run);
+	return *ret ? 0 : pnr_fail_memory(err);
 }

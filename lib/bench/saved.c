@@ -1,14 +1,11 @@
-#include "bench/saved.h"
-
+/* Saved results: reading one back, and measuring a new one against it. */
 #include <inttypes.h>
 #include <json_visit.h>
 
-#include "base/array.h"
 #include "base/cleanup.h"
 #include "base/escape.h"
 #include "base/file.h"
 #include "bench/result.h"
-#include "bench/verdict.h"
 
 #define MAX_MIB 1
 #define BOM "\xef\xbb\xbf"
@@ -41,25 +38,6 @@ static bool has_figures(json_object *job)
 	return pnr_json_length(results);
 }
 
-static int check_figures(json_object *result, const char *what, struct pnr_error *err)
-{
-	json_object *jobs = pnr_json_get(result, "jobs");
-
-	if (pnr_json_int(result, "format") < 1 || !pnr_json_length(jobs) ||
-	    !pnr_json_length(pnr_json_get(result, "mounts")) ||
-	    !json_object_is_type(pnr_json_get(result, "warnings"), json_type_array))
-		return pnr_fail(err, EINVAL, PNR_E_BAD_RESULT, what,
-				"it is not the result of a finished benchmark", SAVE_AGAIN);
-	for (size_t i = 0; i < pnr_json_length(jobs); i++)
-		if (!has_figures(pnr_json_item(jobs, i)))
-			return pnr_fail(err, EINVAL, PNR_E_BAD_RESULT, what,
-					PNR_FMT("in job %zu, iops_min, iops and iops_max are not "
-						"rising numbers",
-						i + 1),
-					SAVE_AGAIN);
-	return 0;
-}
-
 static void forget_comparison(json_object *result)
 {
 	json_object_object_del(result, "baseline");
@@ -70,35 +48,34 @@ static void forget_comparison(json_object *result)
 	pnr_result_drop_warnings(result, "baseline-");
 }
 
-int pnr_saved_parse(const struct pnr_text *text, const char *path, json_object **ret,
-		    struct pnr_error *err)
+static int refuse(const char *path, const char *cause, const char *remedy, struct pnr_error *err)
 {
-	size_t mark = pnr_after(pnr_text_string(text), BOM) ? strlen(BOM) : 0;
-	struct pnr_text body =
-		mark ? (struct pnr_text){ text->data + mark, text->length - mark } : *text;
-	PNR_AUTO(json) json_object *result = pnr_json_parse(&body);
-	const char *what = PNR_FMT("cannot use %s as a result", path);
+	return pnr_fail(err, EINVAL, PNR_E_BAD_RESULT, PNR_FMT("cannot use %s as a result", path),
+			cause, remedy);
+}
+
+static int check(json_object *result, const char *path, struct pnr_error *err)
+{
+	json_object *jobs = pnr_json_get(result, "jobs");
 	int64_t format = pnr_json_int(result, "format");
 
-	if (strlen(pnr_text_string(text)) < text->length)
-		return pnr_fail(err, EINVAL, PNR_E_BAD_RESULT, what,
-				"it is UTF-16, or not text at all", "save it as UTF-8");
-	if (!result)
-		return pnr_fail(err, EINVAL, PNR_E_BAD_RESULT, what,
-				text->length ? "it is not a whole JSON object" : "it is empty",
-				SAVE_AGAIN);
 	if (format > PNR_BENCH_FORMAT)
-		return pnr_fail(err, EINVAL, PNR_E_BAD_RESULT, what,
-				PNR_FMT("it has format %" PRId64 ", and this version knows %d",
-					format, PNR_BENCH_FORMAT),
-				"upgrade pve-nfs-rdma");
-	if (check_figures(result, what, err) < 0)
-		return -EINVAL;
-	if (json_c_visit(result, 0, escape_string, NULL) < 0)
-		return pnr_fail_memory(err);
-	forget_comparison(result);
-	pnr_verdicts_add(result);
-	*ret = PNR_TAKE(result);
+		return refuse(path,
+			      PNR_FMT("it has format %" PRId64 ", and this version knows %d",
+				      format, PNR_BENCH_FORMAT),
+			      "upgrade pve-nfs-rdma", err);
+	if (format < 1 || !pnr_json_length(jobs) ||
+	    !pnr_json_length(pnr_json_get(result, "mounts")) ||
+	    !json_object_is_type(pnr_json_get(result, "warnings"), json_type_array))
+		return refuse(path, "it is not the result of a finished benchmark", SAVE_AGAIN,
+			      err);
+	for (size_t i = 0; i < pnr_json_length(jobs); i++)
+		if (!has_figures(pnr_json_item(jobs, i)))
+			return refuse(path,
+				      PNR_FMT("in job %zu, iops_min, iops and iops_max are not "
+					      "rising numbers",
+					      i + 1),
+				      SAVE_AGAIN, err);
 	return 0;
 }
 
@@ -108,12 +85,26 @@ int pnr_saved_load(const char *path, json_object **ret, struct pnr_error *err)
 	int r = pnr_file_read(path, MAX_MIB << 20, &text);
 
 	if (r == -EFBIG)
-		return pnr_fail(err, EFBIG, PNR_E_BAD_RESULT,
-				PNR_FMT("cannot use %s as a result", path),
-				PNR_FMT("it is larger than %d MiB", MAX_MIB), SAVE_AGAIN);
+		return refuse(path, PNR_FMT("it is larger than %d MiB", MAX_MIB), SAVE_AGAIN, err);
 	if (r < 0)
 		return pnr_fail_errno(err, r, PNR_FMT("cannot read %s", path));
-	return pnr_saved_parse(&text, path, ret, err);
+
+	const char *string = pnr_text_string(&text);
+	PNR_AUTO(json) json_object *result = json_tokener_parse(pnr_after(string, BOM) ?: string);
+
+	if (strlen(string) < text.length)
+		return refuse(path, "it is UTF-16, or not text at all", "save it as UTF-8", err);
+	if (!json_object_is_type(result, json_type_object))
+		return refuse(path, text.length ? "it is not a whole JSON object" : "it is empty",
+			      SAVE_AGAIN, err);
+	if (check(result, path, err) < 0)
+		return -EINVAL;
+	if (json_c_visit(result, 0, escape_string, NULL) < 0)
+		return pnr_fail_memory(err);
+	forget_comparison(result);
+	pnr_verdicts_add(result);
+	*ret = PNR_TAKE(result);
+	return 0;
 }
 
 int pnr_baseline_check(json_object *baseline, const char *kind, const char *profile,

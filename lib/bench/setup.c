@@ -1,7 +1,7 @@
-#include "bench/setup.h"
-
+/* The ways of mounting that one benchmark measures. */
 #include "base/array.h"
 #include "base/cleanup.h"
+#include "bench/run.h"
 #include "fstab-gen/entry.h"
 #include "host/module.h"
 #include "node/transport.h"
@@ -101,6 +101,26 @@ static int reach_server(const struct pnr_ctx *ctx, bool comparing, const struct 
 			: fault.remedy);
 }
 
+/* The mount point that keeps a temporary mount of @target from using @version, or NULL. */
+static const char *version_user(const struct pnr_node *node, const struct pnr_target *target,
+				enum pnr_nfs_version version)
+{
+	PNR_EACH(mount, &node->mounts)
+		if (mount->nfs && mount->version == version &&
+		    pnr_equal(mount->address, target->address))
+			return mount->path;
+	/* A keeper may mount its storage at any moment, and would then inherit our connections. */
+	PNR_EACH(share, &node->shares) {
+		const struct pnr_storage *storage = &(*share)->storage;
+
+		if ((*share)->kind == PNR_MANAGED && storage->version == version &&
+		    (pnr_equal(storage->server, target->address) ||
+		     pnr_equal(storage->server, target->share.server)))
+			return storage->path;
+	}
+	return NULL;
+}
+
 /* Whether every setup can use @version; if not, says why in @reasons. */
 static bool try_version(const struct pnr_node *node, const struct pnr_target *target,
 			enum pnr_nfs_version version, struct pnr_setups *setups,
@@ -110,7 +130,7 @@ static bool try_version(const struct pnr_node *node, const struct pnr_target *ta
 	const struct pnr_storage *probed = NULL;
 	struct pnr_probed_share found;
 	struct pnr_error fault;
-	const char *user = pnr_target_version_user(node, target, version);
+	const char *user = version_user(node, target, version);
 
 	if (user) {
 		pnr_text_join(reasons, "; ", PNR_FMT("%s is used by %.200s", name, user));

@@ -1,11 +1,13 @@
-#include "bench/target.h"
-
+/* Finds the share that is to be measured, and the guests that this would slow down. */
 #include <sys/stat.h>
 
 #include "base/array.h"
 #include "base/cleanup.h"
+#include "base/path.h"
 #include "base/task.h"
+#include "bench/run.h"
 #include "host/disk.h"
+#include "node/dependents.h"
 #include "node/failover-state.h"
 #include "node/live.h"
 
@@ -64,38 +66,27 @@ static int resolve_folder(void *path, struct pnr_error *err)
 	return 0;
 }
 
-static int refuse_disk(const struct pnr_ctx *ctx, const struct pnr_target *target,
-		       const struct pnr_mount *mount, struct pnr_error *err)
-{
-	return pnr_fail(err, EMEDIUMTYPE, PNR_E_NOT_NFS, PNR_FMT("cannot measure %s", target->path),
-			PNR_FMT("it is not on an NFS share, but on %s",
-				mount ? PNR_DISK_OF_MOUNT(ctx, mount) : "a local disk"),
-			"if a share belongs there, it is not mounted: see 'pve-nfs-rdma status'");
-}
-
-static int describe_mount(const struct pnr_ctx *ctx, const struct pnr_mount *mount,
-			  struct pnr_target *target, struct pnr_error *err)
-{
-	PNR_AUTO(text) struct pnr_text source = { 0 };
-
-	PNR_COPY(target->address, mount->address);
-	pnr_text_printf(&source, "%s:%s/%s", mount->address, pnr_mount_export(mount),
-			target->path + strlen(mount->path));
-	return pnr_live_read(ctx, "", mount, &target->share, err)
-		       ?: pnr_storage_set_source(&target->share, pnr_text_string(&source), err);
-}
-
 static int find_mounted(const struct pnr_node *node, struct pnr_target *target,
 			struct pnr_error *err)
 {
+	PNR_AUTO(text) struct pnr_text source = { 0 };
 	int r = pnr_task_run(resolve_folder, target->path, sizeof(target->path),
 			     pnr_ctx_deadline(node->ctx, LOOKUP_MS), err);
 	const struct pnr_mount *mount = pnr_mounts_holding(&node->mounts, target->path);
 
 	if (r < 0)
 		return r;
-	return mount && mount->nfs ? describe_mount(node->ctx, mount, target, err)
-				   : refuse_disk(node->ctx, target, mount, err);
+	if (!mount || !mount->nfs)
+		return pnr_fail(
+			err, EMEDIUMTYPE, PNR_E_NOT_NFS, PNR_FMT("cannot measure %s", target->path),
+			PNR_FMT("it is not on an NFS share, but on %s",
+				mount ? PNR_DISK_OF_MOUNT(node->ctx, mount) : "a local disk"),
+			"if a share belongs there, it is not mounted: see 'pve-nfs-rdma status'");
+	PNR_COPY(target->address, mount->address);
+	pnr_text_printf(&source, "%s:%s/%s", mount->address, pnr_mount_export(mount),
+			target->path + strlen(mount->path));
+	return pnr_live_read(node->ctx, "", mount, &target->share, err)
+		       ?: pnr_storage_set_source(&target->share, pnr_text_string(&source), err);
 }
 
 static void find_proven(const struct pnr_ctx *ctx, const struct pnr_share *share,
@@ -118,42 +109,69 @@ static void find_proven(const struct pnr_ctx *ctx, const struct pnr_share *share
 int pnr_target_find(const struct pnr_node *node, const char *name, struct pnr_target *ret,
 		    struct pnr_error *err)
 {
-	struct pnr_target target = { 0 };
 	int r = 0;
 
-	if (name[strcspn(name, ":/")] == ':') {
-		r = pnr_server_check_typed(name, err)
-			    ?: pnr_storage_set_source(&target.share, name, err);
-	} else {
-		if (strchr(name, '/') || name[0] == '.')
-			PNR_COPY(target.path, name);
-		else
-			r = find_storage(node, name, target.path, err);
-		if (r == 0)
-			r = find_mounted(node, &target, err);
-		if (r == 0 && pnr_node_managed(node, name))
-			find_proven(node->ctx, pnr_node_managed(node, name), &target);
-	}
-	if (r == 0)
-		*ret = target;
+	if (name[strcspn(name, ":/")] == ':')
+		return pnr_server_check_typed(name, err)
+			       ?: pnr_storage_set_source(&ret->share, name, err);
+	if (strchr(name, '/') || name[0] == '.')
+		PNR_COPY(ret->path, name);
+	else
+		r = find_storage(node, name, ret->path, err);
+	r = r ?: find_mounted(node, ret, err);
+	if (r == 0 && pnr_node_managed(node, name))
+		find_proven(node->ctx, pnr_node_managed(node, name), ret);
 	return r;
 }
 
-const char *pnr_target_version_user(const struct pnr_node *node, const struct pnr_target *target,
-				    enum pnr_nfs_version version)
+static bool overlaps(const struct pnr_mount *mount, const struct pnr_target *target)
 {
-	PNR_EACH(mount, &node->mounts)
-		if (mount->nfs && mount->version == version &&
-		    pnr_equal(mount->address, target->address))
-			return mount->path;
-	/* A keeper may mount its storage at any moment, and would then inherit our connections. */
-	PNR_EACH(share, &node->shares) {
-		const struct pnr_storage *storage = &(*share)->storage;
+	struct pnr_storage share = { 0 };
 
-		if ((*share)->kind == PNR_MANAGED && storage->version == version &&
-		    (pnr_equal(storage->server, target->address) ||
-		     pnr_equal(storage->server, target->share.server)))
-			return storage->path;
+	if (!mount || !mount->nfs || !pnr_equal(mount->address, target->address))
+		return false;
+	return pnr_storage_set_source(&share, mount->source, NULL) < 0 ||
+	       pnr_path_within(share.export, target->share.export) ||
+	       pnr_path_within(target->share.export, share.export);
+}
+
+/* Joins their VMIDs by commas. */
+static void find_users(const struct pnr_node *node, const struct pnr_share *share,
+		       struct pnr_text *running, struct pnr_text *others)
+{
+	PNR_EACH(entry, &share->dependents.guests) {
+		const struct pnr_guest *guest = entry->guest;
+		struct pnr_text *list = guest->running ? running : others;
+		const char *vmid = PNR_FMT("%u", guest->vmid);
+
+		if ((guest->running || !pnr_guest_is_local(node, guest)) &&
+		    !pnr_list_has(list->data, vmid))
+			pnr_text_join(list, ",", vmid);
 	}
-	return NULL;
+}
+
+int pnr_target_check_users(struct pnr_node *node, const struct pnr_target *target,
+			   struct pnr_error *err)
+{
+	PNR_AUTO(text) struct pnr_text running = { 0 }, others = { 0 };
+	struct pnr_error fault;
+
+	if (!node->pmxcfs.installed)
+		return 0;
+	if (pnr_node_check_config(node, &fault) < 0 || pnr_node_find_dependents(node, &fault) < 0)
+		return pnr_fail(err, EBUSY, PNR_E_IN_USE,
+				"cannot tell whether guests use the share", fault.cause,
+				"add --force to measure all the same");
+	PNR_EACH(share, &node->shares)
+		if (overlaps((*share)->mount, target))
+			find_users(node, *share, &running, &others);
+	if (running.length)
+		return pnr_fail(err, EBUSY, PNR_E_IN_USE,
+				"the benchmark would slow running guests down",
+				PNR_FMT("these guests use the share: %s", running.data),
+				"move or stop them, or add --force");
+	if (others.length)
+		pnr_log(node->ctx, LOG_WARNING,
+			"guests of other nodes use the share, and may be running: %s", others.data);
+	return 0;
 }

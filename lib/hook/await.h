@@ -15,5 +15,5 @@ int pnr_needs_of_backup(const struct pnr_ctx *ctx, const char *id, const char *p
 			struct pnr_text *ids, struct pnr_error *err);
 
 /* Looks at least once. Fails with the code "storage-unusable", and the cause. */
-int pnr_await_storages(const struct pnr_ctx *ctx, const char *ids, pnr_deadline deadline,
-		       struct pnr_error *err);
+int pnr_await_storage(const struct pnr_ctx *ctx, const char *id, pnr_deadline deadline,
+		      struct pnr_error *err);

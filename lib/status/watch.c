@@ -1,5 +1,4 @@
-#include "status/watch.h"
-
+/* Live I/O figures, from the kernel's counters. No share is touched, and /etc/pve neither. */
 #include <sys/param.h>
 #include <time.h>
 
@@ -7,6 +6,7 @@
 #include "base/cleanup.h"
 #include "node/keeper-state.h"
 #include "node/node.h"
+#include "status/status.h"
 
 static json_object *io_between(const struct pnr_io_counters *before,
 			       const struct pnr_io_counters *after, uint64_t bytes, double seconds)
@@ -46,7 +46,7 @@ static json_object *counted_with(const struct pnr_node *node, const struct pnr_m
 
 		if (mount && mount->nfs && other && other != mount &&
 		    other->device == mount->device)
-			pnr_json_append(names, json_object_new_string((*share)->name));
+			pnr_json_append(names, pnr_json_text((*share)->name));
 	}
 	return names;
 }

@@ -4,7 +4,7 @@
 #include <math.h>
 
 #include "base/cleanup.h"
-#include "bench/figures.h"
+#include "bench/fio.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

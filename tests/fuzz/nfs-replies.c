@@ -11,7 +11,7 @@
 #include "probe/explore.h"
 #include "probe/frames.h"
 #include "probe/versions.h"
-#include "scan/entry.h"
+#include "scan/scan.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

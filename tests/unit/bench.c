@@ -1,5 +1,5 @@
 #include "base/array.h"
-#include "bench/describe.h"
+#include "bench/run.h"
 #include "harness.h"
 
 #define FIO_RESULT(error, iops)                                                                    \

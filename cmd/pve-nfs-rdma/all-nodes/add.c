@@ -1,6 +1,5 @@
 /* add --all-nodes: add here for every node, and tell the others to follow now. */
 #include "base/array.h"
-#include "base/cleanup.h"
 #include "base/signals.h"
 #include "change/change.h"
 #include "change/desired.h"
@@ -165,8 +164,7 @@ static json_object *predict(json_object *own)
 	return result;
 }
 
-/* The node's sync service may have been quicker than the command, which then finds nothing to do.
- */
+/* A node's sync service may be quicker than the command, which then finds nothing to do. */
 static int follow(struct cluster_add *add, json_object *own, struct pnr_error *err)
 {
 	bool adopts = pnr_request_has(add->request, PNR_FLAG_ADOPT);

@@ -1,6 +1,5 @@
 /* remove --all-nodes: every member agrees first, and the stanza goes last. */
 #include "base/array.h"
-#include "base/cleanup.h"
 #include "change/change.h"
 #include "cmd/pve-nfs-rdma/all-nodes/all-nodes.h"
 

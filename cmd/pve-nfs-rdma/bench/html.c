@@ -1,7 +1,6 @@
 /* The report. Its charts are plain boxes, so they scale, print and need no script. */
 #include <math.h>
 
-#include "bench/profile.h"
 #include "cmd/pve-nfs-rdma/bench/print.h"
 
 /* From this block size on, a job is about bytes rather than requests. */

@@ -1,8 +1,13 @@
 /* A benchmark's result for people. The terminal and the page share the words and the table. */
 #pragma once
 
-#include "base/json.h"
+#include "bench/bench.h"
+#include "bench/result.h"
 #include "cmd/cli/terminal.h"
+
+/* Gives a bar on a terminal, and otherwise a line for each step. */
+pnr_bench_watch_fn *bench_progress_start(struct pnr_ctx *ctx);
+void bench_progress_end(void);
 
 void bench_print_text(json_object *result);
 /* One page that needs no other file and runs no script. */
@@ -12,15 +17,12 @@ void bench_format_html(json_object *result, struct pnr_text *page);
 #define BENCH_BUFFER_SIZE 64
 #define BENCH_COUNT(number) bench_count((char[BENCH_BUFFER_SIZE]){ 0 }, number)
 #define BENCH_TIME(ms) bench_time((char[BENCH_BUFFER_SIZE]){ 0 }, ms)
-#define BENCH_FACTOR(factor) bench_factor((char[BENCH_BUFFER_SIZE]){ 0 }, factor)
 #define BENCH_FIGURE(reference, key) bench_figure((char[BENCH_BUFFER_SIZE]){ 0 }, reference, key)
 #define BENCH_RATE(bytes) PNR_FMT("%s/s", CLI_SIZE(bytes))
 /* "12,345" */
 char *bench_count(char buffer[BENCH_BUFFER_SIZE], double number);
 /* "0.25 ms", "12.5 ms", "125 ms" */
 char *bench_time(char buffer[BENCH_BUFFER_SIZE], double ms);
-/* "1.6", "33" */
-char *bench_factor(char buffer[BENCH_BUFFER_SIZE], double factor);
 /* The member @key of a result's "reference", with its unit: "0.50 ms", "32,000 IOPS" */
 char *bench_figure(char buffer[BENCH_BUFFER_SIZE], json_object *reference, const char *key);
 const char *bench_plural(int64_t count);
@@ -31,8 +33,10 @@ struct bench_sink {
 	void *data;
 };
 
-/* Without colour. */
-void bench_put(const struct bench_sink *sink, const char *label, const char *text);
+static inline void bench_put(const struct bench_sink *sink, const char *label, const char *text)
+{
+	sink->put(sink->data, label, text, CLI_PLAIN);
+}
 
 /* What was measured, where and how. */
 void bench_facts(json_object *result, const struct bench_sink *sink);

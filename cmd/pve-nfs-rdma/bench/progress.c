@@ -1,10 +1,10 @@
-#include "cmd/pve-nfs-rdma/bench/progress.h"
-
+/* Shows a benchmark's progress, and turns a signal into an orderly end. */
 #include <signal.h>
 #include <sys/ioctl.h>
 
 #include "base/array.h"
 #include "base/cleanup.h"
+#include "cmd/pve-nfs-rdma/bench/print.h"
 
 #define BAR "########################"
 #define BAR_WIDTH ((int)sizeof(BAR) - 1)

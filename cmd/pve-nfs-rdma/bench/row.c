@@ -1,5 +1,42 @@
-/* One result as a row of the table, with its verdicts. */
+/* One result as a row of the table: its figures and its verdicts. */
+#include <math.h>
+
 #include "cmd/pve-nfs-rdma/bench/print.h"
+
+char *bench_count(char buffer[BENCH_BUFFER_SIZE], double number)
+{
+	const char *digits = PNR_FMT("%.0f", fmin(fabs(number), 1e18));
+	char *end = buffer;
+
+	for (size_t left = strlen(digits); left; left--) {
+		*end++ = *digits++;
+		if (left % 3 == 1 && left > 1)
+			*end++ = ',';
+	}
+	*end = '\0';
+	return buffer;
+}
+
+char *bench_time(char buffer[BENCH_BUFFER_SIZE], double ms)
+{
+	int decimals = (ms < 100) + (ms < 10) + (ms < 0.1);
+
+	return pnr_format(buffer, BENCH_BUFFER_SIZE, "%.*f ms", decimals, ms);
+}
+
+char *bench_figure(char buffer[BENCH_BUFFER_SIZE], json_object *reference, const char *key)
+{
+	double value = pnr_json_number(reference, key);
+
+	if (pnr_equal(pnr_json_string(reference, "unit"), "ms"))
+		return bench_time(buffer, value);
+	return pnr_format(buffer, BENCH_BUFFER_SIZE, "%s IOPS", BENCH_COUNT(value));
+}
+
+const char *bench_plural(int64_t count)
+{
+	return count == 1 ? "" : "s";
+}
 
 static void put_figures(json_object *result, json_object *item, const struct bench_sink *sink)
 {
@@ -83,7 +120,9 @@ void bench_versus_flash(json_object *item, const struct bench_sink *sink)
 	else if (reference_is(item, "slower") && pnr_json_bool(item, "too_noisy"))
 		sink->put(sink->data, "VS FLASH", "slower in all runs", CLI_YELLOW);
 	else if (reference_is(item, "slower"))
-		sink->put(sink->data, "VS FLASH", PNR_FMT("%sx slower", BENCH_FACTOR(slowdown)),
+		sink->put(sink->data, "VS FLASH",
+			  slowdown < 10 ? PNR_FMT("%.1fx slower", slowdown)
+					: PNR_FMT("%sx slower", BENCH_COUNT(slowdown)),
 			  CLI_YELLOW);
 	else
 		sink->put(sink->data, "VS FLASH",

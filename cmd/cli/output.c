@@ -1,8 +1,36 @@
-#include "cmd/cli/output-file.h"
-
+/* Results and errors, in the format that was asked for, and the files that flags name. */
 #include <sys/stat.h>
 
 #include "base/path.h"
+#include "cmd/cli/cli.h"
+
+int cli_print(const struct cli_call *call, json_object *result,
+	      void (*print_text)(json_object *result))
+{
+	if (pnr_equal(call->format, "json"))
+		puts(pnr_json_format(result));
+	else
+		print_text(result);
+	return !pnr_json_get(result, "ok") || pnr_json_bool(result, "ok") ? EXIT_SUCCESS
+									  : EXIT_FAILURE;
+}
+
+int cli_fail(const struct cli_call *call, json_object *result, const struct pnr_error *err)
+{
+	if (pnr_equal(call->format, "nagios")) {
+		printf("NFS-RDMA UNKNOWN - %s: %s\n", err->what, err->cause);
+		return CLI_EXIT_NAGIOS_UNKNOWN;
+	}
+	if (pnr_equal(call->format, "json")) {
+		PNR_AUTO(json) json_object *failure = pnr_json_merge(result, NULL);
+
+		pnr_json_set_error(failure, "error", err);
+		puts(pnr_json_format(failure));
+	} else {
+		cli_print_error(stderr, err);
+	}
+	return PNR_ERROR_IS(err, PNR_E_USAGE) ? CLI_EXIT_USAGE : EXIT_FAILURE;
+}
 
 int cli_find_output(const char *path, char ret[PATH_MAX], struct pnr_error *err)
 {

@@ -1,9 +1,47 @@
-/* What follows from the figures, in sentences. */
+/* The sentences around the table: what was measured, what follows, and what the labels mean. */
 #include <inttypes.h>
 
 #include "base/cleanup.h"
-#include "bench/result.h"
 #include "cmd/pve-nfs-rdma/bench/print.h"
+
+static void put_mount(json_object *mount, const struct bench_sink *sink)
+{
+	int64_t connections = pnr_json_int(mount, "connections");
+
+	bench_put(sink, "Mount",
+		  PNR_FMT("%s: NFS %s over %s, %" PRId64 " connection%s, %s%s",
+			  pnr_json_string(mount, "name"), pnr_json_string(mount, "version"),
+			  pnr_equal(pnr_json_string(mount, "transport"), "rdma") ? "RDMA" : "TCP",
+			  connections, bench_plural(connections),
+			  pnr_json_bool(mount, "temporary") ? "temporary" : "live",
+			  pnr_json_bool(mount, "measured") ? "" : ", not measured"));
+}
+
+void bench_facts(json_object *result, const struct bench_sink *sink)
+{
+	json_object *node = pnr_json_get(result, "node");
+	const char *adapter = pnr_json_string(node, "adapter");
+	int64_t cpus = pnr_json_int(node, "cpus"), repeat = pnr_json_int(result, "repeat");
+	double speed = pnr_json_number(node, "link_mbps") / 1000;
+
+	bench_put(sink, "Share", pnr_json_string(pnr_json_get(result, "target"), "source"));
+	bench_put(sink, "Node",
+		  PNR_FMT("%s, Linux %s, %" PRId64 " CPU%s", pnr_json_string(node, "name"),
+			  pnr_json_string(node, "kernel"), cpus, bench_plural(cpus)));
+	bench_put(sink, "Link",
+		  PNR_FMT("%s, %s%s, %s", pnr_json_string(node, "interface"),
+			  *adapter ? "adapter " : "no RDMA adapter", adapter,
+			  speed > 0 ? PNR_FMT("%g Gbit/s", speed) : "speed unknown"));
+	PNR_JSON_EACH(mount, pnr_json_get(result, "mounts"))
+		put_mount(mount, sink);
+	bench_put(sink, "Method",
+		  PNR_FMT("profile %s, %" PRId64 " run%s of %" PRId64 " s per job, %s of files, %s",
+			  pnr_json_string(result, "profile"), repeat, bench_plural(repeat),
+			  pnr_json_int(result, "runtime_seconds"),
+			  CLI_SIZE(pnr_json_number(result, "size_bytes")),
+			  pnr_json_string(node, "fio")));
+	bench_put(sink, "Started", pnr_json_string(result, "started_at"));
+}
 
 /* "rdma, tcp and tcp-8" */
 static void list_leaders(json_object *job, struct pnr_text *text)
@@ -46,15 +84,13 @@ static void conclude_comparison(json_object *result, const struct bench_sink *si
 	PNR_AUTO(json) json_object *tally = json_object_new_object();
 	PNR_AUTO(text) struct pnr_text text = { 0 };
 
-	if (!tally)
-		return;
 	PNR_JSON_EACH(job, pnr_json_get(result, "jobs"))
 		tally_outcome(job, tally);
-	json_object_object_foreach(tally, outcome, number) {
-		int jobs = json_object_get_int(number);
+	PNR_JSON_MEMBERS(outcome, tally) {
+		int jobs = json_object_get_int(outcome.val);
 
 		pnr_text_join(&text, "; ",
-			      PNR_FMT("%s %d job%s", outcome, jobs, bench_plural(jobs)));
+			      PNR_FMT("%s %d job%s", outcome.key, jobs, bench_plural(jobs)));
 	}
 	bench_put(sink, "Comparison", pnr_text_string(&text));
 }
@@ -188,4 +224,66 @@ void bench_conclusions(json_object *result, const struct bench_sink *sink)
 	PNR_JSON_EACH(warning, warnings)
 		if (warning != noise)
 			sink->put(sink->data, "Note", pnr_json_string(warning, "text"), CLI_YELLOW);
+}
+
+static bool has_synced_job(json_object *result)
+{
+	PNR_JSON_EACH(job, pnr_json_get(result, "jobs")) {
+		const struct pnr_workload *workload =
+			pnr_workload_find(pnr_json_string(job, "name"));
+
+		if (workload && workload->access == PNR_SYNCED)
+			return true;
+	}
+	return false;
+}
+
+void bench_legend(json_object *result, const struct bench_sink *sink)
+{
+	bool synced = has_synced_job(result);
+
+	if (synced)
+		bench_put(
+			sink, "sync-8k-2x4",
+			"stands for writes of 8 KiB, each followed by a sync, from 2 threads that "
+			"each keep up to 4 requests in flight; MEAN to WORST leave out the sync");
+	if (pnr_json_int(result, "repeat") > 1)
+		bench_put(
+			sink, "SPREAD",
+			PNR_FMT("is the gap between the slowest and the fastest run, as a share of "
+				"the median; over %d%% is too noisy to judge",
+				PNR_MAX_SPREAD));
+	else
+		bench_put(sink, "One run",
+			  "does not show how noisy the figures are; --repeat 3 does");
+	if (bench_has_reference(result))
+		bench_put(
+			sink, "VS FLASH",
+			PNR_FMT("compares with a rule of thumb for RDMA and flash: about %g ms for "
+				"a 4 KiB read or synced write, and %s IOPS with many at once. The "
+				"grade under VERDICT is on a general scale that includes hard "
+				"disks%s",
+				PNR_REFERENCE_MS, BENCH_COUNT(PNR_REFERENCE_IOPS),
+				synced ? ""
+				       : ". To time a synced write, use --profile matrix --jobs "
+					 "sync-4k-1x1"));
+}
+
+void bench_long_legend(json_object *result, const struct bench_sink *sink)
+{
+	bench_put(sink, "4x32",
+		  "stands for 4 threads that each keep 32 requests in flight, as busy guests do. "
+		  "1x1 is one request at a time");
+	bench_put(sink, "4k, 1M", "are the sizes of one request: 4 KiB and 1 MiB");
+	bench_put(sink, "70/30", "stands for 70% reads and 30% writes");
+	if (pnr_json_length(pnr_json_get(result, "mounts")) > 1) {
+		bench_put(sink, "tcp-8", "stands for a mount over TCP with nconnect=8");
+		bench_put(sink, "best, tie",
+			  "mark the mount that is clearly the fastest, or those that are equally "
+			  "fast. If noise hides the order, the rank is unclear");
+	}
+	bench_put(sink, "IOPS", "are the requests completed in a second");
+	bench_put(sink, "P95, P99",
+		  "are the times within which 95% and 99% of the requests finished");
+	bench_legend(result, sink);
 }
