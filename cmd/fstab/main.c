@@ -8,7 +8,7 @@
 #include "fstab-gen/entry.h"
 #include "fstab-gen/ordering.h"
 #include "fstab-gen/review.h"
-#include "ha/setting.h"
+#include "ha/decide.h"
 
 static void print_entry(json_object *result)
 {

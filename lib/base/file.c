@@ -54,6 +54,33 @@ int pnr_file_read_line(const char *path, char *buffer, size_t size)
 	return length < 0 ? -errno : 0;
 }
 
+char *pnr_first_line(const char *path, char buffer[256])
+{
+	pnr_file_read_line(path, buffer, 256);
+	return buffer;
+}
+
+char *pnr_link_target(const char *path, char buffer[PATH_MAX])
+{
+	ssize_t length = readlink(path, buffer, PATH_MAX - 1);
+
+	buffer[length < 0 ? 0 : length] = '\0';
+	return buffer;
+}
+
+struct pnr_paths pnr_glob(const char *pattern)
+{
+	glob_t found = { 0 };
+	bool failed = glob(pattern, GLOB_NOESCAPE, NULL, &found) == GLOB_NOSPACE;
+
+	return (struct pnr_paths){ found.gl_pathv, found.gl_pathc, failed, found };
+}
+
+void pnr_drop_paths(struct pnr_paths *paths)
+{
+	globfree(&paths->glob);
+}
+
 int pnr_fd_write(int fd, const void *bytes, size_t length)
 {
 	for (size_t done = 0; done < length;) {

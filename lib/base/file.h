@@ -1,6 +1,8 @@
 /* Local files. These return 0 or a negative errno, and leave the message to their caller. */
 #pragma once
 
+#include <glob.h>
+#include <limits.h>
 #include <sys/types.h>
 
 #include "base/text.h"
@@ -11,6 +13,26 @@ int pnr_fd_read(int fd, size_t limit, struct pnr_text *ret);
 /* The first line of a small file, such as one in /sys, without its line feed. */
 int pnr_file_read_line(const char *path, char *buffer, size_t size);
 int pnr_fd_write(int fd, const void *bytes, size_t length);
+
+/*
+ * That line, and where a symbolic link leads, until the end of the enclosing block; "" if it cannot
+ * be read. Reading a link in /proc, unlike following it, never waits for a server.
+ */
+#define PNR_FIRST_LINE(path) pnr_first_line(path, (char[256]){ 0 })
+#define PNR_LINK_TARGET(path) pnr_link_target(path, (char[PATH_MAX]){ 0 })
+char *pnr_first_line(const char *path, char buffer[256]);
+char *pnr_link_target(const char *path, char buffer[PATH_MAX]);
+
+/* The sorted paths that match a pattern, in which a backslash stands for itself. */
+struct pnr_paths {
+	char **items;
+	size_t count;
+	bool failed; /* for lack of memory */
+	glob_t glob;
+};
+
+struct pnr_paths pnr_glob(const char *pattern);
+void pnr_drop_paths(struct pnr_paths *paths);
 
 /*
  * Replaces @path atomically and durably. An existing file keeps its mode and owner; a new one gets

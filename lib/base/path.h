@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/ctx.h"
+#include "base/file.h"
 
 /*
  * The file that an absolute path names under the context's root, in a buffer that lives until the
@@ -14,6 +15,9 @@
 PNR_PRINTF(4)
 char *pnr_rooted_path(const struct pnr_ctx *ctx, bool follow, char *buffer, const char *format,
 		      ...);
+
+/* pnr_glob() under that root. */
+#define PNR_GLOB(ctx, ...) pnr_glob(PNR_LPATH(ctx, __VA_ARGS__))
 
 /* Drops doubled slashes, "." components and a trailing slash, in place. ".." stays. */
 void pnr_path_tidy(char *path);

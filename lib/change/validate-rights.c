@@ -2,7 +2,6 @@
 #include "base/array.h"
 #include "change/marker.h"
 #include "change/validate.h"
-#include "host/share-rights.h"
 #include "node/stanza.h"
 
 static bool holds(const struct pnr_plan *plan, const char *types)

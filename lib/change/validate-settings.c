@@ -9,7 +9,7 @@
 #include "change/validate.h"
 #include "fstab-gen/entry.h"
 #include "fstab-gen/review.h"
-#include "ha/setting.h"
+#include "ha/decide.h"
 #include "node/live.h"
 #include "node/stanza.h"
 

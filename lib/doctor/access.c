@@ -1,13 +1,8 @@
 /* What the server lets this node do on a share. */
 #include <fcntl.h>
-#include <sys/prctl.h>
 
-#include "base/file.h"
-#include "base/path.h"
 #include "base/remedies.h"
 #include "doctor/check.h"
-#include "host/share.h"
-#include "node/stanza.h"
 
 /* Root in an unprivileged container, as whom vzdump runs tar. */
 #define CONTAINER_ROOT 100000
@@ -23,21 +18,14 @@ static int try_container(void *data, struct pnr_error *err)
 	int r = pnr_share_become(CONTAINER_ROOT);
 
 	(void)err;
-	prctl(PR_SET_NAME, PNR_SHARE_CHILD);
 	if (r < 0)
 		return r;
 
-	PNR_AUTO(close)
-	int share = open(question->share->storage.path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	PNR_AUTO(close) int share = pnr_share_open(question->share->storage.path);
 	PNR_AUTO(close)
 	int fd = share < 0 ? -errno : pnr_share_open_folder(share, question->folder, false);
 
 	return fd < 0 ? fd : faccessat(fd, ".", X_OK, 0) < 0 ? -errno : 0;
-}
-
-static bool holds(const struct doctor_share *share, const char *types)
-{
-	return pnr_share_holds(share->known, share->stanza, types);
 }
 
 /* One trial answers for this check and the next. It makes no file where Proxmox VE makes none. */
@@ -60,16 +48,18 @@ void pnr_check_locks(const struct check_context *context)
 	else if (rights->locks == PNR_LOCKS_UNKNOWN)
 		pnr_check_skip(context, "there is no file to lock, and none may be made");
 	else
-		(holds(share, PNR_GUEST_DISKS) ? pnr_check_fail : pnr_check_warn)(
-			context, PNR_FMT("%s: %s", fault->what, fault->cause), fault->remedy);
+		pnr_check_fault(context,
+				pnr_share_holds(share->known, share->stanza, PNR_GUEST_DISKS),
+				PNR_FMT("%s: %s", fault->what, fault->cause), fault->remedy);
 }
 
 static void report_owners(const struct check_context *context)
 {
-	enum pnr_owners owners = context->share->rights.owners;
+	const struct doctor_share *share = context->share;
+	enum pnr_owners owners = share->rights.owners;
 	const char *limit = pnr_owners_limit(owners);
 
-	if (owners == PNR_OWNERS_MAPPED && holds(context->share, "rootdir"))
+	if (owners == PNR_OWNERS_MAPPED && pnr_share_holds(share->known, share->stanza, "rootdir"))
 		pnr_check_warn(context, limit, pnr_owners_remedy(owners));
 	else
 		pnr_check_pass(context, limit ? PNR_FMT("root may write, though %s", limit)
@@ -101,11 +91,11 @@ void pnr_check_root_access(const struct check_context *context)
 	else if (error && !must_write && share->stanza && !share->storage.id[0])
 		pnr_check_pass(context, "root may only read, which is enough for its content");
 	else if (error == EROFS)
-		(must_write ? pnr_check_fail : pnr_check_warn)(context, "the share is read-only",
-							       PNR_READ_ONLY_REMEDY);
+		pnr_check_fault(context, must_write, "the share is read-only",
+				PNR_READ_ONLY_REMEDY);
 	else if (error)
-		(must_write ? pnr_check_fail : pnr_check_warn)(context, PNR_ROOT_MAY_NOT_WRITE,
-							       PNR_ROOT_MAY_NOT_WRITE_REMEDY);
+		pnr_check_fault(context, must_write, PNR_ROOT_MAY_NOT_WRITE,
+				PNR_ROOT_MAY_NOT_WRITE_REMEDY);
 	else if (writes)
 		report_owners(context);
 	else

@@ -1,10 +1,8 @@
 /* For a hand-made share: the one add --adopt that deals with what the other checks have found. */
 #include "base/escape.h"
-#include "base/path.h"
 #include "doctor/check.h"
 #include "fstab-gen/entry.h"
 #include "fstab-gen/review.h"
-#include "node/stanza.h"
 
 /* Findings that end when their option is left out, and those that any adoption ends. */
 #define OPTION_FINDINGS                                                                            \
@@ -30,21 +28,13 @@ static void pnr_drop_adoption(struct adoption *adoption)
 	pnr_drop_text(&adoption->fixes);
 }
 
-static unsigned line_of(const struct doctor_state *doctor, const json_object *result)
-{
-	PNR_EACH(noted, &doctor->line_results)
-		if (noted->result == result)
-			return noted->line;
-	return 0;
-}
-
 static bool is_fixed(const struct adoption *adoption, json_object *result)
 {
 	const struct pnr_share *share = adoption->share;
 	const char *id = pnr_json_string(result, "id");
 
 	if (share->line && pnr_list_has("broken-line,bad-entry", id))
-		return line_of(adoption->context->doctor, result) == share->line->line.number;
+		return pnr_json_int(result, DOCTOR_LINE) == share->line->line.number;
 	if (!pnr_equal(pnr_json_string(result, "subject"), share->name))
 		return false;
 	if (pnr_equal(id, "guard"))
@@ -56,21 +46,18 @@ static bool is_fixed(const struct adoption *adoption, json_object *result)
 
 static void find_fixes(struct adoption *adoption)
 {
-	size_t index = 0;
-
-	adoption->first = pnr_json_length(adoption->context->results);
-	PNR_JSON_EACH(result, adoption->context->results) {
+	for (size_t i = 0; i < pnr_json_length(adoption->context->results); i++) {
+		json_object *result = pnr_json_item(adoption->context->results, i);
 		const char *id = pnr_json_string(result, "id");
 		const char *state = pnr_json_string(result, "state");
 
 		if (pnr_list_has("warning,failed", state) && is_fixed(adoption, result)) {
 			if (!adoption->fixes.length)
-				adoption->first = index;
+				adoption->first = i;
 			if (!pnr_list_has(adoption->fixes.data, id))
 				pnr_text_join(&adoption->fixes, ",", id);
 			adoption->grave |= pnr_equal(state, "failed");
 		}
-		index++;
 	}
 }
 
@@ -213,8 +200,8 @@ static void check_share(const struct check_context *context, const struct pnr_sh
 	choose_flags(&adoption, &storage);
 	format_command(&adoption, &command);
 	of_share.subject = share->name;
-	(adoption.grave ? pnr_check_fail : pnr_check_warn)(
-		&of_share,
+	pnr_check_fault(
+		&of_share, adoption.grave,
 		PNR_FMT("it was set up by hand, and one command fixes these findings: %s",
 			adoption.fixes.data),
 		PNR_FMT("run '%s'%s", pnr_text_string(&command),

@@ -1,11 +1,9 @@
 /* Whether a share comes before the guests: as written, and as it went last time. */
 #include <sys/stat.h>
 
-#include "base/path.h"
 #include "doctor/check.h"
 #include "fstab-gen/ordering.h"
 #include "host/systemd.h"
-#include "node/dependents.h"
 
 #define GUESTS "pve-guests.service"
 
@@ -137,8 +135,8 @@ void pnr_check_keeper(const struct check_context *context)
 	else if (state.running)
 		pnr_check_pass(context, PNR_FMT("%s runs", unit));
 	else
-		(share->mount ? pnr_check_warn : pnr_check_fail)(
-			context,
+		pnr_check_fault(
+			context, !share->mount,
 			PNR_FMT("%s does not run, so nothing mounts or watches the share", unit),
 			PNR_FMT("run 'systemctl start %s'", unit));
 }
@@ -146,16 +144,6 @@ void pnr_check_keeper(const struct check_context *context)
 struct boot {
 	struct pnr_unit_times modules, mount, guests;
 };
-
-static int read_boot(const char *unit, pnr_deadline deadline, struct boot *ret,
-		     struct pnr_error *err)
-{
-	int r = pnr_systemd_times("systemd-modules-load.service", deadline, &ret->modules, err);
-
-	if (r == 0)
-		r = pnr_systemd_times(unit, deadline, &ret->mount, err);
-	return r < 0 ? r : pnr_systemd_times(GUESTS, deadline, &ret->guests, err);
-}
 
 static bool written_since(const char *path, const struct pnr_unit_times *unit)
 {
@@ -203,6 +191,7 @@ void pnr_check_last_boot(const struct check_context *context)
 {
 	const struct doctor_share *share = context->share;
 	bool ours = share->storage.id[0];
+	pnr_deadline deadline = pnr_ctx_deadline(context->ctx, DOCTOR_WAIT_MS);
 	char unit[PNR_UNIT_NAME_SIZE];
 	struct boot boot = { 0 };
 	struct pnr_error err;
@@ -213,7 +202,9 @@ void pnr_check_last_boot(const struct check_context *context)
 	    (!share->storage.boot_wait && !share->storage.without_guest_disks))
 		return;
 	if (pnr_mount_unit_name(share->storage.path, unit, &err) < 0 ||
-	    read_boot(unit, pnr_ctx_deadline(context->ctx, DOCTOR_WAIT_MS), &boot, &err) < 0)
+	    pnr_systemd_times("systemd-modules-load.service", deadline, &boot.modules, &err) < 0 ||
+	    pnr_systemd_times(unit, deadline, &boot.mount, &err) < 0 ||
+	    pnr_systemd_times(GUESTS, deadline, &boot.guests, &err) < 0)
 		return pnr_check_skip(context, err.cause);
 	judge_boot(context, &boot, ours ? PNR_FMT(PNR_ORDERING_PATH, unit) : PNR_FSTAB_PATH);
 }

@@ -78,6 +78,57 @@ static const struct check {
 	{ "adoption", pnr_check_adoption, NODE },
 };
 
+static void record(const struct check_context *context, const char *state, const char *seen,
+		   const char *remedy)
+{
+	json_object *result = pnr_json_append(context->results, json_object_new_object());
+
+	pnr_json_set_string(result, "id", context->id);
+	pnr_json_set_string(result, "subject", context->subject);
+	pnr_json_set_string(result, "state", state);
+	pnr_json_set_string(result, "seen", seen);
+	pnr_json_set_string(result, "remedy", remedy);
+}
+
+void pnr_check_pass(const struct check_context *context, const char *seen)
+{
+	record(context, "ok", seen, "");
+}
+
+void pnr_check_warn(const struct check_context *context, const char *seen, const char *remedy)
+{
+	record(context, "warning", seen, remedy);
+}
+
+void pnr_check_fail(const struct check_context *context, const char *seen, const char *remedy)
+{
+	record(context, "failed", seen, remedy);
+	pnr_text_join(context->blocked, ",", context->id);
+}
+
+void pnr_check_fault(const struct check_context *context, bool grave, const char *seen,
+		     const char *remedy)
+{
+	(grave ? pnr_check_fail : pnr_check_warn)(context, seen, remedy);
+}
+
+void pnr_check_fail_with(const struct check_context *context, const struct pnr_error *err)
+{
+	pnr_check_fail(context, PNR_FMT("%s: %s", err->what, err->cause), err->remedy);
+}
+
+void pnr_check_unknown(const struct check_context *context, const char *seen, const char *remedy)
+{
+	pnr_check_warn(context, seen, remedy);
+	pnr_text_join(context->blocked, ",", context->id);
+}
+
+void pnr_check_skip(const struct check_context *context, const char *reason)
+{
+	record(context, "skipped", reason, "");
+	pnr_text_join(context->blocked, ",", context->id);
+}
+
 static bool is_about_rdma(const struct check_context *context)
 {
 	return context->server ? context->server->storage.transport == PNR_RDMA
@@ -147,7 +198,6 @@ static json_object *first_in_state(json_object *results, const char *state)
 json_object *pnr_doctor_first_cause(json_object *report)
 {
 	json_object *results = pnr_json_get(report, "checks");
-
 	json_object *failure = first_in_state(results, "failed");
 
 	/* Among mere warnings, the one that ends several others comes first. */
@@ -170,6 +220,8 @@ int pnr_doctor_report(const struct pnr_ctx *ctx, const char *target, json_object
 	pnr_counters_begin(&doctor);
 	for (size_t i = 0; i < PNR_COUNT(checks); i++)
 		run_check(&checks[i], &doctor, results);
+	PNR_JSON_EACH(result, results)
+		pnr_json_delete(result, DOCTOR_LINE);
 	pnr_json_set_bool(report, "ok", !first_in_state(results, "failed"));
 	pnr_json_set(report, "checks", PNR_TAKE(results));
 	*ret = PNR_TAKE(report);

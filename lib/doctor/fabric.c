@@ -1,12 +1,11 @@
 /* The way from this node to one server. No packet is sent. */
-#include "base/file.h"
-#include "base/path.h"
 #include "doctor/check.h"
 
 /* What the kernel sets aside for RoCE's headers in each frame. */
 #define ROCE_OVERHEAD 96
 #define ROCE_LARGEST_PACKET 4096
 #define ROCE_USUAL_PACKET 1024
+#define ANY_PRIORITY 0xff
 #define TOS_FOLDER "/sys/kernel/config/rdma_cm/%s"
 #define TOS_FILE TOS_FOLDER "/ports/%u/default_roce_tos"
 
@@ -141,11 +140,11 @@ void pnr_check_mtu(const struct check_context *context)
 	const struct pnr_route *route = &context->server->route;
 	const char *seen = PNR_FMT("%u on %s", route->mtu, route->interface);
 	unsigned packet = roce_packet_size(route->mtu);
-	struct pnr_physical_ports physicals;
+	struct pnr_physical_ports physicals =
+		pnr_interface_physical_ports(context->ctx, route->interface);
 
 	if (context->server->port->fabric != PNR_ROCE)
 		return pnr_check_pass(context, seen);
-	pnr_interface_physical_ports(context->ctx, route->interface, &physicals);
 	PNR_EACH(physical, &physicals)
 		if (physical->mtu && physical->mtu < route->mtu)
 			return pnr_check_warn(
@@ -162,15 +161,68 @@ void pnr_check_mtu(const struct check_context *context)
 		pnr_check_pass(context, seen);
 }
 
+/* What decides the priority that RoCE is sent with. */
+struct marking {
+	const char *driver; /* of the physical port */
+	int tos;	    /* the adapter's default type of service; negative if it is not known */
+	bool vlan;
+	uint8_t egress_map[8]; /* the VLAN's priority for each of Linux's first eight */
+};
+
 /* The setting outlives its directory, which NVIDIA's cma_roce_tos removes. So none is unknown. */
 static int read_tos(const struct pnr_ctx *ctx, const struct pnr_port *port)
 {
-	char text[16];
+	const char *text = PNR_FIRST_LINE(PNR_PATH(ctx, TOS_FILE, port->adapter, port->number));
 	unsigned tos;
 
-	pnr_file_read_line(PNR_PATH(ctx, TOS_FILE, port->adapter, port->number), text,
-			   sizeof(text));
 	return pnr_parse_number(text, 0, UINT8_MAX, &tos) ? (int)tos : -1;
+}
+
+static void read_egress_map(const struct pnr_ctx *ctx, const char *vlan, struct marking *marking)
+{
+	static const char heading[] = "EGRESS priority mappings:";
+	PNR_AUTO(text) struct pnr_text file = { 0 };
+
+	pnr_file_read(PNR_PATH(ctx, "/proc/net/vlan/%s", vlan), 65536, &file);
+
+	char *next = strstr(pnr_text_string(&file), heading);
+
+	for (next = next ? next + strlen(heading) : NULL; next;) {
+		unsigned long from = strtoul(next, &next, 10);
+
+		if (*next != ':')
+			break;
+
+		unsigned long to = strtoul(next + 1, &next, 10);
+
+		if (from < sizeof(marking->egress_map))
+			marking->egress_map[from] = to & 7;
+	}
+}
+
+static bool maps_any_dscp(const struct pnr_flow_control *flow)
+{
+	for (size_t dscp = 0; dscp < PNR_DSCP_COUNT; dscp++)
+		if (flow->dscp_priorities[dscp])
+			return true;
+	return false;
+}
+
+/* A bit for each priority that may result: several where something is not known. */
+static uint8_t priorities_for(const struct pnr_flow_control *flow, const struct marking *marking,
+			      unsigned tos)
+{
+	/* The kernel's rt_tos2priority(), which goes by two bits of the type of service. */
+	static const uint8_t linux_priority[] = { 0, 2, 6, 4 };
+
+	if (flow->dscp_priorities[tos >> 2])
+		return flow->dscp_priorities[tos >> 2];
+	if (!pnr_equal(marking->driver, "mlx5_core"))
+		return tos || marking->vlan ? ANY_PRIORITY : 1;
+	/* The first DSCP entry makes mlx5 go by DSCP. Those without an entry keep their default. */
+	if (maps_any_dscp(flow))
+		return 1U << (tos >> 5);
+	return marking->vlan ? 1U << marking->egress_map[linux_priority[tos >> 3 & 3]] : 1;
 }
 
 static void judge_priority(const struct check_context *context, const char *physical,
@@ -179,17 +231,20 @@ static void judge_priority(const struct check_context *context, const char *phys
 	const struct pnr_port *port = context->server->port;
 	const char *top = context->server->route.interface;
 	struct pnr_interface hardware, interface;
+	uint8_t possible = 0;
 
 	pnr_interface_read(context->ctx, physical, &hardware);
 	pnr_interface_read(context->ctx, top, &interface);
 
-	struct pnr_roce_marking marking = { hardware.driver, read_tos(context->ctx, port),
-					    pnr_equal(interface.kind, "vlan") };
+	struct marking marking = { hardware.driver, read_tos(context->ctx, port),
+				   pnr_equal(interface.kind, "vlan") };
 
 	if (marking.vlan)
-		pnr_vlan_read_egress_map(context->ctx, top, &marking);
+		read_egress_map(context->ctx, top, &marking);
+	for (int each = 0; each <= UINT8_MAX; each++)
+		if (marking.tos < 0 || marking.tos == each)
+			possible |= priorities_for(flow, &marking, each);
 
-	uint8_t possible = pnr_roce_priorities(flow, &marking);
 	int used = ffs(possible) - 1, lossless = ffs(flow->priorities) - 1;
 	int dscp = lossless << 3 | 2, tos = dscp << 2 | 2; /* 26 and 106 for priority 3, with ECN */
 
@@ -240,12 +295,12 @@ void pnr_judge_flow_control(const struct check_context *context, const char *phy
 void pnr_check_flow_control(const struct check_context *context)
 {
 	struct pnr_flow_control flow;
-	struct pnr_physical_ports physicals;
+	struct pnr_physical_ports physicals =
+		pnr_interface_physical_ports(context->ctx, context->server->route.interface);
 
 	/* InfiniBand never drops for congestion, and iWARP has TCP beneath it. */
 	if (context->server->port->fabric != PNR_ROCE)
 		return;
-	pnr_interface_physical_ports(context->ctx, context->server->route.interface, &physicals);
 	PNR_EACH(physical, &physicals) {
 		pnr_flow_control_read(physical->name, &flow);
 		pnr_judge_flow_control(context, physical->name, &flow);

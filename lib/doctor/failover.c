@@ -4,7 +4,6 @@
 
 #include "base/standby.h"
 #include "doctor/check.h"
-#include "host/netlink.h"
 #include "node/failover-state.h"
 
 struct search {
@@ -134,7 +133,7 @@ void pnr_check_standbys(const struct check_context *context)
 	if (context->ctx->offline)
 		return;
 	if (health.fault != PNR_FAULT_NONE)
-		return pnr_check_health(context, &health, false);
+		return pnr_check_warn(context, health.cause, health.remedy);
 	pnr_failover_describe(context->ctx, &share->storage, share->mount, report);
 	PNR_JSON_EACH(item, pnr_json_get(report, "addresses")) {
 		const char *state = pnr_json_string(item, "state");

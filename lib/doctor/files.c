@@ -1,11 +1,7 @@
 /* fstab and storage.cfg, whoever wrote them. */
-#include "base/file.h"
-#include "base/path.h"
 #include "change/drift.h"
 #include "doctor/check.h"
 #include "fstab-gen/review.h"
-#include "node/stanza.h"
-#include "pve-config/config.h"
 
 /* The review's findings that hold wherever the options come from; the rest are about fstab. */
 #define OPTION_FINDINGS "noac,short-timeout,small-transfers,new-option"
@@ -16,20 +12,12 @@ static void report(const struct check_context *context, const struct pnr_fstab_f
 	struct check_context renamed = *context;
 
 	renamed.id = finding->code;
-	(grave ? pnr_check_fail : pnr_check_warn)(
-		&renamed,
-		finding->line ? PNR_FMT("fstab line %u: %s", finding->line, finding->seen)
-			      : finding->seen,
-		finding->remedy);
-
-	struct doctor_line_result *noted = PNR_APPEND(&context->doctor->line_results);
-
-	if (noted)
-		*noted = (struct doctor_line_result){
-			json_object_array_get_idx(context->results,
-						  pnr_json_length(context->results) - 1),
-			finding->line
-		};
+	pnr_check_fault(&renamed, grave,
+			finding->line ? PNR_FMT("fstab line %u: %s", finding->line, finding->seen)
+				      : finding->seen,
+			finding->remedy);
+	pnr_json_set_int(pnr_json_item(context->results, pnr_json_length(context->results) - 1),
+			 DOCTOR_LINE, finding->line);
 }
 
 static bool is_examined(const struct doctor_state *doctor, const struct pnr_fstab_entry *entry)
@@ -224,6 +212,14 @@ static void check_guard_of(const struct check_context *context, const struct pnr
 		pnr_check_pass(context, PNR_FMT("it is active only while %s is mounted", guard));
 }
 
+static bool is_checked(const struct doctor_state *doctor, const struct pnr_share *known)
+{
+	PNR_EACH(share, &doctor->shares)
+		if (known && share->known == known)
+			return true;
+	return false;
+}
+
 void pnr_check_guard(const struct check_context *context)
 {
 	const struct doctor_state *doctor = context->doctor;
@@ -236,8 +232,7 @@ void pnr_check_guard(const struct check_context *context)
 
 		of_stanza.subject = stanza->id;
 		if (pnr_stanza_is_used_on(stanza, doctor->node.members.self) &&
-		    pnr_stanza_is_directory(stanza) &&
-		    (pnr_doctor_share(doctor, share) || selected))
+		    pnr_stanza_is_directory(stanza) && (is_checked(doctor, share) || selected))
 			check_guard_of(&of_stanza, stanza, share);
 	}
 	PNR_EACH(share, &doctor->shares) {
@@ -260,7 +255,7 @@ void pnr_check_registration(const struct check_context *context)
 	struct pnr_health health = pnr_registration_health(context->share->known);
 
 	if (health.fault != PNR_FAULT_NONE)
-		pnr_check_health(context, &health, false);
+		pnr_check_warn(context, health.cause, health.remedy);
 }
 
 /* Whatever else status would report, so that the two agree. */

@@ -1,7 +1,6 @@
 /* The live mount, against what was asked for. */
 #include <inttypes.h>
 
-#include "base/path.h"
 #include "doctor/check.h"
 #include "host/disk.h"
 #include "host/underlying-dir.h"
@@ -10,22 +9,11 @@
 #define REMOUNT(share)                                                                             \
 	PNR_FMT("%s", pnr_health_needs_remount((share)->known, PNR_FAULT_DIFFERS, "").remedy)
 
-static const char *mount_remedy(const struct doctor_share *share, char buffer[1024])
-{
-	const char *id = share->storage.id;
-
-	if (id[0])
-		return pnr_format(buffer, 1024, "see 'journalctl -u pve-nfs-rdma@%s', or run '%s'",
-				  id, PNR_ADD_COMMAND(share->known));
-	if (share->known->kind == PNR_PVE_NFS)
-		return pnr_format(buffer, 1024, "see 'pvesm status --storage %s'", share->name);
-	return pnr_format(buffer, 1024, "run 'mount %s'", share->storage.path);
-}
-
 void pnr_check_mounted(const struct check_context *context)
 {
 	const struct doctor_share *share = context->share;
 	const char *path = share->storage.path;
+	const char *nothing = PNR_FMT("nothing is mounted on %s", path);
 	const struct pnr_mount *top = share->known->mount;
 	const struct pnr_health *health =
 		top || context->ctx->offline ? NULL
@@ -33,7 +21,7 @@ void pnr_check_mounted(const struct check_context *context)
 
 	/* The keeper takes a wrong export away again at once, and a hold outlasts its mount. */
 	if (health && (health->state == PNR_WRONG_EXPORT || health->state == PNR_HUNG))
-		pnr_check_health(context, health, true);
+		pnr_check_fail(context, health->cause, health->remedy);
 	else if (share->mount)
 		pnr_check_pass(context, PNR_FMT("%s on %s", share->mount->source, path));
 	else if (top)
@@ -44,9 +32,15 @@ void pnr_check_mounted(const struct check_context *context)
 	else if (pnr_mounts_trigger_at(&context->doctor->node.mounts, path) ||
 		 (!share->stanza && pnr_list_has(share->known->options, "noauto")))
 		pnr_check_skip(context, "it is mounted only on demand");
+	else if (share->storage.id[0])
+		pnr_check_fail(context, nothing,
+			       PNR_FMT("see 'journalctl -u pve-nfs-rdma@%s', or run '%s'",
+				       share->name, PNR_ADD_COMMAND(share->known)));
+	else if (share->known->kind == PNR_PVE_NFS)
+		pnr_check_fail(context, nothing,
+			       PNR_FMT("see 'pvesm status --storage %s'", share->name));
 	else
-		pnr_check_fail(context, PNR_FMT("nothing is mounted on %s", path),
-			       mount_remedy(share, (char[1024]){ 0 }));
+		pnr_check_fail(context, nothing, PNR_FMT("run 'mount %s'", path));
 }
 
 /* Another mount that the kernel could have merged this one with. */
@@ -102,7 +96,7 @@ void pnr_check_nconnect(const struct check_context *context)
 		pnr_check_pass(context,
 			       PNR_FMT("%u until the next mount", share->mount->connections));
 	else if (health.fault != PNR_FAULT_NONE)
-		pnr_check_health(context, &health, false);
+		pnr_check_warn(context, health.cause, health.remedy);
 	else if (share->storage.nconnect > 1)
 		pnr_check_pass(context, PNR_FMT("%u of %u connections", share->mount->connections,
 						share->storage.nconnect));
@@ -137,9 +131,9 @@ void pnr_check_answer(const struct check_context *context)
 	case PNR_FAULT_UNCHECKED:
 		return pnr_check_unknown(context, health->cause, health->remedy);
 	default:
-		return pnr_check_health(context, health,
-					health->state != PNR_OK &&
-						health->fault != PNR_FAULT_DIFFERS);
+		return pnr_check_fault(
+			context, health->state != PNR_OK && health->fault != PNR_FAULT_DIFFERS,
+			health->cause, health->remedy);
 	}
 }
 

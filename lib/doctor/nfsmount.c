@@ -1,10 +1,7 @@
 /* nfsmount.conf, from which mount.nfs adds options that no fstab line shows. */
 #include <ctype.h>
-#include <glob.h>
 #include <libmount.h>
 
-#include "base/file.h"
-#include "base/path.h"
 #include "doctor/check.h"
 
 #define MAX_SIZE (1 << 20)
@@ -92,17 +89,6 @@ static void read_file(const struct check_context *context, const char *path,
 	}
 }
 
-static void read_settings(const struct check_context *context, struct settings *settings)
-{
-	glob_t files = { 0 };
-
-	read_file(context, PNR_PATH(context->ctx, "/etc/nfsmount.conf"), settings);
-	if (glob(PNR_PATH(context->ctx, "/etc/nfsmount.conf.d/*.conf"), 0, NULL, &files) == 0)
-		for (size_t i = 0; i < files.gl_pathc; i++)
-			read_file(context, files.gl_pathv[i], settings);
-	globfree(&files);
-}
-
 /* mount.nfs passes over a setting only if the line names it. So 'hard' does not stop 'soft'. */
 static bool takes_effect(const struct setting *setting, const struct doctor_share *share)
 {
@@ -150,17 +136,21 @@ static const char *harm_of(const struct setting *setting, const struct doctor_sh
 void pnr_check_nfsmount_conf(const struct check_context *context)
 {
 	PNR_AUTO(settings) struct settings settings = { 0 };
+	PNR_AUTO(paths)
+	struct pnr_paths files = PNR_GLOB(context->ctx, "/etc/nfsmount.conf.d/*.conf");
 	bool found = false, grave;
 
-	read_settings(context, &settings);
+	read_file(context, PNR_PATH(context->ctx, "/etc/nfsmount.conf"), &settings);
+	PNR_EACH(file, &files)
+		read_file(context, *file, &settings);
 	PNR_EACH(setting, &settings) {
 		const char *harm = harm_of(setting, context->share, &grave);
 
 		if (!harm || !takes_effect(setting, context->share))
 			continue;
 		found = true;
-		(grave ? pnr_check_fail : pnr_check_warn)(
-			context, PNR_FMT("%s=%s %s", setting->name, setting->value, harm),
+		pnr_check_fault(
+			context, grave, PNR_FMT("%s=%s %s", setting->name, setting->value, harm),
 			PNR_FMT("delete %s, or move it into a section for the mounts that need it",
 				setting->place));
 	}

@@ -2,9 +2,6 @@
 #include <sys/statvfs.h>
 #include <infiniband/verbs.h>
 
-#include "base/file.h"
-#include "base/path.h"
-#include "base/task.h"
 #include "doctor/check.h"
 #include "host/module.h"
 
@@ -121,16 +118,6 @@ void pnr_check_adapter(const struct check_context *context)
 	pnr_check_pass(context, pnr_text_string(&names));
 }
 
-static bool has_providers(const struct check_context *context)
-{
-	PNR_AUTO(closedir) DIR *folder = opendir(PNR_PATH(context->ctx, "/etc/libibverbs.d"));
-
-	for (const struct dirent *entry; folder && (entry = readdir(folder));)
-		if (pnr_equal(strrchr(entry->d_name, '.'), ".driver"))
-			return true;
-	return false;
-}
-
 /* A task, since libibverbs complains on stderr. */
 static int count_devices(void *data, struct pnr_error *err)
 {
@@ -161,9 +148,11 @@ static void report_unusable(const struct check_context *context, const char *see
 
 void pnr_check_providers(const struct check_context *context)
 {
+	PNR_AUTO(paths)
+	struct pnr_paths providers = PNR_GLOB(context->ctx, "/etc/libibverbs.d/*.driver");
 	int devices = 0;
 
-	if (!has_providers(context))
+	if (!providers.count)
 		return report_unusable(context,
 				       "libibverbs has no providers, so it sees no adapter",
 				       "run 'apt install ibverbs-providers'");
@@ -225,18 +214,11 @@ void pnr_check_ports(const struct check_context *context)
 		pnr_check_fail_port(context, nearest);
 }
 
-static bool has_unique_id(const struct check_context *context)
+static bool holds_id(const struct check_context *context, const char *file)
 {
-	static const char *const files[] = { "/sys/fs/nfs/net/nfs_client/identifier",
-					     "/sys/module/nfs/parameters/nfs4_unique_id" };
-	char id[64];
+	const char *id = PNR_FIRST_LINE(PNR_PATH(context->ctx, "%s", file));
 
-	for (size_t i = 0; i < PNR_COUNT(files); i++) {
-		pnr_file_read_line(PNR_PATH(context->ctx, "%s", files[i]), id, sizeof(id));
-		if (id[0] && !pnr_equal(id, "(null)"))
-			return true;
-	}
-	return false;
+	return id[0] && !pnr_equal(id, "(null)");
 }
 
 void pnr_check_host_name(const struct check_context *context)
@@ -247,7 +229,8 @@ void pnr_check_host_name(const struct check_context *context)
 		pnr_check_skip(context, "the node has no name yet");
 	else if (!pnr_list_has(DEFAULT_HOST_NAMES, name))
 		pnr_check_pass(context, name);
-	else if (has_unique_id(context))
+	else if (holds_id(context, "/sys/fs/nfs/net/nfs_client/identifier") ||
+		 holds_id(context, "/sys/module/nfs/parameters/nfs4_unique_id"))
 		pnr_check_pass(context, PNR_FMT("%s, with a unique NFS client ID", name));
 	else
 		pnr_check_warn(context,

@@ -1,5 +1,4 @@
 /* What a server answers. */
-
 #include "doctor/check.h"
 #include "probe/address.h"
 #include "probe/versions.h"

@@ -1,10 +1,5 @@
-#include "doctor/state.h"
-
-#include "base/array.h"
-#include "base/cleanup.h"
-#include "base/path.h"
-#include "node/dependents.h"
-#include "node/stanza.h"
+/* Finds the shares and servers that the checks look at. */
+#include "doctor/check.h"
 
 static bool is_wanted(const struct doctor_state *doctor, const struct pnr_share *share)
 {
@@ -64,17 +59,19 @@ static bool choose_shares(struct doctor_state *doctor)
 			share->storage.standby[0] = '\0';
 		}
 	}
-	doctor->verdicts = calloc(doctor->shares.count + 1, sizeof(*doctor->verdicts));
-	return doctor->verdicts;
+	return true;
 }
 
-const struct doctor_share *pnr_doctor_share(const struct doctor_state *doctor,
-					    const struct pnr_share *known)
+struct pnr_fstab_entry pnr_doctor_entry(const struct doctor_share *share,
+					char source[PNR_SOURCE_SIZE])
 {
-	PNR_EACH(share, &doctor->shares)
-		if (known && share->known == known)
-			return share;
-	return NULL;
+	if (share->known->line)
+		return *share->known->line;
+	return (struct pnr_fstab_entry){ .source = pnr_storage_source(&share->storage, source),
+					 .type = (char *)"nfs",
+					 .options = (char *)share->known->options,
+					 .path = (char *)share->storage.path,
+					 .nfs = true };
 }
 
 const struct pnr_share_verdict *pnr_doctor_verdict(struct doctor_state *doctor,
@@ -90,8 +87,8 @@ const struct pnr_share_verdict *pnr_doctor_verdict(struct doctor_state *doctor,
 	return &doctor->verdicts[share - doctor->shares.items];
 }
 
-static struct doctor_server *server_of(const struct doctor_state *doctor,
-				       const struct pnr_storage *storage)
+static struct doctor_server *find_or_add_server(struct doctor_state *doctor,
+						const struct pnr_storage *storage)
 {
 	PNR_EACH(server, &doctor->servers)
 		if (pnr_equal(server->storage.server, storage->server) &&
@@ -99,23 +96,14 @@ static struct doctor_server *server_of(const struct doctor_state *doctor,
 		    server->storage.ipv6 == storage->ipv6 &&
 		    pnr_storage_port(&server->storage) == pnr_storage_port(storage))
 			return server;
-	return NULL;
-}
 
-static bool add_server(struct doctor_state *doctor, const struct pnr_storage *storage)
-{
-	if (server_of(doctor, storage))
-		return true;
+	struct doctor_server *server = &doctor->servers.items[doctor->servers.count++];
 
-	struct doctor_server *server = PNR_APPEND(&doctor->servers);
-
-	if (!server)
-		return false;
 	PNR_COPY(server->storage.server, storage->server);
 	server->storage.transport = storage->transport;
 	server->storage.ipv6 = storage->ipv6;
 	server->storage.port = storage->port;
-	return true;
+	return server;
 }
 
 /* For a target that this node has no share for: a server, or an export, that is yet to be added. */
@@ -167,20 +155,20 @@ int pnr_doctor_open(struct doctor_state *doctor, const char *target, struct pnr_
 		r = take_argument(doctor, err);
 	if (r < 0)
 		return r;
-	PNR_EACH(share, &doctor->shares)
-		if (!add_server(doctor, &share->storage))
-			return pnr_fail_memory(err);
-	PNR_EACH(share, &doctor->shares)
-		share->server = server_of(doctor, &share->storage);
-	doctor->wants_rdma = !doctor->servers.count;
-	PNR_EACH(server, &doctor->servers)
-		doctor->wants_rdma |= server->storage.transport == PNR_RDMA;
+	doctor->verdicts = calloc(doctor->shares.count + 1, sizeof(*doctor->verdicts));
+	doctor->servers.items = calloc(doctor->shares.count + 1, sizeof(*doctor->servers.items));
+	if (!doctor->verdicts || !doctor->servers.items)
+		return pnr_fail_memory(err);
+	doctor->wants_rdma = !doctor->shares.count;
+	PNR_EACH(share, &doctor->shares) {
+		share->server = find_or_add_server(doctor, &share->storage);
+		doctor->wants_rdma |= share->storage.transport == PNR_RDMA;
+	}
 	return 0;
 }
 
 void pnr_drop_doctor(struct doctor_state *doctor)
 {
-	free(doctor->line_results.items);
 	PNR_EACH(share, &doctor->shares)
 		pnr_drop_text(&share->blocked);
 	PNR_EACH(server, &doctor->servers)
@@ -192,5 +180,7 @@ void pnr_drop_doctor(struct doctor_state *doctor)
 	free(doctor->verdicts);
 	pnr_drop_definitions(&doctor->definitions);
 	pnr_drop_node(&doctor->node);
+	pnr_drop_ha(&doctor->ha);
+	json_object_put(doctor->reports);
 	json_object_put(doctor->counters);
 }

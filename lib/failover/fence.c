@@ -25,7 +25,6 @@
 
 #include "base/array.h"
 #include "base/cleanup.h"
-#include "host/netlink.h"
 #include "host/route.h"
 #include "node/hold.h"
 #include "node/state-file.h"

@@ -1,6 +1,7 @@
 #include "host/adapter.h"
 
 #include <arpa/inet.h>
+#include <sys/ioctl.h>
 
 #include "base/array.h"
 #include "base/cleanup.h"
@@ -9,21 +10,16 @@
 
 #define ADAPTERS "/sys/class/infiniband"
 #define INTERFACES "/sys/class/net"
-#define VALUE_SIZE 128
 #define MAX_STACKING 8 /* the kernel allows no more */
 
-/* The first line of a port's file, or "", until the end of the enclosing block. */
-#define PORT_VALUE(ctx, port, ...)                                                                 \
-	port_value(ctx, port, PNR_FMT(__VA_ARGS__), (char[VALUE_SIZE]){ 0 })
-
-static const char *port_value(const struct pnr_ctx *ctx, const struct pnr_port *port,
-			      const char *name, char value[VALUE_SIZE])
-{
-	pnr_file_read_line(
-		PNR_PATH(ctx, ADAPTERS "/%s/ports/%u/%s", port->adapter, port->number, name), value,
-		VALUE_SIZE);
-	return value;
-}
+/* Each lives until the end of the enclosing block. */
+#define PORT_FILE(ctx, port, file)                                                                 \
+	PNR_PATH(ctx, ADAPTERS "/%s/ports/%u/%s", (port)->adapter, (port)->number, file)
+#define PORT_VALUE(ctx, port, ...) PNR_FIRST_LINE(PORT_FILE(ctx, port, PNR_FMT(__VA_ARGS__)))
+#define NET_FILE(ctx, name, file) PNR_PATH(ctx, INTERFACES "/%s/%s", name, file)
+#define NET_VALUE(ctx, name, file) PNR_FIRST_LINE(NET_FILE(ctx, name, file))
+#define NET_LINK(ctx, name, link)                                                                  \
+	basename(PNR_LINK_TARGET(PNR_LPATH(ctx, INTERFACES "/%s/%s", name, link)))
 
 /* The next name in @folder, which may be NULL, that does not start with a dot. */
 static const char *next_name(DIR *folder)
@@ -128,10 +124,8 @@ static bool gid_of_address(const char *address, struct in6_addr *ret)
 /* The 20 bytes of an IPoIB interface's hardware address end with its port's GID. */
 static bool gid_of_ipoib(const struct pnr_ctx *ctx, const char *interface, struct in6_addr *ret)
 {
-	char address[VALUE_SIZE];
+	const char *address = NET_VALUE(ctx, interface, "address");
 
-	pnr_file_read_line(PNR_PATH(ctx, INTERFACES "/%s/address", interface), address,
-			   sizeof(address));
 	if (strlen(address) != 3 * 20 - 1)
 		return false;
 	for (size_t i = 0; i < sizeof(ret->s6_addr); i++)
@@ -143,8 +137,7 @@ static bool gid_of_ipoib(const struct pnr_ctx *ctx, const char *interface, struc
 static bool has_gid(const struct pnr_ctx *ctx, const struct pnr_port *port,
 		    const struct in6_addr *gid, const char *interface)
 {
-	const char *path = PNR_PATH(ctx, ADAPTERS "/%s/ports/%u/gids", port->adapter, port->number);
-	PNR_AUTO(closedir) DIR *folder = opendir(path);
+	PNR_AUTO(closedir) DIR *folder = opendir(PORT_FILE(ctx, port, "gids"));
 	struct in6_addr found;
 
 	for (const char *slot; (slot = next_name(folder));) {
@@ -189,9 +182,7 @@ const struct pnr_port *pnr_ports_serving(const struct pnr_ctx *ctx, const struct
 
 bool pnr_port_has_only_roce_v1(const struct pnr_ctx *ctx, const struct pnr_port *port)
 {
-	PNR_AUTO(closedir)
-	DIR *folder = opendir(PNR_PATH(ctx, ADAPTERS "/%s/ports/%u/gid_attrs/types", port->adapter,
-				       port->number));
+	PNR_AUTO(closedir) DIR *folder = opendir(PORT_FILE(ctx, port, "gid_attrs/types"));
 	bool v1 = false;
 
 	for (const char *slot; port->fabric == PNR_ROCE && (slot = next_name(folder));) {
@@ -215,63 +206,42 @@ bool pnr_port_counter(const struct pnr_ctx *ctx, const struct pnr_port *port, co
 	return true;
 }
 
-static void read_kind(const struct pnr_ctx *ctx, const char *name, struct pnr_interface *interface)
-{
-	PNR_AUTO(text) struct pnr_text uevent = { 0 };
-	const char *kind;
-
-	pnr_file_read(PNR_PATH(ctx, INTERFACES "/%s/uevent", name), 4096, &uevent);
-	for (struct pnr_line line = { 0 }; pnr_text_next_line(&uevent, &line);)
-		if ((kind = pnr_after(line.start, "DEVTYPE=")))
-			pnr_format(interface->kind, sizeof(interface->kind), "%.*s",
-				   (int)strcspn(kind, "\n"), kind);
-}
-
-/* The last name in the target of one of an interface's links, or "". */
-#define LINK_TARGET(ctx, name, link) link_target(ctx, name, link, (char[PATH_MAX]){ 0 })
-
-static const char *link_target(const struct pnr_ctx *ctx, const char *name, const char *link,
-			       char zeros[PATH_MAX])
-{
-	return readlink(PNR_LPATH(ctx, INTERFACES "/%s/%s", name, link), zeros, PATH_MAX - 1) > 0
-		       ? basename(zeros)
-		       : "";
-}
-
 void pnr_interface_read(const struct pnr_ctx *ctx, const char *name, struct pnr_interface *ret)
 {
 	PNR_AUTO(closedir) DIR *folder = opendir(PNR_PATH(ctx, INTERFACES "/%s", name));
-	char value[VALUE_SIZE];
+	PNR_AUTO(text) struct pnr_text uevent = { 0 };
 
 	*ret = (struct pnr_interface){ 0 };
-	PNR_COPY(ret->master, LINK_TARGET(ctx, name, "master"));
-	PNR_COPY(ret->device, LINK_TARGET(ctx, name, "device"));
-	PNR_COPY(ret->driver, LINK_TARGET(ctx, name, "device/driver"));
-	read_kind(ctx, name, ret);
+	PNR_COPY(ret->master, NET_LINK(ctx, name, "master"));
+	PNR_COPY(ret->device, NET_LINK(ctx, name, "device"));
+	PNR_COPY(ret->driver, NET_LINK(ctx, name, "device/driver"));
+	pnr_file_read(NET_FILE(ctx, name, "uevent"), 4096, &uevent);
+	for (char *rest = uevent.data, *line; (line = strsep(&rest, "\n"));)
+		if (pnr_after(line, "DEVTYPE="))
+			PNR_COPY(ret->kind, pnr_after(line, "DEVTYPE="));
 	for (const char *entry; pnr_equal(ret->kind, "vlan") && (entry = next_name(folder));)
 		if (pnr_after(entry, "lower_"))
 			PNR_COPY(ret->lower, pnr_after(entry, "lower_"));
-	pnr_file_read_line(PNR_PATH(ctx, INTERFACES "/%s/bonding/mode", name), ret->bond_mode,
-			   sizeof(ret->bond_mode));
+	PNR_COPY(ret->bond_mode, NET_VALUE(ctx, name, "bonding/mode"));
 	ret->bond_mode[strcspn(ret->bond_mode, " ")] = '\0';
+	ret->changes_address = pnr_after(NET_VALUE(ctx, name, "bonding/fail_over_mac"), "active");
+	pnr_parse_number(NET_VALUE(ctx, name, "speed"), 1, INT_MAX, &ret->speed_mbps);
+}
 
-	char policy[32] = "";
+bool pnr_interface_ioctl(const char *name, unsigned long code, struct ifreq *request)
+{
+	PNR_AUTO(close) int fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
 
-	pnr_file_read_line(PNR_PATH(ctx, INTERFACES "/%s/bonding/fail_over_mac", name), policy,
-			   sizeof(policy));
-	ret->changes_address = pnr_after(policy, "active");
-	pnr_file_read_line(PNR_PATH(ctx, INTERFACES "/%s/speed", name), value, sizeof(value));
-	if (!pnr_parse_number(value, 1, INT_MAX, &ret->speed_mbps))
-		ret->speed_mbps = 0;
+	PNR_COPY(request->ifr_name, name);
+	return fd >= 0 && ioctl(fd, code, request) == 0;
 }
 
 static void find_physical_ports(const struct pnr_ctx *ctx, const char *name, unsigned depth,
 				struct pnr_physical_ports *physicals)
 {
 	PNR_AUTO(closedir) DIR *folder = opendir(PNR_PATH(ctx, INTERFACES "/%s", name));
-	char mtu[VALUE_SIZE];
 
-	if (access(PNR_PATH(ctx, INTERFACES "/%s/device", name), F_OK) < 0) {
+	if (access(NET_FILE(ctx, name, "device"), F_OK) < 0) {
 		for (const char *entry; depth < MAX_STACKING && (entry = next_name(folder));)
 			if (pnr_after(entry, "lower_"))
 				find_physical_ports(ctx, pnr_after(entry, "lower_"), depth + 1,
@@ -280,22 +250,21 @@ static void find_physical_ports(const struct pnr_ctx *ctx, const char *name, uns
 		struct pnr_physical_port *physical = &physicals->items[physicals->count++];
 
 		PNR_COPY(physical->name, name);
-		pnr_file_read_line(PNR_PATH(ctx, INTERFACES "/%s/mtu", name), mtu, sizeof(mtu));
-		pnr_parse_number(mtu, 0, INT_MAX, &physical->mtu);
+		pnr_parse_number(NET_VALUE(ctx, name, "mtu"), 0, INT_MAX, &physical->mtu);
 	}
 }
 
-void pnr_interface_physical_ports(const struct pnr_ctx *ctx, const char *name,
-				  struct pnr_physical_ports *ret)
+struct pnr_physical_ports pnr_interface_physical_ports(const struct pnr_ctx *ctx, const char *name)
 {
-	*ret = (struct pnr_physical_ports){ 0 };
-	find_physical_ports(ctx, name, 0, ret);
+	struct pnr_physical_ports physicals = { 0 };
+
+	find_physical_ports(ctx, name, 0, &physicals);
+	return physicals;
 }
 
 static size_t count_adapters(const struct pnr_ctx *ctx, const char *name)
 {
-	PNR_AUTO(closedir)
-	DIR *folder = opendir(PNR_PATH(ctx, INTERFACES "/%s/device/infiniband", name));
+	PNR_AUTO(closedir) DIR *folder = opendir(NET_FILE(ctx, name, "device/infiniband"));
 	size_t count = 0;
 
 	while (next_name(folder))
@@ -305,11 +274,10 @@ static size_t count_adapters(const struct pnr_ctx *ctx, const char *name)
 
 bool pnr_bond_is_in_adapter(const struct pnr_ctx *ctx, const char *bond)
 {
-	struct pnr_physical_ports physicals;
+	struct pnr_physical_ports physicals = pnr_interface_physical_ports(ctx, bond);
 	struct pnr_interface first = { 0 }, port;
 	size_t adapters = 0;
 
-	pnr_interface_physical_ports(ctx, bond, &physicals);
 	PNR_EACH(physical, &physicals) {
 		bool is_first = physical == physicals.items;
 

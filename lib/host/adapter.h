@@ -57,6 +57,8 @@ struct pnr_interface {
 
 /* What sysfs does not say stays empty. */
 void pnr_interface_read(const struct pnr_ctx *ctx, const char *name, struct pnr_interface *ret);
+/* Asks the running kernel, whatever the root. */
+bool pnr_interface_ioctl(const char *name, unsigned long code, struct ifreq *request);
 
 /* The interfaces with hardware behind them that another consists of: at most the first eight. */
 struct pnr_physical_ports {
@@ -68,11 +70,9 @@ struct pnr_physical_ports {
 };
 
 /* Looks through VLANs, bonds and bridges. A plain port is its own physical port. */
-void pnr_interface_physical_ports(const struct pnr_ctx *ctx, const char *name,
-				  struct pnr_physical_ports *ret);
+struct pnr_physical_ports pnr_interface_physical_ports(const struct pnr_ctx *ctx, const char *name);
 
-/* RoCE LAG: the ports of @bond are functions of one PCI device, with one RDMA adapter among them.
- */
+/* RoCE LAG: the ports of @bond are functions of one PCI device, with one RDMA adapter in all. */
 bool pnr_bond_is_in_adapter(const struct pnr_ctx *ctx, const char *bond);
 /*
  * Finds a port that has no RDMA because it is in a bond, as with Intel's E810. It must be in @bond,

@@ -1,7 +1,6 @@
 #include "host/disk-users.h"
 
 #include <fcntl.h>
-#include <glob.h>
 #include <linux/loop.h>
 #include <signal.h>
 #include <sys/ioctl.h>
@@ -59,10 +58,8 @@ static uint64_t container_instance(const struct pnr_ctx *ctx, unsigned vmid)
 {
 	const char *events = PNR_PATH(ctx, CONTAINER "/cgroup.events", vmid);
 	struct stat status;
-	char line[32];
 
-	return pnr_file_read_line(events, line, sizeof(line)) == 0 &&
-			       pnr_equal(line, "populated 1") && stat(events, &status) == 0
+	return pnr_equal(PNR_FIRST_LINE(events), "populated 1") && stat(events, &status) == 0
 		       ? status.st_ino
 		       : 0;
 }
@@ -131,11 +128,9 @@ static unsigned owner_of(const char *file)
 
 static void visit_vm(struct search *search, const char *file)
 {
-	char line[16];
 	struct vm vm = { number_at(strrchr(file, '/') + 1) };
 
-	if (pnr_file_read_line(file, line, sizeof(line)) < 0 ||
-	    !pnr_parse_number(line, 1, INT_MAX, &vm.pid))
+	if (!pnr_parse_number(PNR_FIRST_LINE(file), 1, INT_MAX, &vm.pid))
 		return;
 
 	struct vm *slot = PNR_APPEND(&search->vms);
@@ -190,38 +185,31 @@ static void visit_process(struct search *search, const char *path)
 static void visit_loop_device(struct search *search, const char *path)
 {
 	unsigned number = number_at(strrchr(path, '/') + strlen("/loop"));
-	char file[PATH_MAX], read_only[4] = "";
+	char file[PATH_MAX];
 
 	if (pnr_file_read_line(PNR_FMT("%s/loop/backing_file", path), file, sizeof(file)) < 0)
 		return;
 
 	const struct pnr_mount *mount = pnr_mounts_holding(search->mounts, file);
 	unsigned vmid = mount ? owner_of(file) : 0;
+	bool writes = *PNR_FIRST_LINE(PNR_FMT("%s/ro", path)) != '1';
 
 	if (!vmid)
 		return;
-	pnr_file_read_line(PNR_FMT("%s/ro", path), read_only, sizeof(read_only));
 	add(search,
 	    (struct pnr_disk_user){ PNR_USER_LOOP, vmid, number, loop_instance(search->ctx, number),
-				    mount->device, read_only[0] != '1' });
-	add_container(search, vmid, mount->device, read_only[0] != '1');
+				    mount->device, writes });
+	add_container(search, vmid, mount->device, writes);
 }
 
 /* Any process in a cgroup or beneath it, or 0. */
 static unsigned find_member(const char *cgroup)
 {
-	char line[16] = "";
-	glob_t children = { 0 };
+	PNR_AUTO(paths) struct pnr_paths children = pnr_glob(PNR_FMT("%s/*/cgroup.procs", cgroup));
+	unsigned pid = number_at(PNR_FIRST_LINE(PNR_FMT("%s/cgroup.procs", cgroup)));
 
-	pnr_file_read_line(PNR_FMT("%s/cgroup.procs", cgroup), line, sizeof(line));
-
-	unsigned pid = number_at(line);
-
-	if (!pid)
-		glob(PNR_FMT("%s/*/cgroup.procs", cgroup), 0, NULL, &children);
-	for (size_t i = 0; !pid && i < children.gl_pathc; i++)
-		pid = find_member(pnr_path_to_parent(children.gl_pathv[i]));
-	globfree(&children);
+	PNR_EACH(child, &children)
+		pid = pid ?: find_member(pnr_path_to_parent(*child));
 	return pid;
 }
 
@@ -244,13 +232,11 @@ static void visit_container(struct search *search, const char *cgroup)
 static void visit_each(struct search *search, const char *pattern,
 		       void (*visit)(struct search *search, const char *path))
 {
-	glob_t paths = { 0 };
+	PNR_AUTO(paths) struct pnr_paths paths = PNR_GLOB(search->ctx, "%s", pattern);
 
-	search->failed |=
-		glob(PNR_PATH(search->ctx, "%s", pattern), 0, NULL, &paths) == GLOB_NOSPACE;
-	for (size_t i = 0; i < paths.gl_pathc; i++)
-		visit(search, paths.gl_pathv[i]);
-	globfree(&paths);
+	search->failed |= paths.failed;
+	PNR_EACH(path, &paths)
+		visit(search, *path);
 }
 
 int pnr_disk_users_find(const struct pnr_ctx *ctx, const struct pnr_mounts *mounts,
@@ -304,50 +290,43 @@ bool pnr_disk_user_runs(const struct pnr_ctx *ctx, const struct pnr_disk_user *u
 	       !process.is_ending;
 }
 
-/* The process is checked after it has been opened, so the signal cannot reach a later one. */
-static int signal_process(const struct pnr_ctx *ctx, const struct pnr_disk_user *user, int signal)
+/*
+ * Sends a process @signal, writes to a container's @cgroup_file, or detaches a loop device, which
+ * the kernel does when its last user has gone. The user is checked after it has been opened, so
+ * none of this can reach a later one.
+ */
+static int stop(const struct pnr_ctx *ctx, const struct pnr_disk_user *user, int signal,
+		const char *cgroup_file)
 {
-	PNR_AUTO(close) int pidfd = pidfd_open((pid_t)user->number, 0);
-	int r = pidfd < 0 ? -errno : 0;
+	PNR_AUTO(close) int fd = -1;
+
+	if (user->kind == PNR_USER_PROCESS)
+		fd = pidfd_open((pid_t)user->number, 0);
+	else if (user->kind == PNR_USER_CONTAINER)
+		fd = open(PNR_PATH(ctx, CONTAINER "/%s", user->vmid, cgroup_file),
+			  O_WRONLY | O_CLOEXEC);
+	else
+		fd = open(PNR_PATH(ctx, "/dev/loop%u", user->number), O_RDONLY | O_CLOEXEC);
+
+	int error = errno;
 
 	if (!pnr_disk_user_runs(ctx, user))
 		return 0;
-	return r ?: pidfd_send_signal(pidfd, signal, NULL, 0) < 0 && errno != ESRCH ? -errno : 0;
-}
-
-static int tell_container(const struct pnr_ctx *ctx, const struct pnr_disk_user *user,
-			  const char *file)
-{
-	PNR_AUTO(close)
-	int fd = open(PNR_PATH(ctx, CONTAINER "/%s", user->vmid, file), O_WRONLY | O_CLOEXEC);
-	int r = fd < 0 ? -errno : 0;
-
-	return pnr_disk_user_runs(ctx, user) ? r ?: pnr_fd_write(fd, "1", 1) : 0;
-}
-
-/* The kernel detaches one that is in use when its last user has gone. */
-static int detach_loop_device(const struct pnr_ctx *ctx, const struct pnr_disk_user *user)
-{
-	PNR_AUTO(close)
-	int fd = open(PNR_PATH(ctx, "/dev/loop%u", user->number), O_RDONLY | O_CLOEXEC);
-	int r = fd < 0 ? -errno : 0;
-
-	if (!pnr_disk_user_runs(ctx, user))
-		return 0;
-	return r ?: ioctl(fd, LOOP_CLR_FD) < 0 && errno != ENXIO ? -errno : 0;
+	if (fd < 0)
+		return -error;
+	if (user->kind == PNR_USER_PROCESS)
+		return pidfd_send_signal(fd, signal, NULL, 0) < 0 && errno != ESRCH ? -errno : 0;
+	if (user->kind == PNR_USER_CONTAINER)
+		return pnr_fd_write(fd, "1", 1);
+	return ioctl(fd, LOOP_CLR_FD) < 0 && errno != ENXIO ? -errno : 0;
 }
 
 int pnr_disk_user_freeze(const struct pnr_ctx *ctx, const struct pnr_disk_user *user)
 {
-	if (user->kind == PNR_USER_CONTAINER)
-		return tell_container(ctx, user, "cgroup.freeze");
-	return user->kind == PNR_USER_PROCESS ? signal_process(ctx, user, SIGSTOP) : 0;
+	return user->kind == PNR_USER_LOOP ? 0 : stop(ctx, user, SIGSTOP, "cgroup.freeze");
 }
 
 int pnr_disk_user_end(const struct pnr_ctx *ctx, const struct pnr_disk_user *user)
 {
-	if (user->kind == PNR_USER_CONTAINER)
-		return tell_container(ctx, user, "cgroup.kill");
-	return user->kind == PNR_USER_PROCESS ? signal_process(ctx, user, SIGKILL)
-					      : detach_loop_device(ctx, user);
+	return stop(ctx, user, SIGKILL, "cgroup.kill");
 }

@@ -3,7 +3,6 @@
 #include <blkid.h>
 #include <sys/sysmacros.h>
 
-#include "base/array.h"
 #include "base/cleanup.h"
 #include "base/escape.h"
 #include "base/path.h"
@@ -17,32 +16,29 @@ struct disk {
 	char type[32], label[128];
 };
 
-/* Follows udev's link, because blkid_evaluate_tag() falls back on a scan of every device. */
+/* Takes the device that one of udev's links leads to, if there is such a link. */
+static void follow(const struct pnr_ctx *ctx, const char *link, struct disk *disk)
+{
+	char device[PATH_MAX];
+
+	if (pnr_path_resolve(ctx, link, device) == 0 && !pnr_equal(device, link))
+		PNR_COPY(disk->name, device);
+}
+
+/* blkid_evaluate_tag() would fall back on a scan of every device. */
 static void find_by_tag(const struct pnr_ctx *ctx, const char *source, struct disk *disk)
 {
-	static const struct {
-		const char *tag, *folder;
-	} links[] = {
-		{ "UUID", "by-uuid" },
-		{ "LABEL", "by-label" },
-		{ "PARTUUID", "by-partuuid" },
-		{ "PARTLABEL", "by-partlabel" },
-		{ "ID", "by-id" },
-	};
-	PNR_AUTO(free) char *tag = NULL;
-	PNR_AUTO(free) char *value = NULL;
-	char encoded[NAME_MAX + 1], device[PATH_MAX];
+	PNR_AUTO(free) char *tag = NULL, *value = NULL;
+	char encoded[NAME_MAX + 1];
 
 	if (blkid_parse_tag_string(source, &tag, &value) < 0 ||
+	    !pnr_list_has("UUID,LABEL,PARTUUID,PARTLABEL,ID", tag) ||
 	    blkid_encode_string(value, encoded, sizeof(encoded)) < 0)
 		return;
-	for (size_t i = 0; i < PNR_COUNT(links); i++) {
-		const char *link = PNR_FMT("/dev/disk/%s/%s", links[i].folder, encoded);
-
-		if (pnr_equal(tag, links[i].tag) && pnr_path_resolve(ctx, link, device) == 0 &&
-		    !pnr_equal(device, link))
-			PNR_COPY(disk->name, device);
-	}
+	/* Not tolower(), which goes by the caller's locale. */
+	for (char *letter = tag; *letter; letter++)
+		*letter += 'a' - 'A';
+	follow(ctx, PNR_FMT("/dev/disk/by-%s/%s", tag, encoded), disk);
 }
 
 static int read_superblock(void *data, struct pnr_error *err)
@@ -92,13 +88,11 @@ const char *pnr_disk_of_mount(const struct pnr_ctx *ctx, const struct pnr_mount 
 {
 	const char *link = PNR_FMT("/dev/block/%u:%u", major(mount->device), minor(mount->device));
 	struct disk disk = { 0 };
-	char device[PATH_MAX];
 
 	PNR_COPY(disk.name, mount->source);
 	PNR_COPY(disk.type, mount->type);
 	/* The kernel's name for a root that it mounted itself says nothing. */
-	if (pnr_equal(mount->source, "/dev/root") && pnr_path_resolve(ctx, link, device) == 0 &&
-	    !pnr_equal(device, link))
-		PNR_COPY(disk.name, device);
+	if (pnr_equal(mount->source, "/dev/root"))
+		follow(ctx, link, &disk);
 	return describe(ctx, &disk, buffer);
 }

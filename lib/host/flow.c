@@ -6,14 +6,9 @@
 #include <linux/sockios.h>
 #include <net/if.h>
 #include <stdalign.h>
-#include <sys/ioctl.h>
 
 #include "base/cleanup.h"
-#include "base/file.h"
-#include "base/path.h"
-#include "base/text.h"
-
-#define ANY_PRIORITY 0xff
+#include "host/adapter.h"
 
 /* The payload of the attribute @type among those in @length bytes, which becomes its length. */
 static const void *find_attribute(const void *attributes, int *length, unsigned type)
@@ -87,78 +82,13 @@ static void read_priorities(const char *interface, struct pnr_flow_control *flow
 		pnr_flow_control_parse(reply, length, flow);
 }
 
-static void read_pauses(const char *interface, struct pnr_flow_control *flow)
-{
-	PNR_AUTO(close) int fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
-	struct ethtool_pauseparam pause = { .cmd = ETHTOOL_GPAUSEPARAM };
-	struct ifreq request = { .ifr_data = (char *)&pause };
-
-	PNR_COPY(request.ifr_name, interface);
-	flow->knows_pauses = fd >= 0 && ioctl(fd, SIOCETHTOOL, &request) == 0;
-	flow->pauses = pause.rx_pause && pause.tx_pause;
-}
-
 void pnr_flow_control_read(const char *interface, struct pnr_flow_control *ret)
 {
+	struct ethtool_pauseparam pause = { .cmd = ETHTOOL_GPAUSEPARAM };
+
 	*ret = (struct pnr_flow_control){ 0 };
 	read_priorities(interface, ret);
-	read_pauses(interface, ret);
-}
-
-void pnr_vlan_read_egress_map(const struct pnr_ctx *ctx, const char *vlan,
-			      struct pnr_roce_marking *marking)
-{
-	static const char heading[] = "EGRESS priority mappings:";
-	PNR_AUTO(text) struct pnr_text file = { 0 };
-
-	pnr_file_read(PNR_PATH(ctx, "/proc/net/vlan/%s", vlan), 65536, &file);
-
-	char *next = strstr(pnr_text_string(&file), heading);
-
-	for (next = next ? next + strlen(heading) : NULL; next;) {
-		unsigned long from = strtoul(next, &next, 10);
-
-		if (*next != ':')
-			break;
-
-		unsigned long to = strtoul(next + 1, &next, 10);
-
-		if (from < sizeof(marking->egress_map))
-			marking->egress_map[from] = to & 7;
-	}
-}
-
-static bool maps_any_dscp(const struct pnr_flow_control *flow)
-{
-	for (size_t dscp = 0; dscp < PNR_DSCP_COUNT; dscp++)
-		if (flow->dscp_priorities[dscp])
-			return true;
-	return false;
-}
-
-static uint8_t priorities_for(const struct pnr_flow_control *flow,
-			      const struct pnr_roce_marking *marking, unsigned tos)
-{
-	/* The kernel's rt_tos2priority(), which goes by two bits of the type of service. */
-	static const uint8_t linux_priority[] = { 0, 2, 6, 4 };
-
-	if (flow->dscp_priorities[tos >> 2])
-		return flow->dscp_priorities[tos >> 2];
-	if (!pnr_equal(marking->driver, "mlx5_core"))
-		return tos || marking->vlan ? ANY_PRIORITY : 1;
-	/* The first DSCP entry makes mlx5 go by DSCP. Those without an entry keep their default. */
-	if (maps_any_dscp(flow))
-		return 1U << (tos >> 5);
-	return marking->vlan ? 1U << marking->egress_map[linux_priority[tos >> 3 & 3]] : 1;
-}
-
-uint8_t pnr_roce_priorities(const struct pnr_flow_control *flow,
-			    const struct pnr_roce_marking *marking)
-{
-	uint8_t priorities = 0;
-
-	for (int tos = 0; tos <= UINT8_MAX; tos++)
-		if (marking->tos < 0 || marking->tos == tos)
-			priorities |= priorities_for(flow, marking, tos);
-	return priorities;
+	ret->knows_pauses = pnr_interface_ioctl(interface, SIOCETHTOOL,
+						&(struct ifreq){ .ifr_data = (char *)&pause });
+	ret->pauses = pause.rx_pause && pause.tx_pause;
 }

@@ -1,7 +1,5 @@
 #include "host/holders.h"
 
-#include <glob.h>
-
 #include "base/array.h"
 #include "base/cleanup.h"
 #include "base/file.h"
@@ -26,20 +24,9 @@ static void note(struct search *search, const char *holder)
 		pnr_text_join(search->found, ", ", holder);
 }
 
-/* Reading a link in /proc, unlike following it, never waits for a server. */
-static const char *read_link(const char *link, char target[PATH_MAX])
-{
-	ssize_t length = readlink(link, target, PATH_MAX - 1);
-
-	target[length < 0 ? 0 : length] = '\0';
-	return target;
-}
-
 static bool leads_into_share(const struct search *search, const char *link)
 {
-	char target[PATH_MAX];
-
-	return pnr_path_within(read_link(link, target), search->mount->path);
+	return pnr_path_within(PNR_LINK_TARGET(link), search->mount->path);
 }
 
 static bool has_something_open(const struct search *search, const char *process)
@@ -90,10 +77,9 @@ static void search_namespace(struct search *search, const char *process, const c
 {
 	PNR_AUTO(mounts) struct pnr_mounts mounts = { 0 };
 	PNR_AUTO(text) struct pnr_text text = { 0 };
-	char namespace[PATH_MAX];
+	const char *namespace = PNR_LINK_TARGET(PNR_FMT("%s/ns/mnt", process));
 
-	if (!*read_link(PNR_FMT("%s/ns/mnt", process), namespace) ||
-	    pnr_list_has(search->namespaces.data, namespace) ||
+	if (!*namespace || pnr_list_has(search->namespaces.data, namespace) ||
 	    pnr_file_read(PNR_FMT("%s/mountinfo", process), PNR_MOUNTS_MAX_SIZE, &text) < 0)
 		return;
 	pnr_text_join(&search->namespaces, ",", namespace);
@@ -127,20 +113,11 @@ static void search_loop_device(struct search *search, const char *device)
 		note(search, PNR_FMT("/dev%s (%s)", strrchr(device, '/'), file));
 }
 
-static void search_each(struct search *search, const char *pattern,
-			void (*visit)(struct search *search, const char *path))
-{
-	glob_t paths = { 0 };
-
-	glob(PNR_PATH(search->ctx, "%s", pattern), 0, NULL, &paths);
-	for (size_t i = 0; i < paths.gl_pathc; i++)
-		visit(search, paths.gl_pathv[i]);
-	globfree(&paths);
-}
-
 void pnr_holders_find(const struct pnr_ctx *ctx, const struct pnr_mounts *mounts,
 		      const struct pnr_mount *mount, const char *siblings, struct pnr_text *ret)
 {
+	PNR_AUTO(paths) struct pnr_paths processes = PNR_GLOB(ctx, "/proc/[0-9]*");
+	PNR_AUTO(paths) struct pnr_paths loops = PNR_GLOB(ctx, "/sys/block/loop*");
 	struct search search = { ctx, mounts, mount, siblings, .found = ret };
 
 	/* The kernel takes its own child mounts away with the share. */
@@ -151,8 +128,10 @@ void pnr_holders_find(const struct pnr_ctx *ctx, const struct pnr_mounts *mounts
 					note(&search, PNR_FMT("%s mounted on %s", other->source,
 							      other->path));
 	search_swap_files(&search);
-	search_each(&search, "/proc/[0-9]*", search_process);
-	search_each(&search, "/sys/block/loop*", search_loop_device);
+	PNR_EACH(process, &processes)
+		search_process(&search, *process);
+	PNR_EACH(device, &loops)
+		search_loop_device(&search, *device);
 	if (search.count > MAX_NAMED)
 		pnr_text_printf(ret, " and %u more", search.count - MAX_NAMED);
 	pnr_drop_text(&search.namespaces);

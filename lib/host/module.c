@@ -60,12 +60,9 @@ static bool exists(const char *path)
 
 bool pnr_module_is_loaded(const struct pnr_ctx *ctx, const char *name)
 {
-	char state[16];
+	const char *state = PNR_FIRST_LINE(PNR_PATH(ctx, "/sys/module/%s/initstate", name));
 
-	if (pnr_file_read_line(PNR_PATH(ctx, "/sys/module/%s/initstate", name), state,
-			       sizeof(state)) == 0)
-		return pnr_equal(state, "live");
-	return exists(PNR_PATH(ctx, "/sys/module/%s", name));
+	return *state ? pnr_equal(state, "live") : exists(PNR_PATH(ctx, "/sys/module/%s", name));
 }
 
 static bool command_line_bans(const struct pnr_ctx *ctx, const char *name)
@@ -191,11 +188,8 @@ static bool needs_foreign_core(const struct pnr_ctx *ctx, const struct module *m
 int pnr_module_check_loadable(const struct pnr_ctx *ctx, struct pnr_error *err)
 {
 	PNR_AUTO(module) struct module module = { 0 };
-	char disabled[4];
 
-	pnr_file_read_line(PNR_PATH(ctx, "/proc/sys/kernel/modules_disabled"), disabled,
-			   sizeof(disabled));
-	if (pnr_equal(disabled, "1"))
+	if (pnr_equal(PNR_FIRST_LINE(PNR_PATH(ctx, "/proc/sys/kernel/modules_disabled")), "1"))
 		return pnr_fail(err, EPERM, PNR_E_MODULE_UNLOADABLE, UNUSABLE,
 				"it is not loaded, and kernel.modules_disabled is set",
 				"have it loaded through /etc/modules-load.d, and reboot");

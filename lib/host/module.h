@@ -6,8 +6,7 @@
 
 /* Changes nothing. Fails if rpcrdma is missing, blacklisted or a vendor's dummy. */
 int pnr_module_check(const struct pnr_ctx *ctx, struct pnr_error *err);
-/* For a module that passed that and is not loaded: fails if it can be told that it will not load.
- */
+/* For a module that passed that and is not loaded: fails if it is known not to load. */
 int pnr_module_check_loadable(const struct pnr_ctx *ctx, struct pnr_error *err);
 /*
  * Checks it, and loads it if need be. A blacklist is reported, never overridden; but a working

@@ -5,7 +5,6 @@
 #include <sched.h>
 #include <sys/mman.h>
 
-#include "base/array.h"
 #include "base/cleanup.h"
 #include "base/escape.h"
 #include "base/file.h"
@@ -109,27 +108,14 @@ static int mount_in_child(void *data, struct pnr_error *err)
 	return explain(attempt, summary, err);
 }
 
-static void log_command(const struct pnr_ctx *ctx, const struct attempt *attempt)
-{
-	const struct pnr_storage *storage = attempt->storage;
-	PNR_AUTO(text) struct pnr_text command = { 0 };
-
-	pnr_text_shell_command(&command,
-			       (const char *[]){ "mount", "-t", "nfs", "-o", attempt->options,
-						 PNR_SOURCE(storage), storage->path, NULL });
-	pnr_log(ctx, LOG_DEBUG, "under the host name %s: %s", attempt->identity,
-		pnr_text_string(&command));
-}
-
 int pnr_mount_as(const struct pnr_ctx *ctx, const struct pnr_storage *storage, const char *identity,
 		 pnr_deadline deadline, struct pnr_error *err)
 {
-	PNR_AUTO(text) struct pnr_text options = { 0 };
+	PNR_AUTO(text) struct pnr_text options = { 0 }, command = { 0 };
 
 	pnr_storage_mount_options(storage, &options);
 	pnr_text_printf(&options, ",retry=0");
-	/* Otherwise a listing drops a directory's cached attributes, and stat() needs the server.
-	 */
+	/* Else a listing drops a directory's cached attributes, and stat() needs the server. */
 	if (!pnr_list_has(storage->options, "diratime"))
 		pnr_text_printf(&options, ",nodiratime");
 	if (options.failed)
@@ -137,7 +123,10 @@ int pnr_mount_as(const struct pnr_ctx *ctx, const struct pnr_storage *storage, c
 
 	struct attempt attempt = { storage, identity, options.data };
 
-	log_command(ctx, &attempt);
+	pnr_text_shell_command(&command,
+			       (const char *[]){ "mount", "-t", "nfs", "-o", options.data,
+						 PNR_SOURCE(storage), storage->path, NULL });
+	pnr_log(ctx, LOG_DEBUG, "under the host name %s: %s", identity, pnr_text_string(&command));
 
 	int r = pnr_task_run(mount_in_child, &attempt, sizeof(attempt), deadline, err);
 

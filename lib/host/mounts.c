@@ -12,11 +12,6 @@ static void pnr_drop_table(struct libmnt_table **table)
 	mnt_unref_table(*table);
 }
 
-static char *copy_of(const char *string)
-{
-	return strdup(string ? string : "");
-}
-
 /* "" if @mount has no such option. */
 static const char *option_value(const struct pnr_mount *mount, const char *name, char buffer[64])
 {
@@ -68,13 +63,12 @@ static int append_mount(struct libmnt_fs *fs, struct pnr_mounts *mounts)
 		.id = mnt_fs_get_id(fs),
 		.parent_id = mnt_fs_get_parent_id(fs),
 		.device = mnt_fs_get_devno(fs),
-		.path = copy_of(mnt_fs_get_target(fs)),
-		.root = copy_of(mnt_fs_get_root(fs)),
-		.source = copy_of(mnt_fs_get_source(fs)),
-		.type = copy_of(mnt_fs_get_fstype(fs)),
-		.options = copy_of(mnt_fs_get_options(fs)),
+		.path = strdup(mnt_fs_get_target(fs) ?: ""),
+		.source = strdup(mnt_fs_get_source(fs) ?: ""),
+		.type = strdup(mnt_fs_get_fstype(fs) ?: ""),
+		.options = strdup(mnt_fs_get_options(fs) ?: ""),
 	};
-	if (!mount->path || !mount->root || !mount->source || !mount->type || !mount->options)
+	if (!mount->path || !mount->source || !mount->type || !mount->options)
 		return -ENOMEM;
 	mount->nfs = pnr_list_has("nfs,nfs4", mount->type);
 	if (mount->nfs)
@@ -134,7 +128,6 @@ void pnr_drop_mounts(struct pnr_mounts *mounts)
 {
 	PNR_EACH(mount, mounts) {
 		free(mount->path);
-		free(mount->root);
 		free(mount->source);
 		free(mount->type);
 		free(mount->options);

@@ -30,7 +30,7 @@ struct pnr_mount_counters {
 struct pnr_mount {
 	int id, parent_id;
 	dev_t device;
-	char *path, *root, *source, *type;
+	char *path, *source, *type;
 	char *options; /* of the mount and of its file system */
 
 	/* The rest is for NFS only. */

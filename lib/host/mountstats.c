@@ -8,29 +8,26 @@
 
 #define MAX_COLUMNS 32
 
-/* The columns that we use, of an "xprt:" line, the "bytes:" line and an operation's line. */
+/* The columns that we use. */
 enum {
+	/* Of an "xprt:" line. */
 	CONNECTS = 2,
 	SENDS = 5,
 	RECEIVES,
-	BAD_XIDS
-};
-enum {
+	BAD_XIDS,
 	MARSHAL_FAILURES = 18,
 	BAD_REPLIES,
 	RECYCLED_MRS = 21,
-	ORPHANED_MRS
-};
-enum {
+	ORPHANED_MRS,
+	/* Of the "bytes:" line. */
 	SERVER_READ = 4,
-	SERVER_WRITTEN
-};
-enum {
-	OPERATIONS,
+	SERVER_WRITTEN,
+	/* Of an operation's line. */
+	OPERATIONS = 0,
 	TRANSMISSIONS,
 	TIMEOUTS,
 	ROUND_TRIP_MS = 6,
-	EXECUTE_MS
+	EXECUTE_MS,
 };
 
 /* Columns that the line lacks read as 0. */

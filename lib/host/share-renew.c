@@ -1,5 +1,7 @@
-#include "host/share-renew.h"
-
+/*
+ * Making, deleting or listing files drops the cached attributes of their directory. If the server
+ * is lost before they are fetched again, Proxmox VE blocks on that directory for the whole outage.
+ */
 #include <fcntl.h>
 #include <poll.h>
 #include <pthread.h>

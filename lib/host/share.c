@@ -18,10 +18,16 @@
 /* Since Linux 6.8. An older kernel gives its usual mount ID, which it may use again. */
 #define UNIQUE_MOUNT_ID 0x4000
 
-struct folders {
+struct change {
 	const char *path, *names;
-	int64_t stamp;
+	const struct timespec *times; /* to set; without them, the folder is removed */
 };
+
+int pnr_share_open(const char *path)
+{
+	prctl(PR_SET_NAME, PNR_SHARE_CHILD);
+	return open(path, PATH_FLAGS);
+}
 
 int pnr_share_open_folder(int share, const char *folder, bool make)
 {
@@ -47,10 +53,18 @@ int pnr_share_open_folder(int share, const char *folder, bool make)
 	return fd < 0 ? -errno : fd;
 }
 
-static int open_share(const char *path)
+static DIR *list(int parent, const char *name)
 {
-	prctl(PR_SET_NAME, PNR_SHARE_CHILD);
-	return open(path, PATH_FLAGS);
+	int fd = openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+
+	return fd < 0 ? NULL : fdopendir(fd);
+}
+
+DIR *pnr_share_list_folder(int share, const char *folder)
+{
+	PNR_AUTO(close) int place = pnr_share_open_folder(share, folder, false);
+
+	return list(place, ".");
 }
 
 /* Asks the server, whatever is cached. */
@@ -79,15 +93,14 @@ static int refresh_folder(int share, char *folder, struct statx *ret)
 /* What cannot be read is not called empty. */
 static bool is_empty(int parent, const char *name, unsigned depth)
 {
-	int fd = openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-	PNR_AUTO(closedir) DIR *folder = fd < 0 ? NULL : fdopendir(fd);
+	PNR_AUTO(closedir) DIR *folder = list(parent, name);
 	const struct dirent *entry;
 
 	if (!folder)
 		return false;
 	while ((errno = 0, entry = readdir(folder)))
 		if (!pnr_list_has(".,..", entry->d_name) &&
-		    (!depth || !is_empty(fd, entry->d_name, depth - 1)))
+		    (!depth || !is_empty(dirfd(folder), entry->d_name, depth - 1)))
 			return false;
 	return errno == 0;
 }
@@ -114,7 +127,7 @@ static int ask_for_writing(int folder)
 /* Root has made the marker, so it stands for the guests' disks. */
 static void check_writing(int share, const char *base, struct pnr_share_check *check)
 {
-	const char *first = check->folders ? check->folders : "";
+	const char *first = check->folders ?: "";
 	const char *const folders[] = { PNR_FMT("%s/" PNR_MARKER, base, check->id), base,
 					PNR_FMT("%.*s", (int)strcspn(first, ","), first) };
 	struct pnr_share_details *details = &check->details;
@@ -135,9 +148,7 @@ static void check_writing(int share, const char *base, struct pnr_share_check *c
 /* Without our own marker, the others tell nothing. */
 static void list_markers(int share, const char *base, struct pnr_share_check *check)
 {
-	PNR_AUTO(close) int place = check->marked ? pnr_share_open_folder(share, base, false) : -1;
-	int fd = openat(place, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	PNR_AUTO(closedir) DIR *folder = fd < 0 ? NULL : fdopendir(fd);
+	PNR_AUTO(closedir) DIR *folder = check->marked ? pnr_share_list_folder(share, base) : NULL;
 	PNR_AUTO(text) struct pnr_text ids = { 0 };
 
 	for (const struct dirent *entry; folder && (entry = readdir(folder));) {
@@ -167,8 +178,8 @@ static int find_generation(int share, const char *base, const struct pnr_share_c
 
 static int check_inside(int share, struct pnr_share_check *check)
 {
-	PNR_AUTO(free) char *folders = strdup(check->folders ? check->folders : "");
-	const char *base = check->base ? check->base : "";
+	PNR_AUTO(free) char *folders = strdup(check->folders ?: "");
+	const char *base = check->base ?: "";
 	struct statvfs space;
 	struct statx status;
 	int r = refresh(share, &status);
@@ -229,7 +240,7 @@ int pnr_share_check_run(void *data, struct pnr_error *err)
 	(void)err;
 	check->asked = true;
 
-	PNR_AUTO(close) int share = open_share(check->path);
+	PNR_AUTO(close) int share = pnr_share_open(check->path);
 
 	check->error = share < 0 ? errno : -check_inside(share, check);
 	check->milliseconds = pnr_now() - start;
@@ -238,9 +249,9 @@ int pnr_share_check_run(void *data, struct pnr_error *err)
 
 static int make_in_child(void *data, struct pnr_error *err)
 {
-	const struct folders *folders = data;
+	const struct change *folders = data;
 	PNR_AUTO(free) char *names = strdup(folders->names);
-	PNR_AUTO(close) int share = open_share(folders->path);
+	PNR_AUTO(close) int share = pnr_share_open(folders->path);
 
 	if (share < 0 || !names)
 		return pnr_fail_errno(err, errno, PNR_FMT("cannot open %s", folders->path));
@@ -263,62 +274,40 @@ static int make_in_child(void *data, struct pnr_error *err)
 int pnr_share_make_folders(const char *path, const char *folders, pnr_deadline deadline,
 			   struct pnr_error *err)
 {
-	struct folders wanted = { path, folders };
+	struct change wanted = { path, folders };
 
 	return pnr_task_run(make_in_child, &wanted, sizeof(wanted), deadline, err);
 }
 
-/* Points @name at the last component. */
-static int open_parent(const struct folders *folder, const char **name)
+static int change_in_child(void *data, struct pnr_error *err)
 {
-	const char *slash = strrchr(folder->names, '/');
-	PNR_AUTO(close) int share = open_share(folder->path);
+	const struct change *change = data;
+	const char *name = basename(change->names);
+	const char *above = PNR_FMT("%.*s", (int)(name - change->names), change->names);
+	PNR_AUTO(close) int share = pnr_share_open(change->path);
+	PNR_AUTO(close)
+	int parent = share < 0 ? -errno : pnr_share_open_folder(share, above, false);
 
-	*name = slash ? slash + 1 : folder->names;
-	return share < 0 ? -errno
-			 : pnr_share_open_folder(
-				   share,
-				   PNR_FMT("%.*s", (int)(*name - folder->names), folder->names),
-				   false);
-}
-
-static int stamp_in_child(void *data, struct pnr_error *err)
-{
-	const struct folders *folder = data;
-	const struct timespec times[] = { { .tv_nsec = UTIME_OMIT }, { folder->stamp } };
-	const char *name;
-	PNR_AUTO(close) int parent = open_parent(folder, &name);
-
-	if (parent < 0 || utimensat(parent, name, times, AT_SYMLINK_NOFOLLOW) < 0)
-		return pnr_fail_errno(err, parent < 0 ? parent : errno,
-				      PNR_FMT("cannot change %s/%s", folder->path, folder->names));
-	return 0;
+	(void)err;
+	if (parent < 0)
+		return parent;
+	if (change->times)
+		return utimensat(parent, name, change->times, AT_SYMLINK_NOFOLLOW) < 0 ? -errno : 0;
+	return unlinkat(parent, name, AT_REMOVEDIR) < 0 ? -errno : 0;
 }
 
 int pnr_share_stamp_folder(const char *path, const char *name, int64_t seconds,
-			   pnr_deadline deadline, struct pnr_error *err)
+			   pnr_deadline deadline)
 {
-	struct folders wanted = { path, name, seconds };
+	const struct timespec times[] = { { .tv_nsec = UTIME_OMIT }, { seconds } };
+	struct change change = { path, name, times };
 
-	return pnr_task_run(stamp_in_child, &wanted, sizeof(wanted), deadline, err);
+	return pnr_task_run(change_in_child, &change, sizeof(change), deadline, NULL);
 }
 
-static int remove_in_child(void *data, struct pnr_error *err)
+int pnr_share_remove_folder(const char *path, const char *name, pnr_deadline deadline)
 {
-	const struct folders *folder = data;
-	const char *name;
-	PNR_AUTO(close) int parent = open_parent(folder, &name);
+	struct change change = { path, name };
 
-	if (parent < 0 || unlinkat(parent, name, AT_REMOVEDIR) < 0)
-		return pnr_fail_errno(err, parent < 0 ? parent : errno,
-				      PNR_FMT("cannot remove %s/%s", folder->path, folder->names));
-	return 0;
-}
-
-int pnr_share_remove_folder(const char *path, const char *name, pnr_deadline deadline,
-			    struct pnr_error *err)
-{
-	struct folders unwanted = { path, name };
-
-	return pnr_task_run(remove_in_child, &unwanted, sizeof(unwanted), deadline, err);
+	return pnr_task_run(change_in_child, &change, sizeof(change), deadline, NULL);
 }

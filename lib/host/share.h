@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include <stdint.h>
+#include <dirent.h>
 
 #include "base/storage.h"
 #include "base/task.h"
@@ -64,16 +64,57 @@ int pnr_share_refuse_squashed(const char *what, struct pnr_error *err);
 /* Fails with the code "timeout", and the usual cause of an open() that waits. */
 int pnr_share_fail_to_open(const char *what, struct pnr_error *err);
 
+enum pnr_owners {
+	PNR_OWNERS_UNKNOWN,
+	PNR_OWNERS_KEPT,
+	PNR_OWNERS_BY_NAME, /* root is root, but this node cannot translate the server's names */
+	PNR_OWNERS_MAPPED,  /* the server treats root as an ordinary user */
+};
+
+/* What only an open file can tell about a share: whether root is root there, and locks work. */
+struct pnr_share_rights {
+	const char *path;
+	const char *base;    /* as in struct pnr_share_check */
+	const char *folders; /* likewise; a file in one of them is locked if none can be made */
+	bool may_write;
+
+	bool has_written;
+	enum pnr_owners owners;
+	enum {
+		PNR_LOCKS_UNKNOWN, /* there was no file to lock */
+		PNR_LOCKS_WORK,
+		PNR_LOCKS_FAIL,
+	} locks;
+	struct pnr_error lock_error;
+};
+
+/* Leaves no file behind, even if it is killed. After a failure, nothing is known about locks. */
+int pnr_share_try_rights(struct pnr_share_rights *rights, pnr_deadline deadline,
+			 struct pnr_error *err);
+
+/* What will not work with @owners, and the cure. NULL if all will. */
+const char *pnr_owners_limit(enum pnr_owners owners);
+const char *pnr_owners_remedy(enum pnr_owners owners);
+
 /* @folders are relative, and joined by commas. */
 int pnr_share_make_folders(const char *path, const char *folders, pnr_deadline deadline,
 			   struct pnr_error *err);
-/* Sets its time of modification to @seconds. */
+/* Sets its time of modification to @seconds. This and the next return 0 or a negative errno. */
 int pnr_share_stamp_folder(const char *path, const char *name, int64_t seconds,
-			   pnr_deadline deadline, struct pnr_error *err);
-int pnr_share_remove_folder(const char *path, const char *name, pnr_deadline deadline,
-			    struct pnr_error *err);
+			   pnr_deadline deadline);
+int pnr_share_remove_folder(const char *path, const char *name, pnr_deadline deadline);
 
-/* For use inside such a child: opens @folder beneath @share, and makes it first if @make. */
+/* The rest is for use inside such a child. */
+
+/* Names the child, and opens the mount point as open() does. */
+int pnr_share_open(const char *path);
+/* Opens @folder beneath @share, and makes it first if @make. */
 int pnr_share_open_folder(int share, const char *folder, bool make);
-/* Likewise: becomes @user, such that the server is asked again what that user may do. */
+DIR *pnr_share_list_folder(int share, const char *folder);
+/* Becomes @user, such that the server is asked again what that user may do. */
 int pnr_share_become(uid_t user);
+/*
+ * For a child that stays: starts a thread that renews the cached attributes of the share at @path,
+ * and of its comma-separated @folders, as soon as this node drops them. Both must stay as they are.
+ */
+void pnr_share_keep_renewed(const char *path, const char *folders);

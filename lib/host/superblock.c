@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <glob.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
@@ -50,10 +49,8 @@ static int open_debugfs(const struct pnr_ctx *ctx)
 /* The name of its RPC client in debugfs. Before Linux 6.5, nothing tells which one it is. */
 static const char *client_pattern(const struct pnr_ctx *ctx, dev_t device, char buffer[16])
 {
-	char target[PATH_MAX] = "";
 	const char *link = PNR_LPATH(ctx, "/sys/fs/nfs/%s/nfs_client", NAME(device));
-	const char *name =
-		readlink(link, target, sizeof(target) - 1) > 0 ? strrchr(target, '-') : NULL;
+	const char *name = strrchr(PNR_LINK_TARGET(link), '-');
 	unsigned number;
 
 	return name && pnr_parse_number(name + 1, 0, UINT_MAX, &number)
@@ -84,14 +81,14 @@ static bool read_tasks(const char *file, struct pnr_requests *set)
 static bool read_queue(const struct pnr_ctx *ctx, int debugfs, dev_t device,
 		       struct pnr_requests *set)
 {
-	glob_t files = { 0 };
-	bool may_write = glob(PNR_FMT("/proc/self/fd/%d/sunrpc/rpc_clnt/%s/tasks", debugfs,
-				      client_pattern(ctx, device, (char[16]){ 0 })),
-			      0, NULL, &files) != 0;
+	const char *client = client_pattern(ctx, device, (char[16]){ 0 });
+	PNR_AUTO(paths)
+	struct pnr_paths files =
+		pnr_glob(PNR_FMT("/proc/self/fd/%d/sunrpc/rpc_clnt/%s/tasks", debugfs, client));
+	bool may_write = files.failed || !files.count;
 
-	for (size_t i = 0; i < files.gl_pathc; i++)
-		may_write |= read_tasks(files.gl_pathv[i], set);
-	globfree(&files);
+	PNR_EACH(file, &files)
+		may_write |= read_tasks(*file, set);
 	return may_write;
 }
 

@@ -9,8 +9,7 @@
 #define MANAGER_PATH "/org/freedesktop/systemd1"
 #define MANAGER SERVICE ".Manager"
 #define UNIT SERVICE ".Unit"
-/* After a question has timed out, others fail at once for so long, or a command would add them up.
- */
+/* After a question has timed out, others fail at once for so long, or the waits would add up. */
 #define SILENCE_MS 5000
 #define JOB_MS 120000
 
@@ -71,9 +70,9 @@ static int prepare_call(struct connection *connection)
 			       connection->bus, 1000ULL * pnr_time_left(connection->deadline) + 1);
 }
 
-/* Leaves the value in the connection's reply. */
+/* Reads a value of a basic type into @ret, until the next call. Any other stays in the reply. */
 static int ask(struct connection *connection, const char *path, const char *interface,
-	       const char *name, const char *type)
+	       const char *name, const char *type, void *ret)
 {
 	if (!pnr_expired(silent_until))
 		return -ETIMEDOUT;
@@ -85,7 +84,7 @@ static int ask(struct connection *connection, const char *path, const char *inte
 					&connection->error, &connection->reply, type);
 	if (r == -ETIMEDOUT)
 		silent_until = pnr_deadline_in(SILENCE_MS);
-	return r;
+	return r < 0 || !ret ? r : sd_bus_message_read_basic(connection->reply, *type, ret);
 }
 
 static int fail(const struct connection *connection, int r, const char *what, struct pnr_error *err)
@@ -106,11 +105,11 @@ static int fail(const struct connection *connection, int r, const char *what, st
 enum pnr_boot_phase pnr_systemd_phase(pnr_deadline deadline)
 {
 	PNR_AUTO(connection) struct connection connection = { deadline };
-	const char *state;
-	int r = ask(&connection, MANAGER_PATH, MANAGER, "SystemState", "s");
+	const char *state = "";
+	int r = ask(&connection, MANAGER_PATH, MANAGER, "SystemState", "s", &state);
 
-	if (r < 0 || sd_bus_message_read(connection.reply, "s", &state) < 0)
-		return r == -ETIMEDOUT ? PNR_PHASE_UNKNOWN : PNR_BOOTED;
+	if (r == -ETIMEDOUT)
+		return PNR_PHASE_UNKNOWN;
 	if (pnr_equal(state, "stopping"))
 		return PNR_SHUTTING_DOWN;
 	return pnr_list_has("initializing,starting", state) ? PNR_BOOTING : PNR_BOOTED;
@@ -183,60 +182,41 @@ int pnr_systemd_stop(const struct pnr_ctx *ctx, const char *unit, struct pnr_err
 }
 
 /* Asking makes systemd load the unit. */
-static int get_property(struct connection *connection, const char *unit, const char *name,
-			const char *type)
+static int ask_unit(struct connection *connection, const char *unit, const char *name,
+		    const char *type, void *ret)
 {
 	PNR_AUTO(free) char *path = NULL;
 	int r = sd_bus_path_encode(MANAGER_PATH "/unit", unit, &path);
 
-	return r < 0 ? r : ask(connection, path, UNIT, name, type);
-}
-
-static int is_among(struct connection *connection, const char *unit, const char *name,
-		    const char *values, bool *ret)
-{
-	const char *value = "";
-	int r = get_property(connection, unit, name, "s");
-
-	if (r >= 0)
-		r = sd_bus_message_read(connection->reply, "s", &value);
-	*ret = pnr_list_has(values, value);
-	return r;
+	return r < 0 ? r : ask(connection, path, UNIT, name, type, ret);
 }
 
 int pnr_systemd_state(const char *unit, pnr_deadline deadline, struct pnr_unit_state *ret,
 		      struct pnr_error *err)
 {
 	PNR_AUTO(connection) struct connection connection = { deadline };
-	int r = is_among(&connection, unit, "LoadState", "loaded,masked", &ret->installed);
+	const char *loading = "", *activity = "";
+	int r = ask_unit(&connection, unit, "LoadState", "s", &loading);
 
+	ret->installed = pnr_list_has("loaded,masked", loading);
 	if (r >= 0)
-		r = is_among(&connection, unit, "ActiveState", "active,activating,reloading",
-			     &ret->running);
-	if (r >= 0)
-		r = is_among(&connection, unit, "ActiveState", "deactivating", &ret->stopping);
+		r = ask_unit(&connection, unit, "ActiveState", "s", &activity);
+	ret->running = pnr_list_has("active,activating,reloading", activity);
+	ret->stopping = pnr_equal(activity, "deactivating");
 	return r < 0 ? fail(&connection, r, PNR_FMT("cannot ask about %s", unit), err) : 0;
 }
 
 bool pnr_systemd_has_job(const char *unit, const char *wanted, pnr_deadline deadline)
 {
 	PNR_AUTO(connection) struct connection connection = { deadline };
-	const char *path, *type;
+	const char *path, *type = "";
 	uint32_t job;
 
 	/* The path is copied, as the next question frees the reply that holds it. */
-	return get_property(&connection, unit, "Job", "(uo)") >= 0 &&
+	return ask_unit(&connection, unit, "Job", "(uo)", NULL) >= 0 &&
 	       sd_bus_message_read(connection.reply, "(uo)", &job, &path) > 0 && job &&
-	       ask(&connection, PNR_FMT("%s", path), SERVICE ".Job", "JobType", "s") >= 0 &&
-	       sd_bus_message_read(connection.reply, "s", &type) > 0 && pnr_equal(type, wanted);
-}
-
-static int get_time(struct connection *connection, const char *unit, const char *name,
-		    uint64_t *ret)
-{
-	int r = get_property(connection, unit, name, "t");
-
-	return r < 0 ? r : sd_bus_message_read(connection->reply, "t", ret);
+	       ask(&connection, PNR_FMT("%s", path), SERVICE ".Job", "JobType", "s", &type) >= 0 &&
+	       pnr_equal(type, wanted);
 }
 
 int pnr_systemd_times(const char *unit, pnr_deadline deadline, struct pnr_unit_times *ret,
@@ -244,14 +224,14 @@ int pnr_systemd_times(const char *unit, pnr_deadline deadline, struct pnr_unit_t
 {
 	PNR_AUTO(connection) struct connection connection = { deadline };
 	uint64_t calendar = 0;
-	int r = get_time(&connection, unit, "InactiveExitTimestampMonotonic", &ret->began);
+	int r = ask_unit(&connection, unit, "InactiveExitTimestampMonotonic", "t", &ret->began);
 
 	if (r >= 0)
-		r = get_time(&connection, unit, "ActiveEnterTimestampMonotonic", &ret->ready);
+		r = ask_unit(&connection, unit, "ActiveEnterTimestampMonotonic", "t", &ret->ready);
 	if (r >= 0)
-		r = get_time(&connection, unit, "ActiveExitTimestampMonotonic", &ret->stopped);
+		r = ask_unit(&connection, unit, "ActiveExitTimestampMonotonic", "t", &ret->stopped);
 	if (r >= 0)
-		r = get_time(&connection, unit, "InactiveExitTimestamp", &calendar);
+		r = ask_unit(&connection, unit, "InactiveExitTimestamp", "t", &calendar);
 	ret->began_at = (int64_t)(calendar / 1000000);
 	return r < 0 ? fail(&connection, r, PNR_FMT("cannot ask about %s", unit), err) : 0;
 }
@@ -261,7 +241,7 @@ int pnr_systemd_wants(const char *unit, const char *other, pnr_deadline deadline
 {
 	PNR_AUTO(connection) struct connection connection = { deadline };
 	const char *name;
-	int r = get_property(&connection, unit, "Wants", "as");
+	int r = ask_unit(&connection, unit, "Wants", "as", NULL);
 
 	if (r >= 0)
 		r = sd_bus_message_enter_container(connection.reply, 'a', "s");

@@ -3,8 +3,6 @@
 #include <inttypes.h>
 
 #include "base/cleanup.h"
-#include "base/path.h"
-#include "host/share-renew.h"
 #include "node/live.h"
 
 /* With the keeper's pause between checks and the deadline of its ping, this stays under 15 s. */

@@ -17,8 +17,7 @@ struct pnr_check {
 		const struct pnr_ctx *ctx;
 		const struct pnr_share *share;
 		struct pnr_share_check found;
-		char twin[PNR_ID_MAX +
-			  1]; /* a storage with another export, yet the same directory */
+		char twin[PNR_ID_MAX + 1]; /* a storage with another export of this directory */
 	} job;
 	char base[PNR_BASE_SIZE];
 	bool had_marker;	/* read before the check, as the marker may be made while it runs */

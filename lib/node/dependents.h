@@ -17,8 +17,7 @@ bool pnr_share_is_needed_at_boot(const struct pnr_node *node, const struct pnr_s
 /* Whether @guest belongs to this node. */
 bool pnr_guest_is_local(const struct pnr_node *node, const struct pnr_guest *guest);
 
-/* Join into @ret, by ", ", the guests of @share that belong to the node @name, or are at work here.
- */
+/* Likewise, the guests of @share that belong to the node @name, or that are at work here. */
 void pnr_share_guests_on(const struct pnr_share *share, const char *name, struct pnr_text *ret);
 void pnr_share_active_guests(const struct pnr_node *node, const struct pnr_share *share,
 			     struct pnr_text *ret);

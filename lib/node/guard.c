@@ -14,16 +14,9 @@
 #define MARKER_SEEN(ctx, id) PNR_LPATH(ctx, PNR_GUARD_FOLDER "/.%s.marked", id)
 #define REGISTERED(ctx, id) PNR_LPATH(ctx, PNR_GUARD_FOLDER "/.%s.registered", id)
 #define BARRED(ctx, id) PNR_LPATH(ctx, PNR_GUARD_FOLDER "/.%s.barred", id)
+#define COVER(ctx, id) PNR_LPATH(ctx, PNR_RUNTIME_FOLDER "/%s.cover", id)
 /* The covering link leads to the mount point's path beneath this, which never exists. */
 #define NOWHERE PNR_RUNTIME_FOLDER "/.inactive"
-
-static bool read_link(const char *link, char target[PATH_MAX])
-{
-	ssize_t length = readlink(link, target, PATH_MAX - 1);
-
-	target[length < 0 ? 0 : length] = '\0';
-	return length >= 0;
-}
 
 enum pnr_guard_state pnr_guard_read(const struct pnr_ctx *ctx, const char *id,
 				    char target[PATH_MAX])
@@ -32,9 +25,9 @@ enum pnr_guard_state pnr_guard_read(const struct pnr_ctx *ctx, const char *id,
 
 	if (!target)
 		target = ignored;
-	if (!read_link(LINK(ctx, id), target))
-		return read_link(WITHDRAWN(ctx, id), target) ? PNR_GUARD_WITHDRAWN
-							     : PNR_GUARD_MISSING;
+	if (!*pnr_link_target(LINK(ctx, id), target))
+		return *pnr_link_target(WITHDRAWN(ctx, id), target) ? PNR_GUARD_WITHDRAWN
+								    : PNR_GUARD_MISSING;
 	if (!pnr_after(target, NOWHERE))
 		return PNR_GUARD_IN_PLACE;
 	pnr_copy(target, PATH_MAX, target + strlen(NOWHERE));
@@ -46,34 +39,38 @@ static int remove_file(const char *path)
 	return unlink(path) < 0 && errno != ENOENT ? -errno : 0;
 }
 
-/* Only the new mount calls can put a symbolic link over another. */
-static int cover(const struct pnr_ctx *ctx, const char *id, const char *path)
+static int make_link(const char *target, const char *link)
 {
-	const char *source = PNR_LPATH(ctx, PNR_RUNTIME_FOLDER "/%s.cover", id);
-	int r = pnr_make_folders(PNR_PATH(ctx, PNR_RUNTIME_FOLDER)) ?: remove_file(source);
+	char parent[PATH_MAX + 1];
 
-	if (r < 0 || symlink(PNR_FMT(NOWHERE "%s", path), source) < 0)
-		return r < 0 ? r : -errno;
+	PNR_COPY(parent, link);
+
+	int r = pnr_make_folders(pnr_path_to_parent(parent)) ?: remove_file(link);
+
+	return r == 0 && symlink(target, link) < 0 ? -errno : r;
+}
+
+/* Only the new mount calls can put a symbolic link over another. */
+static bool cover(const struct pnr_ctx *ctx, const char *id, const char *path)
+{
+	if (make_link(PNR_FMT(NOWHERE "%s", path), COVER(ctx, id)) < 0)
+		return false;
 
 	PNR_AUTO(close)
-	int tree = open_tree(AT_FDCWD, source,
+	int tree = open_tree(AT_FDCWD, COVER(ctx, id),
 			     OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_SYMLINK_NOFOLLOW);
 
-	return tree < 0 || move_mount(tree, "", AT_FDCWD, LINK(ctx, id), MOVE_MOUNT_F_EMPTY_PATH) <
-				       0
-		       ? -errno
-		       : 0;
+	return tree >= 0 &&
+	       move_mount(tree, "", AT_FDCWD, LINK(ctx, id), MOVE_MOUNT_F_EMPTY_PATH) == 0;
 }
 
 static int uncover(const struct pnr_ctx *ctx, const char *id)
 {
-	char target[PATH_MAX];
-
-	if (!read_link(LINK(ctx, id), target) || !pnr_after(target, NOWHERE))
+	if (!pnr_after(PNR_LINK_TARGET(LINK(ctx, id)), NOWHERE))
 		return 0;
 	if (umount2(LINK(ctx, id), UMOUNT_NOFOLLOW | MNT_DETACH) < 0)
 		return -errno;
-	return remove_file(PNR_LPATH(ctx, PNR_RUNTIME_FOLDER "/%s.cover", id));
+	return remove_file(COVER(ctx, id));
 }
 
 int pnr_guard_withdraw(const struct pnr_ctx *ctx, const char *id, struct pnr_error *err)
@@ -86,7 +83,7 @@ int pnr_guard_withdraw(const struct pnr_ctx *ctx, const char *id, struct pnr_err
 
 	int error = errno;
 
-	if (!ctx->offline && cover(ctx, id, target) == 0)
+	if (!ctx->offline && cover(ctx, id, target))
 		return 0;
 	return pnr_fail_errno(err, error, PNR_FMT("cannot rename " PNR_GUARD_LINK, id));
 }
@@ -129,16 +126,6 @@ int pnr_guard_restore(const struct pnr_ctx *ctx, const char *id, struct pnr_erro
 		     : 0;
 }
 
-static int make_withdrawn(const struct pnr_ctx *ctx, const char *id, const char *path)
-{
-	const char *link = WITHDRAWN(ctx, id);
-	int r = pnr_make_folders(pnr_path_to_parent(WITHDRAWN(ctx, id)));
-
-	if (r == 0)
-		r = remove_file(link);
-	return r == 0 && symlink(path, link) < 0 ? -errno : r;
-}
-
 int pnr_guard_place(const struct pnr_ctx *ctx, const char *id, const char *path,
 		    struct pnr_error *err)
 {
@@ -148,7 +135,7 @@ int pnr_guard_place(const struct pnr_ctx *ctx, const char *id, const char *path,
 	if (pnr_equal(target, path))
 		return link == PNR_GUARD_WITHDRAWN ? pnr_guard_restore(ctx, id, err) : 0;
 
-	int r = uncover(ctx, id) ?: make_withdrawn(ctx, id, path);
+	int r = uncover(ctx, id) ?: make_link(path, WITHDRAWN(ctx, id));
 
 	if (r == 0 && pnr_guard_is_barred(ctx, id))
 		r = remove_file(LINK(ctx, id));
@@ -163,12 +150,9 @@ int pnr_guard_remove(const struct pnr_ctx *ctx, const char *id, struct pnr_error
 {
 	int r = uncover(ctx, id) ?: remove_file(MARKER_SEEN(ctx, id));
 
-	if (r == 0)
-		r = remove_file(REGISTERED(ctx, id));
-	if (r == 0)
-		r = remove_file(WITHDRAWN(ctx, id));
-	if (r == 0)
-		r = remove_file(LINK(ctx, id));
+	r = r ?: remove_file(REGISTERED(ctx, id));
+	r = r ?: remove_file(WITHDRAWN(ctx, id));
+	r = r ?: remove_file(LINK(ctx, id));
 	if (r == 0)
 		pnr_guard_unbar(ctx, id);
 	return r < 0 ? pnr_fail_errno(err, r, PNR_FMT("cannot remove " PNR_GUARD_LINK, id)) : 0;

@@ -20,6 +20,7 @@
 
 #define MAKE_ROOM "delete or move files, or give the export more space on the server"
 #define HEALTHY pnr_health_of(PNR_FAULT_NONE, "", "", "")
+#define LIST(share) PNR_FMT("pve-nfs-rdma list %s", (share)->name)
 #define DOCTOR(share) PNR_FMT("pve-nfs-rdma doctor %s", (share)->name)
 
 static const struct {
@@ -153,8 +154,8 @@ static struct pnr_health needs_neighbours(const struct pnr_share *share, enum pn
 		PNR_FMT("the mounts of this server need the same nconnect, and take it "
 			"together: after 'pve-nfs-rdma set' once all are idle, or at "
 			"the next boot; '%s' names what is in the way",
-			PNR_LIST_COMMAND(share)),
-		PNR_LIST_COMMAND(share));
+			LIST(share)),
+		LIST(share));
 }
 
 struct pnr_health pnr_connections_health(const struct pnr_ctx *ctx, const struct pnr_mounts *mounts,
@@ -214,8 +215,7 @@ struct pnr_health pnr_split_health(const char *id, const char *sides)
 		PNR_FAULT_NODES_DIFFER,
 		PNR_FMT("the nodes have been using different directories%s", sides),
 		PNR_FMT("shut the guests down where they are, and copy each one's disks from its "
-			"own "
-			"side into one of the directories; then give that directory to "
+			"own side into one of the directories; then give that directory to "
 			"'pve-nfs-rdma set %s SERVER:/EXPORT --accept-share'",
 			id),
 		"");
@@ -343,7 +343,7 @@ static struct pnr_health judge_settings(const struct pnr_mounts *mounts,
 			PNR_FAULT_PENDING,
 			PNR_FMT("a change waits for the next mount: %s", differences.data),
 			PNR_FMT("nothing needs doing; '%s' names what keeps the share busy",
-				PNR_LIST_COMMAND(share)),
+				LIST(share)),
 			"");
 	return pnr_waits_for_neighbours(check->job.ctx, mounts, share)
 		       ? needs_neighbours(share, PNR_FAULT_DIFFERS, differences.data)

@@ -61,7 +61,6 @@ struct pnr_health pnr_connections_health(const struct pnr_ctx *ctx, const struct
 /* Whether other mounts keep @share's from getting the number of connections that it asks for. */
 bool pnr_waits_for_neighbours(const struct pnr_ctx *ctx, const struct pnr_mounts *mounts,
 			      const struct pnr_share *share);
-#define PNR_LIST_COMMAND(share) PNR_FMT("pve-nfs-rdma list %s", (share)->name)
 
 /* How to make @storage's source the storage's data, until the end of the enclosing block. */
 #define PNR_ACCEPT_ADVICE(storage) pnr_accept_advice(storage, (char[512]){ 0 })

@@ -6,12 +6,12 @@
 #include "base/array.h"
 #include "base/cleanup.h"
 #include "base/path.h"
+#include "base/standby.h"
 #include "fstab-gen/entry.h"
 #include "host/module.h"
 #include "node/state-file.h"
 #include "probe/address.h"
 #include "probe/probe.h"
-#include "base/standby.h"
 
 /* Proxmox VE's status daemon holds a share for up to 2 s at each of its rounds. */
 #define BUSY_TIMEOUT_MS 4000
@@ -104,8 +104,7 @@ int pnr_live_mount(const struct pnr_ctx *ctx, const struct pnr_storage *storage,
 
 	uname(&host);
 	PNR_COPY(by_address.server, address);
-	/* Under another identity, a node that has booted onto a standby would wait for its locks.
-	 */
+	/* Under another identity, a node that boots onto a standby would wait for its locks. */
 	pnr_client_identity(storage, host.nodename, on_standby ? storage->server : address,
 			    identity);
 	if (plain)

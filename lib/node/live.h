@@ -27,8 +27,7 @@ bool pnr_mounts_share_client(const struct pnr_mount *mount, const struct pnr_mou
 /* Joins into @ret, by "; ", each way in which @mount is not what @storage asks for. */
 void pnr_live_differences(const struct pnr_ctx *ctx, const struct pnr_storage *storage,
 			  const struct pnr_mount *mount, struct pnr_text *ret);
-/* The same, but the number of its connections counts only if mounting it again would change that.
- */
+/* The same, but the number of connections counts only if a new mount would change that. */
 void pnr_live_remount_reasons(const struct pnr_ctx *ctx, const struct pnr_mounts *mounts,
 			      const struct pnr_storage *storage, const struct pnr_mount *mount,
 			      struct pnr_text *ret);

@@ -6,10 +6,9 @@
 #include "base/cleanup.h"
 #include "base/file.h"
 #include "base/path.h"
-#include "base/storage.h"
 #include "node/state-file.h"
 
-#define LOCK_PATH PNR_RUNTIME_FOLDER "/.lock"
+#define LOCK_NAME "lock"
 #define LOCK_WAIT_MS (10 * 60 * 1000)
 /* For a caller whose time is short. It may hold what the other one is waiting for. */
 #define SHORT_WAIT_MS 5000
@@ -21,12 +20,11 @@
 /* An image gets no file of ours that it does not need, so there the root itself is the lock. */
 static int open_lock(const struct pnr_ctx *ctx)
 {
-	int r = ctx->offline ? 0 : pnr_make_folders(PNR_RUNTIME_FOLDER);
+	if (!ctx->offline)
+		return pnr_runtime_lock_open(LOCK_NAME);
 
-	if (r < 0)
-		return r;
-	r = ctx->offline ? open(PNR_PATH(ctx, "/"), O_RDONLY | O_CLOEXEC)
-			 : open(LOCK_PATH, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+	int r = open(PNR_PATH(ctx, "/"), O_RDONLY | O_CLOEXEC);
+
 	return r < 0 ? -errno : r;
 }
 
@@ -66,7 +64,7 @@ int pnr_node_lock(const struct pnr_ctx *ctx, const char *id, struct pnr_error *e
 /* What the holder of the lock has written into it, or "". */
 static const char *read_purpose(struct pnr_text *text)
 {
-	PNR_AUTO(close) int fd = open(LOCK_PATH, O_RDONLY | O_CLOEXEC);
+	PNR_AUTO(close) int fd = open(PNR_RUNTIME_FOLDER "/." LOCK_NAME, O_RDONLY | O_CLOEXEC);
 
 	if (fd < 0 || flock(fd, LOCK_SH | LOCK_NB) == 0 || pnr_fd_read(fd, MAX_PURPOSE, text) < 0 ||
 	    !text->length)

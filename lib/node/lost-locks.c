@@ -1,7 +1,6 @@
 #include "node/lost-locks.h"
 
 #include <fcntl.h>
-#include <glob.h>
 #include <sys/sysmacros.h>
 
 #include "base/array.h"
@@ -84,9 +83,8 @@ static bool lies_on_share(const char *file, const struct pnr_mounts *mounts, con
 static const char *name_process(const char *process, char ret[128])
 {
 	PNR_AUTO(text) struct pnr_text text = { 0 };
-	char command[32] = "";
+	const char *command = PNR_FIRST_LINE(PNR_FMT("%s/comm", process));
 
-	pnr_file_read_line(PNR_FMT("%s/comm", process), command, sizeof(command));
 	pnr_file_read(PNR_FMT("%s/cgroup", process), MAX_PROC_FILE, &text);
 
 	const char *cgroup = strstr(pnr_text_string(&text), "0::/") ?: "";
@@ -104,11 +102,10 @@ void pnr_lost_locks_note(const struct pnr_ctx *ctx, const struct pnr_mounts *mou
 {
 	PNR_AUTO(json) json_object *saved = json_object_new_object();
 	json_object *holders = pnr_json_set(saved, "holders", json_object_new_array());
-	glob_t files = { 0 };
+	PNR_AUTO(paths) struct pnr_paths files = PNR_GLOB(ctx, "/proc/[1-9]*/fdinfo/*");
 
-	glob(PNR_PATH(ctx, "/proc/[1-9]*/fdinfo/*"), 0, NULL, &files);
-	for (size_t i = 0; i < files.gl_pathc && pnr_json_length(holders) < MAX_NOTED; i++) {
-		const char *fdinfo = files.gl_pathv[i];
+	for (size_t i = 0; i < files.count && pnr_json_length(holders) < MAX_NOTED; i++) {
+		const char *fdinfo = files.items[i];
 		const char *file = locked_file(fdinfo, (char[64]){ 0 });
 
 		if (!lies_on_share(file, mounts, share->storage.path))
@@ -121,7 +118,6 @@ void pnr_lost_locks_note(const struct pnr_ctx *ctx, const struct pnr_mounts *mou
 		pnr_json_set_string(holder, "file", file);
 		pnr_json_set_string(holder, "name", name_process(process, (char[128]){ 0 }));
 	}
-	globfree(&files);
 	pnr_state_file_save(ctx, share->storage.id, PNR_LOCKS_STATE, saved);
 }
 

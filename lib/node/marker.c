@@ -23,11 +23,10 @@ int pnr_marker_put(const struct pnr_marker *marker, const char *generation, pnr_
 
 int pnr_marker_take(const struct pnr_marker *marker, const char *generation, pnr_deadline deadline)
 {
-	return pnr_share_remove_folder(marker->path, INSIDE(marker, generation), deadline, NULL);
+	return pnr_share_remove_folder(marker->path, INSIDE(marker, generation), deadline);
 }
 
-/* A full share takes no new directory, so there the marker's time of modification stands for the
- * name. */
+/* A full share takes no new directory, so there the marker's time stands for the name. */
 static int64_t stamp_of(const char *name)
 {
 	return 1 + (int64_t)(pnr_hash(name, strlen(name)) % 1000000000);
@@ -36,7 +35,7 @@ static int64_t stamp_of(const char *name)
 int pnr_marker_stamp(const struct pnr_marker *marker, const char *name, pnr_deadline deadline)
 {
 	return pnr_share_stamp_folder(marker->path, FOLDER(marker, marker->id), stamp_of(name),
-				      deadline, NULL);
+				      deadline);
 }
 
 int pnr_sentinel_put(const struct pnr_marker *marker, const char *name, pnr_deadline deadline,
@@ -71,5 +70,5 @@ int pnr_sentinel_look(const struct pnr_marker *marker, const char *name, pnr_dea
 
 void pnr_sentinel_take(const struct pnr_marker *marker, const char *name, pnr_deadline deadline)
 {
-	pnr_share_remove_folder(marker->path, FOLDER(marker, SENTINEL_ID(name)), deadline, NULL);
+	pnr_share_remove_folder(marker->path, FOLDER(marker, SENTINEL_ID(name)), deadline);
 }

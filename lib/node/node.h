@@ -22,8 +22,7 @@ void pnr_drop_fstab_file(struct pnr_fstab_file *file);
 struct pnr_node {
 	const struct pnr_ctx *ctx;
 	struct pnr_fstab_file fstab;
-	struct pnr_error
-		fstab_error; /* with PNR_READ_ALL, has a code if @fstab could not be read */
+	struct pnr_error fstab_error; /* with PNR_READ_ALL, why @fstab could not be read */
 	struct pnr_mounts mounts;
 	struct pnr_units units; /* empty with PNR_READ_FSTAB */
 
@@ -40,6 +39,7 @@ struct pnr_node {
 	struct {
 		struct pnr_share **items;
 		size_t count;
+		bool failed; /* for lack of memory */
 	} shares;
 	struct pnr_index shares_by_id, shares_by_path, stanzas, binds, remote_mounts;
 };
@@ -67,7 +67,3 @@ struct pnr_share *pnr_node_share_of(const struct pnr_node *node, const char *id,
 
 /* The share that the storage @id has on @path, or is about to have. NULL without memory. */
 struct pnr_share *pnr_node_expect_share(struct pnr_node *node, const char *id, const char *path);
-
-/* Between node.c and shares.c. */
-bool pnr_node_find_shares(struct pnr_node *node);
-void pnr_node_drop_shares(struct pnr_node *node);

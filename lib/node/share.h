@@ -53,8 +53,7 @@ struct pnr_dependents {
 		size_t count;
 	} guests; /* of the whole cluster, running or not */
 	/* Each joined by ", ". */
-	struct pnr_text
-		jobs; /* backups and directory mappings that name a path or another storage */
+	struct pnr_text jobs; /* backups and mappings that name a path or another storage */
 	struct pnr_text jobs_by_id;
 	struct pnr_text folders; /* of storages that lie elsewhere, and lead here through a link */
 	struct pnr_text lines;	 /* of fstab, that mount something from it or beneath it */

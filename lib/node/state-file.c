@@ -4,10 +4,10 @@
 #include <sys/stat.h>
 #include <time.h>
 
+#include "base/array.h"
 #include "base/cleanup.h"
 #include "base/file.h"
 #include "base/path.h"
-#include "base/array.h"
 
 #define STATE_FILE_PATH PNR_RUNTIME_FOLDER "/%s.%s"
 #define MAX_STATE_FILE_SIZE (4 << 20)

@@ -1,6 +1,5 @@
 #include "node/units.h"
 
-#include <glob.h>
 #include <sys/stat.h>
 
 #include "base/array.h"
@@ -16,16 +15,6 @@
 static const char *const directories[] = { PNR_UNITS, "/run/systemd/system",
 					   "/usr/local/lib/systemd/system",
 					   "/usr/lib/systemd/system" };
-
-static void pnr_drop_glob(glob_t *found)
-{
-	globfree(found);
-}
-
-static bool find(const struct pnr_ctx *ctx, const char *pattern, glob_t *ret)
-{
-	return glob(PNR_LPATH(ctx, "%s", pattern), GLOB_NOESCAPE, NULL, ret) != GLOB_NOSPACE;
-}
 
 /* The last @count components of @path. */
 static const char *tail(const char *path, unsigned count)
@@ -99,9 +88,9 @@ static bool read_file(const struct pnr_ctx *ctx, const char *file, bool is_drop_
 
 bool pnr_unit_read(const struct pnr_ctx *ctx, const char *name, struct pnr_unit *ret)
 {
-	PNR_AUTO(glob) glob_t drop_ins = { 0 };
+	PNR_AUTO(paths) struct pnr_paths drop_ins = PNR_GLOB(ctx, PNR_UNITS "/%s.d/*.conf", name);
 	struct stat status;
-	bool fits = (ret->name = strdup(name));
+	bool fits = !drop_ins.failed && (ret->name = strdup(name));
 
 	for (size_t i = 0; fits && !ret->file && i < PNR_COUNT(directories); i++) {
 		const char *file = PNR_FMT("%s/%s", directories[i], name);
@@ -111,10 +100,8 @@ bool pnr_unit_read(const struct pnr_ctx *ctx, const char *name, struct pnr_unit 
 		ret->packaged = pnr_after(file, "/usr/");
 		fits = (ret->file = strdup(file)) && read_file(ctx, file, false, ret);
 	}
-	fits = fits && find(ctx, PNR_FMT(PNR_UNITS "/%s.d/*.conf", name), &drop_ins);
-	for (size_t i = 0; fits && i < drop_ins.gl_pathc; i++)
-		fits = read_file(ctx, PNR_FMT(PNR_UNITS "/%s", tail(drop_ins.gl_pathv[i], 2)), true,
-				 ret);
+	PNR_EACH(file, &drop_ins)
+		fits = fits && read_file(ctx, PNR_FMT(PNR_UNITS "/%s", tail(*file, 2)), true, ret);
 	return fits;
 }
 
@@ -185,21 +172,20 @@ static bool describe_mount(struct pnr_unit *unit)
 
 static bool find_links(const struct pnr_ctx *ctx, const char *kind, struct pnr_unit *unit)
 {
-	PNR_AUTO(glob) glob_t found = { 0 };
-	bool fits = find(ctx, PNR_FMT(PNR_UNITS "/*.%s/%s", kind, unit->name), &found);
-	struct stat status;
+	PNR_AUTO(paths)
+	struct pnr_paths found = PNR_GLOB(ctx, PNR_UNITS "/*.%s/%s", kind, unit->name);
 
-	for (size_t i = 0; fits && i < found.gl_pathc; i++) {
-		/* systemd ignores anything else there. */
-		if (lstat(found.gl_pathv[i], &status) < 0 || !S_ISLNK(status.st_mode))
+	PNR_EACH(path, &found) {
+		/* systemd ignores anything but a link there. */
+		if (!*PNR_LINK_TARGET(*path))
 			continue;
 
 		char **link = PNR_APPEND(&unit->links);
 
-		fits = link &&
-		       (*link = strdup(PNR_FMT(PNR_UNITS "/%s", tail(found.gl_pathv[i], 2))));
+		if (!link || !(*link = strdup(PNR_FMT(PNR_UNITS "/%s", tail(*path, 2)))))
+			return false;
 	}
-	return fits;
+	return !found.failed;
 }
 
 static bool is_in_effect(const struct pnr_unit *unit, const struct pnr_fstab *fstab)
@@ -239,13 +225,13 @@ bool pnr_mount_units_read(const struct pnr_ctx *ctx, const struct pnr_fstab *fst
 	bool fits = true;
 
 	for (size_t i = 0; fits && i < PNR_COUNT(directories); i++) {
-		PNR_AUTO(glob) glob_t found = { 0 };
+		PNR_AUTO(paths) struct pnr_paths found = PNR_GLOB(ctx, "%s/*mount", directories[i]);
 
-		fits = find(ctx, PNR_FMT("%s/*mount", directories[i]), &found);
-		for (size_t j = 0; fits && j < found.gl_pathc; j++) {
-			const char *name = tail(found.gl_pathv[j], 1);
+		fits = !found.failed;
+		PNR_EACH(path, &found) {
+			const char *name = tail(*path, 1);
 
-			if (pnr_list_has(".mount,.automount", strrchr(name, '.') ?: name))
+			if (fits && pnr_list_has(".mount,.automount", strrchr(name, '.') ?: name))
 				fits = add_unit(ctx, fstab, PNR_FMT("%s/%s", directories[i], name),
 						ret);
 		}

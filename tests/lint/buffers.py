@@ -6,8 +6,8 @@ import re
 import sys
 from pathlib import Path
 
-BUFFER = (r"(?:PNR_(?:FMT|L?PATH|SOURCE|DISK_OF_\w+|KERNEL_RELEASE|GUEST_NAME|SPAN_STRING)"
-          r"|CLI_SIZE)\(")
+BUFFER = (r"(?:PNR_(?:FMT|L?PATH|SOURCE|DISK_OF_\w+|KERNEL_RELEASE|GUEST_NAME|SPAN_STRING"
+          r"|FIRST_LINE|LINK_TARGET)|CLI_SIZE)\(")
 VALUE = rf"(?:[^;(]*[?:]\s+)?{BUFFER}"
 RETURNED = re.compile(rf"^\t+return {VALUE}", re.MULTILINE)
 ASSIGNED = re.compile(rf"^(\t+)\*?(\w+)(?:[.\[]|->)?[\w.\[\]>+-]* =\s+{VALUE}", re.MULTILINE)

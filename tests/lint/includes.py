@@ -17,7 +17,8 @@ READS_THE_NODE = re.compile(r"""
     \b pnr_(fstab_file_read | config_load(_file)? | (guests|members|references)_read | host_name
             | pmxcfs_(read|collect|run|state)) \(
     | \b (mnt_table_parse_fstab | mnt_new_table_from_file | setmntent | setfsent) \(
-    | \b (pnr_file_read\w* | f?open(at|dir)? | glob | scandir) \( [^;]*?
+    | \b (pnr_file_read\w* | f?open(at|dir)? | glob | scandir
+          | pnr_glob | PNR_GLOB | PNR_FIRST_LINE) \( [^;]*?
       (PNR_(FSTAB_PATH|CONFIG_PATH|PMXCFS_FOLDER) | "/etc/(fstab|pve)(?![\w-]))
 """, re.VERBOSE)
 MAY_READ = (

@@ -9,7 +9,7 @@
 #include "failover/connections.h"
 #include "failover/fence.h"
 #include "failover/proof.h"
-#include "host/netlink.h"
+#include "host/route.h"
 #include "node/hold.h"
 #include "tests/unit/harness.h"
 

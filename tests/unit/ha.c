@@ -1,7 +1,6 @@
 /* May a node give its HA guests away, and to whom? */
 #include "base/array.h"
 #include "ha/decide.h"
-#include "ha/setting.h"
 #include "tests/unit/harness.h"
 
 #define NOW 1000

@@ -39,7 +39,7 @@ TEST(the_mark_of_a_storage_in_a_folder_is_there_and_nowhere_else)
 	EXPECT_INT(pnr_share_make_folders("share", mark, deadline, NULL), 0);
 	EXPECT_INT(pnr_task_run(pnr_share_check_run, &check, sizeof(check), deadline, NULL), 0);
 	EXPECT(check.marked && !check_share("").marked);
-	EXPECT_INT(pnr_share_remove_folder("share", mark, deadline, NULL), 0);
+	EXPECT_INT(pnr_share_remove_folder("share", mark, deadline), 0);
 	EXPECT_INT(rmdir("share/pve"), 0);
 }
 

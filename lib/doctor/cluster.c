@@ -1,8 +1,8 @@
-/* The storage on the other nodes: whether they have it, and whether an outage is theirs too. */
+/* What the other nodes and HA make of a storage, and whether an outage is theirs too. */
 #include "cluster/challenge.h"
 #include "cluster/report.h"
 #include "doctor/check.h"
-#include "node/stanza.h"
+#include "node/plugin.h"
 
 /* A round of their sync service and a step of their keeper pass before the nodes answer. */
 #define ANSWER_MS 15000
@@ -78,18 +78,26 @@ void pnr_check_other_nodes(const struct check_context *context)
 		pnr_check_skip(context, "no other node that has the storage has answered");
 }
 
+static bool read_reports(struct doctor_state *doctor)
+{
+	struct pnr_error *err = &doctor->reports_error;
+
+	if (!doctor->has_reports && !err->code[0])
+		doctor->has_reports = pnr_reports_read(&doctor->node, &doctor->reports, err) == 0;
+	return doctor->has_reports;
+}
+
 void pnr_check_followers(const struct check_context *context)
 {
 	const struct pnr_node *node = &context->doctor->node;
 	const char *id = context->share->storage.id;
-	PNR_AUTO(json) json_object *reports = NULL;
 	struct pnr_error fault;
 
 	if (!id[0] || !pnr_stanza_is_ours(context->share->stanza) || node->members.count < 2 ||
-	    pnr_reports_read(node, &reports, NULL) < 0)
+	    !read_reports(context->doctor))
 		return;
 	PNR_EACH(member, &node->members) {
-		json_object *report = pnr_json_get(reports, member->name);
+		json_object *report = pnr_json_get(context->doctor->reports, member->name);
 
 		if (member->self || !member->online ||
 		    !pnr_stanza_is_used_on(context->share->stanza, member->name))
@@ -105,5 +113,71 @@ void pnr_check_followers(const struct check_context *context)
 				       PNR_FMT("%s cannot follow the definition: %s: %s",
 					       member->name, fault.what, fault.cause),
 				       PNR_FMT("on %s: %s", member->name, fault.remedy));
+	}
+}
+
+/* A node without our plugin erases the stanzas of its type, for the whole cluster. */
+void pnr_check_plugin(const struct check_context *context)
+{
+	PNR_AUTO(text) struct pnr_text ids = { 0 }, erased = { 0 }, lacking = { 0 };
+	struct doctor_state *doctor = context->doctor;
+	const struct pnr_error *err = &doctor->reports_error;
+
+	PNR_EACH(stanza, &doctor->node.config)
+		if (pnr_stanza_is(stanza, PNR_PLUGIN_TYPE))
+			pnr_text_join(&ids, ", ", stanza->id);
+	PNR_EACH(definition, &doctor->definitions)
+		if (pnr_definition_plugin_entry(definition) &&
+		    !pnr_node_stanza(&doctor->node, definition->id)) {
+			pnr_text_join(&ids, ", ", definition->id);
+			pnr_text_join(&erased, ", ", definition->id);
+		}
+	if (!ids.length)
+		return;
+	if (!read_reports(doctor))
+		return pnr_check_unknown(context, PNR_FMT("%s: %s", err->what, err->cause),
+					 err->remedy);
+	pnr_reports_lacking_plugin(&doctor->node, doctor->reports, NULL, &lacking);
+	if (lacking.length)
+		pnr_check_fail(
+			context,
+			PNR_FMT("these nodes have not reported the plugin: %s; without it, a node "
+				"cannot use %s, and erases that at its next storage edit",
+				lacking.data, ids.data),
+			PNR_PLUGIN_REMEDY);
+	else if (erased.length)
+		pnr_check_fail(context, PNR_FMT("storage.cfg has lost %s", erased.data),
+			       "run 'systemctl restart pve-nfs-rdma-sync', whose journal tells if "
+			       "it cannot put that back");
+	else
+		pnr_check_pass(context, "every node has the plugin for the type " PNR_PLUGIN_TYPE);
+}
+
+/* HA guests that have given up, as they do when the server comes late. */
+void pnr_check_ha_errors(const struct check_context *context)
+{
+	struct doctor_state *doctor = context->doctor;
+	struct pnr_ha *ha = &doctor->ha;
+
+	if (!doctor->node.has_config || !context->share->known->dependents.guests.count)
+		return;
+	if (!doctor->has_ha && !doctor->ha_error.code[0])
+		doctor->has_ha = pnr_ha_read(context->ctx, ha, &doctor->ha_error) >= 0;
+	if (!doctor->has_ha)
+		return pnr_check_skip(context, doctor->ha_error.cause);
+	PNR_EACH(entry, &context->share->known->dependents.guests) {
+		const char *sid = PNR_HA_SID(entry->guest);
+
+		if (entry->needs_it && pnr_ha_wants_started(ha, sid) &&
+		    pnr_equal(pnr_json_string(pnr_ha_service(ha, sid), "state"), "error"))
+			pnr_check_warn(
+				context,
+				PNR_FMT("HA has %s on %s in the state error, and will not start "
+					"it again; that follows when a storage comes late",
+					PNR_GUEST_NAME(entry->guest), entry->guest->node),
+				PNR_FMT("once the storage works, run 'ha-manager set %s --state "
+					"disabled', wait until HA shows it as disabled, and run "
+					"'ha-manager set %s --state started'",
+					sid, sid));
 	}
 }
