@@ -35,10 +35,12 @@ struct attempt {
 };
 
 struct race {
+	struct pnr_addresses addresses;
+	struct attempt model; /* what all attempts have in common */
 	struct attempt attempts[PNR_MAX_ADDRESSES];
 	struct pnr_task tasks[PNR_MAX_ADDRESSES];
 	struct pollfd ends[PNR_MAX_ADDRESSES]; /* the descriptor is -1 once a task is over */
-	size_t count, started, running;
+	size_t started, running;
 };
 
 static int attempt_in_child(void *data, struct pnr_error *unused)
@@ -65,6 +67,8 @@ static void start_next(struct race *race, pnr_deadline deadline)
 	size_t i = race->started++;
 	struct attempt *attempt = &race->attempts[i];
 
+	*attempt = race->model;
+	attempt->link.address = race->addresses.items[i];
 	attempt->link.deadline = deadline;
 	pnr_address_text(&attempt->link.address.any, attempt->link.endpoint.address);
 	attempt->result = pnr_link_fail_busy(&attempt->link, &attempt->err);
@@ -138,18 +142,18 @@ static bool is_decided(const struct race *race)
 /* Returns the attempt that says most; of equals, the first. */
 static const struct attempt *run_race(struct race *race, pnr_deadline deadline)
 {
+	size_t count = race->addresses.count;
 	pnr_deadline childs_deadline = deadline - MIN(pnr_time_left(deadline) / 8, REPORT_MS);
 	/* All have started within the first quarter of the time. */
-	int head_start = MIN(pnr_time_left(deadline) / 4 / (int)race->count, HEAD_START_MS);
+	int head_start = MIN(pnr_time_left(deadline) / 4 / (int)count, HEAD_START_MS);
 	const struct attempt *best = race->attempts;
 
 	do {
-		if (race->started < race->count)
+		if (race->started < count)
 			start_next(race, childs_deadline);
-		await_some(race,
-			   race->started < race->count ? pnr_deadline_in(head_start) : deadline);
+		await_some(race, race->started < count ? pnr_deadline_in(head_start) : deadline);
 	} while (!is_decided(race) && !pnr_expired(deadline) &&
-		 (race->running || race->started < race->count));
+		 (race->running || race->started < count));
 	for (size_t i = 0; i < race->started; i++) {
 		if (race->ends[i].fd >= 0)
 			collect(race, i);
@@ -163,23 +167,18 @@ static int run(const struct pnr_ctx *ctx, const struct pnr_storage *storage, boo
 	       pnr_deadline deadline, struct pnr_probed_share *ret, struct pnr_error *err)
 {
 	PNR_AUTO(free) struct race *race = calloc(1, sizeof(*race));
-	bool low_port = !only_pings && !pnr_list_has(storage->options, "noresvport");
-	struct pnr_addresses addresses;
+	struct pnr_link link = { ctx, storage->transport, .port = pnr_storage_port(storage),
+				 .low_port = !only_pings &&
+					     !pnr_list_has(storage->options, "noresvport") };
 
 	if (!race)
 		return pnr_fail_memory(err);
 
-	int r = pnr_addresses_find(storage->server, storage->ipv6, deadline, &addresses, err);
+	int r = pnr_addresses_find(storage->server, storage->ipv6, deadline, &race->addresses, err);
 
 	if (r < 0)
 		return r;
-	race->count = addresses.count;
-	for (size_t i = 0; i < race->count; i++) {
-		struct pnr_link link = { ctx, storage->transport, addresses.items[i],
-					 pnr_storage_port(storage), low_port };
-
-		race->attempts[i] = (struct attempt){ storage, only_pings, link };
-	}
+	race->model = (struct attempt){ storage, only_pings, link };
 
 	const struct attempt *best = run_race(race, deadline);
 
