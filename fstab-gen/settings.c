@@ -76,7 +76,7 @@ static int set_boot_wait(struct pnr_storage *storage, const char *value, struct 
 static int set_abandon_after(struct pnr_storage *storage, const char *value, struct pnr_error *err)
 {
 	storage->abandon_after = 0;
-	if (!*value || pnr_equal(value, "0"))
+	if (pnr_equal(value, "0"))
 		return 0;
 	return set_number(&storage->abandon_after, "the seconds after which to abandon", value,
 			  ABANDON_AFTER_MIN, ABANDON_AFTER_MAX, err);
@@ -130,9 +130,7 @@ void pnr_mount_setting_get(const struct pnr_storage *storage, enum pnr_mount_set
 	case PNR_SET_STANDBY:
 		return pnr_text_printf(value, "%s", storage->standby);
 	case PNR_SET_ABANDON_AFTER:
-		if (storage->abandon_after)
-			pnr_text_printf(value, "%u", storage->abandon_after);
-		return;
+		return pnr_text_printf(value, "%u", storage->abandon_after);
 	case PNR_SET_SPREAD:
 		return pnr_text_printf(value, "%d", storage->spread);
 	case PNR_SET_COUNT:

@@ -21,7 +21,7 @@ def test_it_is_off_until_it_is_given_and_stays_until_it_is_0(tmp_path):
             "x-pve-nfs-rdma.abandon-after") == written
 
 
-@pytest.mark.parametrize("value", ["29", "86401", "-1", "1m"])
+@pytest.mark.parametrize("value", ["29", "86401", "-1", "1m", ""])
 def test_a_value_out_of_range_is_refused(tmp_path, value):
     error = add(tmp_path, SOURCE, f"--abandon-after={value}", status=2)["error"]
     assert "from 30 to 86400" in error["cause"]
