@@ -23,7 +23,7 @@ groups:
 
       - alert: NfsRdmaStorageAtRisk
         expr: >-
-          pve_nfs_rdma_fault{fault=~"same-directory|marker-missing|guard-stuck|no-plugin|standby-lost|delegations"} == 1
+          pve_nfs_rdma_fault{fault=~"same-directory|marker-missing|guard-stuck|no-plugin|standby-lost"} == 1
         for: 5m
         labels: {severity: warning}
         annotations:

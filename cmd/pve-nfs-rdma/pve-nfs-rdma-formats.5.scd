@@ -374,8 +374,8 @@ Those of _/usr/share/pve-nfs-rdma/monitoring/alerts.yml_:
 	The fault is *read-only*, *root-squashed*, *full* or *error*, for 2 min.
 
 *NfsRdmaStorageAtRisk*
-	The fault is *same-directory*, *marker-missing*, *guard-stuck*, *no-plugin*, *standby-lost*
-	or *delegations*, for 5 min.
+	The fault is *same-directory*, *marker-missing*, *guard-stuck*, *no-plugin* or
+	*standby-lost*, for 5 min.
 
 *NfsRdmaNoStandby*
 	The storage has standbys, and none is ready, for 5 min.

@@ -113,7 +113,6 @@ void pnr_check_answer(const struct check_context *context)
 	case PNR_FAULT_NONE:
 	case PNR_FAULT_NO_STANDBY:
 	case PNR_FAULT_STANDBY_LOST:
-	case PNR_FAULT_DELEGATIONS:
 	case PNR_FAULT_READ_ONLY:
 	case PNR_FAULT_ROOT_SQUASHED:
 	case PNR_FAULT_FEW_CONNECTIONS:
