@@ -11,9 +11,12 @@
 #include "base/cleanup.h"
 #include "base/file.h"
 #include "base/path.h"
+#include "failover/fence.h"
 
 /* A write that waits for a connection's lock can miss its release, so it is made again. */
 #define WRITE_MS 1000
+/* Behind a fence, the kernel tries again after 3 s. It must be gone by then. */
+#define REST_MS 2000
 #define NEWER_KERNEL "boot Linux 6.5 or later"
 
 static int refuse(const struct pnr_mount *mount, const char *cause, const char *remedy,
@@ -136,20 +139,20 @@ int pnr_connections_read(const struct pnr_ctx *ctx, const struct pnr_mount *moun
 	return r;
 }
 
-/* True also if the state cannot be read. */
-static bool has_state(const struct pnr_connection *connection, const char *word)
+/* True also if the file cannot be read. */
+static bool shows(const struct pnr_connection *connection, const char *file, const char *words)
 {
 	const char *folder = pnr_path_to_parent(PNR_FMT("%s", connection->file));
-	char state[256];
+	PNR_AUTO(text) struct pnr_text text = { 0 };
 
-	return pnr_file_read_line(PNR_FMT("%s/xprt_state", folder), state, sizeof(state)) < 0 ||
-	       strstr(state, word);
+	return pnr_file_read(PNR_FMT("%s/%s", folder, file), 4096, &text) < 0 ||
+	       strstr(pnr_text_string(&text), words);
 }
 
 bool pnr_connections_are_down(const struct pnr_connections *connections)
 {
 	PNR_EACH(connection, connections)
-		if (has_state(connection, "CONNECTING") || has_state(connection, "CONNECTED"))
+		if (shows(connection, "xprt_state", "CONNECT"))
 			return false;
 	return true;
 }
@@ -176,6 +179,8 @@ static int write_in_child(void *data, struct pnr_error *err)
 
 	const char *line = PNR_FMT("%s\n", inet_ntoa(target));
 
+	while (order->awaits_idle && !shows(&order->connection, "xprt_info", "tasks_queuelen=0"))
+		pnr_sleep_until(pnr_deadline_in(1));
 	return pwrite(fd, line, strlen(line), 0) < 0 ? pnr_fail_errno(err, errno, what) : 0;
 }
 
@@ -205,6 +210,22 @@ static int step_writer(struct pnr_move_writer *writer, pnr_task_fn *fn,
 	return pnr_task_start(&writer->task, fn, &writer->order, sizeof(writer->order), err);
 }
 
+static int step_connection(struct pnr_move *move, size_t index, const struct pnr_ctx *ctx,
+			   struct pnr_error *err)
+{
+	struct pnr_move_writer *writer = &move->writers[index];
+	struct pnr_move_order order = { move->connections.items[index], move->targets[index],
+					move->is_planned && !pnr_expired(move->idle_due) };
+
+	if (move->is_planned && !order.awaits_idle) {
+		if (!writer->has_fence)
+			writer->fence = pnr_fence_raise(ctx, order.target, NULL);
+		writer->has_fence = true;
+		move->rest_end = pnr_deadline_in(REST_MS);
+	}
+	return step_writer(writer, write_in_child, &order, err);
+}
+
 int pnr_move_step(struct pnr_move *move, const struct pnr_ctx *ctx, const struct pnr_mount *mount,
 		  struct pnr_error *err)
 {
@@ -217,16 +238,15 @@ int pnr_move_step(struct pnr_move *move, const struct pnr_ctx *ctx, const struct
 		r = check_count(mount, connections, err);
 	} else {
 		r = pnr_connections_read(ctx, mount, connections, err);
+		move->idle_due = pnr_deadline_in(WRITE_MS);
 	}
 	for (size_t i = 0; r == 0 && i < connections->count; i++) {
 		if (pnr_equal(connections->items[i].address, move->targets[i]))
 			continue;
 		is_done = false;
-		r = step_writer(&move->writers[i], write_in_child,
-				&(struct pnr_move_order){ connections->items[i], move->targets[i] },
-				err);
+		r = step_connection(move, i, ctx, err);
 	}
-	return r < 0 ? r : is_done;
+	return r < 0 ? r : is_done && pnr_expired(move->rest_end);
 }
 
 void pnr_connections_sever(struct pnr_move *move, const struct pnr_connections *connections,
@@ -236,7 +256,7 @@ void pnr_connections_sever(struct pnr_move *move, const struct pnr_connections *
 		const struct pnr_connection *connection = &connections->items[i];
 		bool is_ipv6 = strchr(connection->address, ':');
 
-		if (has_state(connection, "CONNECTED"))
+		if (shows(connection, "xprt_state", "CONNECTED"))
 			step_writer(&move->writers[i], is_ipv6 ? call_in_child : write_in_child,
 				    &(struct pnr_move_order){
 					    *connection, is_ipv6 ? path : connection->address },
@@ -246,8 +266,12 @@ void pnr_connections_sever(struct pnr_move *move, const struct pnr_connections *
 
 void pnr_drop_move(struct pnr_move *move)
 {
-	for (size_t i = 0; i < PNR_COUNT(move->writers); i++)
+	for (size_t i = 0; i < PNR_COUNT(move->writers); i++) {
 		pnr_drop_task(&move->writers[i].task);
-	memset(move->targets, 0, sizeof(move->targets));
-	move->connections.count = 0;
+		if (move->writers[i].has_fence)
+			pnr_drop_close(&move->writers[i].fence);
+	}
+	if (move->rest_end)
+		pnr_fences_sweep(NULL);
+	memset(move, 0, sizeof(*move));
 }

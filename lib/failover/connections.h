@@ -20,9 +20,16 @@ int pnr_connections_read(const struct pnr_ctx *ctx, const struct pnr_mount *moun
 /* Whether none of them is established or being made. */
 bool pnr_connections_are_down(const struct pnr_connections *connections);
 
-/* Set a target for each connection, leave the rest zero, and do not move it. */
+/* Fill in the first group, leave the rest zero, and do not move it. */
 struct pnr_move {
 	char targets[PNR_NCONNECT_MAX][INET_ADDRSTRLEN];
+	/*
+	 * The kernel sends a moved connection's open requests again, and waits 15 s for one that
+	 * the server is still working on. So a connection that works goes when it has none. If it
+	 * stays busy, a fence before its target gives the server time to finish, which costs 3 s.
+	 */
+	bool is_planned;
+
 	/* Found once: an old kernel tells them only by the address, which the move changes. */
 	struct pnr_connections connections;
 	struct pnr_move_writer {
@@ -31,8 +38,12 @@ struct pnr_move {
 		struct pnr_move_order {
 			struct pnr_connection connection;
 			const char *target;
+			bool awaits_idle;
 		} order;
+		bool has_fence;
+		int fence;
 	} writers[PNR_NCONNECT_MAX];
+	pnr_deadline idle_due, rest_end;
 };
 
 /* Never waits. Returns 1 once every connection points at its target, and 0 until then. */

@@ -19,6 +19,9 @@
  * after it. A connection that breaks before it is moved sleeps for 3 s, so the move cannot wait.
  */
 #define LOST_MS 150
+/* The time to doubt for a new watcher's request to connect, which the server's kernel must answer.
+ */
+#define FIRST_DOUBT_MS 1000
 /* A target must have answered this long into the silence: else the server itself may be gone. */
 #define OUTLIVED_MS 600
 /* After an outage of every path, the one in use gets this long to come back too. */
@@ -65,8 +68,11 @@ int64_t pnr_round_trip_ms(int64_t usual_ms, int64_t latest_ms)
 
 bool pnr_path_is_in_doubt(const struct pnr_server_path *path, pnr_deadline now)
 {
-	return path->reach == PNR_ANSWERS && path->unacknowledged_since &&
-	       now >= pnr_path_doubt_due(path);
+	if (!path->unacknowledged_since)
+		return false;
+	if (path->reach == PNR_REACH_UNKNOWN)
+		return path->has_answered && now - path->unacknowledged_since >= FIRST_DOUBT_MS;
+	return path->reach == PNR_ANSWERS && now >= pnr_path_doubt_due(path);
 }
 
 bool pnr_path_has_failed(const struct pnr_server_path *path, pnr_deadline now)
@@ -75,24 +81,24 @@ bool pnr_path_has_failed(const struct pnr_server_path *path, pnr_deadline now)
 	case PNR_ANSWERS:
 		return pnr_path_is_in_doubt(path, now - LOST_MS - path->round_trip_ms) &&
 		       path->heard_at < path->unacknowledged_since;
+	case PNR_SLOW:
+		/* On iWARP only the reply acknowledges a call, so a dead path looks like this. */
+		return path->unacknowledged_since && now - path->heard_at >= KERNEL_QUIET_MS;
 	case PNR_SILENT:
 		return now - path->heard_at >= KERNEL_QUIET_MS;
-	case PNR_REACH_UNKNOWN:
-		/* As when the adapter has failed. Only the kernel can tell that from our own fault.
-		 */
-		return path->has_answered && now - MAX(path->since, path->heard_at) >= REFUTED_MS;
 	default:
-		return false;
+		/* Only the kernel can tell a failed adapter from a fault of our own. */
+		return path->has_answered && now - MAX(path->since, path->heard_at) >= REFUTED_MS;
 	}
 }
 
 static enum pnr_contact contact_of(const struct pnr_situation *situation,
 				   const struct pnr_server_path *path)
 {
+	if (pnr_path_is_in_doubt(path, situation->now))
+		return PNR_IN_DOUBT;
 	if (path->reach != PNR_SILENT)
-		return path->reach == PNR_REACH_UNKNOWN		    ? PNR_NO_NEWS
-		       : pnr_path_is_in_doubt(path, situation->now) ? PNR_IN_DOUBT
-								    : PNR_IN_CONTACT;
+		return path->reach == PNR_REACH_UNKNOWN ? PNR_NO_NEWS : PNR_IN_CONTACT;
 	if (path->overheard_at > path->since && situation->now - path->overheard_at < REFUTED_MS)
 		return PNR_IN_CONTACT;
 	/* The kernel may reach a server that has never answered us. */

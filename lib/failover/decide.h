@@ -37,7 +37,7 @@ struct pnr_server_path {
 	enum pnr_reach reach;
 	pnr_deadline since; /* when it began to answer, or else when it last did */
 	pnr_deadline answered_at;
-	pnr_deadline unacknowledged_since; /* of a call that is on its way, or 0 */
+	pnr_deadline unacknowledged_since; /* of a call or a request to connect, or 0 */
 	int64_t round_trip_ms;		   /* to the server's adapter; see pnr_round_trip_ms() */
 	bool has_answered;		   /* at any time since the node booted */
 	bool was_slow;			   /* since its last answer */
@@ -100,7 +100,7 @@ enum pnr_contact pnr_contact(const struct pnr_situation *situation);
 int64_t pnr_round_trip_ms(int64_t usual_ms, int64_t latest_ms);
 /* The path that has all connections, or PNR_NO_PATH. */
 int pnr_path_in_use(const struct pnr_situation *situation);
-/* Whether @path has been answering, but is late to acknowledge a call. */
+/* Whether @path has been answering, but is late to acknowledge. */
 bool pnr_path_is_in_doubt(const struct pnr_server_path *path, pnr_deadline now);
 /* Whether the connections on @path should leave it, if they can. */
 bool pnr_path_has_failed(const struct pnr_server_path *path, pnr_deadline now);

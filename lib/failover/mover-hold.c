@@ -44,8 +44,7 @@ void pnr_mover_recall_hold(struct pnr_mover *mover)
 		list_unsent(mover, &hold->unsent);
 }
 
-/* Such a mount would give its guests an error where others wait. */
-static bool fails_at_fence(const struct pnr_mover *mover)
+bool pnr_mover_fails_at_fence(const struct pnr_mover *mover)
 {
 	PNR_EACH(mount, &mover->group->node.mounts)
 		if (mount->rdma_connections &&
@@ -57,7 +56,7 @@ static bool fails_at_fence(const struct pnr_mover *mover)
 
 static const char *find_weakness(const struct pnr_mover *mover)
 {
-	if (fails_at_fence(mover))
+	if (pnr_mover_fails_at_fence(mover))
 		return "a mount of this server has the option fatal_neterrors, and cannot be "
 		       "fenced";
 	PNR_EACH(path, &mover->situation)
@@ -345,7 +344,7 @@ static void raise_fence(struct pnr_mover *mover, size_t index)
 	struct pnr_hold *record = &mover->hold.record;
 	struct pnr_error fault;
 
-	if (mover->paths[index].fence >= 0 || fails_at_fence(mover))
+	if (mover->paths[index].fence >= 0 || pnr_mover_fails_at_fence(mover))
 		return;
 	mover->paths[index].fence = pnr_fence_raise(mover->ctx, address, &fault);
 	if (mover->paths[index].fence < 0)

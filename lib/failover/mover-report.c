@@ -11,6 +11,8 @@
 #define PASS_MS 120000
 /* Storages that share connections get a new standby one after the other. */
 #define CHANGE_MS 30000
+/* Only an attempt of the kernel to reconnect holds a move up for this long. */
+#define STUCK_MS 6000
 
 /* Another release's memory cannot be read, but its report tells what the administrator asked for.
  */
@@ -147,6 +149,9 @@ void pnr_mover_report(struct pnr_mover *mover)
 	pnr_json_set_bool(report, "pinned", memory->pinned[0]);
 	pnr_json_set_string(report, "moving_to",
 			    pnr_mover_is_moving(mover) ? mover->moving.to : "");
+	if (pnr_mover_is_moving(mover) && mover->hold.record.phase == PNR_HOLDING &&
+	    pnr_expired(mover->moving_since + STUCK_MS))
+		pnr_json_set_string(report, "stuck_on", mover->moving.from);
 	pnr_json_set_bool(report, "away",
 			  !pnr_equal(mover->group->mount->address, mover->group->mounted_address));
 	pnr_json_set(report, "answer", json_object_get(mover->answer));

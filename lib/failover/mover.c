@@ -158,10 +158,11 @@ static void start_move(struct pnr_mover *mover, const struct pnr_decision *decis
 	const struct pnr_situation *situation = &mover->situation;
 
 	end_proof(mover);
+	mover->move.is_planned =
+		mover->hold.record.phase != PNR_HOLDING && !pnr_mover_fails_at_fence(mover);
 	mover->moves_main = decision->places.items[0] != situation->places.items[0];
-	mover->moving = (struct pnr_move_record){ .reason = decision->reason,
-						  .began = pnr_now(),
-						  .ended = pnr_deadline_in(MOVE_MS) };
+	mover->moving = (struct pnr_move_record){ .reason = decision->reason, .began = pnr_now() };
+	mover->moving_since = pnr_now();
 	for (size_t i = 0; i < decision->places.count; i++) {
 		const struct pnr_server_path *from = &situation->items[situation->places.items[i]];
 		const struct pnr_server_path *to = &situation->items[decision->places.items[i]];
@@ -224,7 +225,7 @@ static int check_move(const struct pnr_mover *mover, struct pnr_error *err)
 	if (!target || pnr_expired(target->answered_at + TARGET_LOST_MS))
 		return pnr_fail(err, ECONNRESET, PNR_E_CONNECTION_LOST, what,
 				"it stopped answering during the move", "check that path");
-	if (pnr_expired(mover->moving.ended))
+	if (pnr_expired(mover->moving_since + MOVE_MS))
 		return pnr_fail(err, ETIME, PNR_E_TIMEOUT, what,
 				"the kernel did not let go of a connection in time", "see 'dmesg'");
 	return 0;

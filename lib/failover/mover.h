@@ -88,6 +88,7 @@ struct pnr_mover {
 
 	struct pnr_move move;
 	struct pnr_move_record moving;
+	pnr_deadline moving_since;
 	bool moves_main;
 
 	struct pnr_switch_request {
@@ -117,6 +118,8 @@ int pnr_mover_allows(const struct pnr_mover *mover, const char *address, struct 
 
 /* mover-hold.c */
 void pnr_mover_recall_hold(struct pnr_mover *mover);
+/* Whether a fence would give the guests of some mount an error, where others wait. */
+bool pnr_mover_fails_at_fence(const struct pnr_mover *mover);
 int pnr_mover_fail_abandoned(struct pnr_error *err);
 /*
  * Begins, follows and ends the hold, sets the fences, and leaves the verdict on the writes. With

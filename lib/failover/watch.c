@@ -34,7 +34,6 @@ static int show_handle(struct pnr_link *link, struct pnr_watch_order *order)
 
 static enum pnr_reach call_until_failure(struct pnr_link *link, struct pnr_watch_order *order)
 {
-	link->unacknowledged_since = &order->unacknowledged_since;
 	for (bool is_first = true;; is_first = false) {
 		link->deadline = pnr_deadline_in(CALL_MS);
 		link->nudge_ms = NUDGE_MS + (int)order->round_trip_ms;
@@ -80,9 +79,13 @@ static int watch_in_child(void *data, struct pnr_error *err)
 		return r;
 
 	PNR_AUTO(link)
-	struct pnr_link link = { order->ctx, PNR_RDMA, parsed.items[0], order->port,
+	struct pnr_link link = { order->ctx,
+				 PNR_RDMA,
+				 parsed.items[0],
+				 order->port,
 				 .deadline = pnr_deadline_in(
-					 pnr_probe_ms(order->ctx, PNR_RDMA, PNR_PING_MS)) };
+					 pnr_probe_ms(order->ctx, PNR_RDMA, PNR_PING_MS)),
+				 .unacknowledged_since = &order->unacknowledged_since };
 
 	prctl(PR_SET_NAME, "pnr-path");
 	/* siw connects inside the system call, where only a signal ends the wait for TCP. */
@@ -108,6 +111,8 @@ static void rest(struct pnr_watch *watch, struct pnr_server_path *path, enum pnr
 	if (path->reach == PNR_ANSWERS)
 		path->since = path->answered_at;
 	path->reach = reach;
+	if (reach != PNR_SLOW)
+		path->unacknowledged_since = 0;
 	path->was_slow |= reach == PNR_SLOW;
 	watch->was_cut |= reach == PNR_SILENT && !path->was_slow;
 	watch->is_resting = true;
@@ -187,7 +192,9 @@ bool pnr_watch_step(struct pnr_watch *watch, const struct pnr_ctx *ctx,
 
 	bool is_news = watch->order.answered_at > path->answered_at && take_answer(watch, path);
 
-	path->unacknowledged_since = watch->order.unacknowledged_since;
+	/* What made a path slow holds until the next child has a result. */
+	if (path->reach != PNR_SLOW || watch->order.is_over)
+		path->unacknowledged_since = watch->order.unacknowledged_since;
 	if (watch->order.is_over) {
 		watch->error = watch->order.error;
 		rest(watch, path, watch->order.outcome);

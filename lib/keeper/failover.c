@@ -103,11 +103,16 @@ bool pnr_keeper_heed_hold(const struct pnr_keeper *keeper, bool has_verdict,
 			  struct pnr_health *health)
 {
 	struct pnr_health held = pnr_hold_health(keeper->ctx, keeper->share.name);
+	struct pnr_health paths = pnr_failover_health(keeper->ctx, &keeper->share);
 	enum pnr_fault last = keeper->state.health.fault;
 	bool waits = pnr_check_is_running(&keeper->check);
 
 	if (held.fault != PNR_FAULT_NONE && (held.fault != PNR_FAULT_HUNG || waits)) {
 		*health = held;
+		return true;
+	}
+	if (paths.fault == PNR_FAULT_HUNG && (!has_verdict || pnr_state_is_usable(health->state))) {
+		*health = paths;
 		return true;
 	}
 	if (waits && (last == PNR_FAULT_WRITES_HELD || last == PNR_FAULT_SENDING)) {

@@ -157,6 +157,14 @@ struct pnr_health pnr_failover_health(const struct pnr_ctx *ctx, const struct pn
 		return pnr_health_of(PNR_FAULT_NO_STANDBY, "nothing watches the standbys",
 				     "restart the keeper",
 				     PNR_FMT("systemctl restart " PNR_KEEPER_UNIT, storage->id));
+	/* Connections that are spread let a check through, while guests wait on the others. */
+	if (pnr_json_get(saved, "stuck_on"))
+		return pnr_health_of(
+			PNR_FAULT_HUNG,
+			PNR_FMT("the kernel is trying to reconnect to %s, which can take "
+				"80 s; its connections are moved after that",
+				pnr_json_string(saved, "stuck_on")),
+			"", PNR_FMT("pve-nfs-rdma doctor %s", storage->id));
 
 	PNR_AUTO(json)
 	json_object *addresses = describe_addresses(ctx, storage, saved, share->mount);

@@ -41,7 +41,7 @@ struct pnr_link {
 	unsigned port;
 	bool low_port;	       /* TCP: connect from below 1024; cleared if that is not allowed */
 	pnr_deadline deadline; /* of every wait */
-	/* RDMA, optional: when a call that the server has not yet acknowledged was sent, or 0 */
+	/* RDMA, optional: when what the server has yet to acknowledge was sent, or 0 */
 	_Atomic pnr_deadline *unacknowledged_since;
 	int nudge_ms; /* RDMA, optional: an empty packet follows such a call at this interval */
 

@@ -130,6 +130,12 @@ static int make_queues(struct pnr_link *link, struct rdma *rdma)
 	return rdma->messages_region && rdma->call_region && rdma->reply_region ? 0 : -ENOBUFS;
 }
 
+static void note_unacknowledged(const struct pnr_link *link, pnr_deadline since)
+{
+	if (link->unacknowledged_since)
+		*link->unacknowledged_since = since;
+}
+
 static int establish(struct pnr_link *link, struct rdma *rdma)
 {
 	PNR_AUTO(text) struct pnr_text private_data = { 0 };
@@ -143,6 +149,7 @@ static int establish(struct pnr_link *link, struct rdma *rdma)
 		.retry_count = 6,
 	};
 
+	note_unacknowledged(link, pnr_now());
 	if (rdma_connect(rdma->id, &parameters) < 0)
 		return errno == EINTR && pnr_expired(link->deadline) ? -ETIME : -errno;
 	return await_event(rdma, RDMA_CM_EVENT_ESTABLISHED, link->deadline);
@@ -260,12 +267,6 @@ static int await_message(struct pnr_link *link, bool nudges, struct ibv_wc *ret)
 		else
 			return r;
 	}
-}
-
-static void note_unacknowledged(const struct pnr_link *link, pnr_deadline since)
-{
-	if (link->unacknowledged_since)
-		*link->unacknowledged_since = since;
 }
 
 /* Returns the length of what came back. The Send and the Receive complete in either order. */

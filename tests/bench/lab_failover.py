@@ -1,7 +1,7 @@
 """Cuts the path in use again and again, and compares the guests' pauses with those on a bond.
 
-The writers check every byte, so this fails if a cut harms one. The way "throughput" compares two
-limited links with one. Arguments: [WAY,...] [CUTS].
+The writers check every byte, so this fails if a cut harms one. The way "loaded" keeps the server
+busy too, and "throughput" compares two limited links with one. Arguments: [WAY,...] [CUTS].
 """
 import functools
 import json
@@ -10,7 +10,7 @@ import sys
 import time
 
 from support.lab import open_lab
-from support.paths import A, B, Disks, await_states, cut, join_twice
+from support.paths import A, B, FULL_LOAD, Disks, await_states, cut, join_twice
 from support.qemu import HOSTS
 
 CUTS = 20
@@ -48,11 +48,13 @@ def start_guests(node, nas):
     return Disks(node, nas, fast=WRITERS)
 
 
-def with_standby(connections, spread, node, nas, cuts):
+def with_standby(connections, spread, node, nas, cuts, loaded=False):
     join_twice(nas, node)
     node.pnr("add", "fast", f"{A}:/export/vm", "--standby", B, "--nconnect", connections,
              "--spread", spread)
     disks, pauses, moves, returns = start_guests(node, nas), [], [], []
+    if loaded:
+        node.run(f"systemd-run -q {FULL_LOAD} --filename=/mnt/pve/fast/load")
     for number in range(cuts):
         victim, other = (B, A) if spread and number % 2 else (A, B)
         await_states(node, "fast", {A: "active", B: "active" if spread else "ready"}, 120)
@@ -66,7 +68,7 @@ def with_standby(connections, spread, node, nas, cuts):
         # This spares the wait before the return.
         moves.append(node.pnr("switch", "fast", "auto", "--json").json["last_move"]["milliseconds"])
     disks.finish()
-    report(f"standby, nconnect={connections}, spread={spread}", pauses, node)
+    report(f"standby, nconnect={connections}, spread={spread}, loaded={loaded}", pauses, node)
     print("  from the last answer to the end of each move, in ms:", *moves)
     print("  pause of each return, in s:", *returns[1:])
 
@@ -128,7 +130,7 @@ def with_bond(node, nas, cuts):
 WAYS = {"standby-1": functools.partial(with_standby, 1, 0),
         "standby-4": functools.partial(with_standby, 4, 0),
         "spread-4": functools.partial(with_standby, 4, 1), "bond": with_bond,
-        "throughput": throughput}
+        "loaded": functools.partial(with_standby, 1, 0, loaded=True), "throughput": throughput}
 
 
 def main(ways=",".join(WAYS), cuts=CUTS):

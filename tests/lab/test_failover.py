@@ -4,8 +4,8 @@ import pytest
 from support.advice import command_in
 from support.image import siw_module
 from support.lab import IGNORES_NCONNECT, SUITE
-from support.paths import (A, B, FENCED, Disks, QemuDisk, add_second_path, await_states, cut,
-                           destinations, join_twice)
+from support.paths import (A, B, FENCED, FULL_LOAD, Disks, QemuDisk, add_second_path, await_states,
+                           cut, destinations, join_twice)
 from support.qemu import wait_for
 
 SOURCE = f"{A}:/export/vm"
@@ -163,15 +163,14 @@ def test_a_late_move_survives_its_keepers(lab, spread):
     node.run(f"systemctl start {KEEPER}")
     node.wait_until(FENCED)
     fence_spares_tcp_and_the_rules_of_the_node(node)
-    if not spread:  # Otherwise the keeper's checks are answered, and the storage is not hung.
-        wait_for(lambda: node.status("fast")["takeover"] == "reset", 30, "the advice to reset")
+    wait_for(lambda: node.status("fast")["takeover"] == "reset", 30, "the advice to reset")
     node.run(f"systemctl kill --signal KILL {KEEPER}; "
              f"for look in $(seq 15); do {FENCED}; sleep 0.2; done")
     assert node.run(f"systemctl stop {KEEPER}; ip rule").out == rules
 
     node.run(f"systemctl start {KEEPER}")
     await_states(node, "fast", {B: "active", A: "down"}, 120)
-    disks.await_progress()
+    disks.await_progress(120)
     print("pause of a late move:", disks.longest_pause())
     assert node.run("ip rule").out == rules and node.connections("/srv") == ["tcp"]
     disks.read_elsewhere(RECALL_SECONDS)
@@ -405,6 +404,37 @@ def test_nothing_keeps_the_guests_from_a_standby_that_is_well(lab, hindrance):
 
 
 @pytest.mark.long
+def test_a_planned_move_sends_nothing_that_the_server_still_works_on(lab):
+    """The server would answer NFS4ERR_DELAY, and the kernel would then wait 15 s."""
+    node, nas = set_up(lab, 0, CONNECTIONS)
+    nas.run("truncate -s 64M /slow.img; mkfs.ext4 -q /slow.img; mkdir /export/slow; "
+            "mount -o loop /slow.img /export/slow")
+    nas.export("/export/slow", "rw,no_root_squash,fsid=7")
+    node.pnr("add", "slow", f"{A}:/export/slow")
+    disks = Disks(node, nas, slow=3)
+    await_states(node, "slow", ON_A)
+    rules = node.run("ip rule").out
+    node.run("mount -t tracefs none /sys/kernel/tracing; "
+             "cd /sys/kernel/tracing/events/nfs4/nfs4_sequence_done; "
+             "echo 'error == 10008' >filter; echo 1 >enable")
+    nas.run("systemd-run -q -u stall sh -c 'while fsfreeze -f /export/slow; do sleep 0.7; "
+            "fsfreeze -u /export/slow; test -e /run/enough && break; done'")
+    for load in ("light", "heavy"):
+        if load == "heavy":
+            node.run(f"systemd-run -q -u load {FULL_LOAD} --filename=/mnt/pve/slow/load")
+            node.wait_until("test $(grep -h pending_q_len=[1-9] /sys/kernel/sunrpc/xprt-switches/*/"
+                            f"xprt-*-rdma/xprt_info | wc -l) = {CONNECTIONS}")
+        for address in (B, A):
+            node.wait_until(f"pve-nfs-rdma switch slow {address}")
+            disks.await_progress()
+        print(f"pause of a planned move under {load} load:", disks.longest_pause())
+    nas.run("touch /run/enough")
+    assert "DELAY" not in node.read("/sys/kernel/tracing/trace")
+    assert node.run("ip rule").out == rules
+    disks.finish()
+
+
+@pytest.mark.long
 def test_iwarp(lab):
     node, nas = lab.pve1, lab.nas
     join_twice(nas, node)
@@ -427,10 +457,15 @@ def test_iwarp(lab):
     await_states(node, "fast", ON_A)
     disks.longest_pause()
 
-    cut(nas, A)
-    await_states(node, "fast", {B: "active"})
-    disks.await_progress()
-    print("pause over iWARP:", disks.longest_pause())
+    for delay in (0, 400):
+        nas.run(f"tc qdisc replace dev eth2 root netem delay {delay}ms")
+        cut(nas, A)
+        await_states(node, "fast", {B: "active"})
+        disks.await_progress()
+        print(f"pause over iWARP with a standby {delay} ms away:", disks.longest_pause())
+        nas.heal()
+        node.wait_until(f"pve-nfs-rdma switch fast {A}")
+        await_states(node, "fast", ON_A)
     disks.finish()
 
 

@@ -4,6 +4,8 @@ from support.qemu import HOSTS
 
 A, B = "192.0.2.1", "198.51.100.1"
 FENCED = "ip rule | grep unreachable"
+FULL_LOAD = ("fio --name=load --size=8M --fallocate=none --rw=randwrite --bs=16k --direct=1 "
+             "--ioengine=libaio --iodepth=16 --time_based --runtime=1h")
 
 # Soft-RoCE refuses VLANs, and the first adapter has no GID for a tunnel.
 SECOND_PATH = """#!/bin/sh -e

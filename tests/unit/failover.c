@@ -200,6 +200,34 @@ TEST(a_server_that_is_slow_or_gone_is_not_left)
 	EXPECT_NEXT("stay");
 }
 
+TEST(on_iwarp_a_path_without_replies_is_left_while_a_standby_replies)
+{
+	struct pnr_situation situation = calm();
+
+	stop(&situation, A, PNR_SLOW, 1400);
+	situation.items[A].unacknowledged_since = NOW - 1200;
+	EXPECT_NEXT("prove B");
+	prove_all(&situation);
+	EXPECT_NEXT("BBBB");
+	situation.items[A].heard_at = NOW - 100;
+	EXPECT_NEXT("stay");
+}
+
+TEST(a_new_watcher_doubts_a_known_path_before_the_kernel_reconnects)
+{
+	struct pnr_situation situation = calm();
+
+	stop(&situation, A, PNR_REACH_UNKNOWN, 1100);
+	situation.items[A].unacknowledged_since = NOW - 1100;
+	EXPECT_INT(pnr_contact(&situation), PNR_NO_NEWS);
+	situation.items[A].has_answered = true;
+	EXPECT_INT(pnr_contact(&situation), PNR_IN_DOUBT);
+	prove_all(&situation);
+	EXPECT_NEXT("stay");
+	situation.items[A].unacknowledged_since = NOW - 500;
+	EXPECT_INT(pnr_contact(&situation), PNR_NO_NEWS);
+}
+
 TEST(a_failed_adapter_is_left_but_not_a_path_that_carries_the_kernels_replies)
 {
 	struct pnr_situation situation = calm();
