@@ -1,8 +1,7 @@
 #include "cmd/pve-nfs-rdma/all-nodes/all-nodes.h"
 #include "cmd/pve-nfs-rdma/commands.h"
 #include "config.h"
-#include "hook/await.h"
-#include "hook/snippet.h"
+#include "hook/hook.h"
 
 static void print_installed(json_object *result)
 {
@@ -28,19 +27,18 @@ static int run(struct cli_call *call, json_object **ret, struct pnr_error *err)
 	const char *storage = call->argument_count > 1 ? call->arguments[1] : "local";
 	unsigned wait = PNR_HOOK_DEFAULT_WAIT;
 	bool removing = pnr_equal(call->arguments[0], "remove");
-	bool dry_run = cli_value(call, "dry-run");
+	void (*print_text)(json_object *) = removing ? print_removed : print_installed;
 
 	if (removing && cli_value(call, "wait"))
 		return cli_usage_error(call, "--wait is for install", err);
 	if (cli_number(call, "wait", 0, PNR_HOOK_MAX_WAIT, &wait, err) < 0)
 		return -EINVAL;
 	if (cli_names_nodes(call))
-		return cli_on_all_nodes(call, removing ? print_removed : print_installed, err);
-	if (removing)
-		return pnr_snippet_remove(call->ctx, storage, dry_run, ret, err)
-			       ?: cli_print(call, *ret, print_removed);
-	return pnr_snippet_install(call->ctx, storage, wait, dry_run, ret, err)
-		       ?: cli_print(call, *ret, print_installed);
+		return cli_on_all_nodes(call, print_text, err);
+	if (pnr_snippet_change(call->ctx, storage, removing ? NULL : &wait,
+			       cli_value(call, "dry-run"), ret, err) < 0)
+		return -EIO;
+	return cli_print(call, *ret, print_text);
 }
 
 static const struct cli_option options[] = {

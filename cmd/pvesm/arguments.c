@@ -2,15 +2,9 @@
 
 #include <strings.h>
 
+#include "base/array.h"
 #include "base/escape.h"
 #include "base/storage.h"
-
-enum option {
-	UNKNOWN,
-	SERVER,
-	OPTIONS,
-	OUTPUT_FORMAT
-};
 
 /* @shortest is the length at which the prefix is unique among Proxmox's commands. */
 static bool abbreviates(const char *word, const char *command, size_t shortest)
@@ -29,16 +23,14 @@ static char *const *skip_command(char *const words[])
 }
 
 /* Any prefix, in any case. The first match counts, so that -o is --options. */
-static enum option find_option(const char *name, size_t length)
+static const char *find_option(const char *name, size_t length)
 {
-	static const char *const names[] = {
-		[SERVER] = "server", [OPTIONS] = "options", [OUTPUT_FORMAT] = "output-format"
-	};
+	static const char *const names[] = { "server", "options", "output-format" };
 
-	for (enum option option = SERVER; length && option <= OUTPUT_FORMAT; option++)
-		if (strncasecmp(name, names[option], length) == 0)
-			return option;
-	return UNKNOWN;
+	for (size_t i = 0; length && i < PNR_COUNT(names); i++)
+		if (strncasecmp(name, names[i], length) == 0)
+			return names[i];
+	return NULL;
 }
 
 static void complain(struct pvesm_scan *scan, const char *complaint)
@@ -58,10 +50,10 @@ static int take_option(struct pvesm_scan *scan, char *const words[])
 	const char *name = words[0] + (words[0][1] == '-' ? 2 : 1);
 	size_t length = strcspn(name, "=");
 	const char *value = name[length] ? name + length + 1 : words[1];
-	enum option option = find_option(name, length);
+	const char *option = find_option(name, length);
 	char shown[128];
 
-	if (option == UNKNOWN || !value) {
+	if (!option || !value) {
 		pnr_escape(shown, sizeof(shown), PNR_FMT("%.*s", (int)length, name));
 		complain(scan, PNR_FMT(option ? "Option %s requires an argument\n%s"
 					      : "Unknown option: %s\n%s",
@@ -69,9 +61,9 @@ static int take_option(struct pvesm_scan *scan, char *const words[])
 		return 1;
 	}
 	/* Proxmox's takes --server, and ignores it. */
-	if (option == OPTIONS)
+	if (pnr_equal(option, "options"))
 		scan->options = value;
-	if (option == OUTPUT_FORMAT) {
+	if (pnr_equal(option, "output-format")) {
 		scan->json = pnr_list_has("json,json-pretty", value);
 		if (!scan->json && !pnr_equal(value, "text"))
 			refuse_value(scan, "output-format: value is neither 'text' nor 'json'");

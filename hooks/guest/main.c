@@ -1,6 +1,6 @@
 /* Proxmox VE calls this with "VMID PHASE" for a guest, and vzdump with "PHASE [MODE VMID]". */
 #include "cmd/cli/cli.h"
-#include "hook/await.h"
+#include "hook/hook.h"
 
 /* Finds nothing for the other phases, and so for any that a later Proxmox VE brings. */
 static int find_needs(const struct cli_call *call, struct pnr_text *ids, struct pnr_error *err)

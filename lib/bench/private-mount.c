@@ -39,26 +39,6 @@ static int take_lock(struct pnr_error *err)
 			"another one is running on this node", "wait until it has ended");
 }
 
-int pnr_private_mount_enter(const struct pnr_ctx *ctx, struct pnr_private_mount *private_mount,
-			    struct pnr_error *err)
-{
-	int lock = take_lock(err);
-
-	if (lock < 0)
-		return lock;
-	*private_mount = (struct pnr_private_mount){
-		.ctx = ctx,
-		.lock = lock,
-		.home_namespace = open("/proc/self/ns/mnt", O_RDONLY | O_CLOEXEC),
-		.home_folder = open(".", O_PATH | O_CLOEXEC),
-	};
-	/* As a slave, the copy lets go of whatever the node unmounts meanwhile. */
-	if (private_mount->home_namespace < 0 || private_mount->home_folder < 0 ||
-	    unshare(CLONE_NEWNS) < 0 || mount(NULL, "/", NULL, MS_REC | MS_SLAVE, NULL) < 0)
-		return pnr_fail_errno(err, errno, "cannot make a private mount namespace");
-	return 0;
-}
-
 /* The kernel's NFS clients for @address, also those of mounts that this namespace cannot see. */
 static unsigned count_clients(const struct pnr_ctx *ctx, const char *address)
 {
@@ -316,31 +296,62 @@ static int make_folder(void *data, struct pnr_error *err)
 	return 0;
 }
 
-int pnr_scratch_make(const struct pnr_ctx *ctx, uint64_t size, struct pnr_scratch *scratch,
-		     struct pnr_error *err)
+static int make_scratch(const struct pnr_ctx *ctx, struct pnr_scratch *scratch,
+			struct pnr_error *err)
 {
 	char host[HOST_NAME_MAX + 1] = "";
 
 	gethostname(host, sizeof(host) - 1);
 	host[strcspn(host, "/:\\$\n")] = '\0'; /* what paths and fio give a meaning */
-	*scratch = (struct pnr_scratch){ .size = size };
 	PNR_COPY(scratch->name, PNR_FMT(".pve-nfs-rdma-bench.%s", host));
 	PNR_COPY(scratch->path, PNR_FMT(MOUNT_POINT "/%s", scratch->name));
 	return pnr_task_run(make_folder, scratch, sizeof(*scratch), pnr_ctx_deadline(ctx, SHARE_MS),
 			    err);
 }
 
-int pnr_scratch_remove(const struct pnr_ctx *ctx, struct pnr_scratch *scratch,
-		       struct pnr_error *err)
+int pnr_private_mount_enter(const struct pnr_ctx *ctx, struct pnr_setup *first, uint64_t size,
+			    struct pnr_private_mount *private_mount, struct pnr_error *err)
 {
-	return pnr_task_run(remove_folder, scratch, sizeof(*scratch),
-			    pnr_ctx_deadline(ctx, SHARE_MS), err);
+	int lock = take_lock(err);
+
+	if (lock < 0)
+		return lock;
+	*private_mount = (struct pnr_private_mount){
+		.ctx = ctx,
+		.lock = lock,
+		.scratch.size = size,
+		.first = first,
+		.home_namespace = open("/proc/self/ns/mnt", O_RDONLY | O_CLOEXEC),
+		.home_folder = open(".", O_PATH | O_CLOEXEC),
+	};
+	/* As a slave, the copy lets go of whatever the node unmounts meanwhile. */
+	if (private_mount->home_namespace < 0 || private_mount->home_folder < 0 ||
+	    unshare(CLONE_NEWNS) < 0 || mount(NULL, "/", NULL, MS_REC | MS_SLAVE, NULL) < 0)
+		return pnr_fail_errno(err, errno, "cannot make a private mount namespace");
+	return pnr_private_mount_replace(private_mount, first, err)
+		       ?: make_scratch(ctx, &private_mount->scratch, err);
+}
+
+static void remove_scratch(struct pnr_private_mount *private_mount)
+{
+	struct pnr_scratch *scratch = &private_mount->scratch;
+	struct pnr_error err;
+
+	if ((!private_mount->mounted &&
+	     pnr_private_mount_replace(private_mount, private_mount->first, &err) < 0) ||
+	    pnr_task_run(remove_folder, scratch, sizeof(*scratch),
+			 pnr_ctx_deadline(private_mount->ctx, SHARE_MS), &err) < 0)
+		pnr_log(private_mount->ctx, LOG_WARNING,
+			"the directory %s is left on the share (%s); the next run removes it",
+			scratch->name, err.cause);
 }
 
 void pnr_drop_private_mount(struct pnr_private_mount *private_mount)
 {
 	if (!private_mount->ctx)
 		return;
+	if (private_mount->scratch.made)
+		remove_scratch(private_mount);
 	/* If this fails, the mount ends with the namespace. */
 	unmount(private_mount, NULL);
 	if (private_mount->home_namespace >= 0 && private_mount->home_folder >= 0 &&
@@ -352,5 +363,4 @@ void pnr_drop_private_mount(struct pnr_private_mount *private_mount)
 	pnr_drop_close(&private_mount->home_folder);
 	pnr_drop_close(&private_mount->home_namespace);
 	pnr_drop_close(&private_mount->lock);
-	*private_mount = (struct pnr_private_mount){ 0 };
 }

@@ -21,21 +21,21 @@ struct pnr_private_mount {
 	int lock, home_namespace, home_folder;
 	const struct pnr_setup *mounted;
 	unsigned other_clients; /* of the server, before our mount */
+	struct pnr_scratch scratch;
+	struct pnr_setup *first; /* which has made that */
 };
 
-/* One benchmark at a time can hold the private mount. */
-int pnr_private_mount_enter(const struct pnr_ctx *ctx, struct pnr_private_mount *private_mount,
-			    struct pnr_error *err);
+/*
+ * Mounts @first, checks that @size bytes fit, and makes the folder with its sparse files. One
+ * benchmark at a time can do that.
+ */
+int pnr_private_mount_enter(const struct pnr_ctx *ctx, struct pnr_setup *first, uint64_t size,
+			    struct pnr_private_mount *private_mount, struct pnr_error *err);
 /* Replaces the current mount, and records in @setup what the kernel made of it. */
 int pnr_private_mount_replace(struct pnr_private_mount *private_mount, struct pnr_setup *setup,
 			      struct pnr_error *err);
 /* Only the numbers in @ret stay valid. */
 int pnr_private_mount_observe(const struct pnr_private_mount *private_mount, struct pnr_mount *ret,
 			      struct pnr_error *err);
-/* Checks that @size bytes fit on the current mount, and makes the folder and its sparse files. */
-int pnr_scratch_make(const struct pnr_ctx *ctx, uint64_t size, struct pnr_scratch *scratch,
-		     struct pnr_error *err);
-int pnr_scratch_remove(const struct pnr_ctx *ctx, struct pnr_scratch *scratch,
-		       struct pnr_error *err);
-/* Unmounts, and returns to the caller's namespace. */
+/* Removes the folder, unmounts, and returns to the caller's namespace. */
 void pnr_drop_private_mount(struct pnr_private_mount *private_mount);

@@ -15,7 +15,6 @@
 struct session {
 	struct pnr_run *run;
 	struct pnr_private_mount private_mount;
-	struct pnr_scratch scratch;
 	struct pnr_bench_progress progress;
 	pnr_deadline started, jobs_started, step_started;
 };
@@ -110,18 +109,25 @@ static int follow(struct session *session, struct pnr_program *fio, unsigned run
 	return r > 0 ? -EIO : r;
 }
 
-static int run_job(struct session *session, const struct pnr_workload *workload, unsigned runtime,
-		   struct pnr_sample *sample, struct pnr_error *err)
+static int run_step(struct session *session, const char *name, const struct pnr_workload *workload,
+		    unsigned runtime, struct pnr_sample *sample, struct pnr_error *err)
 {
 	const struct pnr_ctx *ctx = session->run->ctx;
 	PNR_AUTO(program) struct pnr_program fio = { 0 };
 	struct pnr_mount before = { 0 }, after = { 0 };
 	struct cpu_ticks start = read_cpu(ctx);
-	int r = pnr_private_mount_observe(&session->private_mount, &before, err);
+
+	session->progress.step = name;
+	session->step_started = pnr_now();
+	if (++session->progress.number == 2)
+		session->jobs_started = session->step_started;
+
+	int r = report_progress(session, 0, err)
+			?: pnr_private_mount_observe(&session->private_mount, &before, err);
 
 	if (r == 0)
-		r = pnr_fio_start(ctx, workload, session->scratch.path, session->scratch.size,
-				  runtime, &fio, err);
+		r = pnr_fio_start(ctx, workload, session->private_mount.scratch.path,
+				  session->run->request.size, runtime, &fio, err);
 	if (r == 0)
 		r = follow(session, &fio, runtime, &before, err);
 	pnr_fio_stop(&fio, pnr_ctx_deadline(ctx, STOP_MS));
@@ -136,19 +142,6 @@ static int run_job(struct session *session, const struct pnr_workload *workload,
 	sample->bytes_read = after.counters.bytes_read - before.counters.bytes_read;
 	sample->bytes_written = after.counters.bytes_written - before.counters.bytes_written;
 	return pnr_figures_parse(&fio.output, &sample->figures, err);
-}
-
-static int run_step(struct session *session, const char *name, const struct pnr_workload *workload,
-		    unsigned runtime, struct pnr_sample *sample, struct pnr_error *err)
-{
-	session->progress.step = name;
-	session->step_started = pnr_now();
-	if (++session->progress.number == 2)
-		session->jobs_started = session->step_started;
-
-	int r = report_progress(session, 0, err);
-
-	return r < 0 ? r : run_job(session, workload, runtime, sample, err);
 }
 
 static int measure_setup(struct session *session, size_t index, unsigned round,
@@ -171,40 +164,26 @@ static int measure_setup(struct session *session, size_t index, unsigned round,
 	return r;
 }
 
-static int measure_all(struct session *session, struct pnr_error *err)
+static int measure_all(struct pnr_run *run, struct pnr_error *err)
 {
-	struct pnr_run *run = session->run;
+	struct session session = { .run = run, .started = pnr_now() };
 	size_t count = run->setups.count;
 	unsigned rounds = run->request.repeat;
 	struct pnr_sample unused;
-	int r = pnr_private_mount_replace(&session->private_mount, &run->setups.items[0], err);
 
-	session->progress.steps = 1 + rounds * count * run->request.profile->count;
-	if (r == 0)
-		r = pnr_scratch_make(run->ctx, run->request.size, &session->scratch, err);
-	if (r == 0)
-		r = run_step(session, "creating the test files", &layout, 0, &unused, err);
+	session.progress.steps = 1 + rounds * count * run->request.profile->count;
+
+	int r = pnr_private_mount_enter(run->ctx, &run->setups.items[0], run->request.size,
+					&session.private_mount, err)
+			?: run_step(&session, "creating the test files", &layout, 0, &unused, err);
+
 	for (unsigned round = 0; round < rounds; round++)
 		for (size_t position = 0; r == 0 && position < count; position++)
-			r = measure_setup(session,
+			r = measure_setup(&session,
 					  pnr_setup_in_turn(count, rounds, round, position), round,
 					  err);
+	pnr_drop_private_mount(&session.private_mount);
 	return r;
-}
-
-static void clear_up(struct session *session)
-{
-	struct pnr_run *run = session->run;
-	struct pnr_error err;
-
-	if (!session->scratch.made)
-		return;
-	if ((!session->private_mount.mounted &&
-	     pnr_private_mount_replace(&session->private_mount, &run->setups.items[0], &err) < 0) ||
-	    pnr_scratch_remove(run->ctx, &session->scratch, &err) < 0)
-		pnr_log(run->ctx, LOG_WARNING,
-			"the directory %s is left on the share (%s); the next run removes it",
-			session->scratch.name, err.cause);
 }
 
 /* Everything that can refuse before a byte is written. */
@@ -219,7 +198,7 @@ static int prepare(struct pnr_run *run, struct pnr_error *err)
 		r = pnr_fail(err, EPERM, PNR_E_NOT_ROOT, "cannot start a benchmark",
 			     "it mounts the share, which only root may do", "run it as root");
 	r = r ?: pnr_fio_version(ctx, run->fio_version, sizeof(run->fio_version), err);
-	r = r ?: pnr_setups_plan(&node, &run->request, &run->target, &run->setups, err);
+	r = r ?: pnr_setups_plan(&node, run, err);
 	if (r == 0 && !run->request.force)
 		r = pnr_target_check_users(&node, &run->target, err);
 	/* Without a route, the result only lacks the adapter and the speed of the link. */
@@ -238,13 +217,8 @@ int pnr_bench_report(const struct pnr_ctx *ctx, const struct pnr_bench_request *
 	/* Each file holds a whole number of the largest blocks. */
 	run.request.size -= request->size % PNR_BENCH_MIN_SIZE;
 
-	int r = samples ? prepare(&run, err) : pnr_fail_memory(err);
-	struct session session = { .run = &run, .started = pnr_now() };
+	int r = samples ? prepare(&run, err) ?: measure_all(&run, err) : pnr_fail_memory(err);
 
-	r = r ?: pnr_private_mount_enter(ctx, &session.private_mount, err);
-	r = r ?: measure_all(&session, err);
-	clear_up(&session);
-	pnr_drop_private_mount(&session.private_mount);
 	if (r < 0)
 		return r;
 	*ret = pnr_run_describe(&run);

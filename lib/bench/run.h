@@ -73,8 +73,7 @@ int pnr_target_check_users(struct pnr_node *node, const struct pnr_target *targe
  * For temporary mounts this probes the server, fills in the target's address, and chooses an NFS
  * version that no other mount of that address has: they would share its connections.
  */
-int pnr_setups_plan(const struct pnr_node *node, const struct pnr_bench_request *request,
-		    struct pnr_target *target, struct pnr_setups *setups, struct pnr_error *err);
+int pnr_setups_plan(const struct pnr_node *node, struct pnr_run *run, struct pnr_error *err);
 /* Which of @count setups goes at @position in a round, so that none is always first or last. */
 size_t pnr_setup_in_turn(size_t count, unsigned rounds, unsigned round, size_t position);
 

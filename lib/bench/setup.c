@@ -81,17 +81,16 @@ static int reach_over(void *data, const struct pnr_storage *storage, struct pnr_
 }
 
 /* Returns 1 if RDMA is to be measured. TCP takes its place only where that was asked for. */
-static int reach_server(const struct pnr_ctx *ctx, bool comparing, const struct pnr_storage *share,
-			struct pnr_probed_share *found, struct pnr_setups *setups,
-			struct pnr_error *err)
+static int reach_server(struct pnr_run *run, struct pnr_probed_share *found, struct pnr_error *err)
 {
-	struct reach reach = { ctx, found };
-	struct pnr_attempts attempts = { reach_over, &reach, comparing,
+	const struct pnr_storage *share = &run->target.share;
+	struct reach reach = { run->ctx, found };
+	struct pnr_attempts attempts = { reach_over, &reach, run->request.kind == PNR_BENCH_COMPARE,
 					 share->prefer_rdma || share->transport == PNR_TCP };
 	struct pnr_error fault;
 	int r = pnr_try_transports(share, &attempts, &fault);
 
-	PNR_COPY(setups->without_rdma, attempts.rdma_error.cause);
+	PNR_COPY(run->setups.without_rdma, attempts.rdma_error.cause);
 	if (r == 0)
 		return reach.rdma;
 	return pnr_reword(
@@ -198,29 +197,17 @@ static void list_setups(enum pnr_bench_kind kind, const struct pnr_storage *shar
 	}
 }
 
-/* It comes last, so that it is recommended only if it beats every count of connections. */
-static void add_spread(struct pnr_setups *setups, const struct pnr_storage *share,
-		       const struct pnr_address_list *others)
+int pnr_setups_plan(const struct pnr_node *node, struct pnr_run *run, struct pnr_error *err)
 {
-	struct pnr_setup *setup = add_setup(setups, share, PNR_RDMA, 2 * (1 + others->count));
-
-	PNR_COPY(setup->name, PNR_FMT("spread-%u", setup->storage.nconnect));
-	setup->spread = others;
-}
-
-int pnr_setups_plan(const struct pnr_node *node, const struct pnr_bench_request *request,
-		    struct pnr_target *target, struct pnr_setups *setups, struct pnr_error *err)
-{
+	const struct pnr_bench_request *request = &run->request;
+	struct pnr_target *target = &run->target;
 	struct pnr_probed_share found = { 0 };
 
 	if (request->kind == PNR_BENCH_SINGLE && target->path[0])
-		return plan_live(request, target, setups, err);
+		return plan_live(request, target, &run->setups, err);
 
-	int r = apply_flags(request, &target->share, err);
+	int r = apply_flags(request, &target->share, err) ?: reach_server(run, &found, err);
 
-	if (r == 0)
-		r = reach_server(node->ctx, request->kind == PNR_BENCH_COMPARE, &target->share,
-				 &found, setups, err);
 	if (r < 0)
 		return r;
 
@@ -230,10 +217,16 @@ int pnr_setups_plan(const struct pnr_node *node, const struct pnr_bench_request 
 	PNR_COPY(target->address, found.endpoint.address);
 	PNR_COPY(share.server, found.endpoint.address);
 	share.ipv6 = found.endpoint.ipv6;
-	list_setups(request->kind, &share, r > 0, setups);
-	if (r > 0 && request->kind == PNR_BENCH_TUNE && target->proven.count)
-		add_spread(setups, &share, &target->proven);
-	return choose_version(node, target, found.version, setups, err);
+	list_setups(request->kind, &share, r > 0, &run->setups);
+	/* It comes last, so that it is recommended only if it beats every count of connections. */
+	if (r > 0 && request->kind == PNR_BENCH_TUNE && target->proven.count) {
+		struct pnr_setup *setup =
+			add_setup(&run->setups, &share, PNR_RDMA, 2 * (1 + target->proven.count));
+
+		PNR_COPY(setup->name, PNR_FMT("spread-%u", setup->storage.nconnect));
+		setup->spread = &target->proven;
+	}
+	return choose_version(node, target, found.version, &run->setups, err);
 }
 
 size_t pnr_setup_in_turn(size_t count, unsigned rounds, unsigned round, size_t position)

@@ -1,4 +1,4 @@
-#include "hook/await.h"
+#include "hook/hook.h"
 
 #include <sys/param.h>
 

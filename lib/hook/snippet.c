@@ -1,5 +1,4 @@
-#include "hook/snippet.h"
-
+/* Proxmox VE runs a guest's hook only from a storage's snippets; this one calls our program. */
 #include <fcntl.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
@@ -9,12 +8,14 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "config.h"
+#include "hook/hook.h"
 #include "host/share.h"
 #include "node/dependents.h"
 #include "pve-config/config.h"
 
 #define WAIT_MS 10000
-#define TEMP_FILE "." PNR_SNIPPET_NAME ".new"
+#define SNIPPET_NAME "pve-nfs-rdma-hook"
+#define TEMP_FILE "." SNIPPET_NAME ".new"
 #define VZDUMP_CONF "/etc/vzdump.conf"
 #define HOOK PNR_LIBEXECDIR "/hook"
 #define HEADING "#!/bin/sh\n# Written by 'pve-nfs-rdma hook install'."
@@ -33,11 +34,6 @@ struct job {
 	bool dry_run, changed;
 };
 
-static int fail_write(const struct job *job, int errnum, struct pnr_error *err)
-{
-	return pnr_fail_errno(err, errnum, WHAT(job));
-}
-
 static int refuse(const struct job *job, enum pnr_code code, const char *cause, const char *remedy,
 		  struct pnr_error *err)
 {
@@ -51,11 +47,10 @@ static int compare(const struct job *job, int folder, struct pnr_error *err)
 	PNR_AUTO(close) int fd = -1;
 	struct stat status;
 
-	if (fstatat(folder, PNR_SNIPPET_NAME, &status, AT_SYMLINK_NOFOLLOW) < 0)
-		return errno == ENOENT ? 0 : fail_write(job, errno, err);
+	if (fstatat(folder, SNIPPET_NAME, &status, AT_SYMLINK_NOFOLLOW) < 0)
+		return errno == ENOENT ? 0 : pnr_fail_errno(err, errno, WHAT(job));
 	if (S_ISREG(status.st_mode))
-		fd = openat(folder, PNR_SNIPPET_NAME,
-			    O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+		fd = openat(folder, SNIPPET_NAME, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
 	if (fd < 0 || pnr_fd_read(fd, 4096, &found) < 0 ||
 	    !pnr_after(pnr_text_string(&found), HEADING))
 		return refuse(job, PNR_E_FILE_IN_USE, "another file already has that name",
@@ -72,7 +67,7 @@ static int put(const struct job *job, int folder)
 	int fd = openat(folder, TEMP_FILE, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0755);
 	int r = fd < 0 ? -errno : pnr_fd_write(fd, job->script, strlen(job->script));
 
-	if (r == 0 && (fsync(fd) < 0 || renameat(folder, TEMP_FILE, folder, PNR_SNIPPET_NAME) < 0))
+	if (r == 0 && (fsync(fd) < 0 || renameat(folder, TEMP_FILE, folder, SNIPPET_NAME) < 0))
 		r = -errno;
 	if (r < 0)
 		unlinkat(folder, TEMP_FILE, 0);
@@ -112,18 +107,18 @@ static int change_in_child(void *data, struct pnr_error *err)
 			      "are never followed",
 			      "make it a real directory", err);
 
-	int r = folder < 0 ? fail_write(job, folder, err) : compare(job, folder, err);
+	int r = folder < 0 ? pnr_fail_errno(err, folder, WHAT(job)) : compare(job, folder, err);
 
 	if (r != 0)
 		return r < 0 ? r : 0;
 	if (job->dry_run)
-		r = job->script || faccessat(folder, PNR_SNIPPET_NAME, F_OK, 0) == 0 ? 0 : -errno;
+		r = job->script || faccessat(folder, SNIPPET_NAME, F_OK, 0) == 0 ? 0 : -errno;
 	else if (job->script)
 		r = put(job, folder);
-	else if (unlinkat(folder, PNR_SNIPPET_NAME, 0) < 0)
+	else if (unlinkat(folder, SNIPPET_NAME, 0) < 0)
 		r = -errno;
 	job->changed = r == 0;
-	return r < 0 && (job->script || r != -ENOENT) ? fail_write(job, r, err) : 0;
+	return r < 0 && (job->script || r != -ENOENT) ? pnr_fail_errno(err, r, WHAT(job)) : 0;
 }
 
 static int check_stanza(const struct pnr_config *config, const char *id, bool installing,
@@ -179,7 +174,7 @@ static int check_guests(struct pnr_node *node, const char *storage, const struct
 	PNR_EACH(guest, &node->guests)
 		PNR_EACH(volume, &guest->config)
 			if (volume->needed && pnr_equal(volume->storage, storage) &&
-			    pnr_equal(volume->name, "snippets/" PNR_SNIPPET_NAME))
+			    pnr_equal(volume->name, "snippets/" SNIPPET_NAME))
 				return refuse(
 					job, PNR_E_IN_USE,
 					PNR_FMT("the guest %u could not start without it",
@@ -206,9 +201,10 @@ static int check_backups(const struct pnr_ctx *ctx, const struct job *job, struc
 	return 0;
 }
 
-static int change(const struct pnr_ctx *ctx, const char *storage, const char *script, bool dry_run,
-		  json_object **ret, struct pnr_error *err)
+int pnr_snippet_change(const struct pnr_ctx *ctx, const char *storage, const unsigned *wait,
+		       bool dry_run, json_object **ret, struct pnr_error *err)
 {
+	const char *script = wait ? PNR_FMT(SCRIPT, *wait) : NULL;
 	PNR_AUTO(node) struct pnr_node node = { 0 };
 	struct job job = { .script = script, .dry_run = dry_run };
 	char folder[PATH_MAX];
@@ -219,7 +215,7 @@ static int change(const struct pnr_ctx *ctx, const char *storage, const char *sc
 		return r;
 	pnr_content_folder("snippets", pnr_stanza_get(stanza, "content-dirs"), folder,
 			   sizeof(folder));
-	job.file = PNR_FMT("%s/%s/" PNR_SNIPPET_NAME, pnr_stanza_get(stanza, "path"), folder);
+	job.file = PNR_FMT("%s/%s/" SNIPPET_NAME, pnr_stanza_get(stanza, "path"), folder);
 	locate(&node, stanza, folder, &job);
 	if (!script)
 		r = check_guests(&node, storage, &job, err) ?: check_backups(ctx, &job, err);
@@ -232,23 +228,9 @@ static int change(const struct pnr_ctx *ctx, const char *storage, const char *sc
 	pnr_json_set_bool(*ret, "ok", true);
 	pnr_json_set_bool(*ret, "changed", job.changed);
 	pnr_json_set_bool(*ret, "dry_run", dry_run);
-	pnr_json_set_string(*ret, "volume", PNR_FMT("%s:snippets/" PNR_SNIPPET_NAME, storage));
+	pnr_json_set_string(*ret, "volume", PNR_FMT("%s:snippets/" SNIPPET_NAME, storage));
 	pnr_json_set_string(*ret, "file", job.file);
+	if (wait)
+		pnr_json_set_int(*ret, "wait", *wait);
 	return 0;
-}
-
-int pnr_snippet_install(const struct pnr_ctx *ctx, const char *storage, unsigned wait_seconds,
-			bool dry_run, json_object **ret, struct pnr_error *err)
-{
-	int r = change(ctx, storage, PNR_FMT(SCRIPT, wait_seconds), dry_run, ret, err);
-
-	if (r == 0)
-		pnr_json_set_int(*ret, "wait", wait_seconds);
-	return r;
-}
-
-int pnr_snippet_remove(const struct pnr_ctx *ctx, const char *storage, bool dry_run,
-		       json_object **ret, struct pnr_error *err)
-{
-	return change(ctx, storage, NULL, dry_run, ret, err);
 }

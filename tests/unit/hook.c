@@ -1,4 +1,4 @@
-#include "hook/await.h"
+#include "hook/hook.h"
 #include "tests/unit/harness.h"
 
 static void write_node(void)

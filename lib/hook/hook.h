@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/ctx.h"
-#include "base/error.h"
+#include "base/json.h"
 
 #define PNR_HOOK_DEFAULT_WAIT 120 /* seconds */
 #define PNR_HOOK_MAX_WAIT 86400
@@ -17,3 +17,11 @@ int pnr_needs_of_backup(const struct pnr_ctx *ctx, const char *id, const char *p
 /* Looks at least once. Fails with the code "storage-unusable", and the cause. */
 int pnr_await_storage(const struct pnr_ctx *ctx, const char *id, pnr_deadline deadline,
 		      struct pnr_error *err);
+
+/*
+ * Installs the snippet that runs the hook with *@wait seconds, or removes it if @wait is NULL.
+ * Gives {ok, changed, dry_run, volume, file} and any wait. Someone else's file is left alone, and
+ * so is a snippet that a guest or vzdump.conf still names.
+ */
+int pnr_snippet_change(const struct pnr_ctx *ctx, const char *storage, const unsigned *wait,
+		       bool dry_run, json_object **ret, struct pnr_error *err);
