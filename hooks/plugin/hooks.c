@@ -1,20 +1,94 @@
 #include "hooks/plugin/hooks.h"
 
+#include <strings.h>
+
 #include "base/array.h"
 #include "base/cleanup.h"
-#include "change/add.h"
+#include "base/path.h"
 #include "change/phases.h"
 #include "cluster/generation.h"
-#include "cluster/mirror.h"
 #include "cluster/report.h"
 #include "fstab-gen/settings.h"
-#include "hooks/plugin/keys.h"
 #include "node/state-file.h"
 #include "scan/scan.h"
-#include "sync/standing.h"
 
+#define MOUNT_POINTS "/mnt"
+#define AS_ROOT "leave it out, or run 'pve-nfs-rdma add' with '--type " PNR_PLUGIN_TYPE "' as root"
 #define WHAT(call) PNR_FMT("cannot add the storage '%s'", (call)->id)
 #define EXPORTS_SHOWN_BYTES 300
+
+/* The type nfs gives its options to one mount. Ours go into fstab, which other programs obey. */
+static int check_options(const char *options, struct pnr_error *err)
+{
+	PNR_AUTO(free) char *copy = strdup(options);
+
+	if (!copy)
+		return pnr_fail_memory(err);
+	for (char *rest = pnr_options_tidy(copy), *option; (option = strsep(&rest, ","));) {
+		const char *name = PNR_FMT("%.*s", (int)strcspn(option, " ="), option);
+
+		if (strncasecmp(name, "x-", 2) == 0 || pnr_list_has("comment,helper,uhelper", name))
+			return pnr_refuse(err, "a mount option", option,
+					  "it is meant for a program on the node, and not for NFS",
+					  AS_ROOT);
+	}
+	return 0;
+}
+
+/* A mount point is write-protected, and whatever lies beneath it waits for the server at boot. */
+static int check_path(const char *path, struct pnr_error *err)
+{
+	struct pnr_storage storage;
+
+	if (pnr_storage_set_path(&storage, path, err) < 0)
+		return -EINVAL;
+	if (pnr_path_within(storage.path, MOUNT_POINTS) &&
+	    !pnr_path_within(MOUNT_POINTS "/pve", storage.path))
+		return 0;
+	return pnr_refuse(err, "a path", path,
+			  "it is not a directory of its own beneath " MOUNT_POINTS, AS_ROOT);
+}
+
+static int apply_key(const char *name, const char *value, pnr_pve_version version,
+		     struct pnr_request *request, struct pnr_error *err)
+{
+	const struct pnr_mirrored *mirrored = pnr_mirrored_find(name);
+
+	/* A newer Directory plugin has keys that are none of our business. */
+	if (!pnr_key_find(pnr_span_of(name)))
+		return 0;
+	if (pnr_setting_check(PNR_PLUGIN_TYPE, &(struct pnr_setting){ name, value }, version, err) <
+	    0)
+		return -EINVAL;
+	if (pnr_equal(name, "options") && check_options(value, err) < 0)
+		return -EINVAL;
+	if (pnr_equal(name, "server"))
+		return pnr_server_check_typed(value, err);
+	if (mirrored)
+		return pnr_request_set(request, mirrored->flag, *value ? value : mirrored->usual,
+				       err);
+	if (pnr_equal(name, "path"))
+		return check_path(value, err)
+			       ?: pnr_request_put(request, PNR_FLAG_PATH, value, err);
+	if (!pnr_equal(name, "export"))
+		pnr_json_set(request->keys, name, json_object_new_string(value));
+	return 0;
+}
+
+/* Checks what a user of the API has sent, who need not be root. The source is left to the caller.
+ */
+static int apply_keys(json_object *keys, pnr_pve_version version, struct pnr_request *request,
+		      struct pnr_error *err)
+{
+	int r = pnr_request_put(request, PNR_FLAG_TYPE, PNR_PLUGIN_TYPE, err);
+
+	request->keys = json_object_new_object();
+	if (!request->keys)
+		return pnr_fail_memory(err);
+	PNR_JSON_MEMBERS(key, keys)
+		r = r ?: apply_key(key.key, json_object_get_string(key.val), version, request, err);
+	return r;
+}
 
 static void list_exports(json_object *scan, struct pnr_text *ret)
 {
@@ -58,9 +132,10 @@ static int offer_exports(const struct hook_call *call, const struct pnr_request 
 }
 
 /* A node that still has another share under this ID would show that to Proxmox VE. */
-static int check_leftovers(const struct hook_call *call, const struct pnr_node *node,
-			   const struct pnr_storage *storage, struct pnr_error *err)
+static int check_leftovers(const struct hook_call *call, const struct pnr_storage *storage,
+			   struct pnr_error *err)
 {
+	const struct pnr_node *node = call->node;
 	const struct pnr_share *share = pnr_node_managed(node, call->id);
 	const char *own = share && share->line ? PNR_SOURCE(&share->storage) : "";
 	PNR_AUTO(json) json_object *reports = NULL;
@@ -119,46 +194,43 @@ static int find_source(const struct hook_call *call, struct pnr_request *request
 }
 
 /* What Proxmox VE adds has nothing of an earlier storage with that ID. */
-static int start_afresh(struct pnr_plan *plan, struct pnr_error *err)
+static int start_afresh(struct pnr_plan *plan)
 {
 	static const struct pnr_definition none;
 
 	if (plan->now.definition->state == PNR_DAMAGED)
-		return pnr_pass_on(err, EINVAL, &plan->now.definition->error);
+		return pnr_pass_on(plan->err, EINVAL, &plan->now.definition->error);
 	plan->now.definition = &none;
 	return 0;
 }
 
 int hook_add(const struct hook_call *call, struct pnr_error *err)
 {
-	static pnr_phase_fn *const phases[] = { start_afresh,
-						pnr_propose,
-						pnr_examine_mount,
-						pnr_converge,
-						pnr_prepare_for_stanza,
-						pnr_publish,
-						pnr_plan_apply,
-						pnr_remember,
-						NULL };
+	static pnr_plan_fn *const phases[] = { start_afresh,
+					       pnr_propose,
+					       pnr_examine_mount,
+					       pnr_converge,
+					       pnr_prepare_for_stanza,
+					       pnr_publish,
+					       pnr_plan_apply,
+					       pnr_remember,
+					       NULL };
 	const struct pnr_recipe recipe = { phases, pnr_add_result, PNR_FOR_EVERY_NODE,
 					   PNR_TRY_IF_USED, .converges = true };
 	PNR_AUTO(request) struct pnr_request *request = NULL;
-	PNR_AUTO(node) struct pnr_node node = { 0 };
 	PNR_AUTO(json) json_object *report = NULL, *given = json_object_new_object();
 	struct pnr_storage storage = { 0 };
-	int r = pnr_node_read(call->ctx, PNR_READ_USUAL, &node, err)
-			?: pnr_node_check_config(&node, err);
+	int r = pnr_request_new(call->id, NULL, &request, err);
 
 	/* A dialog may send an empty value for a field that was left alone. */
 	PNR_JSON_MEMBERS(key, call->keys)
 		if (*json_object_get_string(key.val))
 			pnr_json_set(given, key.key, json_object_get(key.val));
-	r = r ?: pnr_request_new(call->id, NULL, &request, err);
 	r = r ?: pnr_request_put(request, PNR_FLAG_PATH, PNR_FMT(PNR_DEFAULT_PATH, call->id), err);
 	r = r ?: pnr_request_put(request, PNR_FLAG_BOOT_WAIT, PNR_AUTOMATIC_BOOT_WAIT, err);
-	r = r ?: keys_apply(given, node.config.version, request, err);
+	r = r ?: apply_keys(given, call->node->config.version, request, err);
 	r = r ?: find_source(call, request, &storage, err);
-	r = r ?: check_leftovers(call, &node, &storage, err);
+	r = r ?: check_leftovers(call, &storage, err);
 	r = r ?: pnr_plan_run(call->ctx, request, &recipe, &report, err);
 	if (r == 0)
 		answer(call, call->keys, report);
@@ -196,20 +268,20 @@ static void repeat_deletions(const struct hook_call *call, json_object *entry,
 
 int hook_update(const struct hook_call *call, struct pnr_error *err)
 {
-	static pnr_phase_fn *const phases[] = { pnr_find_base, pnr_propose,
-						pnr_try,       pnr_prepare_for_stanza,
-						pnr_publish,   pnr_plan_apply,
-						NULL };
+	static pnr_plan_fn *const phases[] = { pnr_find_base, pnr_propose,
+					       pnr_try,	      pnr_prepare_for_stanza,
+					       pnr_publish,   pnr_plan_apply,
+					       NULL };
 	struct pnr_recipe recipe = { phases, pnr_add_result, PNR_FOR_CLUSTER, PNR_TRY_NOTHING };
 	PNR_AUTO(request) struct pnr_request *request = NULL;
-	PNR_AUTO(sync_view) struct pnr_sync_view view = { 0 };
-	int r = pnr_sync_view_read(call->ctx, &view, err);
+	PNR_AUTO(definitions) struct pnr_definitions definitions = { 0 };
+	int r = pnr_definitions_read(call->node, &definitions, err);
 
 	if (r < 0)
 		return r;
 
-	const struct pnr_definition *definition = pnr_definitions_find(&view.definitions, call->id);
-	PNR_AUTO(json) json_object *before = pnr_entry_of(&view.node.config, call->id);
+	const struct pnr_definition *definition = pnr_definitions_find(&definitions, call->id);
+	PNR_AUTO(json) json_object *before = pnr_entry_of(&call->node->config, call->id);
 
 	repeat_deletions(call, before, definition);
 
@@ -218,7 +290,7 @@ int hook_update(const struct hook_call *call, struct pnr_error *err)
 	json_object *changes = without_repeats(call->keys, entry, &definition->mount);
 
 	r = pnr_request_new(call->id, NULL, &request, err);
-	r = r ?: keys_apply(changes, view.node.config.version, request, err);
+	r = r ?: apply_keys(changes, call->node->config.version, request, err);
 	if (r == 0 && pnr_request_settings(request))
 		recipe.trial = PNR_TRY_IF_USED;
 	r = r ?: pnr_plan_run(call->ctx, request, &recipe, &report, err);
@@ -239,10 +311,6 @@ int hook_update_in_part(const struct hook_call *call, struct pnr_error *err)
 /* Our own remove holds the node's lock while it runs 'pvesm remove', so this must not need that. */
 int hook_delete(const struct hook_call *call, struct pnr_error *err)
 {
-	PNR_AUTO(node) struct pnr_node node = { 0 };
-
-	return pnr_node_read(call->ctx, PNR_READ_USUAL, &node, err)
-		       ?: pnr_node_check_config(&node, err)
-		       ?: pnr_definition_remove(call->ctx, call->id, &node.members, err)
- ?: pnr_generation_remove(call->ctx, call->id, err);
+	return pnr_definition_remove(call->ctx, call->id, &call->node->members, err)
+		       ?: pnr_generation_remove(call->ctx, call->id, err);
 }

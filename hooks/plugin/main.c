@@ -5,10 +5,9 @@
 
 #include "base/array.h"
 #include "base/cleanup.h"
+#include "base/escape.h"
 #include "base/file.h"
-#include "base/storage.h"
 #include "hooks/plugin/hooks.h"
-#include "hooks/plugin/keys.h"
 
 /* pveproxy gives up on a request after 30 s, of which 10 s can go into waiting for the lock. */
 #define WORK_MS 15000
@@ -31,11 +30,28 @@ static int write_result(int fd, json_object *result)
 	return dprintf(fd, "%s\n", pnr_json_format(result)) < 0 ? EX_IOERR : EX_OK;
 }
 
+/* Reads KEY=VALUE words into the object @keys. */
+static int read_keys(char *const words[], json_object *keys, struct pnr_error *err)
+{
+	for (; *words; words++) {
+		const char *value = strchr(*words, '=');
+
+		if (!value || !pnr_is_printable(*words))
+			return pnr_refuse(err, "a setting", *words,
+					  "it is not KEY=VALUE in UTF-8 without control characters",
+					  "give plain text on one line");
+		pnr_json_set(keys, PNR_FMT("%.*s", (int)(value - *words), *words),
+			     json_object_new_string(value + 1));
+	}
+	return 0;
+}
+
 static int work(const struct hook *hook, char *const words[], int output)
 {
 	PNR_AUTO(ctx) struct pnr_ctx *ctx = NULL;
 	PNR_AUTO(json)
 	json_object *keys = json_object_new_object(), *result = json_object_new_object();
+	PNR_AUTO(node) struct pnr_node node = { 0 };
 	struct pnr_storage storage;
 	struct pnr_error err;
 
@@ -43,8 +59,10 @@ static int work(const struct hook *hook, char *const words[], int output)
 		return EX_OSERR;
 	ctx->end = pnr_deadline_in(WORK_MS);
 	if (pnr_storage_set_id(&storage, words[0], &err) < 0 ||
-	    keys_read(words + 1, keys, &err) < 0 ||
-	    hook->run(&(struct hook_call){ ctx, words[0], keys, result }, &err) < 0) {
+	    read_keys(words + 1, keys, &err) < 0 ||
+	    pnr_node_read(ctx, PNR_READ_USUAL, &node, &err) < 0 ||
+	    pnr_node_check_config(&node, &err) < 0 ||
+	    hook->run(&(struct hook_call){ ctx, &node, words[0], keys, result }, &err) < 0) {
 		if (pnr_ctx_has_ended(ctx))
 			pnr_reword(&err, EIO, &err, err.what, err.cause,
 				   PNR_FMT("%s%sProxmox VE leaves little time for this, "

@@ -1,19 +1,16 @@
 /* The probe is asked first. Where the answer does not count, the kernel is. */
-#include "base/cleanup.h"
-#include "change/marker.h"
-#include "change/phases.h"
-#include "change/steps.h"
+#include "change/internal.h"
+
 #include "host/module.h"
 #include "host/share.h"
-#include "node/live.h"
 #include "node/transport.h"
 
 #define PROBE_MS 10000
 
 static int load_module(const struct pnr_plan *plan, struct pnr_error *err)
 {
-	return pnr_request_has(plan->request, PNR_FLAG_DRY_RUN) ? pnr_module_check(plan->ctx, err)
-								: pnr_module_load(plan->ctx, err);
+	return pnr_plan_has(plan, PNR_FLAG_DRY_RUN) ? pnr_module_check(plan->ctx, err)
+						    : pnr_module_load(plan->ctx, err);
 }
 
 /* Whether the storage has been mounted from this source before, on this node or by definition. */
@@ -45,7 +42,7 @@ static int take_answer(struct pnr_plan *plan, struct pnr_storage *storage,
 	storage->ipv6 = share->endpoint.ipv6;
 	/* A line forgets --ignore-probe once the probe passes on the transport that is wanted. */
 	if (!share->squashed && (storage->transport == PNR_RDMA || !storage->prefer_rdma))
-		storage->ignore_probe = pnr_request_has(plan->request, PNR_FLAG_IGNORE_PROBE);
+		storage->ignore_probe = pnr_plan_has(plan, PNR_FLAG_IGNORE_PROBE);
 	if (share->read_only && !pnr_storage_is_read_only(storage))
 		PNR_COPY(storage->options,
 			 storage->options[0] ? PNR_FMT("ro,%s", storage->options) : "ro");
@@ -79,7 +76,7 @@ static int ask_kernel(struct pnr_plan *plan, struct pnr_storage *storage, struct
 	storage->ipv6 = strchr(address, ':');
 	if (r < 0 || (storage->version != PNR_NFS_ANY && !storage->prefer_rdma))
 		return r;
-	if (!pnr_request_has(plan->request, PNR_FLAG_DRY_RUN))
+	if (!pnr_plan_has(plan, PNR_FLAG_DRY_RUN))
 		return pnr_trial_mount(plan, storage, err);
 	pnr_plan_warn(
 		plan,
@@ -132,19 +129,19 @@ static int probe_over(void *data, const struct pnr_storage *asked, struct pnr_er
 	if (r < 0)
 		return r;
 	if (probed < 0)
-		pnr_plan_warn(plan, PNR_FMT("the probe failed%s, so the kernel decides: %s: %s",
-					    pnr_probe_failed_locally(&fault) ? " on this node" : "",
-					    fault.what, fault.cause));
+		pnr_plan_warn(plan, "the probe failed%s, so the kernel decides: %s: %s",
+			      pnr_probe_failed_locally(&fault) ? " on this node" : "", fault.what,
+			      fault.cause);
 	plan->want.storage = storage;
 	return 0;
 }
 
-int pnr_ask_server(struct pnr_plan *plan, struct pnr_error *err)
+int pnr_ask_server(struct pnr_plan *plan)
 {
 	struct pnr_storage *storage = &plan->want.storage;
 	const struct pnr_mount *mount = plan->now.mount;
 
-	storage->ignore_probe |= pnr_request_has(plan->request, PNR_FLAG_IGNORE_PROBE);
+	storage->ignore_probe |= pnr_plan_has(plan, PNR_FLAG_IGNORE_PROBE);
 	if (plan->ctx->offline) {
 		if (storage->version == PNR_NFS_ANY)
 			storage->version = PNR_NFS_4_2;
@@ -157,10 +154,10 @@ int pnr_ask_server(struct pnr_plan *plan, struct pnr_error *err)
 	pnr_log(plan->ctx, LOG_INFO, "probe %s", PNR_SOURCE(storage));
 
 	struct pnr_attempts attempts = { probe_over, plan, .may_use_tcp = storage->prefer_rdma };
-	int r = pnr_try_transports(storage, &attempts, err);
+	int r = pnr_try_transports(storage, &attempts, plan->err);
 
 	if (attempts.rdma_error.code[0])
-		pnr_plan_warn(plan, PNR_FMT("falling back to TCP: %s: %s", attempts.rdma_error.what,
-					    attempts.rdma_error.cause));
+		pnr_plan_warn(plan, "falling back to TCP: %s: %s", attempts.rdma_error.what,
+			      attempts.rdma_error.cause);
 	return r;
 }

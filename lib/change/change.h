@@ -5,6 +5,10 @@
 
 #include "change/plan.h"
 
+/* Checks the request's stanza flags against a version of Proxmox VE. */
+int pnr_validate_stanza_flags(const struct pnr_request *request, pnr_pve_version version,
+			      struct pnr_error *err);
+
 int pnr_add_report(const struct pnr_ctx *ctx, const struct pnr_request *request, json_object **ret,
 		   struct pnr_error *err);
 /* The same, but what is given holds for every node. The others have yet to follow. */

@@ -1,19 +1,11 @@
 /* What this node must do to match a storage. */
-#include "base/cleanup.h"
-#include "change/add.h"
-#include "change/desired.h"
-#include "change/marker.h"
-#include "change/phases.h"
-#include "change/standby.h"
-#include "change/steps.h"
-#include "change/validate.h"
+#include "change/internal.h"
+
 #include "cluster/report.h"
-#include "node/live.h"
-#include "node/stanza.h"
 
 /* A share that is stale, or has been refused for lack of its marker, may come right on a new mount.
  */
-static int examine_share(struct pnr_plan *plan, struct pnr_error *err)
+static int examine_share(struct pnr_plan *plan)
 {
 	bool is_leaving = plan->want.differences.length, is_idle = pnr_is_idle(&plan->now.activity);
 	struct pnr_share_check check = { 0 };
@@ -21,7 +13,7 @@ static int examine_share(struct pnr_plan *plan, struct pnr_error *err)
 	if (is_leaving && is_idle && !plan->want.adopting)
 		return 0;
 
-	int r = pnr_plan_check_share(plan, plan->want.storage.path, &check, err);
+	int r = pnr_plan_check_share(plan, plan->want.storage.path, &check);
 	bool answers = r == 0 && !check.error;
 	bool misses = answers && pnr_plan_misses_data(plan, &check);
 
@@ -32,7 +24,7 @@ static int examine_share(struct pnr_plan *plan, struct pnr_error *err)
 	if (is_leaving || r < 0)
 		return is_leaving ? 0 : r;
 
-	bool refuses = misses && !pnr_request_has(plan->request, PNR_FLAG_ACCEPT_SHARE);
+	bool refuses = misses && !pnr_plan_has(plan, PNR_FLAG_ACCEPT_SHARE);
 	bool was_refused = (!plan->now.marked || plan->now.is_unproven) && plan->now.is_barred;
 
 	if (check.error || (is_idle && (was_refused || (refuses && check.empty))))
@@ -40,11 +32,11 @@ static int examine_share(struct pnr_plan *plan, struct pnr_error *err)
 			      check.error ? strerror(check.error)
 					  : "the share is not known to be the storage's data");
 	else if (refuses)
-		return pnr_marker_refuse(plan, &check, err);
+		return pnr_marker_refuse(plan, &check);
 	return 0;
 }
 
-int pnr_examine_mount(struct pnr_plan *plan, struct pnr_error *err)
+int pnr_examine_mount(struct pnr_plan *plan)
 {
 	if (plan->ctx->offline || plan->want.kind != PNR_MANAGED || pnr_plan_leaves_trial(plan))
 		return 0;
@@ -55,7 +47,7 @@ int pnr_examine_mount(struct pnr_plan *plan, struct pnr_error *err)
 	pnr_live_remount_reasons(plan->ctx, &plan->node->mounts, &plan->want.storage,
 				 plan->now.mount, &plan->want.differences);
 
-	int r = examine_share(plan, err);
+	int r = examine_share(plan);
 
 	if (plan->want.differences.length)
 		plan->want.mount_action = pnr_is_idle(&plan->now.activity) && !plan->want.adopting
@@ -69,14 +61,19 @@ static void plan_files(struct pnr_plan *plan)
 {
 	pnr_step_mount_point(plan);
 
-	bool changed = pnr_step_ordering(plan);
+	size_t before = plan->steps.count;
 
-	changed |= pnr_step_fstab(plan);
-	changed |= pnr_step_units(plan);
-	if (!plan->ctx->offline && (changed || !plan->now.ordering_is_loaded))
-		pnr_step_reload(plan, changed ? NULL
-					      : "systemd has not loaded the drop-in that makes "
-						"guests wait for the mount");
+	pnr_step_ordering(plan);
+	pnr_step_fstab(plan);
+	pnr_step_units(plan);
+
+	bool has_changed = plan->steps.count > before;
+
+	if (plan->ctx->offline || (!has_changed && plan->now.ordering_is_loaded))
+		return;
+	pnr_step_reload(plan);
+	if (!has_changed)
+		pnr_plan_drift(plan, "systemd has not loaded " PNR_OWN_DROP_IN_NAME);
 }
 
 static void plan_share(struct pnr_plan *plan, bool will_mount)
@@ -87,7 +84,7 @@ static void plan_share(struct pnr_plan *plan, bool will_mount)
 	/* Without the probe, only a real write shows that large frames pass. */
 	bool unproved = pnr_asks_more_of_server(plan) ||
 			(plan->want.storage.ignore_probe && pnr_fstab_changes(plan));
-	bool accepts = pnr_request_has(plan->request, PNR_FLAG_ACCEPT_SHARE);
+	bool accepts = pnr_plan_has(plan, PNR_FLAG_ACCEPT_SHARE);
 	bool verifies = will_mount || (plan->want.mount_action == PNR_LEAVE &&
 				       (unfinished || unproved || plan->now.is_unproven ||
 					(accepts && !plan->now.marked)));
@@ -96,7 +93,7 @@ static void plan_share(struct pnr_plan *plan, bool will_mount)
 		pnr_step_verify(plan);
 	if (will_mount)
 		pnr_step_standbys(plan);
-	if (pnr_storage_is_read_only(&plan->want.storage))
+	if (pnr_plan_is_read_only(plan))
 		return;
 	if (verifies && accepts)
 		pnr_step_mark(plan);
@@ -113,9 +110,8 @@ static bool needs_trial(const struct pnr_plan *plan)
 	const struct pnr_storage *storage = &plan->want.storage;
 
 	if (plan->want.mount_action == PNR_POSTPONE)
-		return pnr_fstab_changes(plan) ||
-		       (pnr_request_has(plan->request, PNR_FLAG_ACCEPT_SHARE) &&
-			(!plan->now.marked || plan->now.is_unproven));
+		return pnr_fstab_changes(plan) || (pnr_plan_has(plan, PNR_FLAG_ACCEPT_SHARE) &&
+						   (!plan->now.marked || plan->now.is_unproven));
 	return plan->want.mount_action == PNR_REMOUNT && pnr_plan_holds_data(plan) &&
 	       (pnr_stanza_is_ours(plan->now.stanza) || plan->now.generation.name[0]) &&
 	       !pnr_storage_is_read_only(storage) &&
@@ -154,58 +150,52 @@ static int note_trial(struct pnr_definition *definition, const void *data, struc
 	(void)err;
 	if (definition->is_untried && definition->revision == plan->now.definition->revision &&
 	    !pnr_request_settings(plan->request) &&
-	    !pnr_definition_exception(definition, plan->node->members.self)->own)
+	    !pnr_definition_exception(definition, plan->self)->own)
 		definition->mount = plan->want.storage;
 	definition->is_untried = false;
 	return 0;
 }
 
-static int end_trial(struct pnr_plan *plan, struct pnr_error *err)
+static int end_trial(struct pnr_plan *plan)
 {
-	int r = pnr_storage_is_read_only(&plan->want.storage)
-			? 0
-			: pnr_marker_make(plan, err) ?: pnr_plan_start_generation(plan, err);
+	int r = pnr_plan_is_read_only(plan) ? 0 : pnr_marker_start(plan);
 
-	return r ?: pnr_definition_update(plan->ctx, plan->request->id, note_trial, plan, err);
+	return r ?: pnr_definition_update(plan->ctx, plan->id, note_trial, plan, plan->err);
 }
 
-int pnr_converge(struct pnr_plan *plan, struct pnr_error *err)
+int pnr_converge(struct pnr_plan *plan)
 {
-	static const struct pnr_action marking = { PNR_DO_MARK, end_trial, pnr_marker_undo };
-
 	if (plan->want.kind == PNR_PVE_NFS)
-		return pnr_add_pve_nfs(plan, err);
+		return pnr_add_pve_nfs(plan);
 	if (pnr_plan_leaves_trial(plan))
 		return 0;
 	pnr_converge_steps(plan);
 	pnr_add_warnings(plan);
 	if (plan->now.definition->is_untried && !plan->ctx->offline)
-		pnr_plan_step(plan, &marking, "mark the share, which no node has mounted before",
-			      NULL);
+		pnr_plan_step(plan, PNR_DO_MARK, end_trial, pnr_marker_undo,
+			      "mark the share, which no node has mounted before");
 	return 0;
 }
 
-int pnr_remember(struct pnr_plan *plan, struct pnr_error *err)
+int pnr_remember(struct pnr_plan *plan)
 {
-	const char *id = plan->want.storage.id;
 	struct pnr_trust trust;
 
-	(void)err;
 	if (plan->ctx->offline || plan->want.kind != PNR_MANAGED || pnr_plan_leaves_trial(plan) ||
-	    pnr_request_has(plan->request, PNR_FLAG_DRY_RUN))
+	    pnr_plan_has(plan, PNR_FLAG_DRY_RUN))
 		return 0;
-	if (pnr_trust_load(plan->ctx, id, &trust) && pnr_fstab_changes(plan)) {
+	if (pnr_trust_load(plan->ctx, plan->id, &trust) && pnr_fstab_changes(plan)) {
 		trust.line = PNR_LINE_HASH(&plan->want.storage);
-		pnr_trust_save(plan->ctx, id, &trust);
+		pnr_trust_save(plan->ctx, plan->id, &trust);
 	}
 	if (plan->now.definition->state != PNR_DEFINED && !plan->want.registering &&
 	    pnr_fstab_changes(plan))
-		pnr_report_note_mount(plan->node, id, &plan->want.storage);
+		pnr_report_note_mount(plan->node, plan->id, &plan->want.storage);
 	if (plan->done.has_marked || (plan->done.has_mounted && plan->now.marked))
-		pnr_guard_record_marker(plan->ctx, id, pnr_plan_base(plan));
+		pnr_guard_record_marker(plan->ctx, plan->id, pnr_plan_base(plan));
 	/* The keeper must not miss a stanza that Proxmox VE has yet to write. */
 	if (plan->want.registering || (plan->node->has_config && !plan->now.stanza))
-		pnr_guard_record_registered(plan->ctx, id,
+		pnr_guard_record_registered(plan->ctx, plan->id,
 					    plan->now.stanza || plan->done.has_registered, NULL);
 	return 0;
 }

@@ -2,22 +2,10 @@
 
 #include <inttypes.h>
 
-#include "base/array.h"
-#include "base/cleanup.h"
 #include "base/path.h"
-#include "change/phases.h"
-#include "change/desired.h"
-#include "change/marker.h"
-#include "cluster/mirror.h"
-#include "node/live.h"
-#include "node/stanza.h"
+#include "change/internal.h"
 
 #define SYSTEMD_MS 3000
-
-static void note(struct pnr_plan *plan, const char *text)
-{
-	pnr_json_append(plan->drift, pnr_json_text(text));
-}
 
 /* add would edit all of storage.cfg to find this out, which is too slow to do for each storage. */
 static void compare_stanzas(struct pnr_plan *plan)
@@ -28,19 +16,21 @@ static void compare_stanzas(struct pnr_plan *plan)
 
 	if (stanza && (stanza->broken || share->use.id_is_taken ||
 		       !pnr_path_within(pnr_stanza_get(stanza, "path"), share->storage.path)))
-		return note(plan, "storage.cfg has another storage of that ID");
+		return pnr_plan_drift(plan, "storage.cfg has another storage of that ID");
 	if (stanza && !pnr_stanza_is_ours(stanza))
-		return note(plan, "its entry in storage.cfg does not use the guard link yet");
+		return pnr_plan_drift(plan,
+				      "its entry in storage.cfg does not use the guard link yet");
 	if (!stanza)
 		return;
 	if (pnr_storage_is_read_only(&share->storage) &&
 	    !pnr_stanza_says(stanza, "create-subdirs", "0"))
-		note(plan, "the stanza lets Proxmox VE create directories on a read-only share");
+		pnr_plan_drift(
+			plan, "the stanza lets Proxmox VE create directories on a read-only share");
 	PNR_EACH(inner, &share->dependents.storages)
 		if (pnr_guard_for_inner(plan, *inner, stanza, buffer))
-			note(plan,
-			     PNR_FMT("the storage '%s' lies on this share without its guard link",
-				     (*inner)->id));
+			pnr_plan_drift(plan, PNR_FMT("the storage '%s' lies on this share without "
+						     "its guard link",
+						     (*inner)->id));
 }
 
 static void compare_mount(struct pnr_plan *plan, const struct pnr_check *check)
@@ -51,26 +41,26 @@ static void compare_mount(struct pnr_plan *plan, const struct pnr_check *check)
 	/* The keeper cannot miss a marker that it never saw, as on a node made from an image. */
 	if (check->result == 0 && !check->job.found.error && !check->job.found.marked &&
 	    !check->had_marker && pnr_marker_is_required(plan))
-		note(plan, "the share lacks the storage's marker directory");
+		pnr_plan_drift(plan, "the share lacks the storage's marker directory");
 	if (share->mount && !pnr_live_change_is_pending(plan->ctx, &share->storage, share->mount))
 		pnr_live_remount_reasons(plan->ctx, &plan->node->mounts, &share->storage,
 					 share->mount, differences);
 	if (differences->length)
-		note(plan, PNR_FMT("on the live mount %s", differences->data));
+		pnr_plan_drift(plan, PNR_FMT("on the live mount %s", differences->data));
 }
 
 static const char *find_drift(struct pnr_plan *plan, const struct pnr_share_verdict *verdict)
 {
 	const struct pnr_keeper_state *kept = &verdict->keeper;
-	struct pnr_error fault = verdict->share->error;
+	const struct pnr_error *fault = plan->err;
 
 	if (!plan->now.line)
 		return "stopped";
-	if (fault.code[0] || pnr_plan_observe(plan, &fault) < 0) {
-		note(plan, PNR_FMT("%s: %s", fault.what, fault.cause));
-		return kept->is_current			     ? "running"
-		       : PNR_ERROR_IS(&fault, PNR_E_SYSTEMD) ? "unknown"
-							     : "stopped";
+	if (fault->code[0] || pnr_plan_observe(plan) < 0) {
+		pnr_plan_drift(plan, PNR_FMT("%s: %s", fault->what, fault->cause));
+		return kept->is_current			    ? "running"
+		       : PNR_ERROR_IS(fault, PNR_E_SYSTEMD) ? "unknown"
+							    : "stopped";
 	}
 	pnr_resolve_boot_wait(plan, plan->now.stanza);
 	pnr_converge_steps(plan);
@@ -79,10 +69,10 @@ static const char *find_drift(struct pnr_plan *plan, const struct pnr_share_verd
 	if (!plan->now.keeper.running)
 		return "stopped";
 	if (pnr_keeper_is_stuck(kept))
-		note(plan,
-		     PNR_FMT("the keeper is stuck: its state is %" PRId64 " s old", kept->age));
+		pnr_plan_drift(plan, PNR_FMT("the keeper is stuck: its state is %" PRId64 " s old",
+					     kept->age));
 	else if (kept->is_current && kept->health.fault == PNR_FAULT_UNCHECKED)
-		note(plan, kept->health.cause);
+		pnr_plan_drift(plan, kept->health.cause);
 	else
 		return "running";
 	return "stuck";
@@ -93,19 +83,22 @@ static void compare_mirror(struct pnr_plan *plan, const struct pnr_definition *d
 	if (!pnr_stanza_is(plan->now.stanza, PNR_PLUGIN_TYPE) || definition->is_ahead)
 		return;
 
-	PNR_AUTO(json) json_object *entry = pnr_entry_of(&plan->node->config, plan->request->id);
+	PNR_AUTO(json) json_object *entry = pnr_entry_of(&plan->node->config, plan->id);
 	PNR_AUTO(json)
 	json_object *changes = pnr_mirror_changes(entry, &definition->mount);
 
 	if (definition->state == PNR_UNDEFINED || definition->state == PNR_GONE)
-		note(plan, "the cluster has no definition of it, so no other node follows, and an "
-			   "erased stanza is lost");
+		pnr_plan_drift(
+			plan,
+			"the cluster has no definition of it, so no other node follows, and an "
+			"erased stanza is lost");
 	PNR_JSON_MEMBERS(change, changes) {
 		const char *wanted = json_object_get_string(change.val);
 
-		note(plan, PNR_FMT("the stanza does not show the cluster's definition: its %s "
-				   "should be %s",
-				   change.key, *wanted ? wanted : "left out"));
+		pnr_plan_drift(plan,
+			       PNR_FMT("the stanza does not show the cluster's definition: its %s "
+				       "should be %s",
+				       change.key, *wanted ? wanted : "left out"));
 	}
 }
 
@@ -113,8 +106,7 @@ static void compare_mirror(struct pnr_plan *plan, const struct pnr_definition *d
 static json_object *compare_definition(struct pnr_plan *plan,
 				       const struct pnr_definition *definition)
 {
-	const char *self = plan->node->members.self;
-	const struct pnr_storage wanted = pnr_definition_mount_for(definition, self);
+	const struct pnr_storage wanted = pnr_definition_mount_for(definition, plan->self);
 	json_object *differences =
 		definition->state == PNR_DEFINED && plan->now.line
 			? pnr_storage_describe(&plan->now.share->storage, &wanted)
@@ -122,15 +114,17 @@ static json_object *compare_definition(struct pnr_plan *plan,
 	json_object *report = json_object_new_object();
 
 	if (definition->state == PNR_DAMAGED)
-		note(plan, PNR_FMT("%s: %s", definition->error.what, definition->error.cause));
+		pnr_plan_drift(plan,
+			       PNR_FMT("%s: %s", definition->error.what, definition->error.cause));
 	if (differences)
-		note(plan, PNR_FMT("fstab does not follow the cluster's definition: %s",
-				   json_object_get_string(differences)));
+		pnr_plan_drift(plan, PNR_FMT("fstab does not follow the cluster's definition: %s",
+					     json_object_get_string(differences)));
 	pnr_json_set_string(report, "state", pnr_definition_state(definition));
 	pnr_json_set(report, "differences", differences);
-	pnr_json_set(report, "exception", pnr_definition_describe_exception(definition, self));
+	pnr_json_set(report, "exception",
+		     pnr_definition_describe_exception(definition, plan->self));
 	pnr_json_set_bool(report, "left_out",
-			  pnr_definition_exception(definition, self)->part == PNR_STAYS_OUT);
+			  pnr_definition_exception(definition, plan->self)->part == PNR_STAYS_OUT);
 	return report;
 }
 
@@ -161,7 +155,8 @@ void pnr_drift_find(struct pnr_node *node, const struct pnr_definitions *definit
 	const struct pnr_share *share = verdict->share;
 	const struct pnr_definition *definition = pnr_definitions_find(definitions, share->name);
 	struct pnr_request request = { (char *)share->name };
-	PNR_AUTO(plan) struct pnr_plan plan = pnr_plan_for(node, &request);
+	struct pnr_error fault = share->error;
+	PNR_AUTO(plan) struct pnr_plan plan = pnr_plan_for(node, &request, &fault);
 
 	plan.systemd_ms = SYSTEMD_MS;
 	plan.now.definition = definition;

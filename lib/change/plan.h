@@ -23,20 +23,26 @@ enum pnr_action_kind {
 
 const char *pnr_action_name(enum pnr_action_kind kind);
 
-struct pnr_action {
-	enum pnr_action_kind kind;
-	int (*apply)(struct pnr_plan *plan, struct pnr_error *err);
-	/* Optional. It is also called after its own apply() has failed. */
-	int (*undo)(struct pnr_plan *plan, struct pnr_error *err);
+/* A phase, a check, or one direction of a step. It fails with the plan's error. */
+typedef int pnr_plan_fn(struct pnr_plan *plan);
+
+/* The drop-ins are those of enum pnr_kept_side, and then our own. */
+enum {
+	PNR_OWN_DROP_IN = PNR_KEPT_SIDES,
+	PNR_DROP_INS
+};
+
+#define PNR_OWN_DROP_IN_NAME "the drop-in that makes guests wait for the mount"
+
+struct pnr_drop_in {
+	char path[1024];
+	struct pnr_text now, wanted;
 };
 
 struct pnr_step {
-	const struct pnr_action *action;
+	pnr_plan_fn *apply, *undo;
 	json_object *report;
-	struct pnr_file_edit {
-		char path[PATH_MAX];
-		struct pnr_text before, after;
-	} file; /* only of a step that replaces a file */
+	const struct pnr_drop_in *drop_in; /* only of a step that writes one */
 };
 
 /* Whose settings a change is for. */
@@ -68,7 +74,6 @@ struct pnr_facts {
 	const struct pnr_mount *mount;
 	const struct pnr_share *share; /* for its dependents */
 	struct pnr_activity activity;
-	struct pnr_text ordering, kept_ordering[PNR_KEPT_SIDES];
 	struct pnr_underlying_dir underlying;
 	enum pnr_guard_state link;
 	bool link_is_right;
@@ -93,10 +98,9 @@ struct pnr_desired {
 	struct pnr_storage storage;
 	struct pnr_storage cluster; /* the same, without this node's exception */
 	pnr_settings changes;	    /* those that were given, or differ from the base */
-	struct pnr_text together;   /* other storages that must change alike, joined by commas */
+	json_object *together;	    /* an array of the other storages that must change alike */
 	bool needs_server;
 	struct pnr_endpoint endpoint;
-	char ordering_file[PATH_MAX];
 	struct pnr_text kept_ordering[PNR_KEPT_SIDES]; /* what those drop-ins must hold, at least */
 	struct pnr_text config_text;
 	struct pnr_config config;	 /* storage.cfg as it would be */
@@ -139,6 +143,8 @@ struct pnr_plan {
 	const struct pnr_ctx *ctx;
 	struct pnr_node *node;
 	const struct pnr_request *request;
+	const char *id, *self; /* of the storage, and the name of this node */
+	struct pnr_error *err; /* never NULL; it means something only after a failure */
 	enum pnr_scope scope;
 	enum pnr_trial trial;
 	bool converges; /* the steps give this node the storage */
@@ -147,6 +153,7 @@ struct pnr_plan {
 
 	struct pnr_facts now;
 	struct pnr_desired want;
+	struct pnr_drop_in drop_ins[PNR_DROP_INS];
 	struct {
 		struct pnr_step *items;
 		size_t count;
@@ -159,7 +166,8 @@ struct pnr_plan {
 	json_object *drift, *warnings;	    /* arrays of text */
 };
 
-struct pnr_plan pnr_plan_for(struct pnr_node *node, const struct pnr_request *request);
+struct pnr_plan pnr_plan_for(struct pnr_node *node, const struct pnr_request *request,
+			     struct pnr_error *err);
 void pnr_drop_plan(struct pnr_plan *plan);
 
 /* The first part of a refusal. */
@@ -168,12 +176,22 @@ void pnr_drop_plan(struct pnr_plan *plan);
 		(plan)->removing    ? "remove"                                                     \
 		: (plan)->converges ? "add"                                                        \
 				    : "change",                                                    \
-		(plan)->request->id)
+		(plan)->id)
 
-/* This node's name. */
-static inline const char *pnr_plan_self(const struct pnr_plan *plan)
+static inline int pnr_plan_refuse(const struct pnr_plan *plan, int errnum, enum pnr_code code,
+				  const char *cause, const char *remedy)
 {
-	return plan->node->members.self;
+	return pnr_fail(plan->err, errnum, code, PNR_PLAN_WHAT(plan), cause, remedy);
+}
+
+static inline bool pnr_plan_has(const struct pnr_plan *plan, enum pnr_flag flag)
+{
+	return pnr_request_has(plan->request, flag);
+}
+
+static inline bool pnr_plan_is_read_only(const struct pnr_plan *plan)
+{
+	return pnr_storage_is_read_only(&plan->want.storage);
 }
 
 /* The type of the desired stanza. */
@@ -200,11 +218,9 @@ static inline pnr_settings pnr_plan_shared_changes(const struct pnr_plan *plan)
 	return plan->scope == PNR_FOR_CLUSTER ? plan->want.changes & shared : 0;
 }
 
-typedef int pnr_phase_fn(struct pnr_plan *plan, struct pnr_error *err);
-
 /* What the caller decides. The last three start the plan's members of those names. */
 struct pnr_recipe {
-	pnr_phase_fn *const *phases; /* up to a NULL */
+	pnr_plan_fn *const *phases; /* up to a NULL */
 	json_object *(*result)(struct pnr_plan *plan);
 	enum pnr_scope scope;
 	enum pnr_trial trial;
@@ -214,25 +230,28 @@ struct pnr_recipe {
 /* Locks the node, reads it and the cluster's files, and follows @recipe. */
 int pnr_plan_run(const struct pnr_ctx *ctx, const struct pnr_request *request,
 		 const struct pnr_recipe *recipe, json_object **ret, struct pnr_error *err);
-int pnr_plan_go_through(struct pnr_plan *plan, pnr_phase_fn *const phases[], struct pnr_error *err);
+int pnr_plan_go_through(struct pnr_plan *plan, pnr_plan_fn *const phases[]);
 
 /* Looks at what the node has for the storage's ID and path, short of the share itself. */
-int pnr_plan_observe(struct pnr_plan *plan, struct pnr_error *err);
+int pnr_plan_observe(struct pnr_plan *plan);
 /* Finds who depends on the share, and who is using it. */
-int pnr_plan_find_dependents(struct pnr_plan *plan, struct pnr_error *err);
+int pnr_plan_find_dependents(struct pnr_plan *plan);
 
-/* Appends a step, and returns its report. @drift, which may be NULL, is why it is needed. */
-json_object *pnr_plan_step(struct pnr_plan *plan, const struct pnr_action *action,
-			   const char *description, const char *drift);
+/* NULL without memory. @undo is optional, and is also called after its own @apply has failed. */
+PNR_PRINTF(5)
+struct pnr_step *pnr_plan_step(struct pnr_plan *plan, enum pnr_action_kind kind, pnr_plan_fn *apply,
+			       pnr_plan_fn *undo, const char *description, ...);
 /* @before and @after hold only our own lines, as others' can hold passwords. */
-void pnr_step_diff(json_object *report, const char *file, const struct pnr_text *before,
+void pnr_step_diff(struct pnr_step *step, const char *file, const struct pnr_text *before,
 		   const struct pnr_text *after);
-void pnr_plan_warn(struct pnr_plan *plan, const char *warning);
+/* Notes why a step is needed, for status to show. */
+void pnr_plan_drift(struct pnr_plan *plan, const char *text);
+PNR_PRINTF(2) void pnr_plan_warn(struct pnr_plan *plan, const char *format, ...);
 
 /*
  * Unless this is a dry run, takes the steps that are new since the last call. After a failure or a
  * signal, takes all of them back.
  */
-int pnr_plan_apply(struct pnr_plan *plan, struct pnr_error *err);
+int pnr_plan_apply(struct pnr_plan *plan);
 /* The members that the results of add and remove share. */
 json_object *pnr_plan_report(struct pnr_plan *plan);

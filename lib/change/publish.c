@@ -1,12 +1,8 @@
 /* What a plan makes of the cluster's definitions. */
-#include "base/array.h"
-#include "base/cleanup.h"
-#include "change/accept.h"
-#include "change/desired.h"
-#include "change/phases.h"
+#include "change/internal.h"
+
 #include "cluster/generation.h"
 #include "cluster/report.h"
-#include "node/stanza.h"
 
 int pnr_check_not_removed(const struct pnr_plan *plan, const struct pnr_definition *definition,
 			  struct pnr_error *err)
@@ -22,17 +18,18 @@ int pnr_check_not_removed(const struct pnr_plan *plan, const struct pnr_definiti
 			"see 'pve-nfs-rdma list'");
 }
 
-int pnr_fail_outdated(const struct pnr_plan *plan, struct pnr_error *err)
+int pnr_fail_outdated(const struct pnr_plan *plan)
 {
-	return pnr_fail(err, ENOENT, PNR_E_NO_DEFINITION, PNR_PLAN_WHAT(plan),
-			"its definition has just changed", "");
+	return pnr_plan_refuse(plan, ENOENT, PNR_E_NO_DEFINITION, "its definition has just changed",
+			       "");
 }
 
-void pnr_warn_unpublished(struct pnr_plan *plan, const struct pnr_error *fault)
+void pnr_warn_unpublished(struct pnr_plan *plan)
 {
-	pnr_plan_warn(plan, PNR_FMT("the cluster's definition does not have this change, and "
-				    "will override it: %s; %s",
-				    fault->cause, fault->remedy));
+	pnr_plan_warn(
+		plan,
+		"the cluster's definition does not have this change, and will override it: %s; %s",
+		plan->err->cause, plan->err->remedy);
 }
 
 static void end_exceptions(struct pnr_definition *definition, pnr_settings settings)
@@ -44,8 +41,8 @@ static void end_exceptions(struct pnr_definition *definition, pnr_settings setti
 /* What every node has been given is the cluster's, as when a play runs the same add on each. */
 static void merge_unanimous(const struct pnr_plan *plan, struct pnr_definition *definition)
 {
-	const struct pnr_storage own = pnr_definition_mount_for(definition, pnr_plan_self(plan));
-	pnr_settings common = pnr_definition_exception(definition, pnr_plan_self(plan))->own;
+	const struct pnr_storage own = pnr_definition_mount_for(definition, plan->self);
+	pnr_settings common = pnr_definition_exception(definition, plan->self)->own;
 
 	PNR_EACH(member, &plan->node->members) {
 		const struct pnr_storage theirs =
@@ -62,29 +59,29 @@ static void merge_unanimous(const struct pnr_plan *plan, struct pnr_definition *
 static void put_own_exception(const struct pnr_plan *plan, struct pnr_definition *definition)
 {
 	struct pnr_exception exception = { .mount = pnr_definition_mount_for(definition,
-									     pnr_plan_self(plan)) };
+									     plan->self) };
 
 	pnr_storage_take(&exception.mount, &plan->want.storage, plan->want.changes);
 	exception.own = pnr_storage_departures(&exception.mount, &definition->mount);
-	pnr_definition_put_exception(definition, pnr_plan_self(plan), exception);
+	pnr_definition_put_exception(definition, plan->self, exception);
 	merge_unanimous(plan, definition);
 }
 
 /* A node that gets the storage stays out no longer. */
 static void take_part(const struct pnr_plan *plan, struct pnr_definition *definition)
 {
-	struct pnr_exception exception = *pnr_definition_exception(definition, pnr_plan_self(plan));
+	struct pnr_exception exception = *pnr_definition_exception(definition, plan->self);
 
 	exception.part = PNR_FOLLOWS;
-	if (pnr_request_has(plan->request, PNR_FLAG_FOLLOW))
+	if (pnr_plan_has(plan, PNR_FLAG_FOLLOW))
 		exception.own = 0;
-	pnr_definition_put_exception(definition, pnr_plan_self(plan), exception);
+	pnr_definition_put_exception(definition, plan->self, exception);
 }
 
 static bool has_own_settings(const struct pnr_plan *plan)
 {
 	return pnr_request_settings(plan->request) ||
-	       (plan->want.adopting && !pnr_request_has(plan->request, PNR_FLAG_FOLLOW));
+	       (plan->want.adopting && !pnr_plan_has(plan, PNR_FLAG_FOLLOW));
 }
 
 /* Whether the nodes' own sources lead to old data. This also holds for a second run after a kill.
@@ -93,16 +90,16 @@ static bool is_move(const struct pnr_plan *plan, const struct pnr_definition *de
 {
 	const char *source = PNR_SOURCE(&plan->want.storage);
 
-	return plan->request->source && pnr_request_has(plan->request, PNR_FLAG_ACCEPT_SHARE) &&
+	return plan->request->source && pnr_plan_has(plan, PNR_FLAG_ACCEPT_SHARE) &&
 	       pnr_equal(source, plan->now.generation.source) &&
 	       (!pnr_equal(source, PNR_SOURCE(&definition->mount)) ||
 		plan->done.trust_before.generation.differing[0]);
 }
 
-static bool any_node_has_failed(const struct pnr_plan *plan, const char *id)
+static bool any_node_has_failed(const struct pnr_plan *plan)
 {
 	PNR_JSON_MEMBERS(report, plan->now.reports)
-		if (pnr_equal(pnr_json_string(pnr_report_storage(report.val, id), "sync"),
+		if (pnr_equal(pnr_json_string(pnr_report_storage(report.val, plan->id), "sync"),
 			      "failed"))
 			return true;
 	return false;
@@ -130,8 +127,7 @@ static void put_settings(const struct pnr_plan *plan, struct pnr_definition *def
 	case PNR_FOR_CLUSTER:
 		end_exceptions(definition, is_move(plan, definition) ? PNR_SETTING_SOURCE : 0);
 		pnr_storage_take(&definition->mount, &plan->want.storage, plan->want.changes);
-		definition->revision +=
-			any_node_has_failed(plan, definition->id) || plan->done.has_moved_data;
+		definition->revision += any_node_has_failed(plan) || plan->done.has_moved_data;
 		break;
 	case PNR_FOR_EVERY_NODE:
 		end_exceptions(definition, has_own_settings(plan) ? plan->want.changes : 0);
@@ -181,7 +177,7 @@ static int change_own(struct pnr_definition *definition, const void *data, struc
 	put_settings(plan, definition);
 	if (is_new && plan->scope == PNR_FOR_EVERY_NODE)
 		definition->is_untried = pnr_plan_leaves_trial(plan);
-	if (plan->scope == PNR_FOR_EVERY_NODE && pnr_request_has(plan->request, PNR_FLAG_ADOPT) &&
+	if (plan->scope == PNR_FOR_EVERY_NODE && pnr_plan_has(plan, PNR_FLAG_ADOPT) &&
 	    (is_new || !pnr_stanza_is_ours(plan->now.stanza))) {
 		json_object_put(definition->adopt_with);
 		definition->adopt_with = given_flags(plan->request);
@@ -223,10 +219,11 @@ static struct pnr_definition draft(const struct pnr_plan *plan, const char *id,
 
 struct pnr_definition pnr_plan_draft(const struct pnr_plan *plan)
 {
-	return draft(plan, plan->request->id, change_own);
+	return draft(plan, plan->id, change_own);
 }
 
-void pnr_definition_show(const struct pnr_definition *definition, struct pnr_text *text)
+/* Appends @definition in lines. */
+static void show(const struct pnr_definition *definition, struct pnr_text *text)
 {
 	PNR_AUTO(json) json_object *json = pnr_definition_json(definition);
 	const char *id = definition->id;
@@ -249,73 +246,87 @@ void pnr_definition_show(const struct pnr_definition *definition, struct pnr_tex
 	}
 }
 
-static int write_definitions(struct pnr_plan *plan, struct pnr_error *err)
+/* Notes in the generation that its data has the new source, which the trial has proven. */
+static int record_source(const struct pnr_plan *plan)
 {
-	PNR_AUTO(free) char *ids = strdup(pnr_text_string(&plan->want.together));
-	const char *own = plan->request->id;
-	int r = ids ? 0 : pnr_fail_memory(err);
+	const struct pnr_generation *former = &plan->now.generation;
+	const char *source = PNR_SOURCE(&plan->want.storage);
+	struct pnr_generation next = *former;
+
+	if (!plan->want.proven || !former->name[0] || !(plan->want.changes & PNR_SETTING_SOURCE) ||
+	    pnr_equal(source, former->source))
+		return 0;
+	next.number++;
+	/* The new server has taken over the old one's address. */
+	if (pnr_equal(source, former->former_source))
+		next.former_source[0] = '\0';
+	PNR_COPY(next.source, source);
+	PNR_COPY(next.address, plan->want.proven_address);
+
+	int r = pnr_generation_publish(plan->ctx, plan->id, former, &next, plan->err);
+
+	return r < 0 ? r : 0;
+}
+
+static int write_definitions(struct pnr_plan *plan)
+{
+	int r = 0;
 
 	/* The first node to mount it must not find the generation of an earlier storage. */
 	if (pnr_plan_leaves_trial(plan) && !plan->now.base.server[0])
-		r = r ?: pnr_generation_remove(plan->ctx, own, err);
+		r = pnr_generation_remove(plan->ctx, plan->id, plan->err);
 	if (plan->scope != PNR_FOR_THIS_NODE)
-		r = r ?: pnr_plan_record_source(plan, err);
-	for (char *rest = ids, *id; r == 0 && (id = strsep(&rest, ",")) && *id;)
-		r = pnr_definition_update(plan->ctx, id, change_neighbour, plan, err);
-	return r ?: pnr_definition_update(plan->ctx, own, change_own, plan, err);
+		r = r ?: record_source(plan);
+	PNR_JSON_EACH(id, plan->want.together)
+		if (r == 0)
+			r = pnr_definition_update(plan->ctx, json_object_get_string(id),
+						  change_neighbour, plan, plan->err);
+	return r ?: pnr_definition_update(plan->ctx, plan->id, change_own, plan, plan->err);
 }
 
 /* What a node has done for itself holds without quorum too. */
-static int publish(struct pnr_plan *plan, struct pnr_error *err)
+static int publish(struct pnr_plan *plan)
 {
-	struct pnr_error fault;
-	int r = write_definitions(plan, &fault);
+	int r = write_definitions(plan);
 
-	if (r == 0)
-		return 0;
-	if (plan->scope != PNR_FOR_THIS_NODE || PNR_ERROR_IS(&fault, PNR_E_NO_DEFINITION) ||
-	    (pnr_request_has(plan->request, PNR_FLAG_FOLLOW) && !plan->want.registering))
-		return pnr_pass_on(err, r, &fault);
-	pnr_warn_unpublished(plan, &fault);
+	if (r == 0 || plan->scope != PNR_FOR_THIS_NODE ||
+	    PNR_ERROR_IS(plan->err, PNR_E_NO_DEFINITION) ||
+	    (pnr_plan_has(plan, PNR_FLAG_FOLLOW) && !plan->want.registering))
+		return r;
+	pnr_warn_unpublished(plan);
 	return 0;
 }
 
-static void preview(const struct pnr_plan *plan, const char *id, pnr_definition_change_fn *change,
-		    struct pnr_text *before, struct pnr_text *after)
+void pnr_plan_preview(const struct pnr_plan *plan, const char *id, pnr_definition_change_fn *change,
+		      struct pnr_text *before, struct pnr_text *after)
 {
 	PNR_AUTO(definition) struct pnr_definition changed = draft(plan, id, change);
 
-	pnr_definition_show(pnr_definitions_find(&plan->now.definitions, id), before);
-	pnr_definition_show(&changed, after);
+	show(pnr_definitions_find(&plan->now.definitions, id), before);
+	show(&changed, after);
 }
 
-int pnr_publish(struct pnr_plan *plan, struct pnr_error *err)
+int pnr_publish(struct pnr_plan *plan)
 {
-	static const struct pnr_action action = { PNR_DO_DEFINITION, publish };
 	PNR_AUTO(text) struct pnr_text before = { 0 }, after = { 0 };
-	PNR_AUTO(free) char *ids = strdup(pnr_text_string(&plan->want.together));
-	const char *own = plan->request->id;
 	bool has_retry = plan->scope == PNR_FOR_CLUSTER &&
-			 (any_node_has_failed(plan, own) ||
-			  (plan->want.needs_server &&
-			   pnr_request_has(plan->request, PNR_FLAG_ACCEPT_SHARE)));
+			 (any_node_has_failed(plan) ||
+			  (plan->want.needs_server && pnr_plan_has(plan, PNR_FLAG_ACCEPT_SHARE)));
 
-	if (!ids)
-		return pnr_fail_memory(err);
 	if (plan->ctx->offline || plan->want.kind != PNR_MANAGED ||
 	    plan->now.definition->state == PNR_DAMAGED)
 		return 0;
-	for (char *rest = ids, *id; (id = strsep(&rest, ",")) && *id;)
-		preview(plan, id, change_neighbour, &before, &after);
-	preview(plan, own, change_own, &before, &after);
+	PNR_JSON_EACH(id, plan->want.together)
+		pnr_plan_preview(plan, json_object_get_string(id), change_neighbour, &before,
+				 &after);
+	pnr_plan_preview(plan, plan->id, change_own, &before, &after);
 	if (!pnr_text_equal(&before, &after) || has_retry ||
 	    (after.length && plan->want.has_stanza && pnr_stanza_changes(plan)))
-		pnr_step_diff(pnr_plan_step(plan, &action,
+		pnr_step_diff(pnr_plan_step(plan, PNR_DO_DEFINITION, publish, NULL, "%s",
 					    before.length || plan->node->members.count < 2
 						    ? "update the cluster's definition"
 						    : "define the storage for the cluster, whose "
-						      "nodes follow by themselves",
-					    NULL),
-			      PNR_FMT(PNR_DEFINITION_PATH, own), &before, &after);
+						      "nodes follow by themselves"),
+			      PNR_FMT(PNR_DEFINITION_PATH, plan->id), &before, &after);
 	return 0;
 }

@@ -1,13 +1,10 @@
 /* Mount points that add refuses. */
-#include "base/array.h"
-#include "base/cleanup.h"
+#include "change/internal.h"
+
 #include "base/path.h"
 #include "base/standby.h"
-#include "change/validate.h"
 #include "fstab-gen/ordering.h"
 #include "host/disk.h"
-#include "node/live.h"
-#include "node/stanza.h"
 
 #define ANOTHER_PATH "choose another --path"
 
@@ -17,16 +14,15 @@
 	"/root,/root/.ssh,/tmp,/var/lib/dpkg,/var/lib/lxc,/var/lib/pve-cluster,/var/lib/systemd,/" \
 	"var/log,/var/spool,/var/tmp"
 
-static int refuse(const struct pnr_plan *plan, const char *cause, const char *remedy,
-		  struct pnr_error *err)
+static int refuse(const struct pnr_plan *plan, const char *cause, const char *remedy)
 {
-	return pnr_fail(err, EEXIST, PNR_E_PATH_IN_USE,
-			PNR_FMT("cannot mount the storage '%s' on %s", plan->want.storage.id,
-				plan->want.storage.path),
-			cause, remedy);
+	return pnr_fail(
+		plan->err, EEXIST, PNR_E_PATH_IN_USE,
+		PNR_FMT("cannot mount the storage '%s' on %s", plan->id, plan->want.storage.path),
+		cause, remedy);
 }
 
-static int check_system_folders(const struct pnr_plan *plan, struct pnr_error *err)
+static int check_system_folders(const struct pnr_plan *plan)
 {
 	const char *path = plan->want.storage.path;
 
@@ -35,29 +31,27 @@ static int check_system_folders(const struct pnr_plan *plan, struct pnr_error *e
 		if (pnr_path_within(folder, path) ||
 		    (pnr_list_has(SYSTEM_TREES, folder) && pnr_path_within(path, folder)))
 			return refuse(plan, PNR_FMT("the node itself needs %s", folder),
-				      ANOTHER_PATH, err);
+				      ANOTHER_PATH);
 	return 0;
 }
 
-static int refuse_line(const struct pnr_plan *plan, const struct pnr_fstab_entry *entry,
-		       struct pnr_error *err)
+static int refuse_line(const struct pnr_plan *plan, const struct pnr_fstab_entry *entry)
 {
 	if (entry->id)
 		return refuse(plan,
 			      PNR_FMT("line %u of fstab has the storage '%s' on %s",
 				      entry->line.number, entry->id, entry->path),
-			      ANOTHER_PATH, err);
+			      ANOTHER_PATH);
 	return refuse(plan,
 		      PNR_FMT("line %u of fstab mounts %s there", entry->line.number,
 			      entry->network ? entry->source
 					     : PNR_DISK_OF_SOURCE(plan->ctx, entry->source)),
 		      entry->nfs && !plan->now.line
 			      ? "take that line over with --adopt, or " ANOTHER_PATH
-			      : "remove that line, or " ANOTHER_PATH,
-		      err);
+			      : "remove that line, or " ANOTHER_PATH);
 }
 
-static int check_fstab(const struct pnr_plan *plan, struct pnr_error *err)
+static int check_fstab(const struct pnr_plan *plan)
 {
 	const struct pnr_fstab *fstab = &plan->node->fstab.entries;
 	const char *path = plan->want.storage.path;
@@ -69,11 +63,12 @@ static int check_fstab(const struct pnr_plan *plan, struct pnr_error *err)
 
 		if (entry != plan->now.line &&
 		    (pnr_equal(entry->path, path) || (entry->id && nested)))
-			return refuse_line(plan, entry, err);
+			return refuse_line(plan, entry);
 	}
 	if (!cycle)
 		return 0;
-	return pnr_fail(err, ELOOP, PNR_E_BOOT_CYCLE, PNR_FMT("cannot mount a share on %s", path),
+	return pnr_fail(plan->err, ELOOP, PNR_E_BOOT_CYCLE,
+			PNR_FMT("cannot mount a share on %s", path),
 			PNR_FMT("line %u of fstab, for %s, needs that share before the network is "
 				"up, which would make a cycle at boot",
 				cycle->line.number, cycle->path),
@@ -81,7 +76,7 @@ static int check_fstab(const struct pnr_plan *plan, struct pnr_error *err)
 }
 
 /* A unit file, such as Proxmox VE's disk wizard writes, would override the fstab line. */
-static int check_units(const struct pnr_plan *plan, struct pnr_error *err)
+static int check_units(const struct pnr_plan *plan)
 {
 	const char *path = plan->want.storage.path;
 	bool can_adopt = plan->want.kind == PNR_MANAGED;
@@ -91,22 +86,21 @@ static int check_units(const struct pnr_plan *plan, struct pnr_error *err)
 		bool adoptable = can_adopt && pnr_unit_is_adoptable(unit, path);
 
 		if (!pnr_unit_is_for(unit, path) || (unit->masked && unit->automount) ||
-		    (adoptable && pnr_request_has(plan->request, PNR_FLAG_ADOPT)))
+		    (adoptable && pnr_plan_has(plan, PNR_FLAG_ADOPT)))
 			continue;
 		if (unit->masked)
 			return refuse(plan, PNR_FMT("%s masks the unit for that path", unit->file),
-				      "delete that file, or " ANOTHER_PATH, err);
+				      "delete that file, or " ANOTHER_PATH);
 		return refuse(plan, PNR_FMT("%s is for that path", unit->file),
 			      adoptable ? "take that unit over with --adopt, or " ANOTHER_PATH
-					: "remove that unit, or " ANOTHER_PATH,
-			      err);
+					: "remove that unit, or " ANOTHER_PATH);
 	}
-	return pnr_mount_unit_name(path, name, err);
+	return pnr_mount_unit_name(path, name, plan->err);
 }
 
 /* @taken, which may be NULL, is where @other keeps its files. */
 static int check_stanza(const struct pnr_plan *plan, const struct pnr_stanza *other,
-			const char *taken, struct pnr_error *err)
+			const char *taken)
 {
 	const char *path = plan->want.storage.path;
 	bool has_disks = pnr_stanza_holds(other, PNR_GUEST_DISKS);
@@ -118,10 +112,10 @@ static int check_stanza(const struct pnr_plan *plan, const struct pnr_stanza *ot
 	return refuse(plan,
 		      PNR_FMT("the storage '%s' keeps %s in %s", other->id,
 			      has_disks ? "guest disks" : "its files", taken),
-		      ANOTHER_PATH, err);
+		      ANOTHER_PATH);
 }
 
-static int check_stanzas(const struct pnr_plan *plan, struct pnr_error *err)
+static int check_stanzas(const struct pnr_plan *plan)
 {
 	int r = 0;
 
@@ -129,14 +123,13 @@ static int check_stanzas(const struct pnr_plan *plan, struct pnr_error *err)
 	if (plan->now.stanza || plan->now.line || plan->want.adopting)
 		return 0;
 	PNR_EACH(other, &plan->node->config)
-		r = r ?: check_stanza(plan, other, pnr_stanza_get(other, "path"), err);
+		r = r ?: check_stanza(plan, other, pnr_stanza_get(other, "path"));
 	/* Other vendors' plugins that mount something have the same default as Proxmox VE's. */
 	PNR_EACH(other, &plan->node->config.foreign)
-		if (r == 0 && !pnr_equal(other->id, plan->want.storage.id))
+		if (r == 0 && !pnr_equal(other->id, plan->id))
 			r = check_stanza(plan, other,
 					 pnr_stanza_get(other, "path")
-						 ?: PNR_FMT(PNR_DEFAULT_PATH, other->id),
-					 err);
+						 ?: PNR_FMT(PNR_DEFAULT_PATH, other->id));
 	return r;
 }
 
@@ -151,7 +144,7 @@ static bool is_mount_of(const struct pnr_storage *storage, const struct pnr_moun
 		 pnr_same_host(live.server, storage->server)));
 }
 
-static int check_mounts(const struct pnr_plan *plan, struct pnr_error *err)
+static int check_mounts(const struct pnr_plan *plan)
 {
 	const struct pnr_mounts *mounts = &plan->node->mounts;
 	const char *path = plan->want.storage.path;
@@ -162,7 +155,7 @@ static int check_mounts(const struct pnr_plan *plan, struct pnr_error *err)
 
 	if (above && above->nfs)
 		return refuse(plan, PNR_FMT("it lies on another share, %s", above->source),
-			      ANOTHER_PATH, err);
+			      ANOTHER_PATH);
 	if (there && !(there->nfs && (plan->now.line || plan->now.stanza || plan->want.adopting ||
 				      is_mount_of(&plan->want.storage, there))))
 		return refuse(
@@ -172,20 +165,19 @@ static int check_mounts(const struct pnr_plan *plan, struct pnr_error *err)
 			pnr_live_has_export(&plan->want.storage, there)
 				? "if that is the same server, give --adopt; otherwise unmount it, "
 				  "or " ANOTHER_PATH
-				: "unmount that, or " ANOTHER_PATH,
-			err);
+				: "unmount that, or " ANOTHER_PATH);
 	if (trigger && !pnr_equal(trigger->source, "systemd-1"))
 		return refuse(plan, PNR_FMT("the autofs map %s is for that path", trigger->source),
-			      "take the path out of that map, or " ANOTHER_PATH, err);
+			      "take the path out of that map, or " ANOTHER_PATH);
 	PNR_EACH(mount, mounts)
 		if (!there && mount != trigger && pnr_path_within(mount->path, path))
 			return refuse(plan, PNR_FMT("that would hide the mount on %s", mount->path),
-				      "unmount that, or " ANOTHER_PATH, err);
+				      "unmount that, or " ANOTHER_PATH);
 	return 0;
 }
 
 /* systemd names the mount's unit after the resolved path, so the ordering would miss it. */
-static int check_links(const struct pnr_plan *plan, struct pnr_error *err)
+static int check_links(const struct pnr_plan *plan)
 {
 	const char *path = plan->want.storage.path;
 	char resolved[PATH_MAX];
@@ -196,22 +188,20 @@ static int check_links(const struct pnr_plan *plan, struct pnr_error *err)
 	int r = pnr_path_resolve(plan->ctx, path, resolved);
 
 	if (r < 0)
-		return pnr_fail_errno(err, r, PNR_FMT("cannot use %s as a mount point", path));
+		return pnr_fail_errno(plan->err, r,
+				      PNR_FMT("cannot use %s as a mount point", path));
 	if (!pnr_equal(resolved, path))
 		return refuse(plan, PNR_FMT("a symbolic link leads from there to %s", resolved),
-			      PNR_FMT("give --path %s", resolved), err);
+			      PNR_FMT("give --path %s", resolved));
 	return 0;
 }
 
-int pnr_validate_path(struct pnr_plan *plan, struct pnr_error *err)
+int pnr_validate_path(struct pnr_plan *plan)
 {
-	static int (*const checks[])(const struct pnr_plan *, struct pnr_error *) = {
-		check_system_folders, check_fstab,  check_units,
-		check_stanzas,	      check_mounts, check_links,
-	};
-	int r = 0;
+	if (!plan->converges)
+		return 0;
 
-	for (size_t i = 0; r == 0 && i < PNR_COUNT(checks); i++)
-		r = checks[i](plan, err);
-	return r;
+	int r = check_system_folders(plan) ?: check_fstab(plan) ?: check_units(plan);
+
+	return r ?: check_stanzas(plan) ?: check_mounts(plan) ?: check_links(plan);
 }

@@ -1,17 +1,12 @@
 /* Settings that add refuses. */
+#include "change/internal.h"
+
 #include <sys/utsname.h>
 
-#include "base/array.h"
-#include "base/cleanup.h"
-#include "base/path.h"
 #include "base/standby.h"
-#include "change/steps.h"
-#include "change/validate.h"
 #include "fstab-gen/entry.h"
 #include "fstab-gen/review.h"
 #include "ha/decide.h"
-#include "node/live.h"
-#include "node/stanza.h"
 
 #define VOLUME_CHAIN "snapshot-as-volume-chain"
 
@@ -26,24 +21,24 @@ static const struct pnr_stanza *holder_of(const struct pnr_plan *plan, const cha
 	return NULL;
 }
 
-static int check_options(const struct pnr_plan *plan, struct pnr_error *err)
+static int check_options(const struct pnr_plan *plan)
 {
 	const struct pnr_stanza *disks = holder_of(plan, PNR_GUEST_DISKS);
 	const struct pnr_stanza *written = holder_of(plan, PNR_GUEST_DISKS ",backup");
 
 	if (disks && pnr_options_fail_io(plan->want.storage.options))
-		return pnr_fail(
-			err, EINVAL, PNR_E_SOFT_MOUNT, PNR_PLAN_WHAT(plan),
-			"with soft, softerr or fatal_neterrors, writes fail in an outage, "
-			"which corrupts guest disks",
+		return pnr_plan_refuse(
+			plan, EINVAL, PNR_E_SOFT_MOUNT,
+			"with soft, softerr or fatal_neterrors, writes fail in an outage, which "
+			"corrupts guest disks",
 			disks == plan->want.stanza
 				? "give --options without them, or --content without guest disks"
 				: PNR_FMT("give --options without them, since the storage '%s' "
 					  "keeps guest disks on this share",
 					  disks->id));
-	if (written && pnr_storage_is_read_only(&plan->want.storage))
-		return pnr_fail(
-			err, EROFS, PNR_E_READ_ONLY, PNR_PLAN_WHAT(plan),
+	if (written && pnr_plan_is_read_only(plan))
+		return pnr_plan_refuse(
+			plan, EROFS, PNR_E_READ_ONLY,
 			"the share is read-only, but guest disks and backups need writing",
 			written == plan->want.stanza
 				? "export and mount it with rw, or give --content iso,vztmpl"
@@ -51,35 +46,36 @@ static int check_options(const struct pnr_plan *plan, struct pnr_error *err)
 					  "writes to this share",
 					  written->id));
 	if (plan->want.storage.standby[0] && plan->want.kind == PNR_PVE_NFS)
-		return pnr_fail(err, EINVAL, PNR_E_CANNOT_MOVE, PNR_PLAN_WHAT(plan),
-				"a storage of the type nfs has no keeper, which would move it",
-				"leave out --type nfs, or give --standby ''");
+		return pnr_plan_refuse(
+			plan, EINVAL, PNR_E_CANNOT_MOVE,
+			"a storage of the type nfs has no keeper, which would move it",
+			"leave out --type nfs, or give --standby ''");
 
 	struct utsname system;
 	const char *kernel = !plan->ctx->offline && uname(&system) == 0 ? system.release : NULL;
 
-	return pnr_storage_check_standby(&plan->want.storage, err)
-		       ?: pnr_ha_check_setting(&plan->want.storage, kernel, err);
+	return pnr_storage_check_standby(&plan->want.storage, plan->err)
+		       ?: pnr_ha_check_setting(&plan->want.storage, kernel, plan->err);
 }
 
-static int check_volume_chain(const struct pnr_plan *plan, struct pnr_error *err)
+static int check_volume_chain(const struct pnr_plan *plan)
 {
 	if (!plan->now.stanza || !plan->now.share->dependents.guests.count ||
 	    pnr_stanza_says(plan->now.stanza, VOLUME_CHAIN, "1") ==
 		    pnr_stanza_says(plan->want.stanza, VOLUME_CHAIN, "1"))
 		return 0;
-	return pnr_fail(err, EBUSY, PNR_E_IN_USE, PNR_PLAN_WHAT(plan),
-			PNR_FMT(VOLUME_CHAIN " decides how the snapshots of %s are read",
-				PNR_GUEST_NAME(plan->now.share->dependents.guests.items->guest)),
-			"leave --" VOLUME_CHAIN " out, or move the guests' disks away first");
+	return pnr_plan_refuse(
+		plan, EBUSY, PNR_E_IN_USE,
+		PNR_FMT(VOLUME_CHAIN " decides how the snapshots of %s are read",
+			PNR_GUEST_NAME(plan->now.share->dependents.guests.items->guest)),
+		"leave --" VOLUME_CHAIN " out, or move the guests' disks away first");
 }
 
 bool pnr_shares_disk_folder(const struct pnr_plan *plan, const struct pnr_stanza *other)
 {
 	char ours[512], theirs[512];
 
-	if (pnr_equal(other->id, plan->want.storage.id) ||
-	    !pnr_stanza_holds(other, PNR_GUEST_DISKS) ||
+	if (pnr_equal(other->id, plan->id) || !pnr_stanza_holds(other, PNR_GUEST_DISKS) ||
 	    !pnr_stanza_holds(plan->want.stanza, PNR_GUEST_DISKS))
 		return false;
 	pnr_content_folder("images", pnr_stanza_get(plan->want.stanza, "content-dirs"), ours,
@@ -88,13 +84,12 @@ bool pnr_shares_disk_folder(const struct pnr_plan *plan, const struct pnr_stanza
 	return pnr_equal(ours, theirs);
 }
 
-int pnr_refuse_disk_folder(const struct pnr_plan *plan, const struct pnr_stanza *other,
-			   struct pnr_error *err)
+int pnr_refuse_disk_folder(const struct pnr_plan *plan, const struct pnr_stanza *other)
 {
-	return pnr_fail(
-		err, EEXIST, PNR_E_FOLDER_IN_USE, PNR_PLAN_WHAT(plan),
-		PNR_FMT("the storage '%s' keeps guest disks in %s, and Proxmox VE would see "
-			"each disk twice and could delete it as unused",
+	return pnr_plan_refuse(
+		plan, EEXIST, PNR_E_FOLDER_IN_USE,
+		PNR_FMT("the storage '%s' keeps guest disks in %s, and Proxmox VE would see each "
+			"disk twice and could delete it as unused",
 			other->id, PNR_SOURCE(&plan->want.storage)),
 		pnr_stanza_is_ours(other)
 			? "use another export, or a directory inside it"
@@ -103,7 +98,7 @@ int pnr_refuse_disk_folder(const struct pnr_plan *plan, const struct pnr_stanza 
 				  other->id));
 }
 
-static int check_disk_folders(const struct pnr_plan *plan, struct pnr_error *err)
+static int check_disk_folders(const struct pnr_plan *plan)
 {
 	/* Storages that already share a folder are no worse for being adopted or mounted. */
 	if (pnr_stanza_holds(plan->now.stanza, PNR_GUEST_DISKS))
@@ -115,13 +110,13 @@ static int check_disk_folders(const struct pnr_plan *plan, struct pnr_error *err
 		if (share && pnr_same_host(share->storage.server, plan->want.storage.server) &&
 		    pnr_equal(share->storage.export, plan->want.storage.export) &&
 		    pnr_shares_disk_folder(plan, stanza))
-			return pnr_refuse_disk_folder(plan, stanza, err);
+			return pnr_refuse_disk_folder(plan, stanza);
 	}
 	return 0;
 }
 
 /* Those guests would find other disks, or none, when they next start or migrate. */
-static int check_hidden_disks(const struct pnr_plan *plan, struct pnr_error *err)
+static int check_hidden_disks(const struct pnr_plan *plan)
 {
 	const struct pnr_dependents *dependents = &plan->now.share->dependents;
 	bool may_be_mounted = plan->now.mount || (plan->ctx->offline && plan->now.line);
@@ -130,8 +125,8 @@ static int check_hidden_disks(const struct pnr_plan *plan, struct pnr_error *err
 	    !(plan->now.activity.guests.length ||
 	      (plan->want.adopting && dependents->guests.count)))
 		return 0;
-	return pnr_fail(
-		err, EBUSY, PNR_E_IN_USE, PNR_PLAN_WHAT(plan),
+	return pnr_plan_refuse(
+		plan, EBUSY, PNR_E_IN_USE,
 		PNR_FMT("%s uses that storage, and the share would hide the local files in %s",
 			PNR_GUEST_NAME(dependents->guests.items->guest), plan->want.storage.path),
 		"stop its guests, and move those files to the server first");
@@ -148,25 +143,21 @@ int pnr_check_node_names(const struct pnr_plan *plan, struct pnr_error *err)
 }
 
 /* One name may be that of a node which joins later. But with no member, no guest could start. */
-static int check_nodes(const struct pnr_plan *plan, struct pnr_error *err)
+static int check_nodes(const struct pnr_plan *plan)
 {
 	if (pnr_members_any(&plan->node->members, pnr_request_get(plan->request, PNR_FLAG_NODES)))
 		return 0;
-	return pnr_check_node_names(plan, err);
+	return pnr_check_node_names(plan, plan->err);
 }
 
-int pnr_validate_settings(struct pnr_plan *plan, struct pnr_error *err)
+int pnr_validate_settings(struct pnr_plan *plan)
 {
-	int r = check_nodes(plan, err) ?: check_options(plan, err);
+	int r = check_nodes(plan) ?: check_options(plan) ?: check_volume_chain(plan);
 
-	if (r == 0)
-		r = check_volume_chain(plan, err);
-	if (r == 0)
-		r = check_hidden_disks(plan, err);
-	return r < 0 ? r : check_disk_folders(plan, err);
+	return r ?: check_hidden_disks(plan) ?: check_disk_folders(plan);
 }
 
-int pnr_validate_line(struct pnr_plan *plan, struct pnr_error *err)
+int pnr_validate_line(struct pnr_plan *plan)
 {
 	PNR_AUTO(text) struct pnr_text line = { 0 };
 	PNR_AUTO(fstab) struct pnr_fstab parsed = { 0 };
@@ -177,99 +168,18 @@ int pnr_validate_line(struct pnr_plan *plan, struct pnr_error *err)
 
 	pnr_entry_format(&plan->want.storage, &line);
 
-	int r = pnr_fstab_parse(&line, &parsed, err);
+	int r = pnr_fstab_parse(&line, &parsed, plan->err);
 
 	PNR_EACH(entry, &parsed)
 		pnr_fstab_review_entry(entry, &review);
 	PNR_EACH(finding, &review) {
 		if (finding->error)
-			return pnr_fail(err, EINVAL, PNR_E_USAGE, PNR_PLAN_WHAT(plan),
-					finding->seen, finding->remedy);
+			return pnr_plan_refuse(plan, EINVAL, PNR_E_USAGE, finding->seen,
+					       finding->remedy);
 		if (is_probed_later && pnr_equal(finding->code, "unpinned-version"))
 			continue;
 		if (finding->harm == PNR_HARMS_ANY_CONTENT ? is_written : has_disks)
-			pnr_plan_warn(plan, PNR_FMT("%s: %s", finding->seen, finding->remedy));
+			pnr_plan_warn(plan, "%s: %s", finding->seen, finding->remedy);
 	}
 	return r;
-}
-
-bool pnr_plan_shares_client(const struct pnr_plan *plan, const struct pnr_storage *other)
-{
-	const struct pnr_storage *storage = &plan->want.storage;
-
-	return !pnr_equal(other->path, storage->path) && other->version == storage->version &&
-	       other->transport == storage->transport &&
-	       pnr_storage_port(other) == pnr_storage_port(storage) &&
-	       (pnr_same_host(other->server, storage->server) ||
-		pnr_same_host(other->server, plan->want.endpoint.address));
-}
-
-/* Whether the storage @id is to get the plan's nconnect too. */
-static bool changes_along(const struct pnr_plan *plan, const char *id)
-{
-	const struct pnr_definition *definition = pnr_definitions_find(&plan->now.definitions, id);
-
-	if (pnr_plan_shared_changes(plan) & PNR_SETTING(NCONNECT))
-		return *id;
-	return definition->state == PNR_DEFINED &&
-	       (pnr_definition_mount_for(definition, plan->node->members.self).nconnect ?: 1) ==
-		       (plan->want.storage.nconnect ?: 1);
-}
-
-/* What is written counts before what is mounted, since the next boot goes by it. */
-static bool find_neighbour(const struct pnr_plan *plan, struct pnr_storage *other)
-{
-	PNR_EACH(share, &plan->node->shares)
-		if ((*share)->line && !changes_along(plan, (*share)->storage.id) &&
-		    pnr_plan_shares_client(plan, &(*share)->storage)) {
-			*other = (*share)->storage;
-			return true;
-		}
-	PNR_EACH(share, &plan->node->shares) {
-		const struct pnr_mount *mount = (*share)->mount;
-
-		if (!mount || !mount->nfs || changes_along(plan, (*share)->storage.id) ||
-		    (plan->now.mount && mount->device == plan->now.mount->device &&
-		     !(*share)->line) ||
-		    pnr_live_read(plan->ctx, (*share)->storage.id, mount, other, NULL) < 0)
-			continue;
-		PNR_COPY(other->server, mount->address);
-		if (pnr_plan_shares_client(plan, other))
-			return true;
-	}
-	return false;
-}
-
-int pnr_resolve_nconnect(struct pnr_plan *plan, struct pnr_error *err)
-{
-	unsigned *wanted = &plan->want.storage.nconnect;
-	struct pnr_storage other;
-
-	if (!find_neighbour(plan, &other))
-		return 0;
-
-	unsigned theirs = other.nconnect ? other.nconnect : 1;
-	const char *name = other.id[0] ? PNR_FMT("the storage '%s'", other.id)
-				       : PNR_FMT("the mount on %s", other.path);
-
-	if ((*wanted ? *wanted : 1) == theirs)
-		return 0;
-	if (!*wanted &&
-	    (pnr_request_settings(plan->request) || plan->now.definition->state != PNR_DEFINED ||
-	     plan->now.definition->is_untried)) {
-		*wanted = theirs;
-		pnr_plan_warn(plan, PNR_FMT("using nconnect=%u, as %s does: they share connections",
-					    theirs, name));
-		return 0;
-	}
-	return pnr_fail(err, EINVAL, PNR_E_NCONNECT_CONFLICT, PNR_PLAN_WHAT(plan),
-			PNR_FMT("it would share its connections with %s, which has nconnect=%u",
-				name, theirs),
-			other.id[0] ? PNR_FMT("give --nconnect %u, or change all of them with "
-					      "'pve-nfs-rdma set %s --nconnect %u'",
-					      theirs, other.id, *wanted ?: 1)
-				    : PNR_FMT("give --nconnect %u, or get connections of its own "
-					      "through another "
-					      "address of the server or another --nfs-version",
-					      theirs));
 }

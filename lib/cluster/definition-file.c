@@ -5,7 +5,6 @@
 
 #include "base/array.h"
 #include "base/cleanup.h"
-#include "cluster/mirror.h"
 #include "cluster/parse.h"
 #include "pve-config/pmxcfs.h"
 

@@ -3,7 +3,6 @@
 #include "base/array.h"
 #include "base/cleanup.h"
 #include "base/path.h"
-#include "cluster/mirror.h"
 #include "cluster/report.h"
 #include "node/stanza.h"
 

@@ -1,13 +1,64 @@
 #include "cluster/remote.h"
 
 #include <stdarg.h>
+#include <sys/param.h>
 
 #include "base/array.h"
 #include "base/cleanup.h"
-#include "cluster/ssh.h"
+#include "base/escape.h"
 
+#define CONNECT_MS 10000
+#define SILENCE_MS 45000
+#define UNANSWERED_PINGS 3
+#define SSH_FAILED 255 /* the fault is its own, and not the command's */
 #define COMMAND_NOT_FOUND 127
 #define QUESTION_MS 30000
+
+/*
+ * Logs in as Proxmox VE does. A silent connection ends after the context's timeout. SSH hands the
+ * command to a shell, so each word is quoted for one.
+ */
+static int start_ssh(const struct pnr_ctx *ctx, const struct pnr_member *member,
+		     const char *const command[], struct pnr_program *program,
+		     struct pnr_error *err)
+{
+	const char *known_option = PNR_FMT("-oUserKnownHostsFile=" PNR_KNOWN_HOSTS, member->name);
+	PNR_AUTO(text) struct pnr_text line = { 0 };
+	const char *argv[16] = {
+		"ssh",
+		"-enone",
+		"-oBatchMode=yes",
+		PNR_FMT("-oConnectTimeout=%u", howmany(ctx->timeout_ms ?: CONNECT_MS, 1000)),
+		PNR_FMT("-oServerAliveInterval=%u",
+			howmany(ctx->timeout_ms ?: SILENCE_MS, 1000 * UNANSWERED_PINGS)),
+		PNR_FMT("-oServerAliveCountMax=%d", UNANSWERED_PINGS),
+		PNR_FMT("-oHostKeyAlias=%s", member->name),
+	};
+	size_t count = 0;
+
+	pnr_text_shell_command(&line, command);
+	if (line.failed)
+		return pnr_fail_memory(err);
+	while (argv[count])
+		count++;
+	if (pnr_member_has_host_key(ctx, member)) {
+		argv[count++] = known_option;
+		argv[count++] = "-oGlobalKnownHostsFile=none";
+	}
+	argv[count++] = "--";
+	argv[count++] = PNR_FMT("root@%s", member->address);
+	argv[count] = line.data;
+	return pnr_program_start(ctx, program, argv, err);
+}
+
+static const char *ssh_remedy(const char *errors)
+{
+	if (strstr(errors, "Host key verification failed") || strstr(errors, "Permission denied"))
+		return "repair root's SSH keys with 'pvecm updatecerts'";
+	if (strstr(errors, "timed out") || strstr(errors, "Timeout"))
+		return "SSH timed out: look at that node's load and network, or raise --timeout";
+	return "check that the node is up, and that root can reach it by SSH";
+}
 
 int pnr_remotes_for(const struct pnr_members *members, const char *nodes,
 		    struct pnr_remote_commands *ret, struct pnr_error *err)
@@ -110,7 +161,7 @@ static int start(const struct pnr_ctx *ctx, struct pnr_remote_command *remote)
 		return pnr_program_start(ctx, &remote->program, argv, &remote->error);
 	if (!member->online || !member->address[0])
 		return note_absence(remote, PNR_E_NODE_OFFLINE, "it is offline", "start that node");
-	return pnr_ssh_start(ctx, member, argv, &remote->program, &remote->error);
+	return start_ssh(ctx, member, argv, &remote->program, &remote->error);
 }
 
 static int finish(struct pnr_remote_command *remote, pnr_deadline deadline)
@@ -124,9 +175,9 @@ static int finish(struct pnr_remote_command *remote, pnr_deadline deadline)
 				"look at the load on that node, or raise --timeout");
 	if (status < 0)
 		return status;
-	if (status == PNR_SSH_FAILED && !remote->member->self)
+	if (status == SSH_FAILED && !remote->member->self)
 		return note_absence(remote, PNR_E_NODE_UNREACHABLE, remote->error.cause,
-				    pnr_ssh_remedy(pnr_text_string(&remote->program.errors)));
+				    ssh_remedy(pnr_text_string(&remote->program.errors)));
 	if (status == COMMAND_NOT_FOUND)
 		return note_absence(remote, PNR_E_NOT_INSTALLED, "it does not have the package",
 				    "install " PNR_COMMAND " there");
@@ -190,11 +241,9 @@ void pnr_cluster_unprepared(const struct pnr_node *node, const struct pnr_stanza
 	if (pnr_remotes_for(&node->members, pnr_stanza_get(stanza, "nodes"), &remotes, NULL) ==
 	    -ENOMEM)
 		pnr_text_join(ret, "; ", "no node could be asked");
-	PNR_EACH(remote, &remotes) {
-		if (remote->member->self || node->ctx->offline)
-			continue;
-		pnr_remote_begin_ours(node->ctx, remote, "status");
-	}
+	PNR_EACH(remote, &remotes)
+		if (!remote->member->self && !node->ctx->offline)
+			pnr_remote_begin_ours(node->ctx, remote, "status");
 	pnr_remotes_run(node->ctx, &remotes, pnr_ctx_deadline(node->ctx, 0) + QUESTION_MS);
 	PNR_EACH(remote, &remotes) {
 		json_object *storage = pnr_remote_storage(remote, stanza->id);

@@ -1,6 +1,5 @@
 #include "cluster/vouch.h"
 
-#include "base/cleanup.h"
 #include "node/health.h"
 
 #define SHARE_DEADLINE(candidate) pnr_ctx_deadline((candidate)->node->ctx, PNR_SHARE_MS)

@@ -1,11 +1,13 @@
-#include "sync/list.h"
+/* list, and set, which waits for what the list says. */
+#include "sync/internal.h"
 
-#include "base/array.h"
-#include "base/cleanup.h"
-#include "cluster/report.h"
-#include "node/stanza.h"
-#include "sync/own-report.h"
+#include "change/change.h"
+#include "change/phases.h"
+#include "host/systemd.h"
+#include "sync/list.h"
 #include "sync/sync.h"
+
+#define POLL_MS 250
 
 struct listing {
 	struct pnr_sync_view view;
@@ -15,6 +17,15 @@ struct listing {
 		size_t count;
 		struct pnr_index known;
 	} ids;
+};
+
+/* What the rows of one storage have in common. */
+struct subject {
+	const char *id;
+	const struct pnr_definition *definition;
+	const struct pnr_stanza *stanza;
+	struct pnr_storage mount;
+	json_object *alike; /* settings found to be those of @mount; NULL if that is not known */
 };
 
 static void pnr_drop_listing(struct listing *listing)
@@ -134,18 +145,15 @@ static bool predates_stanza(const struct pnr_stanza *stanza, const struct pnr_me
 }
 
 /* What no report says is not known, and is never taken for good or bad news. */
-static void judge_sync(const struct listing *listing, const char *id,
-		       const struct pnr_member *member, json_object *row)
+static void judge_sync(const struct subject *subject, const struct pnr_member *member,
+		       json_object *report, bool is_outdated, json_object *row)
 {
-	const struct pnr_definition *definition =
-		pnr_definitions_find(&listing->view.definitions, id);
-	json_object *report = pnr_json_get(listing->reports, member->name);
-	json_object *reported = pnr_report_storage(report, id);
-	const struct pnr_stanza *stanza = pnr_node_stanza(&listing->view.node, id);
-	bool has_dealt = pnr_json_int(reported, "revision") >= definition->revision &&
-			 !predates_stanza(stanza, member, reported);
+	const struct pnr_definition *definition = subject->definition;
+	json_object *reported = pnr_report_storage(report, subject->id);
+	bool has_dealt = pnr_json_int(reported, "revision") >= definition->revision && !is_outdated;
 
-	if (!pnr_json_get(reported, "settings") && !pnr_stanza_applies_to(stanza, member->name))
+	if (!pnr_json_get(reported, "settings") &&
+	    !pnr_stanza_applies_to(subject->stanza, member->name))
 		set_sync(row, "not-used", NULL);
 	else if (pnr_definition_exception(definition, member->name)->part == PNR_STAYS_OUT)
 		set_sync(row, PNR_LEFT_OUT, NULL);
@@ -183,48 +191,43 @@ static void copy_addresses(json_object *row, json_object *reported)
 	put(row, "moves", json_object_new_int64(pnr_json_int(reported, "moves")));
 }
 
-/* Most nodes report the same, so what has last been found @alike need not be read again. */
-static json_object *describe_differences(json_object *reported, const struct pnr_storage *mount,
-					 json_object **alike)
+/* Most nodes report the same, which need not be read again. */
+static json_object *describe_differences(struct subject *subject, json_object *reported)
 {
 	struct pnr_storage own;
 	struct pnr_error fault;
 
-	if (!reported || !*alike || json_object_equal(reported, *alike))
+	if (!reported || !subject->alike || json_object_equal(reported, subject->alike))
 		return NULL;
-	if (pnr_settings_read(reported, mount->id, &own, &fault) < 0)
+	if (pnr_settings_read(reported, subject->id, &own, &fault) < 0)
 		return json_object_new_string(PNR_FMT("%s: %s", fault.what, fault.cause));
 
-	json_object *differences = pnr_storage_describe(&own, mount);
+	json_object *differences = pnr_storage_describe(&own, &subject->mount);
 
 	if (!differences)
-		*alike = reported;
+		subject->alike = reported;
 	return differences;
 }
 
-static json_object *node_row(const struct listing *listing, const char *id,
-			     const struct pnr_member *member, const struct pnr_storage *mount,
-			     json_object **alike)
+static json_object *node_row(struct subject *subject, const struct pnr_member *member,
+			     json_object *report)
 {
-	json_object *report = pnr_json_get(listing->reports, member->name);
-	json_object *reported = pnr_report_storage(report, id), *row = json_object_new_object();
-	bool is_current =
-		(member->self || (member->online && pnr_json_bool(report, "running"))) &&
-		!predates_stanza(pnr_node_stanza(&listing->view.node, id), member, reported);
+	json_object *reported = pnr_report_storage(report, subject->id);
+	json_object *row = json_object_new_object();
+	bool is_outdated = predates_stanza(subject->stanza, member, reported);
+	bool is_running = member->self || (member->online && pnr_json_bool(report, "running"));
+	json_object *current = is_running && !is_outdated ? reported : NULL;
 
 	put(row, "name", pnr_json_text(member->name));
 	put(row, "local", json_object_new_boolean(member->self));
-	copy_text(row, is_current ? reported : NULL, "state");
-	copy_text(row, is_current ? reported : NULL, "fault");
-	copy_text(row, is_current ? reported : NULL, "cause");
-	copy_addresses(row, is_current ? reported : NULL);
+	copy_text(row, current, "state");
+	copy_text(row, current, "fault");
+	copy_text(row, current, "cause");
+	copy_addresses(row, current);
 	put(row, "guests_to_move", json_object_new_array_ext(1));
-	judge_sync(listing, id, member, row);
-	put(row, "differences",
-	    describe_differences(pnr_json_get(reported, "settings"), mount, alike));
-	put(row, "exception",
-	    pnr_definition_describe_exception(pnr_definitions_find(&listing->view.definitions, id),
-					      member->name));
+	judge_sync(subject, member, report, is_outdated, row);
+	put(row, "differences", describe_differences(subject, pnr_json_get(reported, "settings")));
+	put(row, "exception", pnr_definition_describe_exception(subject->definition, member->name));
 	return row;
 }
 
@@ -244,16 +247,16 @@ static json_object *storage_row(const struct listing *listing, const char *id)
 	const struct pnr_stanza *stanza = pnr_node_stanza(&listing->view.node, id);
 	bool is_known = definition->state == PNR_DEFINED ||
 			(listing->reports && json_object_object_length(listing->reports));
-	struct pnr_storage mount;
+	struct subject subject = { id, definition, stanza };
 	json_object *settings =
 		is_known && pnr_definition_find_mount(definition, &listing->view.node,
-						      listing->reports, id, &mount)
-			? pnr_settings_json(&mount, PNR_ALL_SETTINGS)
+						      listing->reports, id, &subject.mount)
+			? pnr_settings_json(&subject.mount, PNR_ALL_SETTINGS)
 			: NULL;
 	json_object *row = json_object_new_object(), *nodes = json_object_new_array();
-	json_object *alike = settings;
 	bool ok = definition->state != PNR_DAMAGED;
 
+	subject.alike = settings;
 	pnr_json_set_string(row, "id", id);
 	pnr_json_set_string(row, "definition", pnr_definition_state(definition));
 	if (!ok)
@@ -261,9 +264,12 @@ static json_object *storage_row(const struct listing *listing, const char *id)
 	pnr_json_set_bool(row, "registered", pnr_stanza_is_ours(stanza));
 	if (stanza && !pnr_stanza_is_ours(stanza))
 		pnr_json_set_bool(row, "unmanaged_stanza", true);
-	PNR_EACH(member, &listing->view.node.members)
-		ok &= is_well(pnr_json_append(nodes, node_row(listing, id, member, &mount, &alike)),
-			      definition->state == PNR_DEFINED);
+	PNR_EACH(member, &listing->view.node.members) {
+		json_object *node =
+			node_row(&subject, member, pnr_json_get(listing->reports, member->name));
+
+		ok &= is_well(pnr_json_append(nodes, node), definition->state == PNR_DEFINED);
+	}
 	pnr_json_set_bool(row, "ok", ok);
 	pnr_json_set(row, "settings", settings);
 	pnr_json_set(row, "nodes", nodes);
@@ -284,6 +290,7 @@ static json_object *member_rows(const struct listing *listing)
 	return rows;
 }
 
+/* With @as_reported this node too is shown by its report, which it writes once its work is done. */
 static int list(const struct pnr_ctx *ctx, const char *const ids[], size_t count, bool as_reported,
 		json_object **ret, struct pnr_error *err)
 {
@@ -326,8 +333,96 @@ int pnr_list_report(const struct pnr_ctx *ctx, const char *const ids[], size_t c
 	return list(ctx, ids, count, ctx->offline, ret, err);
 }
 
-int pnr_list_as_reported(const struct pnr_ctx *ctx, const char *id, json_object **ret,
-			 struct pnr_error *err)
+static bool any_node_is(json_object *listed, const char *sync)
 {
-	return list(ctx, &id, 1, true, ret, err);
+	PNR_JSON_EACH(node, pnr_json_get(listed, "nodes"))
+		if (pnr_equal(pnr_json_string(node, "sync"), sync))
+			return true;
+	return false;
+}
+
+static void warn(json_object *result, const char *warning)
+{
+	pnr_json_append(pnr_json_get(result, "warnings"), pnr_json_text(warning));
+}
+
+/* The storage's row of `list`, once no node has yet to answer. NULL if it cannot be read. */
+static json_object *await_nodes(const struct pnr_ctx *ctx, const char *id, pnr_deadline deadline,
+				json_object *result)
+{
+	for (;;) {
+		PNR_AUTO(json) json_object *whole = NULL;
+		struct pnr_error fault;
+
+		if (list(ctx, &id, 1, true, &whole, &fault) < 0) {
+			warn(result, PNR_FMT("the nodes' answers are not known: %s", fault.cause));
+			return NULL;
+		}
+
+		json_object *listed = pnr_json_item(pnr_json_get(whole, "storages"), 0);
+
+		if (!pnr_json_bool(whole, "quorate"))
+			warn(result, "this node has lost quorum; each node follows once it has it");
+		else if (any_node_is(listed, "waiting") && !pnr_expired(deadline)) {
+			pnr_sleep_until(pnr_deadline_in(POLL_MS));
+			continue;
+		}
+		return json_object_get(listed);
+	}
+}
+
+/* The members that add has for this node mean the same here. */
+static void describe_this_node(const struct pnr_ctx *ctx, json_object *result)
+{
+	json_object *storage = pnr_json_get(result, "storage");
+
+	pnr_add_describe_mount(ctx, PNR_FMT("%s", pnr_json_string(storage, "path")), storage);
+	PNR_JSON_EACH(node, pnr_json_get(result, "nodes")) {
+		if (!pnr_json_bool(node, "local"))
+			continue;
+		pnr_json_set_bool(result, "pending",
+				  pnr_equal(pnr_json_string(node, "sync"), "pending"));
+		pnr_json_set(result, "guests_to_move",
+			     json_object_get(pnr_json_get(node, "guests_to_move")));
+	}
+}
+
+static bool is_overwritten(const char *id, json_object *changes, json_object *settings)
+{
+	PNR_AUTO(json) json_object *merged = pnr_json_merge(settings, changes);
+	struct pnr_storage ours, found;
+
+	return settings && pnr_settings_read(settings, id, &found, NULL) == 0 &&
+	       (pnr_settings_read(merged, id, &ours, NULL) < 0 || pnr_storage_diff(&ours, &found));
+}
+
+/* The second half of set is to watch that list. */
+int pnr_set_report(const struct pnr_ctx *ctx, const struct pnr_request *request, unsigned seconds,
+		   json_object **ret, struct pnr_error *err)
+{
+	bool dry_run = pnr_request_has(request, PNR_FLAG_DRY_RUN);
+	struct pnr_error fault;
+	int r = pnr_set_start(ctx, request, PNR_TRY_HERE, ret, err);
+
+	if (r < 0)
+		return r;
+	if (!dry_run && pnr_systemd_start(ctx, PNR_SYNC_UNIT, &fault) < 0) {
+		warn(*ret, PNR_FMT("%s: %s", fault.what, fault.cause));
+		seconds = 0;
+	}
+
+	PNR_AUTO(json)
+	json_object *listed = await_nodes(ctx, request->id,
+					  pnr_deadline_in(dry_run ? 0 : 1000LL * seconds), *ret);
+
+	if (!dry_run && is_overwritten(request->id, pnr_json_get(*ret, "settings"),
+				       pnr_json_get(listed, "settings")))
+		warn(*ret,
+		     "someone else has changed the same settings since; see 'pve-nfs-rdma list'");
+	pnr_json_set_bool(*ret, "ok", dry_run || !any_node_is(listed, "failed"));
+	pnr_json_set(*ret, "nodes",
+		     json_object_get(pnr_json_get(listed, "nodes")) ?: json_object_new_array());
+	if (!dry_run)
+		describe_this_node(ctx, *ret);
+	return 0;
 }

@@ -1,6 +1,4 @@
-/* The cluster's storages on all of its nodes, from /etc/pve alone. pve-nfs-rdma-formats(5) has the
- * results.
- */
+/* The cluster's storages on all nodes, from /etc/pve. pve-nfs-rdma-formats(5) has the results. */
 #pragma once
 
 #include "base/ctx.h"
@@ -10,9 +8,6 @@
 /* For the storages @ids, or for all if @count is 0. */
 int pnr_list_report(const struct pnr_ctx *ctx, const char *const ids[], size_t count,
 		    json_object **ret, struct pnr_error *err);
-/* The same, but this node too is shown by its report, which it writes once its work is done. */
-int pnr_list_as_reported(const struct pnr_ctx *ctx, const char *id, json_object **ret,
-			 struct pnr_error *err);
 
 #define PNR_SET_WAIT_SECONDS 60
 

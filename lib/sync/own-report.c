@@ -1,11 +1,7 @@
-#include "sync/own-report.h"
+/* This node's report to the cluster. */
+#include "sync/internal.h"
 
-#include "base/array.h"
-#include "base/cleanup.h"
-#include "cluster/report.h"
 #include "node/failover-state.h"
-#include "node/keeper-state.h"
-#include "sync/attempt.h"
 
 /* Each change of a report is a write to /etc/pve, so counts keep one digit, from 1000 on. */
 static void round_calls(json_object *report)

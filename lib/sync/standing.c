@@ -1,12 +1,9 @@
-#include "sync/standing.h"
+/* How this node stands to the definition of a storage, and what it must do about that. */
+#include "sync/internal.h"
 
-#include "base/array.h"
-#include "base/cleanup.h"
 #include "cluster/vouch.h"
 #include "node/dependents.h"
-#include "node/keeper-state.h"
 #include "node/live.h"
-#include "node/stanza.h"
 
 int pnr_sync_view_read(const struct pnr_ctx *ctx, struct pnr_sync_view *view, struct pnr_error *err)
 {

@@ -1,25 +1,130 @@
-#include "sync/sync.h"
+/* A round of the sync service. */
+#include "sync/internal.h"
 
 #include <sys/param.h>
+#include <sys/stat.h>
 
-#include "base/array.h"
-#include "base/cleanup.h"
+#include "base/program.h"
 #include "base/task.h"
-#include "cluster/report.h"
+#include "cluster/challenge.h"
+#include "cluster/generation.h"
 #include "host/systemd.h"
-#include "node/keeper-state.h"
-#include "sync/attempt.h"
-#include "sync/challenges.h"
-#include "sync/entries.h"
+#include "node/dependents.h"
 #include "node/plugin.h"
-#include "sync/migration.h"
-#include "sync/own-report.h"
+#include "node/state-file.h"
+#include "pve-config/schema.h"
+#include "sync/sync.h"
 
+#define LOADER "/usr/share/perl5/PVE/Storage.pm"
+#define PERL_MS 20000
+#define RETRY_MS 60000
 /* pmxcfs copies each write to every node, so after a burst there is one report in each period. */
 #define REPORT_PERIOD_MS 30000
 #define REPORT_BURST 6
 #define SYSTEMD_MS 5000
 #define DEPUTY_PERIOD_MS 2500
+
+static int64_t changed_at(const char *file)
+{
+	struct stat status;
+
+	return stat(file, &status) < 0
+		       ? 0
+		       : status.st_ctim.tv_sec * 1000000 + status.st_ctim.tv_nsec / 1000;
+}
+
+/*
+ * Proxmox VE refuses a plugin whose API is too old for it. This starts Perl only if ours is
+ * installed, and as a rule only after one of the two files has changed.
+ */
+static bool plugin_loads(const struct pnr_ctx *ctx, struct pnr_plugin_check *last)
+{
+	static const char question[] = "PVE::Storage::Plugin->lookup('" PNR_PLUGIN_TYPE "')";
+	static const char *const argv[] = { "/usr/bin/perl", "-T", "-MPVE::Storage", "-e",
+					    question,	     NULL };
+	int64_t stamp = changed_at(PNR_PLUGIN_FILE);
+	struct pnr_error fault;
+
+	if (!stamp)
+		return false;
+	stamp += changed_at(LOADER);
+	if (stamp == last->stamp && (last->loads || !pnr_expired(last->due)))
+		return last->loads;
+
+	bool loads = pnr_program_run(ctx, argv, pnr_deadline_in(PERL_MS), &fault) == 0;
+
+	if (!loads && stamp != last->stamp)
+		pnr_log(ctx, LOG_WARNING, "Proxmox VE does not load our plugin: %s", fault.cause);
+	pnr_plugin_note(ctx, loads);
+	*last = (struct pnr_plugin_check){ loads, stamp, pnr_deadline_in(RETRY_MS) };
+	return loads;
+}
+
+/* Has it read /etc/pve now, which it otherwise does twice a minute. */
+static void tell_keeper(const struct pnr_ctx *ctx, const char *id)
+{
+	PNR_AUTO(json) json_object *empty = json_object_new_object();
+
+	pnr_state_file_save(ctx, id, PNR_NEWS_STATE, empty);
+}
+
+static void pass_challenge(struct pnr_node *node, const struct pnr_challenges *challenges,
+			   const struct pnr_challenge *challenge)
+{
+	const struct pnr_share *share = pnr_node_managed(node, challenge->id);
+	PNR_AUTO(text) struct pnr_text guests = { 0 };
+	struct pnr_keeper_state keeper = { 0 };
+
+	if (share && share->line)
+		pnr_keeper_state_load(node->ctx, share->name, &keeper);
+	if (keeper.is_current)
+		return tell_keeper(node->ctx, share->name);
+	/* Only a keeper can speak for a storage that is active. */
+	if (share && share->mount &&
+	    (pnr_guard_read(node->ctx, share->name, NULL) == PNR_GUARD_IN_PLACE ||
+	     pnr_node_find_dependents(node, NULL) < 0))
+		return;
+	if (share && share->mount)
+		pnr_share_active_guests(node, share, &guests);
+	pnr_challenge_answer(node, challenges, challenge,
+			     guests.length ? PNR_ANSWER_UNSURE : PNR_ANSWER_NONE,
+			     pnr_text_string(&guests));
+}
+
+static void pass_generation(const struct pnr_node *node, const struct pnr_share *share,
+			    json_object *generations)
+{
+	struct pnr_generation cluster =
+		pnr_generation_parse(pnr_json_get(generations, share->name));
+	struct pnr_trust trust;
+
+	pnr_trust_load(node->ctx, share->name, &trust);
+	/* A keeper that knows of a loss of quorum watches closely for its return. */
+	if (node->pmxcfs.quorate && cluster.number == trust.generation.number &&
+	    pnr_equal(cluster.name, trust.generation.name))
+		return;
+	tell_keeper(node->ctx, share->name);
+	/* The keeper may have been stopped while this node was out of touch. */
+	if (trust.generation.name[0] && cluster.number > trust.generation.number &&
+	    !pnr_equal(cluster.name, trust.generation.name))
+		pnr_guard_bar(node->ctx, share->name);
+}
+
+/* Tells each keeper of a challenge or a new generation, and answers where there is no keeper. */
+static void pass_news(struct pnr_sync_view *view)
+{
+	PNR_AUTO(challenges) struct pnr_challenges challenges = { 0 };
+	struct pnr_node *node = &view->node;
+
+	if (node->pmxcfs.quorate && pnr_challenges_read(node, &challenges, NULL) == 0)
+		PNR_EACH(challenge, &challenges)
+			pass_challenge(node, &challenges, challenge);
+	PNR_EACH(share, &node->shares)
+		if ((*share)->kind == PNR_MANAGED && (*share)->line &&
+		    pnr_stanza_is_ours((*share)->stanza) && !pnr_share_is_read_only(*share) &&
+		    pnr_generation_applies(node, (*share)->stanza))
+			pass_generation(node, *share, view->generations);
+}
 
 static bool is_starting(const struct pnr_sync_view *view, const char *id)
 {
@@ -88,7 +193,7 @@ static int deputise(void *data, struct pnr_error *err)
 		pnr_children_reap();
 		if (pnr_sync_view_read(sync->ctx, &view, err) < 0 || !view.node.pmxcfs.quorate)
 			continue;
-		pnr_sync_pass_news(&view);
+		pass_news(&view);
 		if (pnr_report_read(&view.node, &last, err) < 0 || !last ||
 		    json_object_deep_copy(last, &report, NULL) < 0)
 			continue;
@@ -158,7 +263,7 @@ static int update_report(struct pnr_sync *sync, struct pnr_sync_view *view, stru
 	PNR_AUTO(json) json_object *report = pnr_own_report(view, last);
 
 	pnr_report_sign(&view->node, report);
-	pnr_json_set_bool(report, "plugin", pnr_plugin_loads(sync->ctx, &sync->plugin));
+	pnr_json_set_bool(report, "plugin", plugin_loads(sync->ctx, &sync->plugin));
 	return r < 0 && r != -EFBIG ? r : put_report(sync, &view->node, report, last, err);
 }
 
@@ -176,10 +281,11 @@ static void follow_members(struct pnr_sync *sync, const struct pnr_node *node)
 static void follow_config(struct pnr_sync *sync, const struct pnr_node *node)
 {
 	uint64_t config = pnr_hash(node->config_text.data, node->config_text.length) +
-			  pnr_plugin_loads(sync->ctx, &sync->plugin);
+			  plugin_loads(sync->ctx, &sync->plugin);
 
-	if (config != sync->config)
-		pnr_sync_wake_keepers(node);
+	PNR_EACH(share, &node->shares)
+		if (config != sync->config && (*share)->kind == PNR_MANAGED && (*share)->line)
+			tell_keeper(node->ctx, (*share)->name);
 	sync->config = config;
 }
 
@@ -195,7 +301,7 @@ int pnr_sync_round(struct pnr_sync *sync, struct pnr_error *err)
 		if (r < 0)
 			return view.node.fstab.text.data && !view.node.pmxcfs.installed ? -ENOENT
 											: -EIO;
-		pnr_sync_pass_news(&view);
+		pass_news(&view);
 		if (!view.node.pmxcfs.quorate)
 			return -EROFS;
 		if (pass <= view.definitions.count &&

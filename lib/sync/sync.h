@@ -3,7 +3,6 @@
 
 #include "base/ctx.h"
 #include "base/error.h"
-#include "sync/plugin.h"
 
 #define PNR_SYNC_UNIT "pve-nfs-rdma-sync.service"
 
@@ -15,7 +14,11 @@ struct pnr_sync {
 	pnr_deadline report_debt;   /* when the reports so far will have been paid for */
 	uint64_t members;	    /* a hash of the names, when their reports were last pruned */
 	uint64_t config; /* a hash of storage.cfg, when the keepers were last told of it */
-	struct pnr_plugin_check plugin;
+	struct pnr_plugin_check {
+		bool loads;	  /* Proxmox VE on this node loads our plugin */
+		int64_t stamp;	  /* of the files that decide it */
+		pnr_deadline due; /* when a refusal is checked again */
+	} plugin;
 };
 
 /*

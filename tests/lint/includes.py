@@ -23,7 +23,7 @@ READS_THE_NODE = re.compile(r"""
 """, re.VERBOSE)
 MAY_READ = (
     # These must see a file as it is at the moment when they change it.
-    "lib/change/steps-files.c", "lib/change/steps-stanza.c",
+    "lib/change/steps-files.c", "lib/change/stanza.c",
     # These are the one reader of the cluster's own files.
     "lib/cluster/definition-file.c", "lib/cluster/generation.c", "lib/cluster/report.c",
     # These are tools for one file, which need not be the node's.

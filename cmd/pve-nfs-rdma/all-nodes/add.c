@@ -2,7 +2,6 @@
 #include "base/array.h"
 #include "base/signals.h"
 #include "change/change.h"
-#include "change/desired.h"
 #include "cmd/pve-nfs-rdma/all-nodes/all-nodes.h"
 #include "node/stanza.h"
 

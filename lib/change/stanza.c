@@ -1,12 +1,18 @@
-/* The stanza that add wants. What the request leaves out stays as it is. */
-#include "base/array.h"
-#include "base/cleanup.h"
+/*
+ * The stanza that a plan wants, in which what the request leaves out stays as it is, and the steps
+ * that change storage.cfg. Other nodes act on those at once, so they are never undone.
+ */
+#include "change/internal.h"
+
 #include "base/path.h"
-#include "change/desired.h"
-#include "cluster/mirror.h"
+#include "base/program.h"
+#include "change/change.h"
 #include "fstab-gen/settings.h"
-#include "node/live.h"
-#include "node/stanza.h"
+#include "node/plugin.h"
+#include "pve-config/file.h"
+
+#define PVESM "/usr/sbin/pvesm"
+#define PVESM_MS 70000
 
 struct settings {
 	struct pnr_setting items[48];
@@ -75,7 +81,7 @@ static int check_newcomer(const struct pnr_plan *plan, const struct pnr_stanza *
 			 pnr_path_within(pnr_stanza_get(present, "path"), plan->want.storage.path)))
 		return 0;
 	return pnr_fail(err, EEXIST, PNR_E_ID_IN_USE,
-			PNR_FMT("cannot add the storage '%s' to Proxmox VE", plan->want.storage.id),
+			PNR_FMT("cannot add the storage '%s' to Proxmox VE", plan->id),
 			"someone else has just added another storage with that ID",
 			"choose another ID");
 }
@@ -95,9 +101,8 @@ static void restore(struct settings *settings, const struct pnr_plan *plan)
 
 /* Returns what holds the values. */
 static json_object *mirror(struct settings *settings, const struct pnr_plan *plan,
-			   const struct pnr_config *config)
+			   const struct pnr_stanza *present)
 {
-	const struct pnr_stanza *present = pnr_config_find(config, plan->want.storage.id);
 	PNR_AUTO(json) json_object *entry = json_object_new_object();
 
 	/* An nfs: stanza, or the one that is restored, has some of these keys too. */
@@ -118,7 +123,7 @@ static json_object *mirror(struct settings *settings, const struct pnr_plan *pla
 /* Another node may have converted the storage since it was observed. */
 static const char *type_for(const struct pnr_plan *plan, const struct pnr_stanza *present)
 {
-	return pnr_stanza_is_ours(present) && !pnr_request_has(plan->request, PNR_FLAG_TYPE)
+	return pnr_stanza_is_ours(present) && !pnr_plan_has(plan, PNR_FLAG_TYPE)
 		       ? present->type
 		       : pnr_plan_type(plan);
 }
@@ -153,7 +158,7 @@ static int edit_own_stanza(const struct pnr_plan *plan, const struct pnr_config 
 		if (pnr_stanza_is_ours(present))
 			set(&settings, "create-base-path", NULL);
 	} else if (pnr_equal(type, PNR_PLUGIN_TYPE)) {
-		mirrored = mirror(&settings, plan, config);
+		mirrored = mirror(&settings, plan, present);
 	} else if (!pnr_stanza_is_ours(present)) {
 		set(&settings, "create-base-path", "0");
 		set(&settings, "is_mountpoint", guard);
@@ -203,8 +208,7 @@ static int edit_inner_stanza(const struct pnr_plan *plan, const char *id, struct
 
 	if (r == 0 && pnr_config_find(&config, id))
 		guard.value = pnr_guard_for_inner(plan, pnr_config_find(&config, id),
-						  pnr_config_find(&config, plan->want.storage.id),
-						  buffer);
+						  pnr_config_find(&config, plan->id), buffer);
 	if (guard.value)
 		r = pnr_config_edit(&config, &(struct pnr_edit){ id, "dir", &guard, 1 }, &edited,
 				    err);
@@ -217,8 +221,8 @@ static int edit_inner_stanza(const struct pnr_plan *plan, const char *id, struct
 }
 
 /* A storage within the share would hang Proxmox VE in an outage, unless it has our guard too. */
-int pnr_edit_stanza(const struct pnr_plan *plan, const struct pnr_config *config,
-		    struct pnr_text *ret, struct pnr_error *err)
+static int edit_config(const struct pnr_plan *plan, const struct pnr_config *config,
+		       struct pnr_text *ret, struct pnr_error *err)
 {
 	int r = edit_own_stanza(plan, config, ret, err);
 
@@ -250,7 +254,7 @@ void pnr_resolve_boot_wait(struct pnr_plan *plan, const struct pnr_stanza *own)
 	}
 }
 
-int pnr_resolve_stanza(struct pnr_plan *plan, struct pnr_error *err)
+int pnr_resolve_stanza(struct pnr_plan *plan)
 {
 	const struct pnr_config *config = &plan->node->config;
 
@@ -258,14 +262,14 @@ int pnr_resolve_stanza(struct pnr_plan *plan, struct pnr_error *err)
 	pnr_drop_text(&plan->want.config_text);
 	pnr_drop_text(&plan->want.folders);
 
-	int r = pnr_edit_stanza(plan, config, &plan->want.config_text, err);
+	int r = edit_config(plan, config, &plan->want.config_text, plan->err);
 
 	if (r == 0)
 		r = pnr_config_parse(&plan->want.config_text, config->version, &plan->want.config,
-				     err);
+				     plan->err);
 	if (r < 0)
 		return r;
-	plan->want.stanza = pnr_config_find(&plan->want.config, plan->want.storage.id);
+	plan->want.stanza = pnr_config_find(&plan->want.config, plan->id);
 	pnr_stanza_folders(plan->want.stanza, plan->want.storage.path, &plan->want.folders);
 	pnr_resolve_boot_wait(plan, plan->want.stanza);
 	return 0;
@@ -275,4 +279,141 @@ bool pnr_stanza_changes(const struct pnr_plan *plan)
 {
 	return plan->want.registering &&
 	       !pnr_text_equal(&plan->want.config_text, &plan->node->config_text);
+}
+
+/* The cluster's lock is held, so this must not touch the share. */
+static int edit_under_lock(const struct pnr_config *config, void *data, struct pnr_text *ret,
+			   struct pnr_error *err)
+{
+	struct pnr_plan *plan = data;
+	PNR_AUTO(definition) struct pnr_definition definition = { 0 };
+
+	/* A removal is noted before its stanza is dropped, for which it needs this lock. */
+	if (!plan->ctx->offline &&
+	    pnr_definition_read(plan->ctx, plan->id, &definition, NULL) == 0 &&
+	    pnr_check_not_removed(plan, &definition, err) < 0)
+		return -ENOENT;
+	/* Another node has been quicker, and a generation that looked left over may be its. */
+	if (plan->want.starts_data && pnr_stanza_is_ours(pnr_config_find(config, plan->id)))
+		plan->now.generation = (struct pnr_generation){ 0 };
+	return edit_config(plan, config, ret, err);
+}
+
+/*
+ * A write can fail after it has taken effect, and another node can be quicker. Undoing the other
+ * steps would then leave the node at odds with the cluster.
+ */
+static bool is_done(const struct pnr_plan *plan)
+{
+	PNR_AUTO(text) struct pnr_text text = { 0 }, desired_config = { 0 };
+	PNR_AUTO(config) struct pnr_config config = { 0 };
+
+	if (pnr_config_load(plan->ctx, &text, &config, NULL) < 0)
+		return false;
+	if (plan->removing)
+		return !pnr_config_find(&config, plan->id);
+	return edit_config(plan, &config, &desired_config, NULL) == 0 &&
+	       pnr_text_equal(&desired_config, &text);
+}
+
+static int update(struct pnr_plan *plan, pnr_config_change_fn *change)
+{
+	int r = pnr_config_update(plan->ctx, change, plan, plan->err);
+
+	if (r >= 0)
+		return 0;
+	if (!PNR_ERROR_IS(plan->err, PNR_E_SYSTEM, PNR_E_NO_PMXCFS) || !is_done(plan))
+		return r;
+	pnr_plan_warn(plan, "storage.cfg has changed, but a write failed: %s", plan->err->cause);
+	return 0;
+}
+
+static bool is_unmarked(const struct pnr_plan *plan)
+{
+	return !plan->ctx->offline && plan->want.kind == PNR_MANAGED &&
+	       !pnr_plan_leaves_trial(plan) && !pnr_stanza_is_ours(plan->now.stanza) &&
+	       !pnr_plan_is_read_only(plan);
+}
+
+/* Of two nodes that add at once, the first to publish a generation decides what the data is. */
+static int write_stanza(struct pnr_plan *plan)
+{
+	int r = is_unmarked(plan) ? pnr_marker_make(plan) : 0;
+
+	r = r ?: update(plan, edit_under_lock);
+	plan->done.has_registered = r == 0;
+	return r == 0 && is_unmarked(plan) ? pnr_plan_start_generation(plan) : r;
+}
+
+int pnr_prepare_for_stanza(struct pnr_plan *plan)
+{
+	plan->want.has_stanza = true;
+	if (is_unmarked(plan))
+		pnr_plan_step(plan, PNR_DO_MARK, pnr_marker_start, pnr_marker_undo,
+			      "mark the share as the storage's data");
+	return 0;
+}
+
+static void list_changed(const struct pnr_plan *plan, const char *id, struct pnr_text *before,
+			 struct pnr_text *after)
+{
+	PNR_AUTO(text) struct pnr_text old = { 0 }, new = { 0 };
+
+	pnr_config_stanza_text(&plan->node->config, id, &old);
+	pnr_config_stanza_text(&plan->want.config, id, &new);
+	if (pnr_text_equal(&old, &new))
+		return;
+	pnr_text_join(before, "\n", pnr_text_string(&old));
+	pnr_text_join(after, "\n", pnr_text_string(&new));
+}
+
+int pnr_register(struct pnr_plan *plan)
+{
+	PNR_AUTO(text) struct pnr_text before = { 0 }, after = { 0 };
+
+	plan->want.has_stanza = plan->want.registering;
+	if (!pnr_stanza_changes(plan))
+		return 0;
+	list_changed(plan, plan->id, &before, &after);
+	PNR_EACH(inner, &plan->now.share->dependents.storages)
+		list_changed(plan, (*inner)->id, &before, &after);
+	pnr_step_diff(pnr_plan_step(plan, PNR_DO_STANZA, write_stanza, pnr_marker_undo, "%s",
+				    plan->now.stanza ? "change the storage in Proxmox VE"
+						     : "add the storage to Proxmox VE"),
+		      PNR_CONFIG_PATH, &before, &after);
+	return 0;
+}
+
+static int drop_under_lock(const struct pnr_config *config, void *data, struct pnr_text *ret,
+			   struct pnr_error *err)
+{
+	const struct pnr_plan *plan = data;
+
+	if (pnr_stanza_is_ours(pnr_config_find(config, plan->id)))
+		return pnr_config_edit(config, &(struct pnr_edit){ .id = plan->id }, ret, err);
+	pnr_text_append(ret, config->text->data, config->text->length);
+	return 0;
+}
+
+/* Proxmox VE's own command also clears the storage's ACLs and pools. */
+int pnr_unregister(struct pnr_plan *plan)
+{
+	if (!plan->now.stanza || plan->ctx->offline || access(PVESM, X_OK) < 0 ||
+	    (pnr_stanza_is(plan->now.stanza, PNR_PLUGIN_TYPE) && access(PNR_PLUGIN_FILE, F_OK) < 0))
+		return update(plan, drop_under_lock);
+
+	int r = pnr_program_run(plan->ctx, (const char *[]){ PVESM, "remove", plan->id, NULL },
+				pnr_deadline_in(PVESM_MS), plan->err);
+
+	return r < 0 && is_done(plan) ? 0 : r;
+}
+
+void pnr_step_unregister(struct pnr_plan *plan)
+{
+	PNR_AUTO(text) struct pnr_text before = { 0 };
+
+	pnr_config_stanza_text(&plan->node->config, plan->id, &before);
+	pnr_step_diff(pnr_plan_step(plan, PNR_DO_STANZA, pnr_unregister, NULL,
+				    "remove the storage from Proxmox VE"),
+		      PNR_CONFIG_PATH, &before, &(struct pnr_text){ 0 });
 }
