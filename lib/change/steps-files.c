@@ -315,7 +315,9 @@ static void step_kept_ordering(struct pnr_plan *plan, enum pnr_kept_side side, c
 void pnr_step_ordering(struct pnr_plan *plan)
 {
 	struct pnr_drop_in *own = &plan->drop_ins[PNR_OWN_DROP_IN];
-	const char *description = "make guests wait for the mount at boot";
+	const char *description = plan->want.storage.boot_wait
+					  ? "make guests wait for the mount at boot"
+					  : "try the mount at boot before guests start";
 
 	/* Without our line or ordering, the mount point may be another storage's. */
 	if (plan->removing && !plan->now.line && !own->now.length)

@@ -134,8 +134,8 @@ def test_what_is_left_out_stays(root):
 
 
 def test_the_boot_wait_follows_the_content_unless_it_was_chosen(root):
-    root.pnr("add", "fast", SOURCE, "--content", "iso")
-    assert "boot-wait=0" in our_line(root)
+    steps = root.pnr("add", "fast", SOURCE, "--content", "iso", "--json").json["steps"]
+    assert "boot-wait=0" in our_line(root) and "guests wait" not in str(steps)
     root.config.write_text(root.config.read_text().replace("content iso\n", "content iso,images\n"))
     assert root.pnr("status", "--json", status=1).json["storages"][0]["drift"]
     root.pnr("add", "fast")
