@@ -201,6 +201,7 @@ static int start_afresh(struct pnr_plan *plan)
 	if (plan->now.definition->state == PNR_DAMAGED)
 		return pnr_pass_on(plan->err, EINVAL, &plan->now.definition->error);
 	plan->now.definition = &none;
+	plan->now.line_is_left_over = true;
 	return 0;
 }
 

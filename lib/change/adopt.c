@@ -88,6 +88,8 @@ int pnr_inherit(struct pnr_plan *plan, struct pnr_text *dropped)
 	const struct pnr_mount *mount = pnr_mounts_at(&plan->node->mounts, path);
 	bool adopts = pnr_plan_has(plan, PNR_FLAG_ADOPT);
 
+	if (plan->now.line_is_left_over)
+		return 0;
 	if (adopts && !plan->now.line && line && line->nfs && !line->id) {
 		plan->now.line = line;
 		plan->want.adopting = true;

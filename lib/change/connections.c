@@ -129,7 +129,7 @@ static bool is_neighbour(const struct pnr_plan *plan, const struct pnr_share *ot
 /* A storage that could not be tried is left to the first node that uses it. */
 static bool is_new(const struct pnr_plan *plan)
 {
-	return plan->converges && !plan->now.line &&
+	return plan->converges && (!plan->now.line || plan->now.line_is_left_over) &&
 	       (!plan->now.base.server[0] || plan->now.definition->is_untried);
 }
 

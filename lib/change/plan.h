@@ -70,6 +70,7 @@ enum pnr_mount_action {
 /* What the node has now. Each pointer may be NULL. */
 struct pnr_facts {
 	const struct pnr_fstab_entry *line; /* ours, or the one to adopt */
+	bool line_is_left_over; /* of an earlier storage of that ID, so its settings do not count */
 	const struct pnr_stanza *stanza;
 	const struct pnr_mount *mount;
 	const struct pnr_share *share; /* for its dependents */

@@ -234,6 +234,9 @@ int pnr_find_base(struct pnr_plan *plan)
 	bool follows = pnr_plan_has(plan, PNR_FLAG_FOLLOW);
 	int r = follows ? check_following(plan) : 0;
 
+	plan->now.line_is_left_over =
+		plan->request->source && !pnr_plan_has(plan, PNR_FLAG_ADOPT) &&
+		pnr_definition_exception(definition, plan->self)->part == PNR_CLEANS_UP;
 	if (!plan->now.stanza)
 		plan->now.last_entry = find_last_entry(plan);
 	if (r < 0 || starts_from_nothing(plan) ||

@@ -237,7 +237,8 @@ void pnr_resolve_boot_wait(struct pnr_plan *plan, const struct pnr_stanza *own)
 	struct pnr_storage *storage = &plan->want.storage;
 	const char *given = pnr_request_get(plan->request, PNR_FLAG_BOOT_WAIT);
 	bool has_disks = pnr_share_holds(plan->now.share, own, PNR_GUEST_DISKS);
-	bool is_new = (!plan->now.line || !plan->now.line->id) && !plan->now.base.server[0];
+	bool is_new = (!plan->now.line || !plan->now.line->id || plan->now.line_is_left_over) &&
+		      !plan->now.base.server[0];
 
 	if (given && !pnr_equal(given, PNR_AUTOMATIC_BOOT_WAIT)) {
 		storage->without_guest_disks = false;

@@ -173,6 +173,7 @@ bool pnr_entries_mend(const struct pnr_sync_view *view, struct pnr_error *err)
 	PNR_EACH(definition, &view->definitions) {
 		const char *id = definition->id;
 		struct mending mending = { &ctx, id };
+		struct pnr_error fault;
 
 		if (!pnr_definition_plugin_entry(definition) ||
 		    (pnr_node_stanza(&view->node, id) && !definition->is_ahead &&
@@ -180,9 +181,11 @@ bool pnr_entries_mend(const struct pnr_sync_view *view, struct pnr_error *err)
 			continue;
 
 		/* Once we have had the lock, the edit that left the state file has been written. */
-		int r = pnr_config_update(&ctx, mend_under_lock, &mending, err);
+		int r = pnr_config_update(&ctx, mend_under_lock, &mending, &fault);
 		bool was_edited = r >= 0 && pnr_state_file_remove(&ctx, id, PNR_EDIT_STATE);
 
+		if (r < 0)
+			*err = fault;
 		if (r > 0 && mending.restores)
 			alert_of_erasure(&view->node, id);
 		if (was_edited)

@@ -54,7 +54,7 @@ void pnr_attempt(const struct pnr_ctx *ctx, const struct pnr_definition *definit
 /* entries.c */
 /*
  * Puts back each erased stanza of our own type, and has the others show their definition's
- * settings. Returns whether it has changed anything; @err may be set either way.
+ * settings. Returns whether it has changed anything; @err is set if any has failed.
  */
 bool pnr_entries_mend(const struct pnr_sync_view *view, struct pnr_error *err);
 /* Copies each stanza that has changed into its definition. */

@@ -191,7 +191,7 @@ def test_a_node_that_cannot_load_the_plugin_is_not_ok(nodes, export):
 
 def test_a_removal_wins_over_a_node_that_is_about_to_restore(cluster, nodes, export):
     one, two = nodes
-    add_everywhere(nodes, export)
+    add_everywhere(nodes, export, "--options", "noatime")
     one.run(f"systemctl stop {SYNC}")
     lock, config = (cluster.etc_pve / name for name in ("priv/lock/file-storage_cfg",
                                                         "storage.cfg"))
@@ -205,10 +205,18 @@ def test_a_removal_wins_over_a_node_that_is_about_to_restore(cluster, nodes, exp
     lock.rmdir()
     wait_for(lambda: settle(two) or not line_of(two))
     assert stanza(one) is None and definition(cluster)["nodes"] == {"pve1": "to-clean-up"}
+    assert "File exists" not in two.journal(SYNC)
 
     # pve1 has not cleaned up, and would show the old share under the new storage's name.
     other = cluster.nas.export("/export/other")
     assert "pve1 still has an earlier storage" in add(two, other, status="fails").err
+
+    # A new storage on the same share gets nothing from the line that is left.
+    one.add("fast", export, "--type", "nfsrdma", "--nconnect", 2)
+    assert "noatime" not in line_of(one) and "options" not in stanza(one)
+    pvesm(one, "remove", "fast")
+    add(one, export)
+    assert "nconnect" not in line_of(one) and "nfsrdma-nconnect" not in stanza(one)
 
 
 def test_a_storage_that_is_disabled_or_for_other_nodes(cluster, nodes, export):
