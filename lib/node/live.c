@@ -286,11 +286,11 @@ bool pnr_live_change_is_pending(const struct pnr_ctx *ctx, const struct pnr_stor
 				const struct pnr_mount *mount)
 {
 	PNR_AUTO(json) json_object *saved = load_state_file(ctx, storage->id, mount);
-	PNR_AUTO(json) json_object *sync = pnr_state_file_load(ctx, storage->id, PNR_SYNC_STATE);
 	PNR_AUTO(text) struct pnr_text differences = { 0 };
 
 	pnr_live_differences(ctx, storage, mount, &differences);
-	return differences.length && saved && !pnr_json_get(sync, "error") &&
+	return differences.length && saved &&
+	       !pnr_sync_has_failed(ctx, storage->id, &(struct pnr_error){ 0 }) &&
 	       (storage->transport == PNR_TCP || pnr_mount_transport(mount) == PNR_RDMA);
 }
 

@@ -58,6 +58,13 @@ void pnr_state_files_remove(const struct pnr_ctx *ctx, const char *id)
 		pnr_state_file_remove(ctx, id, kinds[i]);
 }
 
+bool pnr_sync_has_failed(const struct pnr_ctx *ctx, const char *id, struct pnr_error *why)
+{
+	PNR_AUTO(json) json_object *state = pnr_state_file_load(ctx, id, PNR_SYNC_STATE);
+
+	return pnr_json_error(state, "error", why);
+}
+
 int pnr_runtime_lock_open(const char *name)
 {
 	int r = pnr_make_folders(PNR_RUNTIME_FOLDER);

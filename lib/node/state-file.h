@@ -32,6 +32,12 @@ int64_t pnr_state_file_age(const struct pnr_ctx *ctx, const char *id, const char
 bool pnr_state_file_remove(const struct pnr_ctx *ctx, const char *id, const char *kind);
 void pnr_state_files_remove(const struct pnr_ctx *ctx, const char *id);
 
+/*
+ * Whether the storage has failed to follow its definition. That needs no /etc/pve, because the
+ * sync service forgets a failure as soon as it sees another definition.
+ */
+bool pnr_sync_has_failed(const struct pnr_ctx *ctx, const char *id, struct pnr_error *why);
+
 /* Opens a file for flock(), which only root can take. Returns a descriptor or a negative errno. */
 int pnr_runtime_lock_open(const char *name);
 bool pnr_runtime_lock_exists(const char *name);

@@ -37,12 +37,9 @@ static struct pnr_health judge_unmounted(const struct pnr_ctx *ctx,
 	const struct pnr_share *share = verdict->share;
 	const struct pnr_health *kept = &verdict->keeper.health;
 	const char *add = PNR_ADD_COMMAND(share);
-	PNR_AUTO(json)
-	json_object *sync =
-		share->line ? NULL : pnr_state_file_load(ctx, share->name, PNR_SYNC_STATE);
 	struct pnr_error fault;
 
-	if (pnr_json_error(sync, "error", &fault))
+	if (!share->line && pnr_sync_has_failed(ctx, share->name, &fault))
 		return pnr_health_of(PNR_FAULT_UNMOUNTED,
 				     PNR_FMT("%s: %s", fault.what, fault.cause), fault.remedy, add);
 	if (!share->line)

@@ -202,6 +202,14 @@ bool pnr_attempt_has_failed(const struct pnr_ctx *ctx, const struct pnr_definiti
 	return pnr_json_error(last, "error", why);
 }
 
+void pnr_attempt_forget_outdated(const struct pnr_ctx *ctx, const struct pnr_definition *definition)
+{
+	PNR_AUTO(json) json_object *last = load(ctx, definition);
+
+	if (!last)
+		pnr_state_file_remove(ctx, definition->id, PNR_SYNC_STATE);
+}
+
 /* @why is NULL after a success. */
 static void remember(const struct pnr_ctx *ctx, const struct pnr_definition *definition,
 		     const struct pnr_error *why, int64_t pause)

@@ -47,6 +47,9 @@ void pnr_drop_standing(struct pnr_standing *standing);
 /* Whether the last attempt at this revision of @definition failed. @due is when to try again. */
 bool pnr_attempt_has_failed(const struct pnr_ctx *ctx, const struct pnr_definition *definition,
 			    struct pnr_error *why, pnr_deadline *due);
+/* Forgets the failure at any other revision, for those who ask pnr_sync_has_failed(). */
+void pnr_attempt_forget_outdated(const struct pnr_ctx *ctx,
+				 const struct pnr_definition *definition);
 /* Takes the standing's action, and remembers how that went. */
 void pnr_attempt(const struct pnr_ctx *ctx, const struct pnr_definition *definition,
 		 const struct pnr_standing *standing);

@@ -304,6 +304,8 @@ int pnr_sync_round(struct pnr_sync *sync, struct pnr_error *err)
 		pass_news(&view);
 		if (!view.node.pmxcfs.quorate)
 			return -EROFS;
+		PNR_EACH(definition, &view.definitions)
+			pnr_attempt_forget_outdated(sync->ctx, definition);
 		if (pass <= view.definitions.count &&
 		    (pnr_sync_migrate(&view) || pnr_entries_mend(&view, err) ||
 		     act(sync, &view, false, &waits) || (!waits && act(sync, &view, true, &waits))))

@@ -93,7 +93,7 @@ def test_a_planned_change_raises_no_alarm(lab, node, export):
     wait_for(lambda: [node.status(name)["connections"] for name in ("fast", "other")] == [4, 4], 60)
 
 
-def test_a_remount_that_fails_brings_the_old_mount_back(node, export):
+def fail_a_remount(node, export):
     node.add("fast", export)
     node.start_guest(100, "fast:100/disk.raw")
     set_(node, "fast", "--nfs-version", "4.1")
@@ -102,12 +102,25 @@ def test_a_remount_that_fails_brings_the_old_mount_back(node, export):
         else node.lab.nas.mount_nfs(call))
     node.stop_guest(100)
     wait_for_sync(node, node, "failed")
+
+
+def test_a_remount_that_fails_brings_the_old_mount_back(node, export):
+    fail_a_remount(node, export)
     assert "Protocol not supported" in listed(node)["pve1"]["error"]["cause"]
     assert node.nfs_mounts() == {FAST: export.source} and node.is_guarded("fast")
     assert node.status("fast")["fault"] == "differs"
 
     node.stand_ins["mount.nfs"] = node.lab.nas.mount_nfs
     assert set_(node, "fast")[1]["pve1"]["sync"] == "applied"
+
+
+def test_a_failure_does_not_outlive_its_definition(node, export):
+    fail_a_remount(node, export)
+    node.start_guest(100, "fast:100/disk.raw")
+    assert node.status("fast")["fault"] == "differs"
+    # The line stays as it is and the share is busy, so sync makes no attempt at this revision.
+    set_(node, "fast")
+    wait_for(lambda: node.status("fast")["fault"] == "pending")
 
 
 def test_a_server_that_is_read_only_for_a_while_changes_no_setting(lab, node, export):
