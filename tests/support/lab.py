@@ -15,6 +15,7 @@ from support.programs import TOP, execute
 from support.qemu import Guest, Network, together
 
 SUITE = os.environ.get("LAB_SUITE", "trixie")
+SERVER_SUITE = os.environ.get("LAB_SERVER_SUITE", SUITE)
 # Linux 6.1, which is Debian 12's own kernel, does so for NFSv4 over RDMA.
 IGNORES_NCONNECT = KERNEL.startswith("6.1.") if KERNEL else SUITE == "bookworm"
 INSTALL = os.environ.get("LAB_INSTALL", "make")
@@ -87,12 +88,14 @@ class Node(Guest):
 class Lab:
     def __init__(self, image, folder, product):
         network = Network()
-        self.nas = Server("nas", image, folder, network)
+        server_image = image_folder(SERVER_SUITE)
+        self.nas = Server("nas", server_image, folder, network)
         self.pve1 = Node("pve1", image, folder, network)
         self.pve2 = Node("pve2", image, folder, network)
         self.nodes = self.pve1, self.pve2
         self.etc_pve = self.pve1.etc_pve
-        self._booted = booted_disks(image, folder)
+        self._booted = {Server: booted_disks(server_image, folder),
+                        Node: booted_disks(image, folder)}
         self._product = product
         self._saved = set()
 
@@ -110,7 +113,7 @@ class Lab:
         snapshot = "with-product" if product else "bare"
         for guest in (self.nas, *nodes):
             if not guest.disk.exists():
-                shutil.copyfile(self._booted / guest.disk.name, guest.disk)
+                shutil.copyfile(self._booted[type(guest)] / guest.disk.name, guest.disk)
             guest.power_on(snapshot if (guest.name, snapshot) in self._saved else "booted")
         for guest in (self.nas, *nodes):
             guest.wait_for_login()
