@@ -1,7 +1,6 @@
 #include "pve-config/guests.h"
 
 #include <fcntl.h>
-#include <glob.h>
 #include <signal.h>
 #include <sys/file.h>
 #include <sys/stat.h>
@@ -185,19 +184,17 @@ static int search(const struct pnr_ctx *ctx, const void *input, struct pnr_text 
 {
 	const struct question *question = input;
 	const char *own = PNR_PATH(ctx, NODES "/%s", question->self);
-	glob_t nodes = { 0 };
+	PNR_AUTO(paths) struct pnr_paths nodes = PNR_GLOB(ctx, NODES "/*");
 
-	glob(PNR_PATH(ctx, NODES "/*"), 0, NULL, &nodes);
 	for (size_t i = 0; i < question->count; i++) {
 		struct pnr_whereabouts guest = { question->guests[i].vmid };
 
 		is_on(own, &guest);
-		for (size_t j = 0; !guest.node[0] && j < nodes.gl_pathc; j++)
-			is_on(nodes.gl_pathv[j], &guest);
+		for (size_t j = 0; !guest.node[0] && j < nodes.count; j++)
+			is_on(nodes.items[j], &guest);
 		guest.is_here = pnr_equal(guest.node, question->self);
 		pnr_text_append(output, &guest, sizeof(guest));
 	}
-	globfree(&nodes);
 	return 0;
 }
 

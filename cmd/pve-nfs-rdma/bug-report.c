@@ -1,6 +1,4 @@
 /* Only what is named here goes in: fstab, storage.cfg and the journal can hold others' secrets. */
-#include <glob.h>
-
 #include "base/array.h"
 #include "base/file.h"
 #include "base/path.h"
@@ -95,17 +93,17 @@ static void put_own_files(struct archive *archive)
 	pnr_text_printf(&all, "pve-nfs-rdma " PNR_VERSION " on Linux %s\n",
 			PNR_KERNEL_RELEASE(archive->ctx));
 	for (size_t i = 0; i < PNR_COUNT(own_files); i++) {
-		glob_t found = { 0 };
+		PNR_AUTO(paths)
+		struct pnr_paths found =
+			pnr_glob(PNR_FMT("%s%s", archive->ctx->root, own_files[i]));
 
-		glob(PNR_FMT("%s%s", archive->ctx->root, own_files[i]), 0, NULL, &found);
-		for (size_t j = 0; j < found.gl_pathc; j++) {
-			const char *path = found.gl_pathv[j] + strlen(archive->ctx->root);
+		PNR_EACH(file, &found) {
+			const char *path = *file + strlen(archive->ctx->root);
 
 			if (pnr_file_read(PNR_PATH(archive->ctx, "%s", path), MAX_FILE_SIZE,
 					  &text) == 0)
 				pnr_text_printf(&all, "\n==> %s\n%s", path, pnr_text_string(&text));
 		}
-		globfree(&found);
 	}
 	put(archive, "files.txt", &all);
 }

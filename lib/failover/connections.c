@@ -2,7 +2,6 @@
 
 #include <arpa/inet.h>
 #include <fcntl.h>
-#include <glob.h>
 #include <sys/stat.h>
 #include <sys/statfs.h>
 #include <sys/sysmacros.h>
@@ -37,26 +36,24 @@ static int by_age(const void *a, const void *b)
 /* It reads nothing else of a connection: on some kernels, that crashes for those of callbacks. */
 static void read_switch(struct pnr_connections *ret)
 {
-	glob_t files = { 0 };
+	PNR_AUTO(paths)
+	struct pnr_paths files = pnr_glob(PNR_FMT("%s/xprt-*-rdma/dstaddr", ret->folder));
 
 	ret->count = 0;
-	glob(PNR_FMT("%s/xprt-*-rdma/dstaddr", ret->folder), 0, NULL, &files);
-	for (size_t i = 0; i < files.gl_pathc && ret->count < PNR_COUNT(ret->items); i++) {
+	for (size_t i = 0; i < files.count && ret->count < PNR_COUNT(ret->items); i++) {
 		struct pnr_connection *connection = &ret->items[ret->count];
+		const char *text = PNR_FIRST_LINE(files.items[i]);
 		struct in6_addr parsed;
-		char text[INET6_ADDRSTRLEN];
 		struct stat status;
 
-		if (stat(files.gl_pathv[i], &status) < 0)
+		if (stat(files.items[i], &status) < 0)
 			continue;
 		connection->inode = status.st_ino;
 		ret->count +=
-			PNR_COPY(connection->file, files.gl_pathv[i]) &&
-			pnr_file_read_line(connection->file, text, sizeof(text)) == 0 &&
+			PNR_COPY(connection->file, files.items[i]) &&
 			inet_pton(strchr(text, ':') ? AF_INET6 : AF_INET, text, &parsed) == 1 &&
 			PNR_COPY(connection->address, text);
 	}
-	globfree(&files);
 	qsort(ret->items, ret->count, sizeof(*ret->items), by_age);
 }
 
@@ -80,8 +77,9 @@ static bool reaches(const struct pnr_connections *connections, const char *addre
 static int search(const struct pnr_ctx *ctx, const struct pnr_mount *mount,
 		  struct pnr_connections *ret, struct pnr_error *err)
 {
+	PNR_AUTO(paths)
+	struct pnr_paths folders = PNR_GLOB(ctx, "/sys/kernel/sunrpc/xprt-switches/switch-*");
 	struct pnr_connections candidate;
-	glob_t folders = { 0 };
 	unsigned matches = 0;
 
 	if (serves_rdma(ctx))
@@ -90,14 +88,12 @@ static int search(const struct pnr_ctx *ctx, const struct pnr_mount *mount,
 			"this node serves NFS over RDMA too, and its kernel does not tell the "
 			"two kinds of connection apart",
 			NEWER_KERNEL, err);
-	glob(PNR_PATH(ctx, "/sys/kernel/sunrpc/xprt-switches/switch-*"), 0, NULL, &folders);
-	for (size_t i = 0; i < folders.gl_pathc; i++) {
-		PNR_COPY(candidate.folder, folders.gl_pathv[i]);
+	PNR_EACH(folder, &folders) {
+		PNR_COPY(candidate.folder, *folder);
 		read_switch(&candidate);
 		if (reaches(&candidate, mount->address) && !matches++)
 			*ret = candidate;
 	}
-	globfree(&folders);
 	if (matches > 1)
 		return refuse(mount,
 			      PNR_FMT("other connections lead to %s too, and this kernel does not "

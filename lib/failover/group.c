@@ -215,25 +215,15 @@ uint64_t pnr_group_signature(const struct pnr_group *group)
 	return pnr_hash(pnr_text_string(&text), text.length);
 }
 
-static int lock(const char *group, const char *purpose, int how)
+int pnr_group_lead(const char *group, bool waits)
 {
-	int fd = pnr_runtime_lock_open(PNR_FMT("%s.%s", purpose, group));
+	int fd = pnr_runtime_lock_open(PNR_FMT("mover.%s", group));
 
-	if (fd < 0 || TEMP_FAILURE_RETRY(flock(fd, how)) == 0)
+	if (fd < 0 || TEMP_FAILURE_RETRY(flock(fd, LOCK_EX | (waits ? 0 : LOCK_NB))) == 0)
 		return fd;
 
 	int error = errno;
 
 	close(fd);
 	return -error;
-}
-
-int pnr_group_try_lock(const char *group, const char *purpose)
-{
-	return lock(group, purpose, LOCK_EX | LOCK_NB);
-}
-
-int pnr_group_lock(const char *group, const char *purpose)
-{
-	return lock(group, purpose, LOCK_EX);
 }

@@ -41,8 +41,6 @@ uint64_t pnr_group_signature(const struct pnr_group *group);
 /* Whether one of its storages asks for that. */
 bool pnr_group_spreads(const struct pnr_group *group);
 
-#define PNR_LEADER_LOCK "mover"
-/* Takes a lock of the group with that name without waiting. A descriptor, or a negative errno. */
-int pnr_group_try_lock(const char *group, const char *purpose);
-/* The same, but it waits for ever. */
-int pnr_group_lock(const char *group, const char *purpose);
+/* Takes the lock of whoever looks after the group of that name. A descriptor, or a negative errno.
+ */
+int pnr_group_lead(const char *group, bool waits);

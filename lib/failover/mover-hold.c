@@ -1,5 +1,4 @@
 /* The mover's hold over the writes of an outage, and the fence that goes with it. */
-#include <glob.h>
 #include <poll.h>
 
 #include "base/array.h"
@@ -110,20 +109,19 @@ static void name_bystanders(const struct pnr_mover *mover, struct pnr_text *ret)
 {
 	const char *address = PNR_FMT("%.*s", (int)strcspn(mover->hold.record.fenced, ","),
 				      mover->hold.record.fenced);
-	glob_t files = { 0 };
-	char line[256];
+	PNR_AUTO(paths) struct pnr_paths controllers = pnr_glob("/sys/class/nvme/*/address");
 
 	PNR_EACH(mount, &mover->group->node.mounts)
 		if (mount->rdma_connections && pnr_equal(mount->address, address) &&
 		    !is_member(mover->group, mount))
 			pnr_text_join(ret, ", ", PNR_FMT("the mount on %s", mount->path));
-	glob("/sys/class/nvme/*/address", 0, NULL, &files);
-	for (size_t i = 0; i < files.gl_pathc; i++)
-		if (pnr_file_read_line(files.gl_pathv[i], line, sizeof(line)) == 0 &&
-		    pnr_list_has(line, PNR_FMT("traddr=%s", address)) &&
+	PNR_EACH(file, &controllers) {
+		const char *line = PNR_FIRST_LINE(*file);
+
+		if (pnr_list_has(line, PNR_FMT("traddr=%s", address)) &&
 		    !strstr(line, "host_traddr="))
 			pnr_text_join(ret, ", ", "NVMe over RDMA");
-	globfree(&files);
+	}
 	pnr_text_join(ret, ", and ", "any other use of RDMA to that address, such as iSER");
 }
 

@@ -363,7 +363,7 @@ int pnr_mover_run(const struct pnr_ctx *ctx, const struct pnr_storage *storage,
 								      : PNR_SENT_AT_ONCE,
 				       err)
 			       ?: r;
-	mover.leader_lock = pnr_group_lock(mover.group->name, PNR_LEADER_LOCK);
+	mover.leader_lock = pnr_group_lead(mover.group->name, true);
 	if (mover.leader_lock < 0)
 		return pnr_fail_errno(err, mover.leader_lock, "cannot take a lock in /run");
 	return lead(&mover, err);

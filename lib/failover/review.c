@@ -120,7 +120,7 @@ int pnr_hold_settle(const struct pnr_ctx *ctx, const char *id, enum pnr_outlook 
 	if (!pnr_hold_load(ctx, id, &hold))
 		return 0;
 
-	PNR_AUTO(close) int leader = pnr_group_try_lock(hold.group, PNR_LEADER_LOCK);
+	PNR_AUTO(close) int leader = pnr_group_lead(hold.group, false);
 
 	if (leader < 0)
 		return 0;

@@ -1,10 +1,10 @@
 #include "keeper/shutdown.h"
 
-#include <glob.h>
 #include <sys/param.h>
 #include <sys/sysmacros.h>
 #include <time.h>
 
+#include "base/array.h"
 #include "base/cleanup.h"
 #include "host/superblock.h"
 #include "host/systemd.h"
@@ -34,12 +34,9 @@ struct watch {
 static bool find_connections(const struct pnr_mount *mount, char ret[PATH_MAX])
 {
 	const char *device = PNR_FMT("%u:%u", major(mount->device), minor(mount->device));
-	glob_t links = { 0 };
-	bool found = glob(PNR_FMT(CONNECTIONS_OF, device), 0, NULL, &links) == 0 &&
-		     realpath(links.gl_pathv[0], ret);
+	PNR_AUTO(paths) struct pnr_paths links = pnr_glob(PNR_FMT(CONNECTIONS_OF, device));
 
-	globfree(&links);
-	return found;
+	return links.count && realpath(links.items[0], ret);
 }
 
 static void fail_requests(const struct watch *watch, const char *link)
@@ -61,19 +58,17 @@ static void fail_requests(const struct watch *watch, const char *link)
 static bool find_superblocks(const struct watch *watch,
 			     void (*visit)(const struct watch *watch, const char *link))
 {
+	PNR_AUTO(paths) struct pnr_paths links = pnr_glob(PNR_FMT(CONNECTIONS_OF, "*:*"));
 	char target[PATH_MAX];
-	glob_t links = { 0 };
 	bool found = false;
 
-	glob(PNR_FMT(CONNECTIONS_OF, "*:*"), 0, NULL, &links);
-	for (size_t i = 0; i < links.gl_pathc; i++) {
-		if (!realpath(links.gl_pathv[i], target) || !pnr_equal(target, watch->connections))
+	PNR_EACH(link, &links) {
+		if (!realpath(*link, target) || !pnr_equal(target, watch->connections))
 			continue;
 		found = true;
 		if (visit)
-			visit(watch, links.gl_pathv[i]);
+			visit(watch, *link);
 	}
-	globfree(&links);
 	return found;
 }
 

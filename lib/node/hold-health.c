@@ -1,6 +1,4 @@
 /* What a hold means for a storage's health, and for starting its guests on another node. */
-#include <glob.h>
-
 #include "base/array.h"
 #include "base/cleanup.h"
 #include "node/hold.h"
@@ -128,26 +126,23 @@ static bool is_fenced_by(const struct pnr_ctx *ctx, const struct pnr_storage *st
 int pnr_holds_allow(const struct pnr_ctx *ctx, const struct pnr_storage *storage, bool mounts,
 		    const char *what, struct pnr_error *err)
 {
-	glob_t files = { 0 };
-	int r = 0;
+	if (ctx->offline)
+		return 0;
 
-	if (!ctx->offline)
-		glob(PNR_RUNTIME_FOLDER "/*." PNR_HOLD_STATE, 0, NULL, &files);
-	for (size_t i = 0; r == 0 && i < files.gl_pathc; i++) {
-		*strrchr(files.gl_pathv[i], '.') = '\0';
+	PNR_AUTO(paths) struct pnr_paths ids = pnr_holds_list();
 
-		const char *id = strrchr(files.gl_pathv[i], '/') + 1;
-		struct pnr_health held = pnr_hold_health(ctx, id);
+	PNR_EACH(id, &ids) {
+		struct pnr_health held = pnr_hold_health(ctx, *id);
 
 		if ((held.fault == PNR_FAULT_WRITES_HELD || held.fault == PNR_FAULT_ABANDONED) &&
-		    (pnr_equal(id, storage->id) || (mounts && is_fenced_by(ctx, storage, id))))
-			r = pnr_fail(err, EBUSY, PNR_E_WRITES_HELD, what,
-				     PNR_FMT("the storage '%s' is fenced off from its server: %s",
-					     id, held.cause),
-				     held.remedy);
+		    (pnr_equal(*id, storage->id) || (mounts && is_fenced_by(ctx, storage, *id))))
+			return pnr_fail(
+				err, EBUSY, PNR_E_WRITES_HELD, what,
+				PNR_FMT("the storage '%s' is fenced off from its server: %s", *id,
+					held.cause),
+				held.remedy);
 	}
-	globfree(&files);
-	return r;
+	return 0;
 }
 
 static struct pnr_takeover takeover(const char *answer, const char *advice)

@@ -1,7 +1,6 @@
 /* A hold's file. The next release must be able to read it, so keys may only be added. */
 #include "node/hold.h"
 
-#include <glob.h>
 #include <sys/file.h>
 
 #include "base/array.h"
@@ -198,21 +197,29 @@ void pnr_drop_hold(struct pnr_hold *hold)
 	*hold = (struct pnr_hold){ 0 };
 }
 
+struct pnr_paths pnr_holds_list(void)
+{
+	struct pnr_paths files = pnr_glob(PNR_RUNTIME_FOLDER "/*." PNR_HOLD_STATE);
+
+	PNR_EACH(file, &files) {
+		const char *name = basename(*file);
+
+		*strrchr(*file, '.') = '\0';
+		memmove(*file, name, strlen(name) + 1);
+	}
+	return files;
+}
+
 bool pnr_holds_fence(const char *address)
 {
 	PNR_AUTO(hold) struct pnr_hold hold = { 0 };
-	glob_t files = { 0 };
-	bool is_wanted = false;
+	PNR_AUTO(paths) struct pnr_paths ids = pnr_holds_list();
 
-	glob(PNR_RUNTIME_FOLDER "/*." PNR_HOLD_STATE, 0, NULL, &files);
-	for (size_t i = 0; !is_wanted && i < files.gl_pathc; i++) {
-		*strrchr(files.gl_pathv[i], '.') = '\0';
-		is_wanted = pnr_hold_load(&(struct pnr_ctx){ 0 },
-					  strrchr(files.gl_pathv[i], '/') + 1, &hold) &&
-			    pnr_list_has(hold.fenced, address);
-	}
-	globfree(&files);
-	return is_wanted;
+	PNR_EACH(id, &ids)
+		if (pnr_hold_load(&(struct pnr_ctx){ 0 }, *id, &hold) &&
+		    pnr_list_has(hold.fenced, address))
+			return true;
+	return false;
 }
 
 bool pnr_hold_has_suspects(const struct pnr_hold *hold)

@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "base/file.h"
 #include "base/json.h"
 #include "host/disk-users.h"
 #include "host/superblock.h"
@@ -76,6 +77,8 @@ bool pnr_hold_load(const struct pnr_ctx *ctx, const char *id, struct pnr_hold *h
 /* A copy that cannot be written is removed, as is that of a hold in the phase PNR_NO_HOLD. */
 int pnr_hold_save(const struct pnr_ctx *ctx, const struct pnr_hold *hold);
 void pnr_drop_hold(struct pnr_hold *hold);
+/* The IDs of the storages that have a hold on this node. */
+struct pnr_paths pnr_holds_list(void);
 /* Whether any hold of this node wants the fence before @address. */
 bool pnr_holds_fence(const char *address);
 

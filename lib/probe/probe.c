@@ -4,10 +4,10 @@
  */
 #include "probe/probe.h"
 
-#include <glob.h>
 #include <poll.h>
 #include <sys/param.h>
 
+#include "base/array.h"
 #include "base/cleanup.h"
 #include "base/file.h"
 #include "base/path.h"
@@ -238,17 +238,13 @@ bool pnr_probe_timed_out(int result)
 
 int pnr_probe_ms(const struct pnr_ctx *ctx, enum pnr_transport transport, int usual_ms)
 {
-	bool iwarp = false;
-	glob_t files;
-	char type[32];
-
-	if (transport != PNR_RDMA ||
-	    glob(PNR_PATH(ctx, "/sys/class/infiniband/*/node_type"), 0, NULL, &files) != 0)
+	if (transport != PNR_RDMA)
 		return usual_ms;
-	for (size_t i = 0; !iwarp && i < files.gl_pathc; i++) {
-		pnr_file_read_line(files.gl_pathv[i], type, sizeof(type));
-		iwarp = strstr(type, "RNIC");
-	}
-	globfree(&files);
-	return usual_ms + (iwarp ? PORT_MAPPER_MS : 0);
+
+	PNR_AUTO(paths) struct pnr_paths types = PNR_GLOB(ctx, "/sys/class/infiniband/*/node_type");
+
+	PNR_EACH(type, &types)
+		if (strstr(PNR_FIRST_LINE(*type), "RNIC"))
+			return usual_ms + PORT_MAPPER_MS;
+	return usual_ms;
 }

@@ -1,8 +1,8 @@
 #include "probe/rdma-failure.h"
 
-#include <glob.h>
-
 #include "base/array.h"
+#include "base/cleanup.h"
+#include "base/file.h"
 #include "base/path.h"
 
 #define ANY_STATUS 0
@@ -52,21 +52,20 @@ static const struct failure {
 
 static int explain_no_device(const struct pnr_link *link, struct pnr_error *err)
 {
-	glob_t adapters;
+	PNR_AUTO(paths) struct pnr_paths adapters = PNR_GLOB(link->ctx, "/sys/class/infiniband/*");
 
-	if (glob(PNR_PATH(link->ctx, "/sys/class/infiniband/*"), 0, NULL, &adapters) != 0)
+	if (!adapters.count)
 		return pnr_link_fail(
 			link, err, ENODEV, PNR_E_NO_ADAPTER,
 			"this node has no RDMA adapter, or its driver is not loaded",
 			"load the adapter's driver, such as mlx5_ib, irdma or bnxt_re, "
 			"until 'rdma link' shows it");
-	pnr_link_fail(link, err, ENODEV, PNR_E_ADAPTER_REFUSED,
-		      PNR_FMT("the kernel has the RDMA adapter %s, but programs cannot open it",
-			      basename(adapters.gl_pathv[0])),
-		      "install ibverbs-providers, run 'modprobe -a ib_uverbs rdma_ucm', and check "
-		      "the files in /dev/infiniband");
-	globfree(&adapters);
-	return -ENODEV;
+	return pnr_link_fail(
+		link, err, ENODEV, PNR_E_ADAPTER_REFUSED,
+		PNR_FMT("the kernel has the RDMA adapter %s, but programs cannot open it",
+			basename(adapters.items[0])),
+		"install ibverbs-providers, run 'modprobe -a ib_uverbs rdma_ucm', and check "
+		"the files in /dev/infiniband");
 }
 
 static int explain_library(const struct pnr_link *link, struct pnr_error *err)
