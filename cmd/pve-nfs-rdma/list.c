@@ -29,7 +29,7 @@ static void say_addresses(json_object *said, json_object *node)
 	PNR_JSON_EACH(item, pnr_json_get(node, "addresses"))
 		pnr_text_join(&notes, ", ", ADDRESS_TEXT(item));
 	if (pnr_json_bool(node, "pinned"))
-		pnr_text_join(&notes, "; ", "on request");
+		pnr_text_join(&notes, "; ", "pinned");
 	if (pnr_json_int(node, "moves"))
 		pnr_text_join(&notes, "; ",
 			      PNR_FMT("moves: %" PRId64, pnr_json_int(node, "moves")));

@@ -68,8 +68,8 @@ Each storage has:
 	As in the definition's file. Without one, they are this node's.
 
 *nodes*
-	For each: *name*, *local*, *state*, *fault* and *cause* from its keeper, *addresses* and
-	*moves*, *sync* (the column DEFINITION), *detail*, *error*, *guests_to_move*, and in words
+	For each: *name*, *local*, *state*, *fault* and *cause* from its keeper, *addresses*, *moves*
+	and *pinned*, *sync* (the column DEFINITION), *detail*, *error*, *guests_to_move*, and in words
 	its *differences* from the settings and its *exception*. Where a node gives the sentences of
 	*detail* one by one, they are in the list *details*.
 

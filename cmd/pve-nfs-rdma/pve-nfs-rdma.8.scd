@@ -277,7 +277,7 @@ has no quorum, nor one that was never added to Proxmox VE.
 Moves a storage to another of its addresses with guests running, as for planned work on a switch.
 Storages that share its connections move with it. The keeper proves the address first, and stays
 there until that path fails or the share is mounted again. With _auto_ for the address, it chooses
-by itself again.
+by itself again, and the command waits for any move that follows.
 
 *--restarted*
 	Move although the server cannot be told from a copy of it, because it has restarted and only

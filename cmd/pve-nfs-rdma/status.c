@@ -90,7 +90,7 @@ void addresses_print(json_object *storage)
 
 	PNR_JSON_EACH(item, pnr_json_get(storage, "addresses"))
 		printf("  address:  %s%s\n", ADDRESS_TEXT(item),
-		       pinned && pnr_json_bool(item, "in_use") ? ", on request" : "");
+		       pinned && pnr_json_bool(item, "in_use") ? ", and pinned" : "");
 	if (pnr_json_bool(storage, "away"))
 		print_detail(
 			"note:",

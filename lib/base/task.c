@@ -112,6 +112,11 @@ int pnr_task_wait(struct pnr_task *task, pnr_deadline deadline, struct pnr_error
 	return task->page->result;
 }
 
+void *pnr_task_data(const struct pnr_task *task)
+{
+	return task->page->data;
+}
+
 void pnr_drop_task(struct pnr_task *task)
 {
 	pnr_child_abandon(&task->child);

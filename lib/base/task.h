@@ -35,6 +35,8 @@ bool pnr_task_repeat(struct pnr_task *task);
  * returns -ETIME: @data shows how far it has come, and one may wait again.
  */
 int pnr_task_wait(struct pnr_task *task, pnr_deadline deadline, struct pnr_error *err);
+/* The child's own copy of @data, for a value that it should see change. */
+void *pnr_task_data(const struct pnr_task *task);
 /* Abandons the task if it still runs. */
 void pnr_drop_task(struct pnr_task *task);
 

@@ -14,6 +14,8 @@
  * comes on top of the path's round trip.
  */
 #define DOUBT_MS 100
+#define CALL_PERIOD_MS 250
+#define BUSY_CALL_PERIOD_MS 30
 /*
  * A call that has been in doubt for this long was not lost alone: the watcher has sent packets
  * after it. A connection that breaks before it is moved sleeps for 3 s, so the move cannot wait.
@@ -55,10 +57,15 @@ int pnr_path_in_use(const struct pnr_situation *situation)
 	return found;
 }
 
+int pnr_path_period_ms(const struct pnr_server_path *path)
+{
+	return path->is_busy ? BUSY_CALL_PERIOD_MS : CALL_PERIOD_MS;
+}
+
 pnr_deadline pnr_path_doubt_due(const struct pnr_server_path *path)
 {
-	return (path->unacknowledged_since ?: path->answered_at + PNR_CALL_PERIOD_MS) + DOUBT_MS +
-	       path->round_trip_ms * 3 / 2;
+	return (path->unacknowledged_since ?: path->answered_at + pnr_path_period_ms(path)) +
+	       DOUBT_MS + path->round_trip_ms * 3 / 2;
 }
 
 int64_t pnr_round_trip_ms(int64_t usual_ms, int64_t latest_ms)
@@ -243,11 +250,14 @@ static struct pnr_decision plan(const struct pnr_situation *situation)
 
 	for (size_t i = 0; i < decision.places.count; i++) {
 		int to = decision.places.items[i];
+		const struct pnr_server_path *target = &situation->items[to];
 
 		if (to == situation->places.items[i])
 			continue;
-		if (!situation->items[to].connections && !is_freshly_proven(situation, to))
+		if (!target->connections && !is_freshly_proven(situation, to))
 			return (struct pnr_decision){ PNR_PROVE_ALL, PNR_NO_PATH };
+		if (!target->connections && target->answered_at < target->proven_at)
+			return (struct pnr_decision){ PNR_AWAIT_ANSWER, PNR_NO_PATH };
 		decision.action = PNR_MOVE;
 	}
 	if (decision.action == PNR_STAY && situation->now >= situation->proof_due)

@@ -10,8 +10,6 @@
 
 #define PNR_PATHS_MAX 8
 #define PNR_NO_PATH (-1)
-/* From an answer on a path to the next call. */
-#define PNR_CALL_PERIOD_MS 250
 /* A path that is back sooner has only lost a few packets. */
 #define PNR_DOWN_MS 3000
 
@@ -34,6 +32,7 @@ struct pnr_server_path {
 	char address[INET6_ADDRSTRLEN];
 	bool is_allowed;      /* every mount on the connections may use it */
 	unsigned connections; /* of the kernel's, that point at it */
+	bool is_busy;	      /* they carry many calls */
 	enum pnr_reach reach;
 	pnr_deadline since; /* when it began to answer, or else when it last did */
 	pnr_deadline answered_at;
@@ -71,8 +70,10 @@ struct pnr_situation {
 struct pnr_decision {
 	enum {
 		PNR_STAY,
-		PNR_PROVE_ALL,	 /* against the address of the main connection */
-		PNR_PROVE_BLIND, /* the target alone, against what that address last showed */
+		PNR_AWAIT_ANSWER, /* a path may die as it passes its proof, and a planned move can
+				     wait */
+		PNR_PROVE_ALL,	  /* against the address of the main connection */
+		PNR_PROVE_BLIND,  /* the target alone, against what that address last showed */
 		PNR_MOVE,
 	} action;
 	int target; /* of a blind proof */
@@ -104,6 +105,8 @@ int pnr_path_in_use(const struct pnr_situation *situation);
 bool pnr_path_is_in_doubt(const struct pnr_server_path *path, pnr_deadline now);
 /* Whether the connections on @path should leave it, if they can. */
 bool pnr_path_has_failed(const struct pnr_server_path *path, pnr_deadline now);
+/* From an answer on @path to the watcher's next call. */
+int pnr_path_period_ms(const struct pnr_server_path *path);
 /* The earliest moment at which a @path that answers can be in doubt. */
 pnr_deadline pnr_path_doubt_due(const struct pnr_server_path *path);
 /* The wait before going back after a failure. It grows while failures follow each other. */

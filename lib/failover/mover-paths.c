@@ -9,6 +9,7 @@
 #define GROUP_PERIOD_MS 2000
 /* An answer that is this late may be the start of a silence. */
 #define LATE_MS 600
+#define BUSY_CALLS_PER_PERIOD 100
 
 int pnr_mover_find(const struct pnr_mover *mover, const char *address)
 {
@@ -83,6 +84,10 @@ static void update_paths(struct pnr_mover *mover)
 		struct pnr_server_path *path = &situation->items[i];
 
 		path->is_allowed = wanted[i] && pnr_mover_allows(mover, path->address, NULL) == 0;
+		path->is_busy =
+			path->connections && mover->paths[i].calls - mover->paths[i].calls_before >=
+						     BUSY_CALLS_PER_PERIOD;
+		mover->paths[i].calls_before = mover->paths[i].calls;
 		if (wanted[i] || mover->paths[i].fence >= 0)
 			continue;
 		pnr_drop_watch(&mover->paths[i].watch);
@@ -201,8 +206,13 @@ static void sum_up(struct pnr_mover *mover)
 	int mounted = pnr_mover_find(mover, mover->group->mounted_address);
 	int in_use = pnr_path_in_use(situation);
 
-	if (in_use != PNR_NO_PATH && in_use != pnr_mover_find(mover, memory->pinned))
+	if (memory->pinned[0] &&
+	    (!pnr_storage_has_address(mover->group->storage, memory->pinned) ||
+	     !mover->group->storage->standby[0] ||
+	     (in_use != PNR_NO_PATH && in_use != pnr_mover_find(mover, memory->pinned)))) {
 		memory->pinned[0] = '\0';
+		pnr_mover_remember(mover);
+	}
 	situation->pinned = pnr_mover_find(mover, memory->pinned);
 	situation->spreads = pnr_group_spreads(mover->group);
 	situation->preferred = mounted != PNR_NO_PATH && situation->items[mounted].is_allowed

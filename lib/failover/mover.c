@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <sys/param.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <time.h>
 
 #include "base/array.h"
@@ -20,6 +21,8 @@
 /* An attempt to reconnect that began before the fence stood lasts 78 s. */
 #define MOVE_MS 120000
 #define TARGET_LOST_MS 4000
+/* The fence races the kernel's own workers, and guests may keep every core busy. */
+#define PRIORITY (-20)
 
 /* @fault is NULL if the path has passed. */
 static void judge(struct pnr_mover *mover, const char *address, const struct pnr_error *fault)
@@ -174,6 +177,9 @@ static void start_move(struct pnr_mover *mover, const struct pnr_decision *decis
 		PNR_COPY(mover->moving.to, to->address);
 		if (decision->rescues)
 			mover->moving.began = from->answered_at ?: from->since;
+		/* However it has failed, the wait before the return begins with its next answer. */
+		mover->paths[situation->places.items[i]].watch.was_cut |=
+			decision->reason == PNR_FOR_FAILURE;
 	}
 }
 
@@ -202,6 +208,7 @@ static void record_move(struct pnr_mover *mover)
 		memory->return_ms = pnr_return_ms(memory->return_ms, pnr_now() - memory->failed_at);
 		memory->failed_at = pnr_now();
 	}
+	mover->request.has_changed = true;
 	pnr_mover_remember(mover);
 	pnr_mover_answer(mover, move->to, NULL);
 }
@@ -214,6 +221,15 @@ static int refuse_for_writes(const struct pnr_mover *mover, const char *address,
 			PNR_FMT("see 'pve-nfs-rdma status %s'", mover->group->storage->id));
 }
 
+/* An attempt to connect to a dead address lasts over a minute, so a planned move gives up early. */
+static bool is_lost(const struct pnr_mover *mover, const struct pnr_server_path *target)
+{
+	PNR_EACH(other, &mover->situation)
+		if (mover->move.is_planned && pnr_path_has_failed(target, other->answered_at))
+			return true;
+	return pnr_expired(target->answered_at + TARGET_LOST_MS);
+}
+
 static int check_move(const struct pnr_mover *mover, struct pnr_error *err)
 {
 	const char *what = PNR_FMT("cannot move to %s", mover->moving.to);
@@ -222,7 +238,7 @@ static int check_move(const struct pnr_mover *mover, struct pnr_error *err)
 
 	if (mover->hold.verdict == PNR_HOLD_BACK)
 		return refuse_for_writes(mover, mover->moving.to, err);
-	if (!target || pnr_expired(target->answered_at + TARGET_LOST_MS))
+	if (!target || is_lost(mover, target))
 		return pnr_fail(err, ECONNRESET, PNR_E_CONNECTION_LOST, what,
 				"it stopped answering during the move", "check that path");
 	if (pnr_expired(mover->moving_since + MOVE_MS))
@@ -261,7 +277,8 @@ static void act(struct pnr_mover *mover, const struct pnr_decision *decision)
 		start_move(mover, decision);
 	if (decision->action == PNR_PROVE_BLIND && !mover->proof.is_blind)
 		end_proof(mover);
-	if (decision->action != PNR_STAY && decision->action != PNR_MOVE && !mover->prover.page)
+	if ((decision->action == PNR_PROVE_ALL || decision->action == PNR_PROVE_BLIND) &&
+	    !mover->prover.page)
 		start_proof(mover, decision->target);
 }
 
@@ -276,6 +293,8 @@ static int step(struct pnr_mover *mover, struct pnr_error *err)
 		return r;
 	if (!is_moving)
 		act(mover, &decision);
+	if (!is_moving && decision.action == PNR_STAY)
+		pnr_mover_answer(mover, "", NULL);
 	if (pnr_mover_is_moving(mover))
 		continue_move(mover);
 	return 0;
@@ -345,6 +364,7 @@ int pnr_mover_run(const struct pnr_ctx *ctx, const struct pnr_storage *storage,
 	static struct pnr_mover mover;
 
 	prctl(PR_SET_NAME, "pnr-mover");
+	setpriority(PRIO_PROCESS, 0, PRIORITY);
 	mover = (struct pnr_mover){ ctx, storage->path, .group = calloc(1, sizeof(*mover.group)),
 				    .mount_table =
 					    open("/proc/self/mountinfo", O_RDONLY | O_CLOEXEC) };

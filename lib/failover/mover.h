@@ -63,6 +63,7 @@ struct pnr_mover {
 		bool has_passed; /* on the watcher's present connection, and so on this server */
 		bool was_silent; /* when the kernel's counts were last read */
 		uint64_t calls;	 /* of the kernel's, that were answered on this path */
+		uint64_t calls_before; /* at the reading of the group before the last */
 		int fence;
 	} paths[PNR_PATHS_MAX];
 
@@ -95,7 +96,8 @@ struct pnr_mover {
 		char token[32], address[INET_ADDRSTRLEN];
 		bool accepts_restart;
 		pnr_deadline deadline;
-	} request; /* without a token if there is none */
+		bool is_examined, has_changed; /* so far */
+	} request;			       /* without a token if there is none */
 	json_object *answer;
 
 	json_object *report;
@@ -135,5 +137,5 @@ struct pnr_error pnr_mover_why_down(const struct pnr_mover *mover, size_t index)
 
 /* mover-request.c */
 void pnr_mover_serve(struct pnr_mover *mover);
-/* Answers the request, if it is for @address. @fault is NULL after a success. */
+/* Answers the request, if it is for @address, or "" for "auto". @fault is NULL after a success. */
 void pnr_mover_answer(struct pnr_mover *mover, const char *address, const struct pnr_error *fault);

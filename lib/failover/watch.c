@@ -52,7 +52,7 @@ static enum pnr_reach call_until_failure(struct pnr_link *link, struct pnr_watch
 			return link->undelivered ? PNR_SILENT
 			       : r == -ETIMEDOUT ? PNR_SLOW
 						 : PNR_REACH_UNKNOWN;
-		pnr_sleep_until(pnr_deadline_in(PNR_CALL_PERIOD_MS));
+		pnr_sleep_until(pnr_deadline_in(order->period_ms));
 	}
 }
 
@@ -137,6 +137,7 @@ static void start(struct pnr_watch *watch, const struct pnr_ctx *ctx, const stru
 		path->address,
 		mount->port ?: PNR_RDMA_PORT,
 		watch->order.failed_at_handle ? PNR_NFS_3 : mount->version,
+		pnr_path_period_ms(path),
 		.round_trip_ms = path->round_trip_ms,
 	};
 	path->has_answered |= pnr_runtime_lock_exists(ANSWERED(path->address));
@@ -183,6 +184,9 @@ bool pnr_watch_step(struct pnr_watch *watch, const struct pnr_ctx *ctx,
 			start(watch, ctx, mount, path);
 		return false;
 	}
+
+	((struct pnr_watch_order *)pnr_task_data(&watch->task))->period_ms =
+		pnr_path_period_ms(path);
 
 	/* The last word is copied once more, as the first copy may have been made during it. */
 	int r = pnr_task_wait(&watch->task, pnr_now(), &fault);

@@ -14,6 +14,7 @@ struct pnr_watch {
 		const char *address;
 		unsigned port;
 		enum pnr_nfs_version version; /* PNR_NFS_3: it shows the server no file handle */
+		_Atomic int period_ms;	      /* the parent keeps this up to date */
 
 		/* The child keeps these up to date. */
 		struct pnr_endpoint endpoint;

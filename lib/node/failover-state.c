@@ -131,14 +131,15 @@ static struct pnr_health judge_addresses(json_object *addresses, const char *mov
 		if (pnr_list_has(PNR_ADDRESS_READY "," PNR_ADDRESS_CHECKING "," PNR_ADDRESS_UNKNOWN,
 				 state)) {
 			has_standby |= !pnr_json_bool(item, "in_use");
-		} else if (!pnr_json_bool(item, "in_use")) {
+		} else if (pnr_equal(state, PNR_ADDRESS_DOWN) ||
+			   (!pnr_json_bool(item, "in_use") && !*moving_to)) {
 			pnr_text_join(&troubles, "; ",
 				      PNR_FMT("%s is %s: %s", pnr_json_string(item, "address"),
 					      state, pnr_json_string(item, "cause")));
 			remedy = *remedy ? remedy : pnr_json_string(item, "remedy");
 		}
 	}
-	if (*moving_to || !troubles.length)
+	if (!troubles.length)
 		return pnr_health_of(PNR_FAULT_NONE, "", "", "");
 	return pnr_health_of(
 		has_standby ? PNR_FAULT_STANDBY_LOST : PNR_FAULT_NO_STANDBY,
@@ -161,8 +162,9 @@ struct pnr_health pnr_failover_health(const struct pnr_ctx *ctx, const struct pn
 	if (pnr_json_get(saved, "stuck_on"))
 		return pnr_health_of(
 			PNR_FAULT_HUNG,
-			PNR_FMT("the kernel is trying to reconnect to %s, which can take "
-				"80 s; its connections are moved after that",
+			PNR_FMT("the kernel is trying to reconnect to %s; unless that path is "
+				"repaired, this can take 2 minutes, and then its connections are "
+				"moved",
 				pnr_json_string(saved, "stuck_on")),
 			"", PNR_FMT("pve-nfs-rdma doctor %s", storage->id));
 

@@ -189,6 +189,7 @@ static void copy_addresses(json_object *row, json_object *reported)
 		pnr_json_set_int(copy, "calls", pnr_json_int(item, "calls"));
 	}
 	put(row, "moves", json_object_new_int64(pnr_json_int(reported, "moves")));
+	put(row, "pinned", json_object_new_boolean(pnr_json_bool(reported, "pinned")));
 }
 
 /* Most nodes report the same, which need not be read again. */

@@ -1,7 +1,7 @@
 """Cuts the path in use again and again, and compares the guests' pauses with those on a bond.
 
-The writers check every byte, so this fails if a cut harms one. The way "loaded" keeps the server
-busy too, and "throughput" compares two limited links with one. Arguments: [WAY,...] [CUTS].
+The writers check every byte, so this fails if a cut harms one. The "loaded" ways keep the links
+full too, and "throughput" compares two limited links with one. Arguments: [WAY,...] [CUTS].
 """
 import functools
 import json
@@ -64,9 +64,9 @@ def with_standby(connections, spread, node, nas, cuts, loaded=False):
         await_states(node, "fast", {victim: "down", other: "active"}, 180)
         disks.await_progress(120)
         pauses.append(disks.longest_pause())
+        moves.append(node.status("fast")["last_move"]["milliseconds"])
         nas.heal()
-        # This spares the wait before the return.
-        moves.append(node.pnr("switch", "fast", "auto", "--json").json["last_move"]["milliseconds"])
+        node.pnr("switch", "fast", "auto")  # This spares the wait before the return.
     disks.finish()
     report(f"standby, nconnect={connections}, spread={spread}, loaded={loaded}", pauses, node)
     print("  from the last answer to the end of each move, in ms:", *moves)
@@ -130,7 +130,9 @@ def with_bond(node, nas, cuts):
 WAYS = {"standby-1": functools.partial(with_standby, 1, 0),
         "standby-4": functools.partial(with_standby, 4, 0),
         "spread-4": functools.partial(with_standby, 4, 1), "bond": with_bond,
-        "loaded": functools.partial(with_standby, 1, 0, loaded=True), "throughput": throughput}
+        "loaded": functools.partial(with_standby, 1, 0, loaded=True),
+        "spread-loaded": functools.partial(with_standby, 4, 1, loaded=True),
+        "throughput": throughput}
 
 
 def main(ways=",".join(WAYS), cuts=CUTS):

@@ -177,9 +177,10 @@ def test_a_sentence_is_never_taken_apart(root, as_list):
 
 def test_each_address_has_its_connections_and_traffic(tmp_path):
     root = ClusterRoot(tmp_path, 2, ["fast"])
-    root.put_report("pve2", report_of(["fast"], addresses=[
+    root.put_report("pve2", report_of(["fast"], pinned=True, addresses=[
         {"address": "192.0.2.1", "state": "active", "connections": 2, "calls": 3000}]))
-    assert "pve2: 192.0.2.1 is active with 2 connections (3000 calls)" in root.pnr("list").out
+    assert "pve2: 192.0.2.1 is active with 2 connections (3000 calls); pinned" \
+        in root.pnr("list").out
 
 
 def test_files_with_windows_line_ends_mean_the_same(root):

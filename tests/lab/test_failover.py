@@ -103,7 +103,10 @@ def switch_stays(node, disks):
              f"systemctl start {keepers}")
     node.wait_until("""grep '"moves": 0' /run/pve-nfs-rdma/fast.failover""")
     assert not node.pnr("switch", "fast", B, "--json").json["changed"]
-    assert not node.pnr("switch", "fast", "auto", "--json").json["pinned"]
+    await_states(node, "fast", ON_B)
+    assert "pinned" in node.pnr("list", "fast").out
+    result = node.pnr("switch", "fast", "auto", "--json").json
+    assert result["changed"] and not result["pinned"] and not result["away"]
 
 
 @pytest.mark.parametrize("spread", [0, pytest.param(1, marks=pytest.mark.long)][:len(SPREADS)])
@@ -162,6 +165,8 @@ def test_a_late_move_survives_its_keepers(lab, spread):
 
     node.run(f"systemctl start {KEEPER}")
     node.wait_until(FENCED)
+    await_states(node, "fast", {A: "down"})
+    assert node.status("fast")["state"] != "ok"
     fence_spares_tcp_and_the_rules_of_the_node(node)
     wait_for(lambda: node.status("fast")["takeover"] == "reset", 30, "the advice to reset")
     node.run(f"systemctl kill --signal KILL {KEEPER}; "
@@ -175,9 +180,10 @@ def test_a_late_move_survives_its_keepers(lab, spread):
     assert node.run("ip rule").out == rules and node.connections("/srv") == ["tcp"]
     disks.read_elsewhere(RECALL_SECONDS)
 
-    # Without its standby, a busy storage goes home. A new address then waits for the next mount,
-    # and is used before that only if the old one fails.
+    # Without its standby, a busy storage goes home, pinned or not. A new address then waits for the
+    # next mount, and is used before that only if the old one fails.
     nas.heal()
+    node.pnr("switch", "fast", B)
     node.pnr("add", "fast", "--standby", "", "--spread", 0)
     node.wait_until(f"! grep {B} /sys/kernel/sunrpc/xprt-switches/*/xprt-*-rdma/dstaddr", 90)
     node.wait_until("pve-nfs-rdma status")

@@ -5,6 +5,7 @@
 #include <sys/mount.h>
 #include <sys/sysmacros.h>
 
+#include "base/array.h"
 #include "base/file.h"
 #include "failover/connections.h"
 #include "failover/fence.h"
@@ -62,11 +63,14 @@ static void stop(struct pnr_situation *situation, int path, enum pnr_reach reach
 
 static void prove_all(struct pnr_situation *situation)
 {
-	for (int i = A; i <= C; i++)
-		situation->items[i].proven_at = NOW;
+	PNR_EACH(path, situation) {
+		path->proven_at = NOW;
+		if (path->reach == PNR_ANSWERS)
+			path->answered_at = NOW;
+	}
 }
 
-/* "stay", "prove", "prove B" for a blind proof, or the places after a move. */
+/* "stay", "wait", "prove", "prove B" for a blind proof, or the places after a move. */
 static const char *decided(const struct pnr_situation *situation)
 {
 	static char text[PNR_NCONNECT_MAX + 1];
@@ -74,6 +78,8 @@ static const char *decided(const struct pnr_situation *situation)
 
 	if (decision.action == PNR_PROVE_BLIND)
 		return pnr_format(text, sizeof(text), "prove %c", 'A' + decision.target);
+	if (decision.action == PNR_AWAIT_ANSWER)
+		return "wait";
 	if (decision.action != PNR_MOVE)
 		return decision.action == PNR_STAY ? "stay" : "prove";
 	for (size_t i = 0; i < decision.places.count; i++)
@@ -281,7 +287,7 @@ TEST(the_return_waits_for_health_and_never_undoes_a_request)
 	EXPECT_NEXT("stay");
 	situation.items[A].returned_at = NOW - 16000;
 	EXPECT_NEXT("prove");
-	situation.items[A].proven_at = NOW;
+	situation.items[A].proven_at = situation.items[A].answered_at = NOW;
 	EXPECT_NEXT("AAAA");
 	situation.failed_at = NOW - 1000;
 	EXPECT_NEXT("stay");
@@ -291,6 +297,17 @@ TEST(the_return_waits_for_health_and_never_undoes_a_request)
 	situation.pinned = PNR_NO_PATH;
 	situation.items[A].proven = PNR_UNFINISHED;
 	EXPECT_NEXT("stay");
+}
+
+TEST(a_planned_move_needs_an_answer_after_the_proof)
+{
+	struct pnr_situation situation = calm();
+
+	put(&situation, "BBBB");
+	situation.items[A].proven_at = NOW - 50;
+	EXPECT_NEXT("wait");
+	situation.items[A].answered_at = NOW - 10;
+	EXPECT_NEXT("AAAA");
 }
 
 TEST(a_flapping_path_is_trusted_later_each_time)
@@ -313,7 +330,7 @@ TEST(a_request_needs_a_proof_too_and_takes_every_connection)
 	put(&situation, "ABAB");
 	situation.requested = C;
 	EXPECT_NEXT("prove");
-	situation.items[C].proven_at = NOW;
+	situation.items[C].proven_at = situation.items[C].answered_at = NOW;
 	EXPECT_NEXT("CCCC");
 	stop(&situation, A, PNR_SILENT, 1400);
 	EXPECT_NEXT("CCCC");
@@ -356,6 +373,7 @@ TEST(a_dead_path_moves_only_its_own_connections_and_gets_them_back)
 	put(&situation, "BBCCBC");
 	EXPECT_NEXT("stay");
 	situation.items[A].reach = PNR_ANSWERS;
+	situation.items[A].answered_at = NOW;
 	EXPECT_NEXT("ABCABC");
 }
 
