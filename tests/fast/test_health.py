@@ -32,6 +32,7 @@ def test_a_share_that_takes_no_writes_stays_active_but_is_not_ok(node, export):
 
 def test_the_other_faults_of_a_mounted_share(node, export):
     node.add("fast", export)
+    node.run("systemctl stop pve-nfs-rdma-sync")  # It would mount the idle share again.
     export.claims = {"vers": "4.1"}
     all_agree(node, "fast", "degraded", "differs", "answer")
 
@@ -65,6 +66,7 @@ def test_every_storage_with_too_few_connections_is_degraded(lab, node, export):
     other = lab.nas.export("/export/other")
     node.add("fast", export, "--nconnect", 4)
     node.add("other", other)
+    node.run("systemctl stop pve-nfs-rdma-sync")  # It would mount the idle shares again.
     export.connections = other.connections = 2
     for name in ("fast", "other"):
         status, finding = all_agree(node, name, "degraded", "few-connections", "nconnect")

@@ -74,7 +74,7 @@ def test_a_directory_is_renewed_without_waiting_for_a_check(node, export, comman
         node.run(f"cd {FAST}; {command}")
         # Nothing but the renewal looks at this directory.
         wait_for(lambda: any(call.path.endswith("template/iso") for call in export.log), 10)
-        assert any(call.path.endswith(folder) for call in export.operations("getattr"))
+        wait_for(lambda: any(call.path.endswith(folder) for call in export.operations("getattr")))
         time.sleep(0.5)
         export.log.clear()
         time.sleep(0.5)
