@@ -62,7 +62,8 @@ def test_doctor_names_the_first_cause(lab):
     node.run("systemctl restart pve-guests; systemctl start pve-nfs-rdma@fast")
     node.wait_until(f"findmnt {MOUNT}")
     doctor(node).expect_first("last-boot", "warning", "started without it")
-    node.run("systemctl restart pve-guests")
+    # Sync would put the edited fstab line back, in the middle of a later fault.
+    node.run("systemctl restart pve-guests; systemctl stop pve-nfs-rdma-sync")
 
     for where, make, mend, *cause in QUIET_FAULTS:
         getattr(lab, where).run(make)
