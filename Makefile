@@ -64,5 +64,5 @@ uninstall:
 clean:
 	rm -rf $(BUILD)
 
--include $(shell find $(BUILD) -name '*.d' -type f -not -path '$(BUILD)/lab/*' \
-	-not -path '$(BUILD)/deb/*' -not -path '$(BUILD)/tools/*' 2>/dev/null)
+# Only this tree's. Other builds beneath $(BUILD) name the same objects with other headers.
+-include $(patsubst %.c,$(BUILD)/%.d,$(wildcard */*.c */*/*.c */*/*/*.c))
