@@ -9,7 +9,11 @@
 bool pnr_source_is_own(const struct pnr_node *node, const struct pnr_storage *storage,
 		       const struct pnr_definition *definition, const struct pnr_trust *trust)
 {
-	const struct pnr_storage mount = pnr_definition_mount_for(definition, node->members.self);
+	/* A node that has just joined has forgotten its line. Nobody has proven its exception. */
+	const struct pnr_storage mount =
+		trust->compared && !trust->line
+			? definition->mount
+			: pnr_definition_mount_for(definition, node->members.self);
 	const struct pnr_generation *generation = &trust->generation;
 	const char *source = PNR_SOURCE(storage), *defined = PNR_SOURCE(&mount);
 

@@ -252,6 +252,15 @@ def test_a_storage_that_becomes_shared_is_proven_on_every_node(cluster, export):
     two.add("fast", replica, "--accept-share")
     assert (active_on(one), active_on(two)) == (export.directory, replica.directory)
 
-    one.run("pvesm set fast --shared 1")
+    # Its exception does not make the copy the cluster's data, even if that node is the first.
+    one.shut_down()
+    cluster.announce(offline=[one])
+    two.run("pvesm set fast --shared 1")
+    two.wait_for_keeper("fast", "nobody can tell it from a copy")
+    assert not active_on(two)
+
+    cluster.announce()
+    one.power_on()
+    one.wait_for_boot()
     wait_for(lambda: hurry(one, two) or "it is a copy" in (two.status("fast")["cause"] or ""), 90)
     assert (active_on(one), active_on(two)) == (export.directory, None)
