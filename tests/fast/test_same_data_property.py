@@ -9,7 +9,7 @@ import shutil
 
 import pytest
 
-from support.cluster import FAST, settle
+from support.cluster import FAST, definition, settle
 from support.data import DISK, active_on, copy_of, point_fstab_at, replicate, start_guest
 from support.fast import released_product
 
@@ -64,11 +64,16 @@ class World:
         self.command("add", "fast", self.other().source)
 
     def move(self):
-        """The copy is up to date when the command starts, as the manual demands."""
+        """The copy is up to date when the command starts, as the manual demands.
+
+        The command also fails if it has moved the storage, and a slow node has yet to follow.
+        """
         self.replicate()
         if self.chance.random() < 0.6:
             self.stop_guest()
-        if self.command("set", "fast", self.other().source, "--accept-share", "--wait", 15):
+        before, source = definition(self.lab), self.other().source
+        if (self.command("set", "fast", source, "--accept-share", "--wait", 15)
+                or before != (now := definition(self.lab)) and now["settings"]["source"] == source):
             self.latest = self.other()
         if self.host:
             self.write()
