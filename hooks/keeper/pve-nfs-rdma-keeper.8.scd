@@ -86,8 +86,8 @@ That fails too
 # THE FENCE
 
 Over RDMA, the keeper also calls the server four times a second. When that path falls silent while
-guests write, routing rules with the preferences 1 and 2 and the protocol 249 stop new RDMA
-connections to the address. They go when a path answers again, unless a guest with waiting writes
+guests write, routing rules with the preferences 1 and 2 and the protocol 249, and a route in table
+20049, stop new RDMA connections to the address. They go when a path answers again, unless a guest with waiting writes
 may have been on another node. *pve-nfs-rdma status* then names that guest and the way out.
 
 The rules outlive a crash, a restart and an upgrade. Stopping the keeper removes them, unless they

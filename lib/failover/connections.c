@@ -33,7 +33,7 @@ static int by_age(const void *a, const void *b)
 	return (first->inode > second->inode) - (first->inode < second->inode);
 }
 
-/* It reads nothing else of a connection: on some kernels, that crashes for those of callbacks. */
+/* It reads only the address: on some kernels, more crashes for the connections of callbacks. */
 static void read_switch(struct pnr_connections *ret)
 {
 	PNR_AUTO(paths)
@@ -180,8 +180,7 @@ static int write_in_child(void *data, struct pnr_error *err)
 	return pwrite(fd, line, strlen(line), 0) < 0 ? pnr_fail_errno(err, errno, what) : 0;
 }
 
-/* The kernel gives a call to the least busy connection, which breaks when nothing acknowledges it.
- */
+/* The kernel gives a call to the least busy connection, which breaks unless it is acknowledged. */
 static int call_in_child(void *data, struct pnr_error *err)
 {
 	const struct pnr_move_order *order = data;

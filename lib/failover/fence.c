@@ -2,19 +2,23 @@
  * A fence is what these commands would make:
  *
  *   ip rule add pref 2 to ADDRESS nop
+ *   ip route add unreachable ADDRESS table 20049
  *   ip rule add pref 1 to ADDRESS ipproto tcp goto 2        and the same for udp and icmp
- *   ip rule add pref 1 from 0.0.0.0/32 to ADDRESS unreachable
+ *   ip rule add pref 1 from 0.0.0.0/32 to ADDRESS lookup 20049
  *
  * The RDMA connection manager looks for its route with neither a protocol nor a source. The jumps
  * pass over our last rule alone, because the kernel puts a new rule behind those of the same
- * preference. So the node's own rules apply as before. Any other kind than "unreachable" would
- * give the writers on a hard mount an error.
+ * preference. So the node's own rules apply as before.
+ *
+ * A bond's ARP monitor asks in the same way, and without a route it never finds a working port. But
+ * it accepts only routes of link scope, so it passes our route, where a rule would stop it. The
+ * route also gives the one error that every hard mount waits out, even with fatal_neterrors.
  *
  * With IPv6, the kernel chooses a source and looks again, so the source tells nothing. But only a
  * connection that is bound names its interface. There, these stand for the last rule:
  *
  *   ip -6 rule add pref 1 to ADDRESS oif INTERFACE goto 2
- *   ip -6 rule add pref 1 to ADDRESS iif lo unreachable
+ *   ip -6 rule add pref 1 to ADDRESS iif lo lookup 20049
  */
 #include "failover/fence.h"
 
@@ -30,8 +34,9 @@
 #include "node/state-file.h"
 
 #define PREFERENCE 1
-/* Marks our rules. No routing daemon has this number. */
+/* Marks our rules and routes. No routing daemon has this number. */
 #define OWNER 249
+#define TABLE 20049
 #define SWEEP_WAIT_MS 1000
 #define SWEEP_POLL_MS 5
 
@@ -39,19 +44,24 @@
 static const struct rule {
 	uint8_t action, protocol;
 	uint8_t family; /* 0 for both */
+	bool is_route;
 } rules[] = {
 	{ FR_ACT_NOP },
+	{ .is_route = true },
 	{ FR_ACT_GOTO, 0, AF_INET6 }, /* removed without its interface, which matches any jump */
 	{ FR_ACT_GOTO, IPPROTO_TCP },
 	{ FR_ACT_GOTO, IPPROTO_UDP },
 	{ FR_ACT_GOTO, IPPROTO_ICMP, AF_INET },
 	{ FR_ACT_GOTO, IPPROTO_ICMPV6, AF_INET6 },
-	{ FR_ACT_UNREACHABLE },
+	{ FR_ACT_TO_TBL },
 };
 
 struct request {
 	struct nlmsghdr header;
-	struct fib_rule_hdr rule;
+	union {
+		struct fib_rule_hdr rule;
+		struct rtmsg route;
+	};
 	char attributes[128];
 };
 
@@ -79,39 +89,69 @@ static void put(struct request *request, unsigned short type, const void *value,
 	request->header.nlmsg_len += RTA_SPACE(size);
 }
 
+static void put_rule(struct request *request, bool adds, const struct rule *rule,
+		     const struct fence *fence)
+{
+	request->header.nlmsg_type = adds ? RTM_NEWRULE : RTM_DELRULE;
+	put(request, FRA_PRIORITY, &(uint32_t){ PREFERENCE + (rule->action == FR_ACT_NOP) }, 4);
+	put(request, FRA_PROTOCOL, &(uint8_t){ OWNER }, 1);
+	request->rule.action = rule->action;
+	if (rule->action == FR_ACT_GOTO) {
+		if (rule->protocol)
+			put(request, FRA_IP_PROTO, &rule->protocol, 1);
+		else if (adds)
+			put(request, FRA_OIFNAME, fence->interface, strlen(fence->interface) + 1);
+		put(request, FRA_GOTO, &(uint32_t){ PREFERENCE + 1 }, 4);
+	}
+	if (rule->action != FR_ACT_TO_TBL)
+		return;
+	/* It is removed by what it matches, whatever it does. */
+	if (adds)
+		put(request, FRA_TABLE, &(uint32_t){ TABLE }, 4);
+	else
+		request->rule.action = FR_ACT_UNSPEC;
+	if (fence->family == AF_INET6) {
+		put(request, FRA_IIFNAME, "lo", sizeof("lo"));
+	} else {
+		request->rule.src_len = 32;
+		put(request, FRA_SRC, &(struct in_addr){ INADDR_ANY }, 4);
+	}
+}
+
+static void put_route(struct request *request, bool adds)
+{
+	request->header.nlmsg_type = adds ? RTM_NEWROUTE : RTM_DELROUTE;
+	request->route.rtm_protocol = OWNER;
+	request->route.rtm_type = RTN_UNREACHABLE;
+	put(request, RTA_TABLE, &(uint32_t){ TABLE }, 4);
+}
+
 /* The kernel has queued its reply by the time send() returns, so nothing here waits. */
 static int change_rule(int netlink, bool adds, const struct rule *rule, const struct fence *fence)
 {
 	size_t size = fence->family == AF_INET ? sizeof(struct in_addr) : sizeof(struct in6_addr);
+	int is_so_already = adds ? -EEXIST : rule->is_route ? -ESRCH : -ENOENT;
 	struct request request = {
-		{ NLMSG_LENGTH(sizeof(request.rule)), adds ? RTM_NEWRULE : RTM_DELRULE,
-		  NLM_F_REQUEST | NLM_F_ACK | (adds ? NLM_F_CREATE | NLM_F_EXCL : 0) },
-		{ fence->family, .dst_len = 8 * size, .action = rule->action },
+		{ NLMSG_LENGTH(sizeof(request.rule)),
+		  .nlmsg_flags =
+			  NLM_F_REQUEST | NLM_F_ACK | (adds ? NLM_F_CREATE | NLM_F_EXCL : 0) },
+		.rule = { fence->family, .dst_len = 8 * size },
 	};
 	struct {
 		struct nlmsghdr header;
 		struct nlmsgerr error;
 	} reply;
 
-	put(&request, FRA_DST, &fence->address, size);
-	put(&request, FRA_PRIORITY, &(uint32_t){ PREFERENCE + (rule->action == FR_ACT_NOP) }, 4);
-	put(&request, FRA_PROTOCOL, &(uint8_t){ OWNER }, 1);
-	if (rule->action == FR_ACT_GOTO) {
-		if (rule->protocol)
-			put(&request, FRA_IP_PROTO, &rule->protocol, 1);
-		else if (adds)
-			put(&request, FRA_OIFNAME, fence->interface, strlen(fence->interface) + 1);
-		put(&request, FRA_GOTO, &(uint32_t){ PREFERENCE + 1 }, 4);
-	} else if (rule->action == FR_ACT_UNREACHABLE && fence->family == AF_INET6) {
-		put(&request, FRA_IIFNAME, "lo", sizeof("lo"));
-	} else if (rule->action == FR_ACT_UNREACHABLE) {
-		request.rule.src_len = 32;
-		put(&request, FRA_SRC, &(struct in_addr){ INADDR_ANY }, 4);
-	}
+	/* Rules and routes name their destination alike. */
+	put(&request, RTA_DST, &fence->address, size);
+	if (rule->is_route)
+		put_route(&request, adds);
+	else
+		put_rule(&request, adds, rule, fence);
 	if (send(netlink, &request, request.header.nlmsg_len, 0) < 0 ||
 	    recv(netlink, &reply, sizeof(reply), MSG_DONTWAIT) < 0)
 		return -errno;
-	return reply.error.error == (adds ? -EEXIST : -ENOENT) ? 0 : reply.error.error;
+	return reply.error.error == is_so_already ? 0 : reply.error.error;
 }
 
 static int change_rules(bool adds, const struct fence *fence)

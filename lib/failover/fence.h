@@ -2,7 +2,7 @@
  * The fence: routing rules that make new RDMA connections to one address fail at once. That keeps
  * the kernel's queue of writes on this node. It also spares a move the wait for an attempt to
  * reconnect, which lasts over a minute. Connections that exist, those that bind a source address,
- * TCP, UDP, ICMP and forwarded packets are not affected.
+ * TCP, UDP, ICMP, forwarded packets and a bond's monitor are not affected.
  */
 #pragma once
 

@@ -43,21 +43,8 @@ void pnr_mover_recall_hold(struct pnr_mover *mover)
 		list_unsent(mover, &hold->unsent);
 }
 
-bool pnr_mover_fails_at_fence(const struct pnr_mover *mover)
-{
-	PNR_EACH(mount, &mover->group->node.mounts)
-		if (mount->rdma_connections &&
-		    pnr_mover_find(mover, mount->address) != PNR_NO_PATH &&
-		    strstr(mount->options, "ENETUNREACH"))
-			return true;
-	return false;
-}
-
 static const char *find_weakness(const struct pnr_mover *mover)
 {
-	if (pnr_mover_fails_at_fence(mover))
-		return "a mount of this server has the option fatal_neterrors, and cannot be "
-		       "fenced";
 	PNR_EACH(path, &mover->situation)
 		if (path->connections && !path->answered_at)
 			return "the keeper did not run when the path failed";
@@ -342,7 +329,7 @@ static void raise_fence(struct pnr_mover *mover, size_t index)
 	struct pnr_hold *record = &mover->hold.record;
 	struct pnr_error fault;
 
-	if (mover->paths[index].fence >= 0 || pnr_mover_fails_at_fence(mover))
+	if (mover->paths[index].fence >= 0)
 		return;
 	mover->paths[index].fence = pnr_fence_raise(mover->ctx, address, &fault);
 	if (mover->paths[index].fence < 0)

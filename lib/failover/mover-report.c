@@ -14,8 +14,7 @@
 /* Only an attempt of the kernel to reconnect holds a move up for this long. */
 #define STUCK_MS 6000
 
-/* Another release's memory cannot be read, but its report tells what the administrator asked for.
- */
+/* Another release's memory cannot be read, but its report tells whether it was pinned. */
 void pnr_mover_recall(struct pnr_mover *mover)
 {
 	struct pnr_mover_memory *memory = &mover->memory;

@@ -31,7 +31,6 @@ static void take_request(struct pnr_mover *mover, const char *id)
 	if (!saved)
 		return;
 	pnr_state_file_remove(mover->ctx, id, PNR_SWITCH_STATE);
-	*request = (struct pnr_switch_request){ 0 };
 	PNR_COPY(request->token, pnr_json_string(saved, "token"));
 	PNR_COPY(request->address, pnr_json_string(saved, "address"));
 	request->accepts_restart = pnr_json_bool(saved, "restarted");

@@ -161,8 +161,7 @@ static void start_move(struct pnr_mover *mover, const struct pnr_decision *decis
 	const struct pnr_situation *situation = &mover->situation;
 
 	end_proof(mover);
-	mover->move.is_planned =
-		mover->hold.record.phase != PNR_HOLDING && !pnr_mover_fails_at_fence(mover);
+	mover->move.is_planned = mover->hold.record.phase != PNR_HOLDING;
 	mover->moves_main = decision->places.items[0] != situation->places.items[0];
 	mover->moving = (struct pnr_move_record){ .reason = decision->reason, .began = pnr_now() };
 	mover->moving_since = pnr_now();
@@ -221,7 +220,10 @@ static int refuse_for_writes(const struct pnr_mover *mover, const char *address,
 			PNR_FMT("see 'pve-nfs-rdma status %s'", mover->group->storage->id));
 }
 
-/* An attempt to connect to a dead address lasts over a minute, so a planned move gives up early. */
+/*
+ * An attempt to connect to a dead address lasts over a minute, so a planned move gives up early:
+ * once another path has answered since the target failed, which shows that the node is awake.
+ */
 static bool is_lost(const struct pnr_mover *mover, const struct pnr_server_path *target)
 {
 	PNR_EACH(other, &mover->situation)

@@ -120,8 +120,6 @@ int pnr_mover_allows(const struct pnr_mover *mover, const char *address, struct 
 
 /* mover-hold.c */
 void pnr_mover_recall_hold(struct pnr_mover *mover);
-/* Whether a fence would give the guests of some mount an error, where others wait. */
-bool pnr_mover_fails_at_fence(const struct pnr_mover *mover);
 int pnr_mover_fail_abandoned(struct pnr_error *err);
 /*
  * Begins, follows and ends the hold, sets the fences, and leaves the verdict on the writes. With

@@ -82,8 +82,9 @@ static int resolve_address(struct pnr_link *link, struct rdma *rdma)
 	union pnr_address server = pnr_address_with_port(&link->address, link->port);
 	struct sockaddr *source = link->source.any.sa_family ? &link->source.any : NULL;
 
+	/* No host has been asked yet, so that error comes from a route of the type unreachable. */
 	if (rdma_resolve_addr(rdma->id, source, &server.any, RESOLVE_MS) < 0)
-		return -errno;
+		return errno == EHOSTUNREACH ? -ENETUNREACH : -errno;
 
 	int status = await_event(rdma, RDMA_CM_EVENT_ADDR_RESOLVED, link->deadline);
 

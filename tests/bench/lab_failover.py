@@ -10,29 +10,12 @@ import sys
 import time
 
 from support.lab import open_lab
-from support.paths import A, B, FULL_LOAD, Disks, await_states, cut, join_twice
+from support.paths import (A, ACTIVE_LEG, B, FULL_LOAD, LEG_ENDS, Disks, await_states, cut,
+                           join_by_bond, join_twice)
 from support.qemu import HOSTS
 
 CUTS = 20
 WRITERS = 4
-BONDED = "198.51.100.1"
-# Two tunnels, each with its own outer addresses, so that either can be cut.
-LEGS = """
-ip link add both type {kind}
-for link in 1 2; do
-    ip address add 203.0.113.$((link * 100 + {own}))/24 dev eth1
-    ip link add leg$link type gretap local 203.0.113.$((link * 100 + {own})) \\
-        remote 203.0.113.$((link * 100 + {peer}))
-    ip link set leg$link mtu 8900 master both
-    ip link set leg$link up
-done
-ip link set both mtu 8900 up
-ip address add 198.51.100.{own}/24 dev both
-rdma link add rxe1 type rxe netdev both
-"""
-# A silent cut leaves the carrier up, so the bond must ask by ARP, as often as the keeper calls.
-BOND = f"bond mode active-backup arp_interval 250 arp_validate active arp_ip_target {BONDED}"
-ACTIVE_LEG = "/sys/class/net/both/bonding/active_slave"
 
 
 def report(name, pauses, node):
@@ -107,17 +90,13 @@ def throughput(node, nas, _):
 
 
 def with_bond(node, nas, cuts):
-    """The node has the bond. A bridge on the server stands for two switches and their link."""
-    for guest, peer, kind in ((nas, node, "bridge"), (node, nas, BOND)):
-        guest.run("sysctl -q net.ipv4.conf.all.arp_ignore=1"
-                  + LEGS.format(kind=kind, own=HOSTS[guest.name], peer=HOSTS[peer.name]))
-    node.wait_until(f"grep leg {ACTIVE_LEG}")
-    node.pnr("add", "fast", f"{BONDED}:/export/vm", "--nconnect", 4)
+    join_by_bond(nas, node)
+    node.pnr("add", "fast", f"{B}:/export/vm", "--nconnect", 4)
     disks, pauses = start_guests(node, nas), []
     for _ in range(cuts):
         leg = int(node.read(ACTIVE_LEG)[3:])
         disks.longest_pause()
-        cut(nas, f"203.0.113.{leg * 100 + 1}")
+        cut(nas, LEG_ENDS[leg])
         node.wait_until(f"grep leg{3 - leg} {ACTIVE_LEG}")
         disks.await_progress(180)
         pauses.append(disks.longest_pause())

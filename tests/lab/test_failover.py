@@ -4,8 +4,8 @@ import pytest
 from support.advice import command_in
 from support.image import siw_module
 from support.lab import IGNORES_NCONNECT, SUITE
-from support.paths import (A, B, FENCED, FULL_LOAD, Disks, QemuDisk, add_second_path, await_states,
-                           cut, destinations, join_twice)
+from support.paths import (A, B, FENCED, FULL_LOAD, LEG_ENDS, Disks, QemuDisk, add_second_path,
+                           await_states, cut, destinations, join_by_bond, join_twice)
 from support.qemu import wait_for
 
 SOURCE = f"{A}:/export/vm"
@@ -58,6 +58,7 @@ def running_guests_get_a_standby(node, nas, spread):
     disks.read_elsewhere()
     disks.finish()
     nas.run("rm /export/vm/fast-0.raw")
+    assert "degraded" not in node.run(f"journalctl -u {KEEPER}").out
 
 
 def a_neighbour_needs_the_standby_too(node, nas):
@@ -66,7 +67,6 @@ def a_neighbour_needs_the_standby_too(node, nas):
     error = refusal(node, "switch", "fast", B)
     assert command_in(error["remedy"], SET_STANDBY) in " ".join(result["warnings"])
     follow(node, error, SET_STANDBY)
-    assert "degraded" not in node.run(f"journalctl -u {KEEPER}").out
 
 
 def silent_cut(node, nas, disks):
@@ -140,6 +140,23 @@ def test_a_silent_cut_moves_every_storage_and_keeps_the_locks(lab, spread):
     disks.finish()
     rounds = [line.split() for line in node.read("/run/rounds").splitlines() if line != "begin"]
     assert max(float(seconds) for _, seconds in rounds) < 5
+
+
+@pytest.mark.long
+def test_a_bond_that_asks_the_server_by_arp_finds_its_port_behind_the_fence(lab):
+    node, nas = lab.pve1, lab.nas
+    join_by_bond(nas, node)
+    node.pnr("add", "fast", f"{B}:/export/vm")
+    disks = Disks(node, nas, fast=1)
+    routing = node.run("ip rule; ip -4 route show table all").out
+    cut(nas, *LEG_ENDS.values())
+    node.wait_until(FENCED)
+    node.wait_until("""grep '"state": "hung"' /run/pve-nfs-rdma/fast.keeper""")
+    cut(nas, LEG_ENDS[1])
+    disks.await_progress(120)
+    node.wait_until(f"! {FENCED}")
+    assert node.run("ip rule; ip -4 route show table all").out == routing
+    disks.finish()
 
 
 def fence_spares_tcp_and_the_rules_of_the_node(node):

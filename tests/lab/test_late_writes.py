@@ -193,7 +193,7 @@ def test_over_ipv6_the_writes_wait_until_etc_pve_shows_that_the_guest_stayed(lab
     # A lazy unmount ends the watch, but not the queue.
     node.run("umount -c -i -l /mnt/pve/fast")
     await_fault(node, "fast", "unmounted")
-    node.run("ip -6 rule | grep unreachable")
+    node.run("ip -6 rule | grep 'iif lo .* proto 249'")
     node.run("mv /etc/pve/local /run/local")  # As if pmxcfs had stopped.
     nas.heal()
     await_path(node)

@@ -3,7 +3,7 @@ from support.lab import STAND_INS
 from support.qemu import HOSTS
 
 A, B = "192.0.2.1", "198.51.100.1"
-FENCED = "ip rule | grep unreachable"
+FENCED = "ip rule | grep 'from 0.0.0.0 .* proto 249'"
 FULL_LOAD = ("fio --name=load --size=8M --fallocate=none --rw=randwrite --bs=16k --direct=1 "
              "--ioengine=libaio --iodepth=16 --time_based --runtime=1h")
 
@@ -25,6 +25,24 @@ Type=oneshot
 RemainAfterExit=yes
 ExecStart=/usr/local/bin/second-path
 """
+# Two tunnels, each with its own outer addresses, so that either can be cut.
+LEGS = """
+ip link add both type {kind}
+for link in 1 2; do
+    ip address add 203.0.113.$((link * 100 + {own}))/24 dev eth1
+    ip link add leg$link type gretap local 203.0.113.$((link * 100 + {own})) \\
+        remote 203.0.113.$((link * 100 + {peer}))
+    ip link set leg$link mtu 8900 master both
+    ip link set leg$link up
+done
+ip link set both mtu 8900 up
+ip address add 198.51.100.{own}/24 dev both
+rdma link add rxe1 type rxe netdev both
+"""
+# A silent cut leaves the carrier up, so the bond must ask by ARP, as often as the keeper calls.
+BOND = f"bond mode active-backup arp_interval 250 arp_validate active arp_ip_target {B}"
+ACTIVE_LEG = "/sys/class/net/both/bonding/active_slave"
+LEG_ENDS = {1: "203.0.113.101", 2: "203.0.113.201"}  # on the server
 
 
 def add_second_path(guest, peer, posing_as=None):
@@ -39,6 +57,14 @@ def add_second_path(guest, peer, posing_as=None):
 def join_twice(nas, node):
     add_second_path(nas, node)
     add_second_path(node, nas)
+
+
+def join_by_bond(nas, node):
+    """The node has a bond that leads to B. A bridge on the server stands for two switches."""
+    for guest, peer, kind in ((nas, node, "bridge"), (node, nas, BOND)):
+        guest.run("sysctl -q net.ipv4.conf.all.arp_ignore=1"
+                  + LEGS.format(kind=kind, own=HOSTS[guest.name], peer=HOSTS[peer.name]))
+    node.wait_until(f"grep leg {ACTIVE_LEG}")
 
 
 def cut(nas, *addresses, only_rdma=False):
