@@ -89,9 +89,12 @@ def throughput(node, nas, _):
               f"ratio {rates[way, 1] / rates[way, 0]:.2f}; moves {node.status('fast')['moves']}")
 
 
-def with_bond(node, nas, cuts):
+def with_bond(node, nas, cuts, kept=False):
+    """The yardstick is the bond by itself, since the keeper's fence makes its pause longer."""
     join_by_bond(nas, node)
     node.pnr("add", "fast", f"{B}:/export/vm", "--nconnect", 4)
+    if not kept:
+        node.run("systemctl stop pve-nfs-rdma-sync pve-nfs-rdma@fast")
     disks, pauses = start_guests(node, nas), []
     for _ in range(cuts):
         leg = int(node.read(ACTIVE_LEG)[3:])
@@ -103,12 +106,13 @@ def with_bond(node, nas, cuts):
         nas.heal()
         time.sleep(2)
     disks.finish()
-    report("bond, nconnect=4", pauses, node)
+    report(f"bond, nconnect=4, kept={kept}", pauses, node)
 
 
 WAYS = {"standby-1": functools.partial(with_standby, 1, 0),
         "standby-4": functools.partial(with_standby, 4, 0),
         "spread-4": functools.partial(with_standby, 4, 1), "bond": with_bond,
+        "bond-kept": functools.partial(with_bond, kept=True),
         "loaded": functools.partial(with_standby, 1, 0, loaded=True),
         "spread-loaded": functools.partial(with_standby, 4, 1, loaded=True),
         "throughput": throughput}
