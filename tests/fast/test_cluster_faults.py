@@ -4,8 +4,8 @@ import signal
 
 import pytest
 
-from support.cluster import (FAST, SYNC, add_everywhere, definition, line_of, listed, set_, settle,
-                             wait_for_sync)
+from support.cluster import (FAST, SYNC, add_everywhere, definition, disable_sync, line_of, listed,
+                             set_, settle, wait_for_sync)
 from support.fast import wait_for
 
 
@@ -41,7 +41,7 @@ def test_two_sets_at_once_lose_neither(cluster, nodes):
 def test_a_fault_at_each_write_of_set_leaves_the_old_or_the_new(cluster, nodes, fault):
     one = nodes[0]
     for node in nodes:
-        node.run(f"systemctl stop {SYNC}; systemctl mask --runtime {SYNC}")
+        disable_sync(node)
     outcomes = set()
 
     def strike():

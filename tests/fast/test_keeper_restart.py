@@ -6,6 +6,7 @@ import struct
 
 import pytest
 
+from support.cluster import disable_sync
 from support.fast import released_product, wait_for
 from support.programs import TOP
 
@@ -87,6 +88,7 @@ def test_a_stop_between_a_crash_and_the_restart_puts_the_link_back(node, export)
     # A keeper that cannot run at all leaves the storage as a stopped one does.
     node.run(f"systemctl start {UNIT}")
     wait_for(lambda: not node.is_guarded("fast"), what="the withdrawal")
+    disable_sync(node)
     node.run(f"sed -i /x-pve-nfs-rdma/d /etc/fstab; systemctl restart {UNIT}", status=1)
     wait_for(lambda: node.is_guarded("fast"), 10, "the link")
 

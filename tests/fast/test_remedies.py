@@ -290,7 +290,7 @@ def a_node_that_was_left_out(node, export):
 @advises("pve-nfs-rdma add %s")
 def an_edited_line(node, export):
     node.add("fast", export)
-    node.run("sed -i s/nofail,// /etc/fstab")
+    node.run("systemctl stop pve-nfs-rdma-sync; sed -i s/nofail,// /etc/fstab")
     return doctor(node, "edited")
 
 

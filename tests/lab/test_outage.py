@@ -4,6 +4,7 @@ import time
 
 import pytest
 
+from support.cluster import disable_sync
 from support.programs import TOP
 from support.qemu import together
 
@@ -294,6 +295,7 @@ def test_a_share_captured_by_tcp_is_degraded_until_add(lab):
     node = lab.pve1
     lab.nas.export("/export/backup")
     node.pnr("add", "fast", SOURCE)
+    disable_sync(node)
     node.run(f"systemctl stop {KEEPER}; umount {FAST}; mount -o vers=4.2 nas:/export/backup /srv; "
              f"mount {FAST}; systemctl start {KEEPER}")
     node.wait_until(f"systemctl status {KEEPER} | grep 'Status.*degraded'")

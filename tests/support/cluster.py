@@ -29,6 +29,11 @@ def undefine(lab, name="fast"):
     (lab.etc_pve / f"pve-nfs-rdma/{name}.json").unlink()
 
 
+def disable_sync(node):
+    """So that it does not mend a fault under test. Each start of a keeper would start it again."""
+    node.run(f"systemctl stop {SYNC}; systemctl mask --runtime {SYNC}")
+
+
 def line_of(node, name="fast"):
     return node.run(f"grep -E 'id={name}[, ]' /etc/fstab || true").out
 
